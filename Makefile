@@ -1,0 +1,49 @@
+PYTHON   ?= python3
+WORKBOOK ?= imdb
+BIN      := .venv/bin
+READY    := .venv/.installed
+
+# The shell reads these from the environment, so spaces and quotes in a path stay text.
+export WORKBOOK SOURCE OUT
+PLACE = "$$WORKBOOK" $(if $(OUT),--out "$$OUT")
+
+.PHONY: help setup all lab test test-slow lint refresh bench lock
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s%s\n", $$1, $$2}'
+
+setup: $(READY) ## Create .venv with the pinned packages
+
+$(READY): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, 13) or sys.exit("Assay needs Python 3.11 to 3.13. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@touch $@
+
+all: $(READY) ## Run a workbook: [WORKBOOK=imdb] [SOURCE=sample|download|FOLDER|URL] [OUT=FOLDER] [ARGS=...]
+	@$(BIN)/assay run $(PLACE) $(if $(SOURCE),--source "$$SOURCE") $(ARGS)
+
+lab: $(READY) ## Open JupyterLab on explore.ipynb: [WORKBOOK=imdb] [OUT=FOLDER] [ARGS=...]
+	@$(BIN)/assay lab $(PLACE) $(ARGS)
+
+lint: $(READY) ## Run ruff and mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check lib tests bench
+	$(BIN)/mypy
+
+test: lint ## Lint, types, pytest, and nbval on every notebook
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
+test-slow: $(READY) ## The tests that need Chromium, a fresh install or minutes of real data
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+
+refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKBOOK=imdb]
+	@$(BIN)/assay refresh "$$WORKBOOK"
+
+bench: $(READY) ## Time twenty checks together against one by one
+	@$(BIN)/python bench/planner.py
+
+lock: $(READY) ## Pin requirements.txt from pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command "make lock" pyproject.toml -o requirements.txt
