@@ -1,0 +1,22 @@
+"""Assay: notebooks that turn raw dumps into tested DuckDB tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from assay.errors import AssayError, CheckFailed
+
+if TYPE_CHECKING:
+    from assay.checks.run import check
+    from assay.layer import open_layer
+    from assay.published import connect
+
+__all__ = ["AssayError", "CheckFailed", "check", "connect", "open_layer"]
+
+# Loaded on first use, so that the command line starts without DuckDB and pandas.
+_HOMES = {"check": "checks.run", "connect": "published", "open_layer": "layer"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'assay' has no attribute {name!r}")
+    return getattr(import_module(f"assay.{_HOMES[name]}"), name)

@@ -1,0 +1,110 @@
+"""Every bronze row is kept, dropped or filtered out on purpose, and not too much is lost."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from assay import database
+from assay.checks.results import Result, sample_of, verdict
+from assay.display import Table
+from assay.errors import AssayError
+from assay.sqltext import literal, quote
+
+if TYPE_CHECKING:
+    from assay.layer import Layer
+
+EXACT_DUPLICATE = "exact duplicate"
+MAX_REJECTED = 0.05
+
+
+def _count(layer: "Layer", *name: str) -> int:
+    return database.one(layer.con, f"SELECT count(*) FROM {quote(*name)}")[0]
+
+
+def _quarantined(layer: "Layer", source: str) -> list[tuple[Any, ...]]:
+    """(action, column, reason, count), the most frequent first."""
+    if "quarantine" not in database.relations(layer.con, "silver"):
+        return []
+    return layer.con.execute(
+        "SELECT action, column_name, reason, count(*) FROM silver.quarantine WHERE source = ?"
+        " GROUP BY ALL ORDER BY 4 DESC, 1, 2, 3",
+        [source],
+    ).fetchall()
+
+
+def losses(layer: "Layer", source: str) -> Table:
+    account = layer.record.accounts[source]
+    rows = [
+        *_quarantined(layer, source),
+        *(("filtered", None, reason, count) for reason, count in sorted(account["filtered"].items())),
+        *(("counted", column, "marked as unknown", count) for column, count in account["unknown"].items()),
+    ]
+    return Table(
+        ["action", "column", "reason", "count"],
+        [(action, column or "(the row)", reason, f"{count:,}") for action, column, reason, count in rows],
+        f"Of {_count(layer, 'bronze', source):,} rows in bronze.{source}{'' if rows else ', nothing was lost'}.",
+    )
+
+
+def rejections(layer: "Layer", source: str) -> list[Result]:
+    """One result for the source's rows, and one for each column that lost too many values."""
+    limit = layer.parameters.get("max_rejected", MAX_REJECTED)
+    if isinstance(limit, bool) or not isinstance(limit, int | float) or not 0 <= limit <= 1:
+        raise AssayError(f"max_rejected is a share from 0 to 1, such as 0.05, not {limit!r}.")
+    account = layer.record.accounts[source]
+    rows = _count(layer, "bronze", source) - sum(account["filtered"].values())
+    reasons: dict[str | None, dict[str, int]] = {None: {}}
+    for action, column, reason, count in _quarantined(layer, source):
+        if action != "trimmed" and reason != EXACT_DUPLICATE:
+            reasons.setdefault(column if action == "nulled" else None, {})[reason] = count
+    results = []
+    for column, counts in reasons.items():
+        examined, failed = account["values"].get(column, rows), sum(counts.values())
+        what = f"values of {column}" if column else "rows"
+        result = Result(f"bronze.{source}", f"rejected {what} within max_rejected", "pass", examined, failed)
+        if failed > limit * examined:
+            lost = f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"
+            sql = (
+                f"SELECT reason, {'value, ' if column else ''}original FROM silver.quarantine"
+                f" WHERE source = {literal(source)} AND {lost} AND reason <> '{EXACT_DUPLICATE}'"
+            )
+            why = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())
+            detail = (
+                f"{failed:,} of {examined:,} {what} in {_files(layer, source)} were rejected"
+                f" ({failed / examined:.1%}, and max_rejected is {limit:g}): {why}.\n"
+                f"To allow it, run with -p max_rejected {math.ceil(failed / examined * 100) / 100:g}"
+            )
+            sample = sample_of(layer.con, sql)
+            result = Result(result.table, result.name, "fail", examined, failed, 0, sql, detail, sample, con=layer.con)
+        if examined and (column is None or result.status == "fail"):
+            results.append(result)
+    return results
+
+
+def _files(layer: "Layer", source: str) -> str:
+    names = [file["name"] for file in (layer.record.source or {}).get("files", []) if file["table"] == source]
+    return names[0] if len(names) == 1 else f"bronze.{source}"
+
+
+def audit(layer: "Layer") -> list[Result]:
+    """For silver: read = kept + dropped + filtered for each bronze table, each term counted afresh."""
+    if layer.name != "silver":
+        return []
+    results = []
+    for source in database.relations(layer.con, "bronze"):
+        account = layer.record.accounts.get(source, {"table": source, "filtered": {}, "values": {}, "unknown": {}})
+        name, read = "every row accounted for", _count(layer, "bronze", source)
+        if account["table"] not in database.relations(layer.con, "silver"):
+            detail = f"No silver table is called {source}, and none names it in cleanse(source=…)."
+            results.append(Result(f"bronze.{source}", name, verdict("warn"), read, read, detail=detail))
+            continue
+        lost = _quarantined(layer, source)
+        kept, filtered = _count(layer, "silver", account["table"]), sum(account["filtered"].values())
+        dropped = sum(count for action, _, _, count in lost if action == "dropped")
+        layer.record.accounts[source] = account | {"read": read, "kept": kept, "dropped": dropped, "quarantine": lost}
+        gap = abs(read - kept - dropped - filtered)
+        detail = f"{read:,} read {'≠' if gap else '='} {kept:,} kept + {dropped:,} dropped + {filtered:,} filtered"
+        if gap:
+            detail += f".\nGive each row that is left out a row_fault or a row_filter in staged_{account['table']}."
+        status = "fail" if gap else "pass" if read else verdict("empty")
+        results += [Result(f"bronze.{source}", name, status, read, gap, detail=detail), *rejections(layer, source)]
+    return results

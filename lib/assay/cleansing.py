@@ -1,0 +1,218 @@
+"""The bookkeeping of silver. A notebook's SQL says what is wrong with a row; this acts on it.
+
+A view `staged_<table>` has one row per bronze row, with the table's typed columns and these beside them:
+
+    original           the bronze row, as a struct (required)
+    row_fault          why the row is dropped, or NULL
+    row_filter         why the row is left out on purpose, or NULL
+    <column>_fault     why the value is discarded, or NULL
+    <column>_trim      the elements to cut from a list; <column>_fault then gives their reason
+    <column>_unknown   true where the value is the publisher's marker for "unknown"
+
+A value that arrived but has no typed counterpart failed its cast, and is quarantined without being named.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from assay import accounting, database
+from assay.accounting import EXACT_DUPLICATE
+from assay.checks.results import Results
+from assay.checks.run import conclude
+from assay.display import Table
+from assay.errors import AssayError, nearest
+from assay.sqltext import fold, literal, quote
+
+if TYPE_CHECKING:
+    from assay.layer import Layer
+
+QUARANTINE = """\
+CREATE TABLE IF NOT EXISTS silver.quarantine (
+    source VARCHAR, action VARCHAR, reason VARCHAR, column_name VARCHAR, value VARCHAR, original JSON);
+COMMENT ON TABLE silver.quarantine IS 'One row per dropped row, discarded value or trimmed list element.';
+COMMENT ON COLUMN silver.quarantine.source IS 'The bronze table that it came from.';
+COMMENT ON COLUMN silver.quarantine.action IS 'dropped (the row), nulled (a value) or trimmed (a list element).';
+COMMENT ON COLUMN silver.quarantine.reason IS 'What was wrong.';
+COMMENT ON COLUMN silver.quarantine.column_name IS 'The bronze column; NULL for a dropped row.';
+COMMENT ON COLUMN silver.quarantine.value IS 'The value or element that was lost; NULL for a dropped row.';
+COMMENT ON COLUMN silver.quarantine.original IS 'The row as it arrived.'"""
+_KINDS = {"list": "list", "varchar": "value", "boolean": "flag", "date": "date", "timestamp": "date and time"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A typed column of a staged view, and SQL for what may happen to its value."""
+
+    name: str
+    type: Any
+    raw: str | None
+    marks: frozenset[str]
+
+    def mark(self, suffix: str) -> str:
+        return quote(f"{self.name}_{suffix}")
+
+    @property
+    def arrived(self) -> str:
+        return f"original.{quote(self.raw)}" if self.raw else f"CAST({quote(self.name)} AS VARCHAR)"
+
+    @property
+    def unknown(self) -> str:
+        marked = f" OR {self.mark('unknown')}" if "unknown" in self.marks else ""
+        return f"coalesce({self.arrived} = ''{marked}, false)"
+
+    @property
+    def nulled(self) -> str:
+        """The reason why the value is discarded, or NULL."""
+        kind = _KINDS.get(self.type.id, "whole number" if "int" in self.type.id else "number")
+        stated = self.mark("fault") if self.marks & {"fault", "trim"} == {"fault"} else "NULL"
+        failed_cast = f"CASE WHEN {quote(self.name)} IS NULL THEN 'not a valid {kind}' END"
+        return f"CASE WHEN {self.arrived} IS NOT NULL AND NOT {self.unknown} THEN coalesce({stated}, {failed_cast}) END"
+
+    @property
+    def clean(self) -> str:
+        value = f"nullif({quote(self.name)}, '')" if self.type.id == "varchar" else quote(self.name)
+        if "trim" in self.marks:
+            cut = f"list_filter({value}, lambda element: NOT list_contains({self.mark('trim')}, element))"
+            value = f"CASE WHEN len({self.mark('trim')}) > 0 THEN {cut} ELSE {value} END"
+        elif "fault" in self.marks:
+            value = f"CASE WHEN {self.mark('fault')} IS NULL THEN {value} END"
+        if "unknown" in self.marks:
+            value = f"CASE WHEN {self.mark('unknown')} IS NOT TRUE THEN {value} END"
+        return f"{value} AS {quote(self.name)}"
+
+
+def cleanse(
+    layer: "Layer",
+    table: str,
+    key: Sequence[str],
+    *,
+    source: str | None = None,
+    renamed: Mapping[str, str] | None = None,
+    prefer: str | None = None,
+    ignore: Sequence[str] = (),
+) -> Table:
+    """Make the view `clean_<table>`, replace the source's part of the quarantine, and count both.
+
+    Of rows with the same `key` one is kept: the first by `prefer` (SQL for ORDER BY), then the fullest.
+    The others are exact duplicates if they differ from it only in the columns to `ignore`.
+    `source` is the bronze table, if it is not called `table`. `renamed` maps a typed column to its bronze
+    column, where the two differ by more than case and punctuation.
+    """
+    source, key = source or table, [key] if isinstance(key, str) else key
+    staged = Staged(layer.con, table, key, renamed or {})
+    for sql in [*staged.split(prefer, ignore), QUARANTINE]:
+        layer.execute(sql, quiet=True)
+    layer.execute(f"DELETE FROM silver.quarantine WHERE source = {literal(source)}")
+    layer.execute(staged.quarantine(source))
+    layer.record.accounts[source] = {"table": table, **staged.count(layer.con)}
+    if failures := [result for result in accounting.rejections(layer, source) if result.status == "fail"]:
+        conclude(Results(failures))
+    return accounting.losses(layer, source)
+
+
+class Staged:
+    """The statements that act on one staged view."""
+
+    def __init__(self, con: database.Connection, table: str, key: Sequence[str], renamed: Mapping[str, str]) -> None:
+        self.view, self.repeated, self.suspect, self.clean = (
+            quote(f"{stage}_{table}") for stage in ("staged", "repeated", "suspect", "clean")
+        )
+        try:
+            view = con.sql(f"FROM {self.view}")
+        except duckdb.Error as error:
+            raise AssayError(f"Cleansing {table} needs the view staged_{table}.\n{error}") from None
+        types = dict(zip(view.columns, view.types, strict=True))
+        if "original" not in types or types["original"].id != "struct":
+            raise AssayError(f"staged_{table} needs the bronze row: SELECT …, raw AS original FROM bronze.… AS raw")
+        raw = {fold(name): name for name, _ in types["original"].children}
+        marks = {name: {s for s in ("fault", "trim", "unknown") if f"{name}_{s}" in types} for name in types}
+        beside = {"original", "row_fault", "row_filter", *(f"{n}_{s}" for n in marks for s in marks[n])}
+        self.columns = [
+            Column(name, type_, raw.get(fold(renamed.get(name, name))), frozenset(marks[name]))
+            for name, type_ in types.items()
+            if name not in beside
+        ]
+        for name in [*key, *renamed]:
+            if name not in types:
+                raise AssayError(f"staged_{table} has no column {name!r}. {nearest(name, types)}")
+        for name in renamed.values():
+            if fold(name) not in raw:
+                raise AssayError(f"The source of {table} has no column {name!r}. {nearest(name, raw.values())}")
+        self.key = ", ".join(map(quote, key))
+        missing = " OR ".join(f"{quote(name)} IS NULL" for name in key) or "false"
+        stated = "row_fault" if "row_fault" in types else "NULL"
+        self.fault = f"coalesce({stated}, CASE WHEN {missing} THEN 'invalid key' END)"
+        self.filter = "row_filter" if "row_filter" in types else "CAST(NULL AS VARCHAR)"
+
+    def split(self, prefer: str | None, ignore: Sequence[str]) -> list[str]:
+        """Only rows with a fault or a repeated key are ever sorted; the rest stream past."""
+        lost = [f"{column.nulled} IS NOT NULL" for column in self.columns]
+        lost += [f"len({column.mark('trim')}) > 0" for column in self.columns if "trim" in column.marks]
+        wrong = " OR ".join([f"{self.fault} IS NOT NULL", *lost])
+        clean = ",\n    ".join(column.clean for column in self.columns)
+        sound = f"{self.filter} IS NULL AND {self.fault} IS NULL"
+        if not self.key:
+            return [
+                f"CREATE OR REPLACE TEMP TABLE {self.suspect} AS\nSELECT *, {self.fault} AS dropped_for"
+                f"\nFROM {self.view}\nWHERE {self.filter} IS NULL AND ({wrong})",
+                f"CREATE OR REPLACE TEMP VIEW {self.clean} AS\nSELECT {clean}\nFROM {self.view}\nWHERE {sound}",
+            ]
+        gaps = " + ".join(f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns)
+        order = ", ".join(filter(None, [prefer, gaps, "original"]))
+        content = ", ".join(quote(column.name) for column in self.columns if column.name not in ignore)
+        return [
+            f"CREATE OR REPLACE TEMP TABLE {self.repeated} AS\nSELECT {self.key}, true AS is_repeated"
+            f"\nFROM {self.view}\nGROUP BY {self.key}\nHAVING count(*) > 1",
+            f"""CREATE OR REPLACE TEMP TABLE {self.suspect} AS
+SELECT *, CASE
+    WHEN {self.fault} IS NOT NULL THEN {self.fault}
+    WHEN row_number() OVER (PARTITION BY {self.fault}, {content} ORDER BY {order}) > 1 THEN '{EXACT_DUPLICATE}'
+    WHEN rank() OVER (PARTITION BY {self.fault}, {self.key} ORDER BY {order}) > 1 THEN 'repeated key'
+END AS dropped_for
+FROM {self.view} LEFT JOIN {self.repeated} USING ({self.key})
+WHERE {self.filter} IS NULL AND (is_repeated OR {wrong})""",
+            f"""CREATE OR REPLACE TEMP VIEW {self.clean} AS
+SELECT {clean}
+FROM {self.view} ANTI JOIN {self.repeated} USING ({self.key})
+WHERE {sound}
+UNION ALL
+SELECT {clean}
+FROM {self.suspect}
+WHERE is_repeated AND dropped_for IS NULL""",
+        ]
+
+    def quarantine(self, source: str) -> str:
+        def entries(action: str, reason: str, column: Column | None, value: str, condition: str) -> str:
+            name = literal(column and (column.raw or column.name))
+            return (
+                f"SELECT {literal(source)}, '{action}', {reason}, {name}, CAST({value} AS VARCHAR),"
+                f" to_json(original) FROM {self.suspect} WHERE {condition}"
+            )
+
+        parts = [entries("dropped", "dropped_for", None, "NULL", "dropped_for IS NOT NULL")]
+        for column in self.columns:
+            lost = f"dropped_for IS NULL AND {column.nulled} IS NOT NULL"
+            parts.append(entries("nulled", column.nulled, column, column.arrived, lost))
+            if "trim" in column.marks:
+                reason = column.mark("fault") if "fault" in column.marks else "'not a valid element'"
+                cut = f"list_filter({quote(column.name)}, lambda element: list_contains({column.mark('trim')}, element))"
+                parts.append(entries("trimmed", reason, column, f"unnest({cut})", "dropped_for IS NULL"))
+        return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)
+
+    def count(self, con: database.Connection) -> dict[str, Any]:
+        """Rows by filter; and for each column, among the other rows, its values and its unknowns."""
+        counts = ", ".join(
+            f"count({column.arrived}), count(*) FILTER ({column.unknown})" for column in self.columns
+        )
+        rows = con.execute(f"SELECT {self.filter}, count(*), {counts} FROM {self.view} GROUP BY 1").fetchall()
+        wanted = next((row[2:] for row in rows if row[0] is None), (0, 0) * len(self.columns))
+        names = [column.raw or column.name for column in self.columns]
+        tally = list(zip(names, wanted[::2], wanted[1::2], strict=True))
+        return {
+            "filtered": {row[0]: row[1] for row in rows if row[0] is not None},
+            "values": {name: arrived - unknown for name, arrived, unknown in tally},
+            "unknown": {name: unknown for name, _, unknown in tally if unknown},
+        }

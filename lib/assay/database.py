@@ -1,0 +1,109 @@
+"""The one place that opens DuckDB, so that every connection has the same safe settings."""
+
+import csv
+from importlib.metadata import entry_points
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pycountry
+
+from assay.errors import AssayError
+from assay.options import Options
+from assay.sqltext import literal, quote
+from assay.workbook import Workbook
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def open_connection(spill: Path | None = None) -> Connection:
+    """An in-memory database that downloads nothing. Without `spill` it writes nothing either."""
+    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(spill or "")}
+    if limit := Options.current().memory_limit:
+        config["memory_limit"] = limit
+    con = duckdb.connect(config=config)
+    con.execute("SET enable_progress_bar = false")
+    return con
+
+
+def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) -> None:
+    try:
+        con.execute(f"ATTACH {literal(str(path))} AS {quote(name)}{' (READ_ONLY)' if read_only else ''}")
+    except duckdb.Error as error:
+        hint = " Another program has it open for writing: close it there." if "lock" in str(error) else ""
+        raise AssayError(f"{path.name} cannot be opened.{hint}\n{error}") from None
+
+
+def one(con: Connection, sql: str) -> tuple[Any, ...]:
+    return con.execute(sql).fetchall()[0]
+
+
+def relations(con: Connection, database: str) -> dict[str, str]:
+    """The tables and views of a layer, each with its kind."""
+    return dict(
+        con.execute(
+            "SELECT table_name, if(table_type = 'VIEW', 'view', 'table') FROM information_schema.tables"
+            " WHERE table_catalog = ? AND table_schema = 'main' ORDER BY 1",
+            [database],
+        ).fetchall()
+    )
+
+
+def set_variables(con: Connection, values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        con.execute(f"SET VARIABLE {quote(name)} = {literal(value)}")
+
+
+def run_script(con: Connection, name: str, sql: str) -> None:
+    try:
+        con.execute(sql)
+    except duckdb.Error as error:
+        raise AssayError(f"{name}: {error}") from None
+
+
+def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
+    """Macros from installed packages, then the project's, which win; and the schema `seeds`."""
+    con.execute("CREATE SCHEMA seeds")
+    for name, codes in _iso_lists().items():
+        _create_seed(con, name, ["code", "name"], codes)
+    for path in sorted(workbook.sql.glob("seeds/*.csv")):
+        _create_seed(con, path.stem, *_read_seed(path))
+    for package in sorted(entry_points(group="assay.macros"), key=lambda entry: entry.name):
+        run_script(con, package.value, (files(package.module) / "macros.sql").read_text(encoding="utf-8"))
+    for path in workbook.macro_files:
+        run_script(con, str(path.relative_to(workbook.root)), path.read_text(encoding="utf-8-sig"))
+
+
+def _iso_lists() -> dict[str, list[list[str]]]:
+    return {
+        "iso_countries": [[country.alpha_2, country.name] for country in pycountry.countries],
+        "iso_languages": [
+            [language.alpha_2, language.name] for language in pycountry.languages if hasattr(language, "alpha_2")
+        ],
+    }
+
+
+def _read_seed(path: Path) -> tuple[list[str], list[list[str]]]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = [(number, row) for number, row in enumerate(csv.reader(file), 1) if any(row)]
+    except UnicodeDecodeError:
+        raise AssayError(f"The seed {path.name} is not UTF-8. Save it as UTF-8.") from None
+    if not lines:
+        raise AssayError(f"The seed {path.name} has no header.")
+    header = [name.strip() for name in lines[0][1]]
+    if len(header) == 1 and {";", "\t"} & set(header[0]):
+        raise AssayError(f"The seed {path.name} is not separated by commas. Save it with commas.")
+    for number, row in lines:
+        if len(row) != len(header):
+            raise AssayError(f"The seed {path.name}, line {number}: {len(row)} fields, not {len(header)}.")
+    return header, [row for _, row in lines[1:]]
+
+
+def _create_seed(con: Connection, name: str, header: list[str], rows: list[list[str]]) -> None:
+    columns = ", ".join(f"nullif(fields[{n}], '') AS {quote(column)}" for n, column in enumerate(header, 1))
+    con.execute(
+        f"CREATE OR REPLACE TABLE seeds.{quote(name)} AS"
+        f" SELECT {columns} FROM (SELECT unnest(CAST({literal(rows)} AS VARCHAR[][])) AS fields)"
+    )

@@ -1,0 +1,196 @@
+"""A layer under construction: open it, write to it, check it, publish it."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from duckdb import StatementType
+
+from assay import cleansing, database, display, gate
+from assay.checks.model import Check
+from assay.checks.results import Results
+from assay.checks.run import conclude, evaluate
+from assay.draft import Draft, folder_lock
+from assay.errors import AssayError, nearest
+from assay.files import timestamp
+from assay.logbook import Logbook
+from assay.options import Options
+from assay.record import (LAYERS, Record, attach_all, attach_published, describe_source, published_records, staleness)
+from assay.sources import delimited
+from assay.sources.delivery import Delivery
+from assay.sqltext import outline, written_by
+from assay.workbook import Workbook
+
+_READS = (StatementType.SELECT, StatementType.SET, StatementType.CALL, StatementType.PRAGMA)
+_open: dict[tuple[Path, str], "Layer"] = {}
+
+
+def open_layer(name: str, out: str | Path | None = None, *, keep: bool = False, **parameters: Any) -> "Layer":
+    """Start a draft of `bronze`, `silver` or `gold`, with the earlier layers attached read-only.
+
+    The draft starts empty, or with `keep` as a copy of the published layer, which is attached as
+    `previous`. `parameters` go into the record, and SQL reads them with `getvariable`.
+    """
+    if name not in LAYERS:
+        raise AssayError(f"There is no layer {name!r}. {nearest(name, LAYERS)}")
+    workbook = Workbook.here()
+    folder = workbook.output(out)
+    parameters = {**Options.current().parameters, **parameters}
+    layer = _open.get((folder, name))
+    if layer and not layer.is_published and (changed := layer.changed_since_opened()):
+        print(f"{changed}, so this draft starts afresh.")
+        layer = None
+    if not layer or layer.is_published or (layer.keep, layer.parameters) != (keep, parameters):
+        layer = _open[folder, name] = Layer(name, folder, workbook, keep, parameters)
+    if shell := display.shell():
+        from assay import magic
+
+        magic.bind(shell, layer.con, layer.execute)
+        print(describe_source(layer.record.source))
+    return layer
+
+
+class Layer:
+    """Read through `con`; write through `execute` or `%%sql`, which keep the record."""
+
+    def __init__(self, name: str, out: Path, workbook: Workbook, keep: bool, parameters: dict[str, Any]) -> None:
+        self.name, self.out, self.workbook, self.keep, self.parameters = name, out, workbook, keep, parameters
+        self.is_published = False
+        self.draft = Draft(out, name)
+        self.con = database.open_connection(self.draft.folder / "spill")
+        self.logbook = Logbook()
+        with folder_lock(out):
+            inputs = attach_all(self.con, out, LAYERS[: LAYERS.index(name)])
+            self.previous = attach_published(self.con, out, name, "previous")
+            if keep and self.previous:
+                self.draft.copy_published()
+        self.record = self._new_record(inputs)
+        if keep and self.previous:
+            self._carry_over(self.previous)
+        database.attach(self.con, self.draft.file, name, read_only=False)
+        database.load_reusable_sql(self.con, workbook)
+        database.set_variables(self.con, parameters)
+
+    def _new_record(self, inputs: dict[str, Record]) -> Record:
+        record = Record(self.name, self.workbook.name, uuid.uuid4().hex)
+        record.inputs = {name: earlier.build_id for name, earlier in inputs.items()}
+        if self.name != LAYERS[0]:
+            needed = LAYERS[LAYERS.index(self.name) - 1]
+            if needed not in inputs:
+                raise AssayError(f"{self.name.capitalize()} is made from {needed}, which is not published yet.")
+            if outdated := staleness(inputs):
+                raise AssayError(f"{outdated[0]} Run its notebook before this one.")
+            record.source, record.parameters = inputs[needed].source, dict(inputs[needed].parameters)
+        elif delivery := Delivery.current(self.out):
+            record.source, record.parameters = delivery.provenance(), dict(delivery.parameters)
+        # max_rejected decides whether a build passes, never what it holds.
+        record.parameters |= {key: value for key, value in self.parameters.items() if key != "max_rejected"}
+        return record
+
+    def _carry_over(self, previous: Record) -> None:
+        self.record.statements, self.record.loads = list(previous.statements), dict(previous.loads)
+        if (previous.inputs, previous.source) == (self.record.inputs, self.record.source):
+            self.record.accounts = dict(previous.accounts)
+            self.logbook.inherit(previous.checks)
+
+    def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False) -> None:
+        """Run SQL as a `%%sql` cell does: recorded, and what it writes needs checking again."""
+        for statement in self.con.extract_statements(sql):
+            text = statement.query.strip().removesuffix(";")
+            if statement.type in _READS:
+                self.con.execute(text, parameters)
+            else:
+                self._write(text, parameters, quiet)
+
+    def _write(self, sql: str, parameters: Any, quiet: bool) -> None:
+        target = self._qualified(written_by(sql))
+        if self.is_published and (target.startswith(f"{self.name}.") or f" {self.name} . " in outline(sql)[:80]):
+            self._reopen()
+        if target:
+            self.logbook.written(target)
+        elif outline(sql).lower().startswith(("execute", "explain analyze", "rollback", "abort", "import", "copy from")):
+            self.logbook.written(None)
+        start = time.perf_counter()
+        self.con.execute(sql, parameters)
+        seconds = round(time.perf_counter() - start, 3)
+        self.record.statements.append({"sql": sql, "target": target, "seconds": seconds})
+        is_new_table = target.startswith(f"{self.name}.") and outline(sql).lower().startswith("create")
+        if is_new_table and not quiet and (count := self.con.fetchall()):
+            print(f"{target}: {display.counted(count[0][0], 'row')}")
+
+    def _qualified(self, name: tuple[str, ...]) -> str:
+        if len(name) == 1 or name[:1] == ("main",):
+            temporary = name[-1].lower() in map(str.lower, database.relations(self.con, "temp"))
+            name = ("temp" if temporary else database.one(self.con, "SELECT current_database()")[0], name[-1])
+        return ".".join(part for part in name if part != "main").lower()
+
+    def load(self, table: str, columns: Sequence[str], layout: delimited.Layout, **options: Any) -> None:
+        """Read the delivered files of `table` into an all-text table. See `delimited.load`."""
+        delimited.load(self, table, columns, layout, **options)
+
+    def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> display.Table:
+        """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.cleanse`."""
+        return cleansing.cleanse(self, table, key, **options)
+
+    def check(self, table: Any, *checks: Check) -> Results:
+        """Run the checks on one of this layer's tables or views, show them, and raise if one failed."""
+        results = self.evaluate(table, checks)
+        self.logbook.add(results)
+        return conclude(results)
+
+    def evaluate(self, table: Any, checks: Sequence[Check]) -> Results:
+        comparable = self.previous is not None and self.previous.settings == self.record.settings
+        return evaluate(self.con, table, checks, layer=self.name, has_previous=comparable)
+
+    def changed_since_opened(self) -> str | None:
+        expected = {**self.record.inputs, self.name: self.previous.build_id if self.previous else None}
+        now = {name: record.build_id for name, record in published_records(self.out, tuple(expected)).items()}
+        changed = [name for name, build_id in expected.items() if now.get(name) != build_id]
+        return f"Another run has published {' and '.join(changed)} since this draft was opened" if changed else None
+
+    def publish(self, *, accept_changes: bool = False) -> None:
+        """Put the draft in the published layer's place, if it has earned that. See `gate.inspect`."""
+        if not self.is_published:
+            self.record.checks = gate.inspect(self, accept_changes or Options.current().accept_changes)
+            self.record.published_at = timestamp()
+            self.record.save(self.con)
+            with folder_lock(self.out):
+                if changed := self.changed_since_opened():
+                    raise AssayError(f"{changed}. Run this notebook again from the top.")
+                self._swap()
+        tables, checks = database.relations(self.con, self.name), self.record.checks
+        warnings = sum(check["status"] != "pass" for check in checks)
+        print(
+            f"Published {self.name}: {display.counted(len(tables), 'table')},"
+            f" {display.counted(len(checks), 'check')}, {display.counted(warnings, 'warning')}."
+        )
+
+    def _swap(self) -> None:
+        try:
+            self.con.execute(f"USE memory; CHECKPOINT {self.name}; DETACH {self.name}")
+        except duckdb.TransactionException:
+            raise AssayError("A transaction is still open. Run COMMIT or ROLLBACK, then publish.") from None
+        try:
+            gate.require_self_contained(self.draft.file, self.name)
+            self.con.execute("DETACH DATABASE IF EXISTS previous")
+            self.draft.publish()
+        except BaseException:
+            database.attach(self.con, self.draft.file, self.name, read_only=False)
+            raise
+        attach_published(self.con, self.out, self.name)
+        self.is_published = True
+
+    def _reopen(self) -> None:
+        """A cell that writes is run again after `publish`: go on in a copy of what was published."""
+        self.previous = self.record
+        with folder_lock(self.out):
+            if changed := self.changed_since_opened():
+                raise AssayError(f"{changed}. Run this notebook again from the top.")
+            self.draft.copy_published()
+            self.con.execute(f"USE memory; DETACH {self.name}")
+            self.previous = attach_published(self.con, self.out, self.name, "previous")
+        database.attach(self.con, self.draft.file, self.name, read_only=False)
+        self.record.build_id, self.is_published = uuid.uuid4().hex, False

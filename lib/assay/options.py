@@ -1,0 +1,36 @@
+"""What the runner tells the kernels that it starts, and what they tell it back."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+VARIABLE = "ASSAY_RUN"
+
+
+@dataclass(frozen=True)
+class Options:
+    """In JupyterLab there is no runner, and the defaults hold."""
+
+    strict: bool = False
+    accept_changes: bool = False
+    memory_limit: str | None = None
+    reuse_downloads: bool = False
+    notebook: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    journal: str | None = None
+
+    @classmethod
+    def current(cls) -> "Options":
+        return cls(**json.loads(os.environ.get(VARIABLE, "{}")))
+
+    def environment(self) -> dict[str, str]:
+        return {VARIABLE: json.dumps(asdict(self))}
+
+
+def tell_runner(checks: list[dict[str, Any]]) -> None:
+    """Hand check results to the runner, which needs them even if their layer is never published."""
+    if journal := Options.current().journal:
+        with Path(journal).open("a", encoding="utf-8") as file:
+            file.writelines(json.dumps(check) + "\n" for check in checks)

@@ -1,0 +1,37 @@
+"""Reading the published layers."""
+
+import tempfile
+import warnings
+import weakref
+from pathlib import Path
+from shutil import rmtree
+
+from assay import database, display
+from assay.database import Connection
+from assay.errors import AssayError
+from assay.record import attach_all, describe_source, staleness
+from assay.workbook import Workbook
+
+
+def connect(out: str | Path | None = None) -> Connection:
+    """Bronze, silver and gold of an output folder, read-only. In a kernel, `%%sql` uses them too.
+
+    The connection keeps the layers as they were when it was opened, and never blocks a run.
+    """
+    workbook = Workbook.here()
+    folder = workbook.output(out)
+    spill = Path(tempfile.mkdtemp(prefix="assay-"))  # the output folder may be someone else's, or read-only
+    con = database.open_connection(spill)
+    weakref.finalize(con, rmtree, spill, ignore_errors=True)
+    records = attach_all(con, folder)
+    if not records:
+        raise AssayError(f"Nothing is published in {folder} yet. Run `make all` first.")
+    database.load_reusable_sql(con, workbook)
+    if shell := display.shell():
+        from assay import magic
+
+        magic.bind(shell, con, con.execute)
+        print(describe_source([*records.values()][-1].source))
+    for sentence in staleness(records):
+        warnings.warn(f"{sentence} Run the workbook again.", stacklevel=2)
+    return con

@@ -1,0 +1,99 @@
+"""The record that each layer carries in its schema `_assay`: what it read, ran, checked and counted."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from assay import database
+from assay.database import Connection
+from assay.errors import AssayError
+from assay.sqltext import quote
+
+FORMAT_VERSION = 1
+LAYERS = ("bronze", "silver", "gold")
+
+
+@dataclass
+class Record:
+    """docs/output.md describes each field."""
+
+    layer: str
+    workbook: str
+    build_id: str
+    format_version: int = FORMAT_VERSION
+    published_at: str | None = None
+    inputs: dict[str, str] = field(default_factory=dict)
+    source: dict[str, Any] | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    statements: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    loads: dict[str, dict[str, Any]] = field(default_factory=dict)
+    accounts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    rows: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        """Two builds with equal settings should give tables of about the same size."""
+        return (self.source or {}).get("location"), self.parameters
+
+    def save(self, con: Connection) -> None:
+        table = quote(self.layer, "_assay", "record")
+        con.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(self.layer, '_assay')}")
+        con.execute(f"CREATE OR REPLACE TABLE {table} (field VARCHAR, value JSON)")
+        values = [[name, json.dumps(value, default=str)] for name, value in asdict(self).items()]
+        con.executemany(f"INSERT INTO {table} VALUES (?, ?)", values)
+
+    @classmethod
+    def load(cls, con: Connection, attached_as: str, file: str) -> "Record":
+        try:
+            rows = con.execute(f"SELECT field, value FROM {quote(attached_as, '_assay', 'record')}").fetchall()
+        except duckdb.CatalogException:
+            raise AssayError(f"{file} was not written by Assay. Move it, or use another output folder.") from None
+        values = {name: json.loads(value) for name, value in rows}
+        if values["format_version"] > FORMAT_VERSION:
+            raise AssayError(f"{file} was written by a newer Assay. Upgrade Assay to open it.")
+        return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
+
+
+def layer_file(out: Path, layer: str) -> Path:
+    return out / f"{layer}.duckdb"
+
+
+def attach_published(con: Connection, out: Path, layer: str, name: str | None = None) -> Record | None:
+    """Attach a published layer read-only and return its record; None if there is no such layer."""
+    path = layer_file(out, layer)
+    if not path.exists():
+        return None
+    database.attach(con, path, name or layer)
+    return Record.load(con, name or layer, path.name)
+
+
+def attach_all(con: Connection, out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, Record]:
+    return {layer: record for layer in layers if (record := attach_published(con, out, layer))}
+
+
+def published_records(out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, Record]:
+    with database.open_connection() as con:
+        return attach_all(con, out, layers)
+
+
+def staleness(records: dict[str, Record]) -> list[str]:
+    """A sentence for each layer that was built from an input which has since been replaced."""
+    sentences = []
+    for layer, record in records.items():
+        newer = [name for name, built in record.inputs.items() if name in records and records[name].build_id != built]
+        if newer:
+            sentences.append(f"{layer.capitalize()} is older than its input: {' and '.join(newer)} changed since.")
+    return sentences
+
+
+def describe_source(source: dict[str, Any] | None) -> str:
+    """The line that stands above everything made from a source."""
+    if source is None:
+        return "Source: not recorded."
+    if source["invented"]:
+        return f"Source: an INVENTED sample shaped like {source['publisher']} data. Nothing in it is real."
+    return f"Source: {source['label']}, files dated {source['date']}. {source['credit']}".strip()

@@ -1,0 +1,12 @@
+"""Jinja in a `%%sql` cell, as jupysql has it, but strict."""
+
+from typing import Any
+
+import jinja2
+
+# An undefined name is an error, and `{#` is SQL's own text: comments are written with `--`.
+_JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, comment_start_string="\0{#")
+
+
+def render(cell: str, names: dict[str, Any]) -> str:
+    return _JINJA.from_string(cell).render(names)

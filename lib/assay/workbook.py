@@ -1,0 +1,71 @@
+"""Where a workbook keeps its notebooks, its SQL and its output."""
+
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from assay.errors import AssayError, nearest
+
+NUMBERED = "[0-9][0-9]*.ipynb"
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Workbook:
+    name: str
+    title: str
+    folder: Path
+    root: Path
+
+    @classmethod
+    def at(cls, folder: Path) -> "Workbook":
+        """The workbook whose notebooks are in `folder`, or in its `notebooks/`."""
+        folder = folder.resolve()
+        if not any(folder.glob(NUMBERED)) and (folder / "notebooks").is_dir():
+            folder /= "notebooks"
+        root = next((up.parent for up in (folder, folder.parent) if up.name == "notebooks"), folder)
+        described = folder / "workbook.toml"
+        about = tomllib.loads(described.read_text(encoding="utf-8")) if described.exists() else {}
+        name = about.get("name", root.name if folder.name == "notebooks" else folder.name)
+        return cls(name, about.get("title", name), folder, root)
+
+    @classmethod
+    def here(cls) -> "Workbook":
+        """The workbook of this kernel: Jupyter and the runner both start it beside its notebook."""
+        return cls.at(Path.cwd())
+
+    @classmethod
+    def find(cls, name: str | None) -> "Workbook":
+        """A workbook by name or folder; with neither, the project's first."""
+        projects = dict.fromkeys([cls.here().root, CHECKOUT])
+        folders = [f for p in projects for f in (p, p / "notebooks", *sorted(p.glob("notebooks/*/")))]
+        known = [cls.at(folder) for folder in folders if any(folder.glob(NUMBERED))]
+        found = [workbook for workbook in known if name in (None, workbook.name)]
+        if found:
+            return found[0]
+        if name and Path(name).is_dir():
+            workbook = cls.at(Path(name))
+            if not workbook.notebooks:
+                raise AssayError(f"{name} has no notebook whose name starts with two digits.")
+            return workbook
+        raise AssayError(f"No workbook or folder is called {name!r}. {nearest(name or '', (w.name for w in known))}")
+
+    @property
+    def notebooks(self) -> list[Path]:
+        return sorted(self.folder.glob(NUMBERED))
+
+    @property
+    def sql(self) -> Path:
+        """Its own macros, sample, seeds and tests: `sql/<name>/`, or `sql/` in a project of one workbook."""
+        own = self.root / "sql" / self.name
+        return own if own.is_dir() else self.root / "sql"
+
+    @property
+    def macro_files(self) -> list[Path]:
+        files = dict.fromkeys([self.root / "sql" / "macros.sql", self.sql / "macros.sql"])
+        return [file for file in files if file.exists()]
+
+    def output(self, out: str | Path | None) -> Path:
+        chosen = out or os.environ.get("ASSAY_OUT")
+        return Path(chosen).expanduser().resolve() if chosen else self.root / "build" / self.name
