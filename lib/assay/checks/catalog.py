@@ -1,0 +1,145 @@
+"""Finding the table that a check names, and the tables that its SQL reads."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import duckdb
+
+from assay.database import Connection
+from assay.errors import AssayError, nearest
+from assay.sqltext import quote
+
+
+class Relation(NamedTuple):
+    label: str
+    sql: str
+    name: str
+
+
+class _Entry(NamedTuple):
+    database: str
+    schema: str
+    name: str
+    in_path: bool
+    view: str | None
+
+    @property
+    def home(self) -> str:
+        return self.database if self.schema == "main" else self.schema
+
+
+_ENTRIES = """
+SELECT database_name, schema_name, name, in_search_path(database_name, schema_name), definition FROM (
+    SELECT database_name, schema_name, table_name AS name, NULL AS definition FROM duckdb_tables()
+    UNION ALL SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal
+) ORDER BY database_name <> 'temp', database_name <> current_database(), 1, 2, 3
+"""
+_MACROS = """
+SELECT 'function', lower(function_name), if(function_type = 'macro', 'SELECT ', '') || macro_definition
+FROM duckdb_functions() WHERE NOT internal AND macro_definition IS NOT NULL
+"""
+_NAMED = re.compile(r'"(table|function)_name":("(?:\\.|[^"\\])*")')
+
+
+def is_frame(value: object) -> bool:
+    return hasattr(value, "columns")
+
+
+@contextmanager
+def registered(con: Connection, frames: dict[str, Any]) -> Iterator[None]:
+    """DataFrames are views only while a query needs them. `frames` may grow inside the block."""
+    try:
+        for name, frame in frames.items():
+            con.register(name, frame)
+        yield
+    finally:
+        for name in frames:
+            with suppress(duckdb.Error):  # in an aborted transaction, the rollback removes it
+                con.unregister(name)
+
+
+class Catalog:
+    """Names are looked up, not tried: an error would abort a transaction that the user has open."""
+
+    def __init__(self, con: Connection, layer: str | None, has_previous: bool) -> None:
+        self.con, self.layer, self.has_previous = con, layer, has_previous
+        self.entries = [_Entry(*row) for row in con.execute(_ENTRIES).fetchall()]
+        self.frames: dict[str, Any] = {}
+
+    def find(self, table: Any) -> Relation:
+        if is_frame(table):
+            return self._register(table)
+        if not isinstance(table, str):
+            raise AssayError(
+                f"A table is given by its name or as a DataFrame, not as {type(table).__name__}."
+            )
+        if found := self.lookup(table) or self.lookup(*_parts(table)):
+            return found
+        known = [
+            e.name if self._is_near(e) and "." not in table else f"{e.home}.{e.name}" for e in self.entries
+        ]
+        same = [
+            name for name in known if name.lower().endswith(f".{table.lower()}") and "previous." not in name
+        ]
+        advice = f"Did you mean {same[-1]!r}?" if same else nearest(table, known)
+        place = f" in {self.layer}" if self.layer and "." not in table else ""
+        raise AssayError(f"There is no table or view {table!r}{place}. {advice}")
+
+    def lookup(self, *parts: str) -> Relation | None:
+        wanted = tuple(part.lower() for part in parts)
+        for entry in self.entries:
+            database, schema, name = (part.lower() for part in entry[:3])
+            if self._is_near(entry) and wanted in ((name,), (schema, name)):
+                if not self.layer:  # DuckDB knows best which of several on the search path is meant
+                    return Relation(".".join((*parts[:-1], entry.name)), quote(*parts), entry.name)
+            elif wanted not in ((entry.home.lower(), name), (database, schema, name)):
+                continue
+            path = (entry.database, entry.name) if schema == "main" else entry[:3]
+            return Relation(f"{entry.home}.{entry.name}", quote(*path), entry.name)
+        return None
+
+    def _is_near(self, entry: _Entry) -> bool:
+        """Whether its bare name finds it. In a layer, an earlier layer's table of that name must not."""
+        if self.layer:
+            return entry.database in (self.layer, "temp") and entry.schema == "main"
+        return entry.in_path
+
+    def _register(self, frame: Any) -> Relation:
+        name = next((name for name, known in self.frames.items() if known is frame), None)
+        if name is None:
+            taken = {*self.frames, *(entry.name.lower() for entry in self.entries)}
+            names = ["dataframe", *(f"dataframe_{number}" for number in range(2, len(taken) + 2))]
+            name = next(name for name in names if name not in taken)
+            try:
+                self.con.register(name, frame)
+            except duckdb.Error as error:
+                raise AssayError(f"DuckDB cannot read this DataFrame. {error}") from None
+            self.frames[name] = frame
+        return Relation(name, quote(name), name)
+
+    def reads(self, *queries: str) -> frozenset[str]:
+        """The bare names of the tables and views behind some queries, through views and macros.
+
+        DuckDB's `get_table_names` leaves out the views, and its error on USING aborts a transaction.
+        """
+        pending, seen = list(queries), set[tuple[str, str]]()
+        while pending:
+            tree = self.con.execute("SELECT json_serialize_sql(?)", [pending.pop()]).fetchall()[0][0]
+            named = {(kind, json.loads(name).lower()) for kind, name in _NAMED.findall(tree)} - seen
+            pending += [sql for kind, name, sql in self._definitions if (kind, name) in named]
+            seen |= named
+        return frozenset(e.name.lower() for e in self.entries if ("table", e.name.lower()) in seen)
+
+    @cached_property
+    def _definitions(self) -> list[tuple[str, str, str]]:
+        views = [("table", e.name.lower(), e.view.partition(" AS ")[2]) for e in self.entries if e.view]
+        return views + self.con.execute(_MACROS).fetchall()
+
+
+def _parts(name: str) -> list[str]:
+    found = re.findall(r'"((?:[^"]|"")+)"|([^.]+)', name)
+    return [quoted.replace('""', '"') or bare for quoted, bare in found]

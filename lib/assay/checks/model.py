@@ -1,0 +1,125 @@
+"""What a check is: a rule of one of three kinds, and the options that every check takes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
+
+from assay.errors import AssayError
+
+if TYPE_CHECKING:
+    from assay.checks.subject import Subject
+
+
+@dataclass(frozen=True)
+class Expr:
+    sql: str
+
+    def __str__(self) -> str:
+        return self.sql
+
+
+@dataclass(frozen=True)
+class Each:
+    column: str
+    field: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.column}[]" + (f".{self.field}" if self.field else "")
+
+
+Column = str | Expr | Each
+OnEmpty = Literal["empty", "fail", "pass"]
+
+
+def expr(sql: str) -> Expr:
+    """SQL in the place of a column name or of a literal value."""
+    return Expr(sql)
+
+
+def each(column_name: str, field: str | None = None) -> Each:
+    """In the place of a column: every element of a list, or one field of every element."""
+    return Each(column_name, field)
+
+
+@dataclass(frozen=True)
+class RowRule:
+    """`holds` is SQL about one row, and NULL skips the row. `shown` adds columns to the failing rows."""
+
+    holds: str
+    shown: dict[str, str] = field(default_factory=dict)
+    on_empty: OnEmpty = "empty"
+
+
+@dataclass(frozen=True)
+class GroupRule:
+    """`holds` is an aggregate: all rows of a group fail if it is false, and are skipped if it is NULL.
+
+    `note` is an aggregate that says what was found. Rows in which `needs` is NULL count as skipped.
+    """
+
+    holds: str
+    note: str = "NULL"
+    needs: str = "*"
+    on_empty: OnEmpty = "empty"
+
+
+@dataclass(frozen=True)
+class QueryRule:
+    """`counts` selects the subject's `keys`, then examined, failed, skipped and note; `rows`, what fails."""
+
+    counts: str
+    rows: str
+    unit: str = "row"
+    grouped: bool = True
+    on_empty: OnEmpty = "empty"
+    why_empty: str = ""
+    accepted: bool = False  # the user has let this failure through, so it warns even in a strict run
+
+
+Rule = RowRule | GroupRule | QueryRule
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A check's function with its arguments. It becomes a rule once the table is known."""
+
+    function: Callable[..., Rule] = field(compare=False, repr=False)
+    arguments: dict[str, Any] = field(compare=False, repr=False)
+    key: str
+
+    def __call__(self, table: "Subject") -> Rule:
+        return self.function(table, **self.arguments)
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    rule: Declaration
+    where: str | None = None
+    severity: str = "error"
+    tolerance: int | str = 0
+    group_by_columns: tuple[str | Expr, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.severity not in ("error", "warn"):
+            raise AssayError(f'{self.name}: severity is "error" or "warn", not {self.severity!r}.')
+        is_count = isinstance(self.tolerance, Integral) and not isinstance(self.tolerance, bool)
+        share = share_of(self.tolerance)
+        if not (int(self.tolerance) >= 0 if is_count else share is not None and share <= 1):
+            raise AssayError(
+                f'{self.name}: tolerance is a row count, or a share like "0.1%", not {self.tolerance!r}.'
+            )
+
+
+def share_of(value: object) -> Fraction | None:
+    """`"0.1%"` as an exact fraction, so that 1 row in 1,000 is within it; None for anything else."""
+    found = re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", value) if isinstance(value, str) else None
+    return Fraction(found[1]) / 100 if found else None
+
+
+def several(value: Any) -> tuple[Any, ...]:
+    """An argument that may be nothing, one thing or a list of things."""
+    return () if value is None else tuple(value) if isinstance(value, list | tuple) else (value,)

@@ -1,0 +1,143 @@
+"""Turns rules into as few queries as it can, each of which returns one row of counts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from assay.checks.model import Check, GroupRule, QueryRule, RowRule, Rule, share_of
+from assay.checks.subject import Subject, code_of, listed
+from assay.sqltext import quote
+
+WORST_GROUPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A check, bound to its table."""
+
+    check: Check
+    table: Subject
+    rule: Rule
+
+    @property
+    def keys(self) -> list[str]:
+        return self.table.key_names if not isinstance(self.rule, QueryRule) or self.rule.grouped else []
+
+    @property
+    def sees_other_rows(self) -> bool:
+        """Then `where` must remove rows before the rule is applied, not pass over them."""
+        return not isinstance(self.rule, RowRule) or _has_window(self.rule)
+
+
+class Tally(NamedTuple):
+    examined: int
+    failed: int
+    skipped: int
+    groups: int
+    failing_groups: int  # those past the tolerance; a table without groups is one group
+    worst: list[dict[str, Any]] | None
+
+
+def _has_window(rule: RowRule) -> bool:
+    """Whether the rule has an OVER of its own, outside its subqueries."""
+    in_subquery, before = [False], ""
+    for token in re.findall(r'"[^"]*"|\w+|\S', code_of(rule.holds).lower()):
+        if token == "(":
+            in_subquery.append(False)
+        elif token == ")" and len(in_subquery) > 1:
+            in_subquery.pop()
+        elif before == "(" and token in ("select", "with", "from"):
+            in_subquery[-1] = True
+        elif (before, token) == (")", "over") and not any(in_subquery):
+            return True
+        before = token
+    return False
+
+
+def batches(steps: Sequence[Step]) -> list[list[Step]]:
+    """The steps that can share a query."""
+    found: dict[object, list[Step]] = {}
+    for step in steps:
+        shared = (*step.table.groups, step.table.where if step.sees_other_rows else None)
+        found.setdefault(step if isinstance(step.rule, QueryRule) else shared, []).append(step)
+    return list(found.values())
+
+
+def query(batch: Sequence[Step]) -> str:
+    """One row, with the fields of a `Tally` for each step in turn."""
+    if isinstance(batch[0].rule, QueryRule):
+        total = _totals(batch[0], "examined", "failed", "skipped", "note")
+        return f"SELECT {total} FROM ({batch[0].rule.counts})"
+    table = batch[0].table
+    per_row, per_group, totals = ["*", *table.keys], [*table.key_names, "count(*) AS _rows"], []
+    for n, step in enumerate(batch):
+        rule, where = step.rule, None if step.sees_other_rows else step.table.where
+        if isinstance(rule, GroupRule):
+            per_group += [
+                f"({rule.holds}) AS _ok{n}",
+                f"count({rule.needs}) AS _n{n}",
+                f"{rule.note} AS _note{n}",
+            ]
+            examined = f"CASE WHEN _ok{n} IS NULL THEN 0 ELSE _n{n} END"
+            failed = f"CASE WHEN NOT _ok{n} THEN _n{n} END"
+            totals.append(_totals(step, examined, failed, f"_rows - {examined}", f"_note{n}"))
+        elif isinstance(rule, RowRule):
+            holds = f"CAST({rule.holds} AS BOOLEAN)"
+            per_row.append(f"{f'CASE WHEN {where} THEN {holds} END' if where else holds} AS _holds{n}")
+            per_group += [f"count(_holds{n}) AS _n{n}", f"count_if(NOT _holds{n}) AS _failed{n}"]
+            if where:
+                per_row.append(f"CAST({where} AS BOOLEAN) AS _chosen{n}")
+                per_group.append(f"count_if(_chosen{n}) AS _rows{n}")
+            totals.append(
+                _totals(step, f"_n{n}", f"_failed{n}", f"_rows{n if where else ''} - _n{n}", "NULL")
+            )
+    rows = table.rows if batch[0].sees_other_rows else table.whole
+    return (
+        f"SELECT {listed(*totals)} FROM (SELECT {listed(*per_group)}"
+        f" FROM (SELECT {listed(*per_row)} FROM {rows}) AS {table.alias}{table.by_group})"
+    )
+
+
+def _totals(step: Step, examined: str, failed: str, skipped: str, note: str) -> str:
+    """Groups are summed up in SQL, since there may be millions of them."""
+    examined, failed, skipped = (
+        f"CAST(coalesce({sql}, 0) AS HUGEINT)" for sql in (examined, failed, skipped)
+    )
+    share = share_of(step.check.tolerance)
+    too_many = f"{failed} > {step.check.tolerance}"
+    if share is not None:
+        too_many = f"{failed} * {share.denominator} > {examined} * {share.numerator}"
+    fields = [
+        f"'rank': -{failed}",
+        *(f"'{key}': {key}" for key in step.keys),
+        f"'keys': CAST([{listed(*(f'CAST({key} AS VARCHAR)' for key in step.keys))}] AS VARCHAR[])",
+        f"'examined': {examined}, 'note': CAST({note} AS VARCHAR)",
+    ]
+    return listed(
+        *(f"coalesce(sum({sql}), 0)" for sql in (examined, failed, skipped)),
+        f"count(CASE WHEN {examined} + {failed} + {skipped} > 0 THEN 1 END)",
+        f"count(CASE WHEN {too_many} THEN 1 END)",
+        f"min(CASE WHEN {too_many} THEN {{{listed(*fields)}}} END, {WORST_GROUPS})",
+    )
+
+
+def tallies(row: Sequence[Any]) -> list[Tally]:
+    size = len(Tally._fields)
+    return [Tally(*row[start : start + size]) for start in range(0, len(row), size)]
+
+
+def failing_rows(step: Step) -> str:
+    """SQL that a user can run to see what fails."""
+    table, rule = step.table, step.rule
+    if isinstance(rule, QueryRule):
+        return rule.rows
+    if isinstance(rule, GroupRule):
+        examined = "" if rule.needs == "*" else f" WHERE {rule.needs} IS NOT NULL"
+        return table.rows_of_groups(table.groups, f"NOT ({rule.holds})") + examined
+    select = f"SELECT {listed('*', *(f'{sql} AS {quote(name)}' for name, sql in rule.shown.items()))}"
+    if _has_window(rule):
+        return f"{select} FROM {table.rows} QUALIFY NOT ({rule.holds})"
+    # Unlike AND, CASE keeps the rule off the rows that `where` shields it from.
+    fails = f"CASE WHEN {table.where} THEN NOT ({rule.holds}) END" if table.where else f"NOT ({rule.holds})"
+    return f"{select} FROM {table.whole} WHERE {fails}"

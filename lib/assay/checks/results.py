@@ -1,0 +1,158 @@
+"""What checks found, as data, as text and as HTML."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from html import escape
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+from assay import display
+from assay.checks.catalog import registered
+from assay.checks.model import Check
+from assay.database import Connection
+from assay.display import Table, as_text
+from assay.errors import AssayError
+from assay.options import Options
+from assay.sqltext import quote
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SAMPLE_ROWS, SAMPLE_COLUMNS = 5, 8
+MARKS = {"fail": "✗", "warn": "!", "empty": "∅", "pass": "✓"}  # in the order in which they are shown
+
+
+def verdict(outcome: str) -> str:
+    """The status of a check that did not pass, from its severity or from "empty"."""
+    return "fail" if outcome == "error" or Options.current().strict else outcome
+
+
+def sample_of(con: Connection, sql: str, first: Sequence[str] = ()) -> Table:
+    """The same few rows of a query each time, as text, with the columns named in `first` in front."""
+    rows = f"SELECT * FROM ({sql}\n)"
+    names = [row[0] for row in con.execute(f"DESCRIBE {rows}").fetchall()]
+    leading = [name for name in dict.fromkeys(first) if name in names]
+    chosen = [*leading, *(name for name in names if name not in leading)][: max(SAMPLE_COLUMNS, len(leading))]
+    top = f"SELECT {', '.join(map(quote, chosen))} FROM ({rows}) ORDER BY ALL LIMIT {SAMPLE_ROWS}"
+    return Table(chosen, con.execute(f"SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ({top})").fetchall())
+
+
+def _as_json(table: Table | None) -> dict[str, Any] | None:
+    if table is None:
+        return None
+    return {"columns": list(table.columns), "rows": [[as_text(value) for value in row] for row in table.rows]}
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """`examined` leaves out what was `skipped`. `failed` includes failures within the tolerance."""
+
+    table: str
+    name: str
+    status: str
+    examined: int
+    failed: int
+    skipped: int = 0
+    sql: str = ""
+    detail: str = ""
+    sample: Table | None = None
+    _: KW_ONLY
+    groups: Table | None = None
+    columns: Sequence[str] = ()
+    reads: frozenset[str] = frozenset()
+    check: Check | None = None
+    con: Connection | None = None
+    frames: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> Hashable:
+        """What was asked of which table. A new name, severity or tolerance edits a check; it adds none."""
+        check = self.check
+        return (
+            self.table.lower(),
+            (check.rule.key, check.where, check.group_by_columns) if check else self.name,
+        )
+
+    @property
+    def evidence(self) -> list[Table]:
+        return [table for table in (self.groups, self.sample) if table and table.rows]
+
+    def rows(self, limit: int | None = None) -> "pd.DataFrame":
+        """The failing rows, from the table as it is now."""
+        if self.con is None or not self.sql:
+            raise AssayError(f"{self.name} is not about particular rows. {self.detail}")
+        with registered(self.con, self.frames):
+            ending = "" if limit is None else f" LIMIT {int(limit)}"
+            return self.con.execute(f"SELECT * FROM ({self.sql}\n){ending}").df()
+
+    def explain(self) -> str:
+        body = "\n".join(filter(None, [self.detail, *map(repr, self.evidence)]))
+        return f"{MARKS[self.status]} {self.table}: {self.name}\n{indent(body, '  ')}".rstrip()
+
+    def summary(self) -> dict[str, Any]:
+        """What the record and the report keep."""
+        plain = ("table", "name", "status", "examined", "failed", "skipped", "sql", "detail")
+        return {key: getattr(self, key) for key in plain} | {
+            "reads": sorted(self.reads),
+            "columns": list(self.columns),
+            "sample": _as_json(self.sample),
+            "groups": _as_json(self.groups),
+        }
+
+    def __repr__(self) -> str:
+        return self.explain()
+
+
+class Results(list[Result]):
+    """In the order in which the checks were given. They are shown with the failures first."""
+
+    _shown_in: int | None = None
+
+    def show(self) -> None:
+        self._shown_in = None
+        display.show(self)
+        self._shown_in = getattr(display.shell(), "execution_count", None)
+
+    def _ipython_display_(self) -> None:
+        """As the last value of the cell that has just shown them, they stay silent."""
+        from IPython.display import publish_display_data
+
+        shown_in, self._shown_in = self._shown_in, None
+        if shown_in is None or shown_in != display.shell().execution_count:
+            publish_display_data({"text/plain": repr(self), "text/html": self._repr_html_()})
+
+    def _ranked(self) -> list[Result]:
+        return sorted(self, key=lambda result: list(MARKS).index(result.status))
+
+    def _overview(self) -> Table:
+        rows = [
+            (
+                f"{MARKS[r.status]} {r.status}",
+                r.table,
+                r.name,
+                *(f"{n:,}" for n in (r.examined, r.failed, r.skipped)),
+            )
+            for r in self._ranked()
+        ]
+        return Table(["status", "table", "check", "examined", "failed", "skipped"], rows)
+
+    def __repr__(self) -> str:
+        parts = [repr(self._overview())]
+        for result in self._ranked():
+            if result.status != "pass":
+                sql = f"\n  All of them: {result.sql}" if result.sql and result.failed else ""
+                parts.append(result.explain() + sql)
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        parts = [self._overview()._repr_html_()]
+        for result in self._ranked():
+            if result.status != "pass":
+                title = escape(f"{MARKS[result.status]} {result.table}: {result.name}")
+                parts.append(f'<p style="white-space:pre-line"><b>{title}</b>\n{escape(result.detail)}</p>')
+                parts += [table._repr_html_() for table in result.evidence]
+                if result.sql and result.failed:
+                    sql = f'<pre style="white-space:pre-wrap">{escape(result.sql)}</pre>'
+                    parts.append(f"<details><summary>SQL for all of them</summary>{sql}</details>")
+        body = "\n".join(parts)
+        return f'<div class="mathjax_ignore">{body}</div>'

@@ -1,0 +1,196 @@
+"""Running checks on a table, and deciding what their counts mean."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import duckdb
+
+from assay import database
+from assay.checks import planner
+from assay.checks.catalog import Catalog, Relation, is_frame, registered
+from assay.checks.model import Check, GroupRule, QueryRule, RowRule
+from assay.checks.planner import Step, Tally
+from assay.checks.results import Result, Results, sample_of, verdict
+from assay.checks.subject import Subject
+from assay.database import Connection
+from assay.display import Table, as_text, counted
+from assay.errors import AssayError, CheckFailed, nearest
+from assay.options import tell_runner
+
+
+def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
+    """Run the checks on a table, view or DataFrame, show them, and raise `CheckFailed` if one failed.
+
+    Without `con`, a name is looked up on the connection that `%%sql` uses.
+    """
+    if con is None:
+        con = database.open_connection() if is_frame(table) else _connection_of_magic()
+    if con is None:
+        raise AssayError(f"Say where {table!r} is: check(…, con=…) takes a DuckDB connection.")
+    return conclude(evaluate(con, table, checks, has_previous=True))
+
+
+def _connection_of_magic() -> Connection | None:
+    jupysql = sys.modules.get("sql.connection")
+    current = jupysql.ConnectionManager.current if jupysql else None
+    raw: Any = getattr(current, "connection", None)
+    with suppress(AttributeError):  # Assay's own lies under SQLAlchemy; one from `%sql con` is bare
+        raw = raw.connection.dbapi_connection.con
+    return raw if isinstance(raw, Connection) else None
+
+
+def conclude(results: Results) -> Results:
+    results.show()
+    tell_runner([result.summary() for result in results])
+    if any(result.status == "fail" for result in results):
+        raise CheckFailed(results)
+    return results
+
+
+def evaluate(
+    con: Connection, table: Any, checks: Sequence[Check], layer: str | None = None, has_previous: bool = False
+) -> Results:
+    """The results of the checks, in their order. A failure is neither shown nor raised."""
+    checks = _distinct_names(checks)
+    catalog = Catalog(con, layer, has_previous)
+    with registered(con, catalog.frames):
+        relation = catalog.find(table)
+        steps = [_bind(catalog, relation, each) for each in checks]
+        counts: dict[Step, Tally] = {}
+        for batch in planner.batches(steps):
+            counts.update(zip(batch, _count(con, batch), strict=True))
+        return Results(_result(step, counts[step]) for step in steps)
+
+
+def _distinct_names(checks: Sequence[Any]) -> list[Check]:
+    if not checks:
+        raise AssayError('Give at least one check, such as unique("id").')
+    named, seen = [], Counter[str]()
+    for each in checks:
+        if not isinstance(each, Check):
+            advice = (
+                "Put * before a list of checks." if isinstance(each, list) else 'Write it as in unique("id").'
+            )
+            raise AssayError(f"{getattr(each, '__name__', type(each).__name__)} is not a check. {advice}")
+        seen[each.name] += 1
+        named.append(replace(each, name=f"{each.name} #{seen[each.name]}") if seen[each.name] > 1 else each)
+    return named
+
+
+@contextmanager
+def _blaming(label: str, check: Check, tables: Sequence[Subject]) -> Iterator[None]:
+    """Say which check an error belongs to, without the generated SQL that DuckDB quotes."""
+    try:
+        yield
+    except (AssayError, duckdb.Error) as error:
+        message = str(error).split("\n\nLINE ")[0].strip()
+        unknown = re.search(r'Referenced column "(.+?)" (?:was )?not found', message)
+        # With a second table in the query, DuckDB's own candidates are the better guess.
+        if unknown and tables and not tables[0].spelling(unknown[1]) and isinstance(error, duckdb.Error):
+            candidates = re.findall(r'"([^"_][^"]*)"', message.partition("Candidate bindings")[2])
+            message = (
+                f"There is no column {unknown[1]!r}. {nearest(unknown[1], [*tables[0].types, *candidates])}"
+            )
+        raise AssayError(f"{label}: {check.name} cannot run. {message}") from None
+
+
+def _bind(catalog: Catalog, relation: Relation, check: Check) -> Step:
+    tables: list[Subject] = []
+    with _blaming(relation.label, check, tables):
+        tables.append(Subject(catalog, relation, check.where, check.group_by_columns))
+        rule = check.rule(tables[0])
+        if not isinstance(rule, RowRule | GroupRule | QueryRule):
+            raise AssayError("Its function must return a RowRule, a GroupRule or a QueryRule.")
+        return Step(check, tables[0], rule)
+
+
+def _count(con: Connection, batch: Sequence[Step]) -> list[Tally]:
+    if len(batch) == 1:
+        with _blaming(batch[0].table.label, batch[0].check, [batch[0].table]):
+            return planner.tallies(database.one(con, planner.query(batch)))
+    try:
+        return planner.tallies(database.one(con, planner.query(batch)))
+    except duckdb.InterruptException:
+        raise
+    except duckdb.Error as error:
+        try:
+            con.execute("SELECT 1")
+        except duckdb.TransactionException:
+            raise AssayError(
+                f"A check cannot run, and the open transaction needs a ROLLBACK. {error}"
+            ) from None
+        # One by one, the culprit shows itself; and if memory was short, they may all fit.
+        return [_count(con, [step])[0] for step in batch]
+
+
+def _status(step: Step, tally: Tally) -> str:
+    if tally.failing_groups:
+        accepted = isinstance(step.rule, QueryRule) and step.rule.accepted
+        return "warn" if accepted else verdict(step.check.severity)
+    if tally.examined or step.rule.on_empty == "pass":
+        return "pass"
+    return verdict(step.check.severity if step.rule.on_empty == "fail" else "empty")
+
+
+def _detail(step: Step, tally: Tally) -> str:
+    rule = step.rule
+    unit, why = (rule.unit, rule.why_empty) if isinstance(rule, QueryRule) else ("row", "")
+    skipped = f"{counted(tally.skipped, 'row')} skipped" if tally.skipped else ""
+    if not tally.examined and not tally.failed and rule.on_empty != "pass":
+        why = why or skipped or ("no row meets the where" if step.table.where else "the table has no rows")
+        return f"Nothing was examined: {why}"
+    text = f"{tally.failed:,} of {counted(tally.examined, unit)} {'fails' if tally.failed == 1 else 'fail'}"
+    if tally.failed > tally.examined:  # no_rows, whose query need not return rows of the table
+        text = f"{counted(tally.failed, unit)} found"
+    if step.keys and tally.failing_groups:
+        place = ", past the tolerance in" if step.check.tolerance else ", in"
+        text += f"{place} {tally.failing_groups:,} of {counted(tally.groups, 'group')}"
+    if step.check.tolerance:
+        text += f" (the tolerance is {step.check.tolerance}{' in each group' if step.keys else ''})"
+    if not step.keys and tally.worst and tally.worst[0]["note"]:
+        text += f": {as_text(tally.worst[0]['note'])}"
+    return f"{text}; {skipped}" if skipped else text
+
+
+def _groups(step: Step, tally: Tally) -> Table | None:
+    if not step.keys or not tally.worst:
+        return None
+    columns = [*step.table.group_labels, "examined", "failed"]
+    columns += ["found"] if any(group["note"] for group in tally.worst) else []
+    rows = [
+        [*g["keys"], f"{g['examined']:,}", f"{-g['rank']:,}", g["note"]][: len(columns)] for g in tally.worst
+    ]
+    more = tally.failing_groups - len(rows)
+    return Table(columns, rows, f"… and {counted(more, 'more group')}" if more else "")
+
+
+def _result(step: Step, tally: Tally) -> Result:
+    table, rule, sql = step.table, step.rule, planner.failing_rows(step)
+    sample = None
+    # All rows of a group fail alike under a group rule, so five of them would show nothing.
+    if tally.failing_groups and not isinstance(rule, GroupRule):
+        shown = rule.shown if isinstance(rule, RowRule) else ()
+        with _blaming(table.label, step.check, [table]):
+            sample = sample_of(table.con, sql, [*table.group_labels, *table.used, *shown])
+    return Result(
+        table.label,
+        step.check.name,
+        _status(step, tally),
+        tally.examined,
+        tally.failed,
+        tally.skipped,
+        sql,
+        _detail(step, tally),
+        sample,
+        groups=_groups(step, tally),
+        columns=list(dict.fromkeys(table.used)),
+        reads=table.catalog.reads(f"SELECT * FROM {table.whole}", sql),
+        check=step.check,
+        con=table.con,
+        frames=table.catalog.frames,
+    )

@@ -1,0 +1,150 @@
+"""The table as one check sees it: its columns, the rows that `where` leaves, and its groups."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from assay.checks.catalog import Catalog, Relation
+from assay.checks.model import Column, Each, Expr
+from assay.errors import AssayError, nearest
+from assay.sqltext import literal, quote
+
+
+def code_of(sql: str) -> str:
+    """SQL without its strings and comments."""
+    return re.sub(r"""("[^"]*")|'[^']*'|--.*|/\*(?s:.*?)\*/""", lambda found: found[1] or " ", sql)
+
+
+def bracketed(sql: str) -> str:
+    return f"({sql}\n)" if "--" in sql else f"({sql})"
+
+
+def numbered(prefix: str, expressions: Sequence[str]) -> list[str]:
+    return [f"{sql} AS {prefix}{number}" for number, sql in enumerate(expressions)]
+
+
+def listed(*parts: str) -> str:
+    return ", ".join(parts)
+
+
+class Subject:
+    """The first argument of a check's function. Its methods return SQL, and refuse a misspelt name."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        relation: Relation,
+        where: str | None = None,
+        groups: Sequence[str | Expr] = (),
+    ) -> None:
+        self.catalog, self.con, self.relation = catalog, catalog.con, relation
+        self.label, self.alias = relation.label, quote(relation.name)
+        self.whole = f"{relation.sql} AS {self.alias}" if relation.sql.startswith("(") else relation.sql
+        described = self.con.execute(f"DESCRIBE SELECT * FROM {self.whole}").fetchall()
+        self.types: dict[str, str] = {row[0]: row[1] for row in described}
+        self.used: list[str] = []
+        self.given_where, self.given_groups = where, groups
+        self.where = self.sql(where) if where else None
+        # For use after FROM.
+        self.rows = (
+            f"(SELECT * FROM {self.whole} WHERE {self.where}) AS {self.alias}" if where else self.whole
+        )
+        self.groups = [self.column(group) for group in groups]
+        # A query selects the groups as `keys`, and the query around it knows them as `key_names`.
+        self.keys = numbered("_group", self.groups)
+        self.key_names = [f"_group{number}" for number in range(len(groups))]
+        self.by_group = f" GROUP BY {listed(*self.key_names)}" if groups else ""
+        self.group_labels = [self.spelling(group) or str(group) for group in groups]
+        self.named_keys = [f"_group{n} AS {quote(label)}" for n, label in enumerate(self.group_labels)]
+        self.used = []
+
+    def spelling(self, name: object) -> str | None:
+        """The table's own spelling of a column name, or None if it has no such column."""
+        if not isinstance(name, str):
+            return None
+        return (
+            name if name in self.types else next((c for c in self.types if c.lower() == name.lower()), None)
+        )
+
+    def column(self, column: Column) -> str:
+        if isinstance(column, Expr):
+            return self.sql(column.sql)
+        if isinstance(column, Each):
+            raise AssayError("each() cannot stand here: it is for checks that look at one value at a time.")
+        if not isinstance(column, str):
+            raise AssayError(f"A column is given by its name or as expr(…), not as {column!r}.")
+        if not (name := self.spelling(column)):
+            raise AssayError(f"There is no column {column!r} in {self.label}. {nearest(column, self.types)}")
+        self.used.append(name)
+        return quote(name)
+
+    def sql(self, text: str | Expr) -> str:
+        """SQL that the user wrote, safe to put inside more SQL. A bare column name needs no quotes."""
+        if self.spelling(text):
+            return self.column(text)
+        for quoted, bare in re.findall(r'"((?:[^"]|"")+)"|(\w+\b)(?!\s*\()', code_of(str(text))):
+            if name := self.spelling(quoted.replace('""', '"') or bare):
+                self.used.append(name)
+        return bracketed(str(text))
+
+    def value(self, value: Any) -> str:
+        return self.sql(value) if isinstance(value, Expr) else literal(value)
+
+    def elements(self, column: Each) -> str:
+        """The list that `each(…)` stands for."""
+        name = self.column(column.column)
+        if not self.type_of(column.column).endswith("]"):
+            raise AssayError(f"each() needs a list, and {column.column} is {self.type_of(column.column)}.")
+        if column.field is None:
+            return name
+        element = self.con.sql(f"SELECT {name}[1] FROM {self.whole}").types[0]
+        fields = [str(field) for field, _ in element.children] if element.id == "struct" else []
+        if column.field.lower() not in map(str.lower, fields):
+            raise AssayError(
+                f"{column.column} has no field {column.field!r}. {nearest(column.field, fields)}"
+            )
+        return f"list_transform({name}, lambda _element: _element.{quote(column.field)})"
+
+    def every(self, column: Column, holds: Callable[[str], str]) -> str:
+        """`holds(value)` for a column, or for all the elements of `each(…)`."""
+        if isinstance(column, Each):
+            return f"list_bool_and(list_transform({self.elements(column)}, lambda _value: {holds('_value')}))"
+        return holds(self.column(column))
+
+    def type_of(self, column: Column) -> str:
+        if name := self.spelling(column):
+            return self.types[name]
+        sql = f"{self.elements(column)}[1]" if isinstance(column, Each) else self.column(column)
+        return self.con.execute(f"DESCRIBE SELECT {sql} FROM {self.whole}").fetchall()[0][1]
+
+    def is_float(self, column: Column) -> bool:
+        return self.type_of(column) in ("FLOAT", "DOUBLE")
+
+    def other(self, table: Any, where: str | None = None, *, grouped: bool = False) -> "Subject":
+        """Another table, found by the same rules as this one."""
+        other = Subject(self.catalog, self.catalog.find(table), where, self.given_groups if grouped else ())
+        if where:  # alone first: inside a subquery, a column that it lacks would be taken from this table
+            self.con.execute(f"DESCRIBE SELECT * FROM {other.rows}")
+        return other
+
+    def alike(self, relation: Relation) -> "Subject":
+        """Another relation under this one's `where` and groups."""
+        return Subject(self.catalog, relation, self.given_where, self.given_groups)
+
+    def over(self, order: Sequence[str], within: Sequence[str] = ()) -> str:
+        """A window that stays inside the group."""
+        partition = f"PARTITION BY {listed(*self.groups, *within)} " if self.groups or within else ""
+        return f"OVER ({partition}ORDER BY {listed(*(f'{sql} ASC NULLS LAST' for sql in order))})"
+
+    def rows_of_groups(self, keys: Sequence[str], having: str) -> str:
+        """The rows of the groups by `keys` that meet an aggregate condition. NULL is a key too."""
+        names = [f"_key{number}" for number in range(len(keys))]
+        same = " AND ".join(
+            f"{key} IS NOT DISTINCT FROM {name}" for key, name in zip(keys, names, strict=True)
+        )
+        columns = listed(*numbered("_key", keys), "count(*) AS _rows")
+        return (
+            f"SELECT * FROM {self.rows} SEMI JOIN (SELECT {columns}"
+            f" FROM {self.rows}{f' GROUP BY {listed(*names)}' if keys else ''} HAVING {having}) AS _failing"
+            f" ON {same or 'TRUE'}"
+        )
