@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import duckdb
 
-from assay.database import Connection
+from assay.database import Connection, open_connection
 from assay.errors import AssayError, nearest
 from assay.sqltext import quote
 
@@ -39,7 +39,7 @@ SELECT database_name, schema_name, name, in_search_path(database_name, schema_na
 ) ORDER BY database_name <> 'temp', database_name <> current_database(), 1, 2, 3
 """
 _MACROS = """
-SELECT 'function', lower(function_name), if(function_type = 'macro', 'SELECT ', '') || macro_definition
+SELECT lower(function_name), if(function_type = 'macro', 'SELECT ', '') || macro_definition
 FROM duckdb_functions() WHERE NOT internal AND macro_definition IS NOT NULL
 """
 _NAMED = re.compile(r'"(table|function)_name":("(?:\\.|[^"\\])*")')
@@ -130,14 +130,23 @@ class Catalog:
         while pending:
             tree = self.con.execute("SELECT json_serialize_sql(?)", [pending.pop()]).fetchall()[0][0]
             named = {(kind, json.loads(name).lower()) for kind, name in _NAMED.findall(tree)} - seen
-            pending += [sql for kind, name, sql in self._definitions if (kind, name) in named]
+            views = (e.view for e in self.entries if ("table", e.name.lower()) in named)
+            pending += [view.partition(" AS ")[2] for view in views if view]
+            if functions := {name for kind, name in named if kind == "function"} - _built_in():
+                pending += [sql for name, sql in self._macros if name in functions]
             seen |= named
         return frozenset(e.name.lower() for e in self.entries if ("table", e.name.lower()) in seen)
 
     @cached_property
-    def _definitions(self) -> list[tuple[str, str, str]]:
-        views = [("table", e.name.lower(), e.view.partition(" AS ")[2]) for e in self.entries if e.view]
-        return views + self.con.execute(_MACROS).fetchall()
+    def _macros(self) -> list[tuple[str, str]]:
+        return self.con.execute(_MACROS).fetchall()
+
+
+@cache
+def _built_in() -> set[str]:
+    """Listing functions takes longer than most checks, so macros are listed only for an unknown name."""
+    with open_connection() as con:
+        return {name for (name,) in con.execute("SELECT function_name FROM duckdb_functions()").fetchall()}
 
 
 def _parts(name: str) -> list[str]:

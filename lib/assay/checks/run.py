@@ -38,7 +38,7 @@ def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
 def _connection_of_magic() -> Connection | None:
     jupysql = sys.modules.get("sql.connection")
     current = jupysql.ConnectionManager.current if jupysql else None
-    raw: Any = getattr(current, "connection", None)
+    raw: Any = getattr(current, "_connection", None)  # jupysql has no public way to it
     with suppress(AttributeError):  # Assay's own lies under SQLAlchemy; one from `%sql con` is bare
         raw = raw.connection.dbapi_connection.con
     return raw if isinstance(raw, Connection) else None
