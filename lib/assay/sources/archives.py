@@ -1,0 +1,61 @@
+"""Reading a file that may be compressed, and refusing one that is damaged."""
+
+import bz2
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from assay.errors import AssayError
+
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+
+
+def compression(name: str) -> str:
+    """`.gz`, `.bz2`, or nothing for a plain file."""
+    suffix = Path(name).suffix.lower()
+    return suffix if suffix in OPENERS else ""
+
+
+@contextmanager
+def open_bytes(path: Path, name: str) -> Iterator[Any]:
+    """The unpacked bytes. `name` tells the compression, as a download is checked before it has that name."""
+    try:
+        with OPENERS.get(compression(name), open)(path, "rb") as file:
+            yield file
+    except EOFError:
+        raise AssayError(f"{name} is cut short: the archive stops before its end. Get it again.") from None
+    except (OSError, zlib.error) as error:
+        if reason := getattr(error, "strerror", None):
+            raise AssayError(f"Reading {name} failed: {reason}.") from None
+        raise AssayError(f"{name} is damaged, or is not a {compression(name)} archive: {error}.") from None
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
+    """Bytes that do not decode come through as surrogates, so that the caller can name their line."""
+    codec = "utf-8-sig" if encoding == "utf-8" else encoding
+    with open_bytes(path, path.name) as file:
+        try:
+            yield io.TextIOWrapper(file, codec, errors="surrogateescape", newline="")
+        except UnicodeError:
+            raise wrong_encoding(path.name, encoding) from None
+
+
+def wrong_encoding(place: str, encoding: str) -> AssayError:
+    return AssayError(
+        f"{place}: the text is not {encoding.upper()}. Save the file as {encoding.upper()},"
+        ' or name its encoding, as in Layout(encoding="cp1252").'
+    )
+
+
+def verify(path: Path, name: str, stop: Event | None = None) -> None:
+    """Read an archive to its end, where its checksum is."""
+    if compression(name):
+        with open_bytes(path, name) as file:
+            while file.read(1 << 20) and not (stop and stop.is_set()):
+                pass

@@ -1,0 +1,113 @@
+"""Which files were fetched, from where and on what terms: the contents of `source.json`."""
+
+from dataclasses import asdict, dataclass
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from assay.display import Table
+from assay.errors import AssayError, nearest
+from assay.files import read_json, timestamp, write_json
+from assay.record import describe_source
+
+FILE = "source.json"
+
+
+@dataclass(frozen=True)
+class Publisher:
+    """`credit` is the line that the publisher wants on everything made from its data."""
+
+    name: str
+    licence: str = ""
+    credit: str = ""
+
+
+@dataclass(frozen=True)
+class DeliveredFile:
+    table: str
+    name: str
+    size: int
+    modified_ns: int
+    origin: str
+
+    @property
+    def date(self) -> str:
+        return timestamp(self.modified_ns // 10**9)
+
+
+@dataclass(frozen=True, repr=False)
+class Delivery:
+    """`folder` is relative if it lies in the output folder. `verified`: the archives were read whole."""
+
+    location: str
+    label: str
+    folder: str
+    invented: bool
+    verified: bool
+    publisher: Publisher
+    files: list[DeliveredFile]
+    parameters: dict[str, Any]
+
+    @classmethod
+    def current(cls, out: Path) -> "Delivery | None":
+        saved = read_json(out / FILE)
+        if saved is None:
+            return None
+        files = [DeliveredFile(**file) for file in saved["files"]]
+        return cls(**{**saved, "publisher": Publisher(**saved["publisher"]), "files": files})
+
+    def save(self, out: Path) -> None:
+        write_json(out / FILE, asdict(self))
+
+    def provenance(self) -> dict[str, Any]:
+        """What a layer records of its source. Only `location` can hold an absolute path."""
+        return {
+            "location": self.location,
+            "label": self.label,
+            "invented": self.invented,
+            "publisher": self.publisher.name,
+            # The publisher's terms and credit do not apply to what it never published.
+            "licence": "" if self.invented else self.publisher.licence,
+            "credit": "" if self.invented else self.publisher.credit,
+            "date": max((file.date[:10] for file in self.files), default=""),
+            "files": [
+                {"table": f.table, "name": f.name, "size": f.size, "date": f.date, "origin": f.origin}
+                for f in self.files
+            ],
+        }
+
+    def paths(self, out: Path, table: str) -> list[Path]:
+        """The files of a table, provided that they are still the ones that were fetched."""
+        files = {out / self.folder / file.name: file for file in self.files if file.table == table}
+        if not files:
+            hint = nearest(table, (file.table for file in self.files))
+            raise AssayError(f"No file was fetched for the table {table!r}. {hint}")
+        for path, file in files.items():
+            now = path.stat() if path.exists() else None
+            if not now or (now.st_size, now.st_mtime_ns) != (file.size, file.modified_ns):
+                change = "has changed" if now else "has gone"
+                raise AssayError(
+                    f"{file.name} {change} since it was fetched. Run the download notebook again."
+                )
+        return list(files)
+
+    def _table(self) -> Table:
+        rows = [
+            [file.table, file.name, _size(file.size), "invented" if self.invented else file.date[:10]]
+            for file in self.files
+        ]
+        licence = self.provenance()["licence"]
+        return Table(["table", "name", "size", "date"], rows, licence and f"Licence: {licence}")
+
+    def __repr__(self) -> str:
+        return f"{describe_source(self.provenance())}\n{self._table()!r}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(describe_source(self.provenance()))}</p>\n{self._table()._repr_html_()}"
+
+
+def _size(size: int) -> str:
+    for unit, factor in [("GB", 10**9), ("MB", 10**6), ("kB", 10**3)]:
+        if size >= factor:
+            return f"{size / factor:.1f} {unit}"
+    return f"{size} B"

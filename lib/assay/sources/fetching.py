@@ -1,0 +1,143 @@
+"""From the name of a source to a folder, and from that folder to each table's files."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from assay.errors import AssayError
+from assay.files import read_json
+from assay.options import Options
+from assay.sources import archives, samples, urls
+from assay.sources.delivery import DeliveredFile, Delivery, Publisher
+from assay.sources.download import download_all
+from assay.workbook import Workbook
+
+Patterns = Mapping[str, str | Sequence[str]]
+
+
+def fetch(
+    source: str | Path | None,
+    out: str | Path | None,
+    *,
+    publisher: Publisher,
+    files: Patterns,
+    downloads: Mapping[str, str] | None = None,
+    sample: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+) -> Delivery:
+    """Make a source's files available to bronze, and record in `source.json` what they are.
+
+    `source` is "sample", "download", a base URL, a folder, a file, or None for what the output folder
+    had last. `files` gives each table's glob patterns, `downloads` each file's address at the publisher,
+    `sample` the variables of the sample's SQL, and `parameters` whatever else decided what was fetched.
+    """
+    workbook = Workbook.here()
+    out = workbook.output(out)
+    reuse = not source or Options.current().reuse_downloads
+    source = source or _last_source(out)
+    location, settings, origins = location_of(source), dict(parameters or {}), {}
+    if location == "sample":
+        folder, label = samples.generate(workbook, out, sample or {}), "the invented sample"
+        found = _match(files, _listing(folder), label)
+        settings = {**(sample or {}), **settings}
+    elif location == "download" or urls.is_url(location):
+        addresses = _addresses(str(source), downloads or {})
+        origins = {name: address.shown for name, address in addresses.items()}
+        label = publisher.name if location == "download" else location
+        folder = out / "downloads" / urls.folder_name(location)
+        download_all(addresses, folder, reuse=reuse)
+        found = _match(files, [folder / name for name in addresses], f"the download from {label}")
+    else:
+        folder, label, found = _local(Path(location), files)
+    delivery = Delivery(
+        location=location,
+        label=label,
+        folder=str(folder.relative_to(out) if folder.is_relative_to(out) else folder),
+        invented=samples.is_sample(folder),
+        verified=bool(origins),
+        publisher=publisher,
+        files=[
+            DeliveredFile(
+                table, path.name, path.stat().st_size, path.stat().st_mtime_ns, origins.get(path.name, label)
+            )
+            for table, path in found
+        ],
+        parameters=settings,
+    )
+    delivery.save(out)
+    return delivery
+
+
+def location_of(source: str | Path) -> str:
+    """A source as it is remembered: a keyword, a URL without its secrets, or an absolute path."""
+    if source in ("sample", "download"):
+        return str(source)
+    if urls.is_url(str(source)):
+        return urls.Address.parse(str(source)).shown.rstrip("/")
+    return str(Path(source).expanduser().resolve())
+
+
+def _last_source(out: Path) -> str:
+    if remembered := (read_json(out / "settings.json") or {}).get("source"):
+        return remembered
+    delivery = Delivery.current(out)
+    return delivery.location if delivery else "sample"
+
+
+def _addresses(source: str, downloads: Mapping[str, str]) -> dict[str, urls.Address]:
+    if not downloads:
+        raise AssayError("This workbook names no files to download. Give a folder as its source.")
+    if source == "download":
+        return {name: urls.Address.parse(url) for name, url in downloads.items()}
+    return {name: urls.Address.parse(source).below(name) for name in downloads}
+
+
+def _local(path: Path, files: Patterns) -> tuple[Path, str, list[tuple[str, Path]]]:
+    if path.is_dir():
+        label = f"the folder {path.name}"
+        return path, label, _match(files, _listing(path), label)
+    if not path.is_file():
+        raise AssayError(
+            f"There is no folder {path}. A source is sample, download, a URL, a folder or a file."
+        )
+    label = f"the file {path.name}"
+    # With one table there is no doubt what the file is for, whatever it is called.
+    found = [(table, path) for table in files] if len(files) == 1 else _match(files, [path], label)
+    return path.parent, label, found
+
+
+def _listing(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise AssayError(f"The folder {folder.name} cannot be read: {error.strerror}.") from None
+
+
+def _match(files: Patterns, present: list[Path], label: str) -> list[tuple[str, Path]]:
+    found: list[tuple[str, Path]] = []
+    missing = []
+    for table, given in files.items():
+        patterns = [given] if isinstance(given, str) else given
+        matches = [path for path in present if path.is_file() and _is_wanted(path, patterns)]
+        # Of a file and its compressed twin, the newer comes later and so takes the place.
+        newest = {_plain_name(path): path for path in sorted(matches, key=lambda p: p.stat().st_mtime_ns)}
+        found += [(table, path) for path in sorted(newest.values())]
+        if not matches:
+            missing.append(" or ".join(patterns))
+    if missing:
+        names = [path.name + ("/" if path.is_dir() else "") for path in present]
+        held = ", ".join(names[:20]) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
+        raise AssayError(
+            f"Missing from {label}: {', '.join(missing)} (plain, .gz or .bz2).\nIt holds {held or 'nothing'}."
+        )
+    return found
+
+
+def _plain_name(path: Path) -> str:
+    return path.name.lower().removesuffix(archives.compression(path.name))
+
+
+def _is_wanted(path: Path, patterns: Sequence[str]) -> bool:
+    names = (path.name.lower(), _plain_name(path))
+    return any(name == p.lower() or fnmatchcase(name, p.lower()) for name in names for p in patterns)

@@ -1,0 +1,102 @@
+"""Finding a file's header, and which of its fields is which column."""
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from assay.display import as_text
+from assay.errors import AssayError
+from assay.sources import archives
+from assay.sources.layout import LONGEST_ROW, Layout
+from assay.sqltext import fold
+
+SEARCHED_LINES = 50
+SEPARATORS = ",\t;|"
+
+
+@dataclass(frozen=True)
+class Header:
+    """`columns` has, for each field, the column that it fills or None. `layout` is this file's own."""
+
+    fields: tuple[str, ...]
+    columns: tuple[str | None, ...]
+    layout: Layout
+    lines_above: int
+
+    @property
+    def extra(self) -> list[str]:
+        """The fields that are not loaded, apart from the index that pandas writes first."""
+        return [
+            field.strip() or f"(unnamed, field {number})"
+            for number, (field, column) in enumerate(zip(self.fields, self.columns, strict=True), 1)
+            if column is None and not (number == 1 and fold(field) in ("", "unnamed0"))
+        ]
+
+
+def find(path: Path, columns: Sequence[str], layout: Layout, aliases: Mapping[str, str]) -> Header:
+    """The first of a file's opening lines that names the most columns. It must name each one once."""
+    with archives.open_text(path, layout.encoding) as file:
+        lines = list(islice(iter(lambda: file.readline(LONGEST_ROW), ""), SEARCHED_LINES))
+    if not "".join(lines).strip():
+        raise AssayError(f"{path.name} is empty: it has not even a header.")
+    exact = {**aliases, **{column: column for column in columns}}
+    folded = {fold(name): column for name, column in exact.items() if fold(name)}
+    candidates = []
+    for number, line in enumerate(lines):
+        for reading in _readings(layout, line):
+            fields = _first_row(lines[number:], reading)
+            # The exact name goes first, so that `price` and `price %` can both be columns.
+            named = tuple(exact.get(field.strip()) or folded.get(fold(field)) for field in fields)
+            candidates.append(Header(fields, named, reading, number))
+    header = max(candidates, key=lambda candidate: len(set(candidate.columns) - {None}))
+    _require_columns(path.name, header, columns, lines)
+    _require_no_data_above(path.name, header, lines)
+    return header
+
+
+def _readings(layout: Layout, line: str) -> list[Layout]:
+    """A program that changed the separator, or quoted the header, has quoted in the ordinary way."""
+    resaved = replace(layout, quote='"', escape="")
+    own = resaved if not layout.quote and line.startswith('"') else layout
+    return [own, *(replace(resaved, delimiter=s) for s in SEPARATORS if s != layout.delimiter and s in line)]
+
+
+def _first_row(lines: list[str], layout: Layout) -> tuple[str, ...]:
+    try:
+        return tuple(next(layout.reader(lines, strict=False)))
+    except csv.Error:  # an open quote has swallowed the lines below, so this one is no header
+        return ()
+
+
+def _require_columns(name: str, header: Header, columns: Sequence[str], lines: list[str]) -> None:
+    if missing := [column for column in columns if column not in header.columns]:
+        if re.search("[\0\udc80-\udcff]", "".join(lines[: header.lines_above + 1])):
+            raise archives.wrong_encoding(name, header.layout.encoding)
+        if len(missing) == len(columns):
+            first = as_text(next(line for line in lines if line.strip()).strip(), 100)
+            raise AssayError(
+                f"{name} has no header: none of its first {SEARCHED_LINES} lines names"
+                f" {', '.join(columns)}.\nIt starts: {first}"
+            )
+        raise AssayError(
+            f"{name} has no column {', '.join(missing)}.\nIts header, on line {header.lines_above + 1},"
+            f" has: {as_text(', '.join(field.strip() for field in header.fields), 500)}"
+        )
+    if repeated := [column for column in columns if header.columns.count(column) > 1]:
+        raise AssayError(f"{name} has the column {', '.join(repeated)} more than once. Remove or rename one.")
+
+
+def _require_no_data_above(name: str, header: Header, lines: list[str]) -> None:
+    """Titles are skipped, but a file that was sorted with its header must not lose rows that way."""
+    width = len(header.fields)
+    for number, line in enumerate(lines[: header.lines_above], 1):
+        row = _first_row([line], header.layout)
+        filled = sum(bool(field.strip()) for field in row)
+        if len(row) == width > 1 and filled >= min(width, 3) and filled > width / 2:
+            raise AssayError(
+                f"{name}, line {number}: this looks like data, but the header is below it,"
+                f" on line {header.lines_above + 1}. Move the header to the top, or remove what is above it."
+            )
