@@ -6,6 +6,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from assay.database import set_variables
+
 SQL = Path(__file__).parents[1] / "sql" / "imdb"
 SMALL = 0.0002
 
@@ -32,13 +34,12 @@ FILES = {
 def generate(folder, scale, seed=1, threads=2):
     """Write the seven files, and return a connection with each read back as a table."""
     db = duckdb.connect(config={"threads": threads})
-    db.execute(f"SET VARIABLE scale = {scale}; SET VARIABLE seed = {seed}")
+    set_variables(db, {"scale": scale, "seed": seed, "folder": str(folder)})
     for script in [*sorted(SQL.glob("sample_*.sql")), SQL / "sample.sql"]:
         db.execute(script.read_text(encoding="utf-8"))
     dialect = r"DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N', HEADER"
     for view, (table, _, header) in FILES.items():
         path = folder / f"{view}.tsv.gz"
-        db.execute(f"""COPY (FROM "{view}") TO '{path}' ({dialect})""")
         numbers = ("Year", "Number", "ordering", "numVotes")
         columns = ", ".join(f"{c} {'INT' if c.endswith(numbers) else 'TEXT'}" for c in header.split())
         db.execute(f"CREATE TABLE {table} ({columns}); COPY {table} FROM '{path}' ({dialect})")
@@ -94,6 +95,18 @@ def test_another_seed_changes_every_file(small, reseeded, folders):
 def test_a_tiny_scale_still_fills_every_file(tmp_path):
     db = generate(tmp_path, 1e-9)
     assert all(value(db, f"SELECT count(*) FROM {table}") for table, _, _ in FILES.values())
+
+
+@pytest.mark.parametrize("scale", [0, -1, "big", float("inf"), float("nan"), True])
+def test_bad_scale_is_refused(tmp_path, scale):
+    with pytest.raises(duckdb.Error, match="scale must be a number above 0"):
+        generate(tmp_path, scale)
+
+
+@pytest.mark.parametrize("seed", [1.5, "abc", ""])
+def test_bad_seed_is_refused(tmp_path, seed):
+    with pytest.raises(duckdb.Error, match="seed must be a whole number"):
+        generate(tmp_path, SMALL, seed)
 
 
 CAREERS = "principals JOIN titles USING (tconst) JOIN names USING (nconst)"

@@ -1,6 +1,6 @@
--- An IMDb look-alike in which everything is invented: seven views, named and shaped like IMDb's files,
--- with the flaws of the real ones. Set the variables `scale` (1 is IMDb's size) and `seed`, and run
--- sample_words.sql first.
+-- An IMDb look-alike in which everything is invented: seven files, named and shaped like IMDb's,
+-- with the flaws of the real ones. Set the variables `folder`, `scale` (1 is IMDb's size) and `seed`,
+-- and run sample_words.sql first.
 --
 -- A row is worked out from its number alone, so nothing is joined or sorted and any size streams.
 -- The world comes in blocks of 210 titles and 252 people, and later blocks are later in history:
@@ -13,8 +13,17 @@
 -- in a title goes to the troupe's own member or to a guest from an older troupe. Below, t numbers a
 -- title and p a person; film and TV troupes are numbered apart.
 
+SET VARIABLE scale = (
+    SELECT CASE WHEN number > 0 AND isfinite(number) THEN number
+        ELSE error('scale must be a number above 0, such as 0.002 (1 is the size of IMDb), not ' || given) END
+    FROM (SELECT coalesce(getvariable('scale')::VARCHAR, '0.002') AS given, TRY_CAST(given AS DOUBLE) AS number));
+SET VARIABLE seed = (
+    SELECT CASE WHEN regexp_full_match(given, '-?\d+') THEN given
+        ELSE error('seed must be a whole number, not ' || given) END
+    FROM (SELECT coalesce(getvariable('seed')::VARCHAR, '1') AS given));
+
 CREATE OR REPLACE MACRO blocks() AS
-    greatest(1, round(coalesce(getvariable('scale'), 0.002) * 12_300_000 / 210))::BIGINT;
+    greatest(1, round(getvariable('scale') * 12_300_000 / 210))::BIGINT;
 
 -- Ids rise from seven digits to eight at any scale. Each row owns `gap` numbers and never takes the
 -- last, which leaves an id that is sure to dangle.
@@ -321,3 +330,21 @@ SELECT person_id(p) AS nconst,
             if(credited = [] AND chance(p, 'uncredited', 0.4), [block * 210 + troupe_slots[1]], credited[:4])]
         || if(flaw = 'unknown title', [title_id(block * 210, dangling := true)], [])) AS knownForTitles
 FROM careers;
+
+---------------------------------------------------------------------------------------------------
+-- Written as IMDb writes them: tabs, no quoting at all, and \N for NULL.
+
+COPY (FROM "name.basics") TO (getvariable('folder') || '/name.basics.tsv.gz')
+    (FORMAT csv, COMPRESSION gzip, HEADER, DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N');
+COPY (FROM "title.akas") TO (getvariable('folder') || '/title.akas.tsv.gz')
+    (FORMAT csv, COMPRESSION gzip, HEADER, DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N');
+COPY (FROM "title.basics") TO (getvariable('folder') || '/title.basics.tsv.gz')
+    (FORMAT csv, COMPRESSION gzip, HEADER, DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N');
+COPY (FROM "title.crew") TO (getvariable('folder') || '/title.crew.tsv.gz')
+    (FORMAT csv, COMPRESSION gzip, HEADER, DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N');
+COPY (FROM "title.episode") TO (getvariable('folder') || '/title.episode.tsv.gz')
+    (FORMAT csv, COMPRESSION gzip, HEADER, DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N');
+COPY (FROM "title.principals") TO (getvariable('folder') || '/title.principals.tsv.gz')
+    (FORMAT csv, COMPRESSION gzip, HEADER, DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N');
+COPY (FROM "title.ratings") TO (getvariable('folder') || '/title.ratings.tsv.gz')
+    (FORMAT csv, COMPRESSION gzip, HEADER, DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N');
