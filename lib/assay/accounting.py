@@ -32,7 +32,7 @@ def _quarantined(layer: "Layer", source: str) -> list[tuple[Any, ...]]:
 
 
 def losses(layer: "Layer", source: str) -> Table:
-    account = layer.record.accounts[source]
+    account, read = layer.record.accounts[source], _count(layer, "bronze", source)
     rows = [
         *_quarantined(layer, source),
         *(("filtered", None, reason, count) for reason, count in sorted(account["filtered"].items())),
@@ -41,7 +41,7 @@ def losses(layer: "Layer", source: str) -> Table:
     return Table(
         ["action", "column", "reason", "count"],
         [(action, column or "(the row)", reason, f"{count:,}") for action, column, reason, count in rows],
-        f"Of {_count(layer, 'bronze', source):,} rows in bronze.{source}{'' if rows else ', nothing was lost'}.",
+        f"Of {read:,} rows in bronze.{source}{'' if rows else ', nothing was lost'}.",
     )
 
 
@@ -62,7 +62,9 @@ def rejections(layer: "Layer", source: str) -> list[Result]:
         what = f"values of {column}" if column else "rows"
         result = Result(f"bronze.{source}", f"rejected {what} within max_rejected", "pass", examined, failed)
         if failed > limit * examined:
-            lost = f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"
+            lost = (
+                f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"
+            )
             sql = (
                 f"SELECT reason, {'value, ' if column else ''}original FROM silver.quarantine"
                 f" WHERE source = {literal(source)} AND {lost} AND reason <> '{EXACT_DUPLICATE}'"
@@ -74,7 +76,9 @@ def rejections(layer: "Layer", source: str) -> list[Result]:
                 f"To allow it, run with -p max_rejected {math.ceil(failed / examined * 100) / 100:g}"
             )
             sample = sample_of(layer.con, sql)
-            result = Result(result.table, result.name, "fail", examined, failed, 0, sql, detail, sample, con=layer.con)
+            result = Result(
+                result.table, result.name, "fail", examined, failed, 0, sql, detail, sample, con=layer.con
+            )
         if examined and (column is None or result.status == "fail"):
             results.append(result)
     return results
@@ -91,7 +95,9 @@ def audit(layer: "Layer") -> list[Result]:
         return []
     results = []
     for source in database.relations(layer.con, "bronze"):
-        account = layer.record.accounts.get(source, {"table": source, "filtered": {}, "values": {}, "unknown": {}})
+        account = layer.record.accounts.get(
+            source, {"table": source, "filtered": {}, "values": {}, "unknown": {}}
+        )
         name, read = "every row accounted for", _count(layer, "bronze", source)
         if account["table"] not in database.relations(layer.con, "silver"):
             detail = f"No silver table is called {source}, and none names it in cleanse(source=…)."
@@ -100,11 +106,23 @@ def audit(layer: "Layer") -> list[Result]:
         lost = _quarantined(layer, source)
         kept, filtered = _count(layer, "silver", account["table"]), sum(account["filtered"].values())
         dropped = sum(count for action, _, _, count in lost if action == "dropped")
-        layer.record.accounts[source] = account | {"read": read, "kept": kept, "dropped": dropped, "quarantine": lost}
+        layer.record.accounts[source] = account | {
+            "read": read,
+            "kept": kept,
+            "dropped": dropped,
+            "quarantine": lost,
+        }
         gap = abs(read - kept - dropped - filtered)
-        detail = f"{read:,} read {'≠' if gap else '='} {kept:,} kept + {dropped:,} dropped + {filtered:,} filtered"
+        detail = (
+            f"{read:,} read {'≠' if gap else '='} {kept:,} kept + {dropped:,} dropped + {filtered:,} filtered"
+        )
         if gap:
-            detail += f".\nGive each row that is left out a row_fault or a row_filter in staged_{account['table']}."
+            detail += (
+                f".\nGive each row that is left out a row_fault or a row_filter in staged_{account['table']}."
+            )
         status = "fail" if gap else "pass" if read else verdict("empty")
-        results += [Result(f"bronze.{source}", name, status, read, gap, detail=detail), *rejections(layer, source)]
+        results += [
+            Result(f"bronze.{source}", name, status, read, gap, detail=detail),
+            *rejections(layer, source),
+        ]
     return results

@@ -34,7 +34,7 @@ CREATE TABLE IF NOT EXISTS silver.quarantine (
     source VARCHAR, action VARCHAR, reason VARCHAR, column_name VARCHAR, value VARCHAR, original JSON);
 COMMENT ON TABLE silver.quarantine IS 'One row per dropped row, discarded value or trimmed list element.';
 COMMENT ON COLUMN silver.quarantine.source IS 'The bronze table that it came from.';
-COMMENT ON COLUMN silver.quarantine.action IS 'dropped (the row), nulled (a value) or trimmed (a list element).';
+COMMENT ON COLUMN silver.quarantine.action IS 'dropped (a row), nulled (a value) or trimmed (an element).';
 COMMENT ON COLUMN silver.quarantine.reason IS 'What was wrong.';
 COMMENT ON COLUMN silver.quarantine.column_name IS 'The bronze column; NULL for a dropped row.';
 COMMENT ON COLUMN silver.quarantine.value IS 'The value or element that was lost; NULL for a dropped row.';
@@ -69,7 +69,8 @@ class Column:
         kind = _KINDS.get(self.type.id, "whole number" if "int" in self.type.id else "number")
         stated = self.mark("fault") if self.marks & {"fault", "trim"} == {"fault"} else "NULL"
         failed_cast = f"CASE WHEN {quote(self.name)} IS NULL THEN 'not a valid {kind}' END"
-        return f"CASE WHEN {self.arrived} IS NOT NULL AND NOT {self.unknown} THEN coalesce({stated}, {failed_cast}) END"
+        is_value = f"{self.arrived} IS NOT NULL AND NOT {self.unknown}"
+        return f"CASE WHEN {is_value} THEN coalesce({stated}, {failed_cast}) END"
 
     @property
     def clean(self) -> str:
@@ -116,7 +117,9 @@ def cleanse(
 class Staged:
     """The statements that act on one staged view."""
 
-    def __init__(self, con: database.Connection, table: str, key: Sequence[str], renamed: Mapping[str, str]) -> None:
+    def __init__(
+        self, con: database.Connection, table: str, key: Sequence[str], renamed: Mapping[str, str]
+    ) -> None:
         self.view, self.repeated, self.suspect, self.clean = (
             quote(f"{stage}_{table}") for stage in ("staged", "repeated", "suspect", "clean")
         )
@@ -126,7 +129,9 @@ class Staged:
             raise AssayError(f"Cleansing {table} needs the view staged_{table}.\n{error}") from None
         types = dict(zip(view.columns, view.types, strict=True))
         if "original" not in types or types["original"].id != "struct":
-            raise AssayError(f"staged_{table} needs the bronze row: SELECT …, raw AS original FROM bronze.… AS raw")
+            raise AssayError(
+                f"staged_{table} needs the bronze row: SELECT …, raw AS original FROM bronze.… AS raw"
+            )
         raw = {fold(name): name for name, _ in types["original"].children}
         marks = {name: {s for s in ("fault", "trim", "unknown") if f"{name}_{s}" in types} for name in types}
         beside = {"original", "row_fault", "row_filter", *(f"{n}_{s}" for n in marks for s in marks[n])}
@@ -140,7 +145,9 @@ class Staged:
                 raise AssayError(f"staged_{table} has no column {name!r}. {nearest(name, types)}")
         for name in renamed.values():
             if fold(name) not in raw:
-                raise AssayError(f"The source of {table} has no column {name!r}. {nearest(name, raw.values())}")
+                raise AssayError(
+                    f"The source of {table} has no column {name!r}. {nearest(name, raw.values())}"
+                )
         self.key = ", ".join(map(quote, key))
         missing = " OR ".join(f"{quote(name)} IS NULL" for name in key) or "false"
         stated = "row_fault" if "row_fault" in types else "NULL"
@@ -158,7 +165,8 @@ class Staged:
             return [
                 f"CREATE OR REPLACE TEMP TABLE {self.suspect} AS\nSELECT *, {self.fault} AS dropped_for"
                 f"\nFROM {self.view}\nWHERE {self.filter} IS NULL AND ({wrong})",
-                f"CREATE OR REPLACE TEMP VIEW {self.clean} AS\nSELECT {clean}\nFROM {self.view}\nWHERE {sound}",
+                f"CREATE OR REPLACE TEMP VIEW {self.clean} AS\nSELECT {clean}"
+                f"\nFROM {self.view}\nWHERE {sound}",
             ]
         gaps = " + ".join(f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns)
         order = ", ".join(filter(None, [prefer, gaps, "original"]))
@@ -169,7 +177,8 @@ class Staged:
             f"""CREATE OR REPLACE TEMP TABLE {self.suspect} AS
 SELECT *, CASE
     WHEN {self.fault} IS NOT NULL THEN {self.fault}
-    WHEN row_number() OVER (PARTITION BY {self.fault}, {content} ORDER BY {order}) > 1 THEN '{EXACT_DUPLICATE}'
+    WHEN row_number() OVER (PARTITION BY {self.fault}, {content} ORDER BY {order}) > 1
+        THEN '{EXACT_DUPLICATE}'
     WHEN rank() OVER (PARTITION BY {self.fault}, {self.key} ORDER BY {order}) > 1 THEN 'repeated key'
 END AS dropped_for
 FROM {self.view} LEFT JOIN {self.repeated} USING ({self.key})
@@ -198,7 +207,8 @@ WHERE is_repeated AND dropped_for IS NULL""",
             parts.append(entries("nulled", column.nulled, column, column.arrived, lost))
             if "trim" in column.marks:
                 reason = column.mark("fault") if "fault" in column.marks else "'not a valid element'"
-                cut = f"list_filter({quote(column.name)}, lambda element: list_contains({column.mark('trim')}, element))"
+                is_cut = f"lambda element: list_contains({column.mark('trim')}, element)"
+                cut = f"list_filter({quote(column.name)}, {is_cut})"
                 parts.append(entries("trimmed", reason, column, f"unnest({cut})", "dropped_for IS NULL"))
         return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)
 

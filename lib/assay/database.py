@@ -23,7 +23,9 @@ def open_connection(spill: Path | None = None) -> Connection:
     if limit := Options.current().memory_limit:
         config["memory_limit"] = limit
     con = duckdb.connect(config=config)
-    con.execute("SET enable_progress_bar = false")
+    # In a kernel without ipywidgets the bar is off already, and setting it is an error.
+    if one(con, "SELECT current_setting('enable_progress_bar')")[0]:
+        con.execute("SET enable_progress_bar = false")
     return con
 
 
@@ -79,7 +81,9 @@ def _iso_lists() -> dict[str, list[list[str]]]:
     return {
         "iso_countries": [[country.alpha_2, country.name] for country in pycountry.countries],
         "iso_languages": [
-            [language.alpha_2, language.name] for language in pycountry.languages if hasattr(language, "alpha_2")
+            [language.alpha_2, language.name]
+            for language in pycountry.languages
+            if hasattr(language, "alpha_2")
         ],
     }
 

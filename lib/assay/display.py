@@ -66,4 +66,6 @@ class Table:
         body = "".join(line("td", row) for row in self.rows)
         note = f"<p><small>{escape(self.note)}</small></p>" if self.note else ""
         # The class keeps JupyterLab from reading two dollar signs in the data as a formula.
-        return f'<table class="mathjax_ignore"><thead>{line("th", self.columns)}</thead>\n{body}</table>{note}'
+        return (
+            f'<table class="mathjax_ignore"><thead>{line("th", self.columns)}</thead>\n{body}</table>{note}'
+        )

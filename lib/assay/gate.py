@@ -22,7 +22,9 @@ def inspect(layer: "Layer", accept_changes: bool) -> list[dict[str, Any]]:
     """Raise unless the draft may be published; return every check result for its record."""
     tables = database.relations(layer.con, layer.name)
     if not tables:
-        raise AssayError(f"The draft has no tables. Create them by their full name, as in {layer.name}.orders.")
+        raise AssayError(
+            f"The draft has no tables. Create them by their full name, as in {layer.name}.orders."
+        )
     _require_one_schema(layer)
     results = _current_results(layer)
     if any(result.status == "fail" for result in results):
@@ -38,7 +40,9 @@ def inspect(layer: "Layer", accept_changes: bool) -> list[dict[str, Any]]:
         for table, kind in tables.items()
         if kind == "table"
     }
-    final = Results([*_singular_tests(layer), *accounting.audit(layer), *_shrinkage(layer, tables, accept_changes)])
+    final = Results(
+        [*_singular_tests(layer), *accounting.audit(layer), *_shrinkage(layer, tables, accept_changes)]
+    )
     if final:
         conclude(final)
     header_warnings = [check for load in layer.record.loads.values() for check in load["warnings"]]
@@ -59,7 +63,9 @@ def _require_one_schema(layer: "Layer") -> None:
 def _current_results(layer: "Layer") -> list[Result]:
     existing = {f"{db}.{t}" for db in (layer.name, "temp") for t in database.relations(layer.con, db)}
     logbook = layer.logbook
-    logbook.entries = [entry for entry in logbook.entries if not entry.stale or entry.result.table in existing]
+    logbook.entries = [
+        entry for entry in logbook.entries if not entry.stale or entry.result.table in existing
+    ]
     for entry in logbook.entries:
         if entry.stale and entry.result.check:
             entry.result, entry.stale = layer.evaluate(entry.result.table, [entry.result.check])[0], False
@@ -122,5 +128,6 @@ def require_self_contained(file: Path, name: str) -> None:
             except duckdb.Error as error:
                 raise AssayError(
                     f"The view {name}.{view} would break when {file.name} is opened alone: it uses another"
-                    f" layer, a macro, a seed or a temporary view. Make it a table.\n{str(error).splitlines()[0]}"
+                    f" layer, a macro, a seed or a temporary view. Make it a table."
+                    f"\n{str(error).splitlines()[0]}"
                 ) from None

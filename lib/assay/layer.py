@@ -18,7 +18,16 @@ from assay.errors import AssayError, nearest
 from assay.files import timestamp
 from assay.logbook import Logbook
 from assay.options import Options
-from assay.record import (LAYERS, Record, attach_all, attach_published, describe_source, published_records, staleness)
+from assay.record import (
+    LAYERS,
+    Record,
+    attach_all,
+    attach_published,
+    describe_source,
+    published_records,
+    require_same_workbook,
+    staleness,
+)
 from assay.sources import delimited
 from assay.sources.delivery import Delivery
 from assay.sqltext import outline, written_by
@@ -56,9 +65,12 @@ def open_layer(name: str, out: str | Path | None = None, *, keep: bool = False, 
 class Layer:
     """Read through `con`; write through `execute` or `%%sql`, which keep the record."""
 
-    def __init__(self, name: str, out: Path, workbook: Workbook, keep: bool, parameters: dict[str, Any]) -> None:
+    def __init__(
+        self, name: str, out: Path, workbook: Workbook, keep: bool, parameters: dict[str, Any]
+    ) -> None:
         self.name, self.out, self.workbook, self.keep, self.parameters = name, out, workbook, keep, parameters
         self.is_published = False
+        require_same_workbook(published_records(out), workbook.name)
         self.draft = Draft(out, name)
         self.con = database.open_connection(self.draft.folder / "spill")
         self.logbook = Logbook()
@@ -80,7 +92,9 @@ class Layer:
         if self.name != LAYERS[0]:
             needed = LAYERS[LAYERS.index(self.name) - 1]
             if needed not in inputs:
-                raise AssayError(f"{self.name.capitalize()} is made from {needed}, which is not published yet.")
+                raise AssayError(
+                    f"{self.name.capitalize()} is made from {needed}, which is not published yet."
+                )
             if outdated := staleness(inputs):
                 raise AssayError(f"{outdated[0]} Run its notebook before this one.")
             record.source, record.parameters = inputs[needed].source, dict(inputs[needed].parameters)
@@ -107,11 +121,17 @@ class Layer:
 
     def _write(self, sql: str, parameters: Any, quiet: bool) -> None:
         target = self._qualified(written_by(sql))
-        if self.is_published and (target.startswith(f"{self.name}.") or f" {self.name} . " in outline(sql)[:80]):
+        if self.is_published and (
+            target.startswith(f"{self.name}.") or f" {self.name} . " in outline(sql)[:80]
+        ):
             self._reopen()
         if target:
             self.logbook.written(target)
-        elif outline(sql).lower().startswith(("execute", "explain analyze", "rollback", "abort", "import", "copy from")):
+        elif (
+            outline(sql)
+            .lower()
+            .startswith(("execute", "explain analyze", "rollback", "abort", "import", "copy from"))
+        ):
             self.logbook.written(None)
         start = time.perf_counter()
         self.con.execute(sql, parameters)
@@ -149,7 +169,11 @@ class Layer:
         expected = {**self.record.inputs, self.name: self.previous.build_id if self.previous else None}
         now = {name: record.build_id for name, record in published_records(self.out, tuple(expected)).items()}
         changed = [name for name, build_id in expected.items() if now.get(name) != build_id]
-        return f"Another run has published {' and '.join(changed)} since this draft was opened" if changed else None
+        return (
+            f"Another run has published {' and '.join(changed)} since this draft was opened"
+            if changed
+            else None
+        )
 
     def publish(self, *, accept_changes: bool = False) -> None:
         """Put the draft in the published layer's place, if it has earned that. See `gate.inspect`."""

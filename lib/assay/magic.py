@@ -9,7 +9,9 @@ import jinja2
 import sqlalchemy
 from duckdb_engine import ConnectionWrapper, Dialect
 from IPython.core.magic import needs_local_scope, no_var_expand
+from IPython.utils.capture import capture_output
 from sql.connection import ConnectionManager
+from sql.inspect import TableDescription
 from sql.run.resultset import ResultSet
 from sqlalchemy.dialects import registry
 
@@ -27,7 +29,8 @@ _SPECIAL, _STAND_INS = "<{:\\#@$`", "".join(map(chr, range(0xFDD0, 0xFDD8)))
 _MASK, _UNMASK = str.maketrans(_SPECIAL, _STAND_INS), str.maketrans(_STAND_INS, _SPECIAL)
 _ASSIGNMENT = r"\s*(?:\w+\s*=?\s*<<)?\s*"
 _STARTS_AS_SQL = re.compile(
-    _ASSIGNMENT + r"(select|from|with|create|insert|update|delete|merge|set|values|pivot|copy|comment)\s", re.I
+    _ASSIGNMENT + r"(select|from|with|create|insert|update|delete|merge|set|values|pivot|copy|comment)\s",
+    re.I,
 )
 
 Execute = Callable[[str, Any], object]
@@ -114,18 +117,27 @@ class Wire(ConnectionWrapper):
 def bind(shell: Any, con: Connection, run: Execute) -> None:
     """From now on `%%sql` hands each statement to `run`, and reads its result from `con`."""
     if "sql" not in shell.extension_manager.loaded:
-        shell.extension_manager.load_extension("sql")
+        with capture_output():  # its tips about configuration files
+            shell.extension_manager.load_extension("sql")
     magic = shell.magics_manager.registry["SqlMagic"]
     magic.displaycon, magic.feedback, magic.named_parameters = False, 0, "disabled"
     wire = Wire(con, run)
-    engine = sqlalchemy.create_engine("duckdb+assay://", creator=lambda: wire, poolclass=sqlalchemy.StaticPool)
+    engine = sqlalchemy.create_engine(
+        "duckdb+assay://", creator=lambda: wire, poolclass=sqlalchemy.StaticPool
+    )
     ConnectionManager.set(engine, displaycon=False, alias=ALIAS, config=magic)
     con.execute("SET python_scan_all_frames = true")  # lets a cell select from a DataFrame by name
     shell.register_magic_function(_guarded(shell, magic, wire), "line_cell", "sql")
 
+    _show_as(shell, ResultSet, lambda result: _preview(result, magic))
+    _show_as(shell, TableDescription, lambda profile: Table(profile._table.field_names, profile._table.rows))
+
+
+def _show_as(shell: Any, kind: type, as_table: Callable[[Any], Table]) -> None:
+    """jupysql's own tables would let a value through as HTML."""
     formatters = shell.display_formatter.formatters
-    formatters["text/html"].for_type(ResultSet, lambda result: _preview(result, magic)._repr_html_())
-    formatters["text/plain"].for_type(ResultSet, lambda result, out, _: out.text(repr(_preview(result, magic))))
+    formatters["text/html"].for_type(kind, lambda thing: as_table(thing)._repr_html_())
+    formatters["text/plain"].for_type(kind, lambda thing, out, _: out.text(repr(as_table(thing))))
 
 
 def _guarded(shell: Any, magic: Any, wire: Wire) -> Callable[..., Any]:

@@ -5,11 +5,12 @@ import warnings
 import weakref
 from pathlib import Path
 from shutil import rmtree
+from typing import Any
 
 from assay import database, display
 from assay.database import Connection
 from assay.errors import AssayError
-from assay.record import attach_all, describe_source, staleness
+from assay.record import LAYERS, Record, attach_all, describe_source, staleness
 from assay.workbook import Workbook
 
 
@@ -35,3 +36,12 @@ def connect(out: str | Path | None = None) -> Connection:
     for sentence in staleness(records):
         warnings.warn(f"{sentence} Run the workbook again.", stacklevel=2)
     return con
+
+
+def origin(db: Connection) -> tuple[Path, dict[str, Any] | None]:
+    """The output folder that a connection from `connect` reads, and the source of its last layer."""
+    paths = dict(db.execute("SELECT database_name, path FROM duckdb_databases() WHERE readonly").fetchall())
+    layer = next((layer for layer in reversed(LAYERS) if layer in paths), None)
+    if layer is None:
+        raise AssayError("This needs the published layers: pass the connection that assay.connect() returns.")
+    return Path(paths[layer]).parent, Record.load(db, layer, layer).source

@@ -49,9 +49,13 @@ class Record:
     @classmethod
     def load(cls, con: Connection, attached_as: str, file: str) -> "Record":
         try:
-            rows = con.execute(f"SELECT field, value FROM {quote(attached_as, '_assay', 'record')}").fetchall()
+            rows = con.execute(
+                f"SELECT field, value FROM {quote(attached_as, '_assay', 'record')}"
+            ).fetchall()
         except duckdb.CatalogException:
-            raise AssayError(f"{file} was not written by Assay. Move it, or use another output folder.") from None
+            raise AssayError(
+                f"{file} was not written by Assay. Move it, or use another output folder."
+            ) from None
         values = {name: json.loads(value) for name, value in rows}
         if values["format_version"] > FORMAT_VERSION:
             raise AssayError(f"{file} was written by a newer Assay. Upgrade Assay to open it.")
@@ -80,13 +84,27 @@ def published_records(out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, 
         return attach_all(con, out, layers)
 
 
+def require_same_workbook(records: dict[str, Record], workbook: str) -> None:
+    if others := {record.workbook for record in records.values()} - {workbook}:
+        raise AssayError(
+            f"The output folder holds the {min(others)} workbook, which {workbook} would overwrite."
+            " Use another output folder."
+        )
+
+
 def staleness(records: dict[str, Record]) -> list[str]:
     """A sentence for each layer that was built from an input which has since been replaced."""
     sentences = []
     for layer, record in records.items():
-        newer = [name for name, built in record.inputs.items() if name in records and records[name].build_id != built]
+        newer = [
+            name
+            for name, built in record.inputs.items()
+            if name in records and records[name].build_id != built
+        ]
         if newer:
-            sentences.append(f"{layer.capitalize()} is older than its input: {' and '.join(newer)} changed since.")
+            sentences.append(
+                f"{layer.capitalize()} is older than its input: {' and '.join(newer)} changed since."
+            )
     return sentences
 
 

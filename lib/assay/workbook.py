@@ -49,11 +49,19 @@ class Workbook:
             if not workbook.notebooks:
                 raise AssayError(f"{name} has no notebook whose name starts with two digits.")
             return workbook
-        raise AssayError(f"No workbook or folder is called {name!r}. {nearest(name or '', (w.name for w in known))}")
+        raise AssayError(
+            f"No workbook or folder is called {name!r}. {nearest(name or '', (w.name for w in known))}"
+        )
 
     @property
     def notebooks(self) -> list[Path]:
         return sorted(self.folder.glob(NUMBERED))
+
+    @property
+    def all_notebooks(self) -> list[Path]:
+        """The numbered ones, then those that run on request."""
+        others = set(self.folder.glob("*.ipynb")) - {*self.notebooks, *self.folder.glob("scratch*")}
+        return [*self.notebooks, *sorted(path for path in others if not path.name.startswith("Untitled"))]
 
     @property
     def sql(self) -> Path:

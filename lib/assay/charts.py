@@ -1,0 +1,111 @@
+"""One look for every chart: a title that states the finding, labelled axes, and the source beneath."""
+
+import base64
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import FuncFormatter
+
+from assay.database import Connection
+from assay.display import show
+from assay.errors import AssayError
+from assay.published import origin
+from assay.record import describe_source
+
+# Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = COLOURS = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#8A8F98",
+)  # fmt: skip
+DPI = 150
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#9AA0A6",
+    "axes.labelcolor": "#3C4043",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "date.converter": "concise",
+    "font.size": 10,
+    "grid.color": "#E4E6E9",
+    "legend.frameon": False,
+    "lines.linewidth": 2,
+    "text.parse_math": False,  # a dollar sign in the data is not a formula
+    "xtick.color": "#5F6368",
+    "ytick.color": "#5F6368",
+}
+thousands = FuncFormatter(lambda value, _: f"{value:,.10g}")
+
+
+@dataclass(frozen=True, repr=False)
+class Picture:
+    """As text it is its title, so nbval, which skips images, still compares the finding."""
+
+    title: str
+    png: bytes
+
+    def __repr__(self) -> str:
+        return f"Chart: {self.title}"
+
+    def _repr_png_(self) -> tuple[str, dict[str, Any]]:
+        return base64.b64encode(self.png).decode(), {"width": 760, "alt": self.title}
+
+
+@contextmanager
+def chart(
+    db: Connection,
+    name: str,
+    title: str,
+    *,
+    x: str,
+    y: str,
+    panels: int = 1,
+    height: float = 3.8,
+    grid: str = "y",
+) -> Iterator[Any]:
+    """Yield matplotlib axes to draw on; then show the chart and save it as `report/charts/<name>.png`.
+
+    With several `panels`, yield a list of axes, one above the other, that share their x axis.
+    """
+    if not name.replace("_", "").replace("-", "").isalnum():
+        raise AssayError(f"A chart's name is its file name: use letters, digits, - and _, not {name!r}.")
+    out, source = origin(db)
+    plt.close(plt.figure())  # a backend that started inside rc_context would lose its settings with it
+    with plt.rc_context(STYLE), warnings.catch_warnings(), ExitStack() as stack:
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the font lacks some scripts
+        figure = plt.figure(figsize=(8, height), dpi=DPI, layout="constrained")  # %sqlplot draws on it too
+        stack.callback(plt.close, figure)
+        axes = list(figure.subplots(panels, sharex=True, squeeze=False)[:, 0])
+        for panel in axes:
+            panel.set_ylabel(y)
+            panel.grid(axis=grid)
+        axes[-1].set_xlabel(x)
+        yield axes if panels > 1 else axes[0]
+        for panel in axes:
+            _finish(panel)
+        figure.suptitle(textwrap.fill(title, 76), x=0.01, ha="left", size=12, weight="bold")
+        figure.supxlabel(
+            textwrap.fill(describe_source(source), 140), x=0.01, ha="left", size=7.5, color="#5F6368"
+        )
+        png = io.BytesIO()
+        figure.savefig(png, format="png", metadata={"Software": None, "Title": title})
+    file = out / "report" / "charts" / f"{name}.png"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(png.getvalue())
+    show(Picture(title, png.getvalue()))
+
+
+def _finish(panel: Axes) -> None:
+    if panel.get_legend() is None and panel.get_legend_handles_labels()[0]:
+        panel.legend()
+    if not panel.dataLim.get_points()[0, 0] < float("inf"):
+        panel.text(0.5, 0.5, "No rows to draw", transform=panel.transAxes, ha="center", color=GREY)
+        panel.set(xticks=[], yticks=[])

@@ -1,0 +1,101 @@
+"""The `assay` command. Exit status: 0 passed or warned, 1 a check failed, 2 anything else."""
+
+import argparse
+import re
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from assay.errors import AssayError
+from assay.options import Options
+from assay.workbook import Workbook
+
+# Each command imports its own machinery, so that none waits for another's.
+
+
+def _run(arguments: argparse.Namespace, workbook: Workbook) -> int:
+    from assay.running.runner import run
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as tidy as Ctrl-C
+    return run(
+        workbook,
+        workbook.output(arguments.out),
+        source=arguments.source,
+        parameters=arguments.parameters,
+        only=arguments.only,
+        options=Options(arguments.strict, arguments.accept_changes, arguments.memory_limit),
+    )
+
+
+def _lab(arguments: argparse.Namespace, workbook: Workbook) -> int:
+    from assay.lab import launch
+
+    launch(workbook, arguments.out, arguments.passed_on)
+    return 0
+
+
+def _refresh(arguments: argparse.Namespace, workbook: Workbook) -> int:
+    from assay.running.stored_outputs import refresh
+
+    refresh(workbook)
+    return 0
+
+
+def _size(text: str) -> str:
+    if not re.fullmatch(r"\d+(\.\d+)? ?[KMGT]i?B", text, re.IGNORECASE):
+        raise argparse.ArgumentTypeError(f"give a size with its unit, such as 4GB, not {text!r}")
+    return text
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="assay", description="Raw dumps in, tested DuckDB tables out.")
+    parser.add_argument("--version", action="version", version=version("assay-workbook"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(action: object, name: str, purpose: str, *, out: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        sub.set_defaults(action=action)
+        sub.add_argument(
+            "workbook", nargs="?", help="a workbook's name or folder (default: the project's first)"
+        )
+        if out:
+            sub.add_argument("--out", metavar="FOLDER", help="default: $ASSAY_OUT, else build/<workbook>")
+        return sub
+
+    run = command(_run, "run", "Run a workbook's numbered notebooks in order.")
+    run.add_argument(
+        "--source", help="sample, download, a folder or a URL (default: as in the last good run)"
+    )
+    run.add_argument(
+        "-p", dest="parameters", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),
+        help="set a parameter of the notebooks",
+    )  # fmt: skip
+    run.add_argument("--only", metavar="NOTEBOOK", help="run just this notebook")
+    run.add_argument("--force", action="store_true", help="run every notebook, changed or not")
+    run.add_argument("--strict", action="store_true", help="fail on warnings too")
+    run.add_argument("--accept-changes", action="store_true", help="publish tables that shrank or vanished")
+    run.add_argument(
+        "--memory-limit", type=_size, metavar="SIZE", help="DuckDB's share of memory, such as 4GB"
+    )
+    command(_lab, "lab", "Open JupyterLab on a workbook. Other options are passed on to it.")
+    command(_refresh, "refresh", "Rewrite the notebooks' stored outputs from the sample.", out=False)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments, unknown = parser.parse_known_args(argv)
+    arguments.passed_on = unknown
+    if arguments.passed_on and arguments.action is not _lab:
+        parser.error(f"unrecognized arguments: {' '.join(arguments.passed_on)}")
+    try:
+        return arguments.action(arguments, Workbook.find(arguments.workbook))
+    except (AssayError, OSError) as error:
+        print(error, file=sys.stderr)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+    except Exception:  # Python's own status for a crash is 1, which here means that a check failed
+        traceback.print_exc()
+    return 2

@@ -1,0 +1,100 @@
+"""ydata-profiling's pages, with correlations and alerts, for a sample of each table."""
+
+import base64
+import contextlib
+import hashlib
+import io
+import os
+import re
+import warnings
+from html import escape
+from typing import Any
+from urllib.parse import quote as quote_url
+
+import matplotlib
+import pandas as pd
+
+from assay import database
+from assay.database import Connection
+from assay.display import Table, counted
+from assay.files import write_text
+from assay.profiling.sampling import sample
+from assay.published import origin
+from assay.record import describe_source
+from assay.sqltext import quote
+
+
+def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 1) -> Table:
+    """Write `report/profiles/<table>.html` for each table, from at most `rows` random rows of it."""
+    out, source = origin(db)
+    written = []
+    for table in tables:
+        page = out / "report" / "profiles" / f"{quote_url(table, safe='').replace('%', '-')}.html"
+        total = database.one(db, f"SELECT count(*) FROM {quote(*table.split('.'))}")[0]
+        frame = _flat(db, sample(db, table, rows, seed))
+        if frame.empty:
+            page.unlink(missing_ok=True)
+            written.append((table, "0", "0", "none: the table is empty"))
+            continue
+        scope = (
+            f"a random {len(frame):,} of {total:,} rows (seed {seed})"
+            if total > rows
+            else counted(total, "row")
+        )
+        write_text(page, _framed(_render(frame, table), f"{table}, {scope}. {describe_source(source)}"))
+        written.append((table, f"{total:,}", f"{len(frame):,}", page.relative_to(out).as_posix()))
+    return Table(["table", "rows", "profiled", "page"], written)
+
+
+def _flat(db: Connection, query: str) -> pd.DataFrame:
+    """ydata-profiling skips lists and structs, so it gets their lengths and their text."""
+    shape = db.sql(query)
+    columns = []
+    for name, kind in zip(shape.columns, shape.types, strict=True):
+        value = quote(name)
+        if kind.id in ("list", "array"):
+            value, name = f"len({value})", f"{name} (length)"
+        elif kind.id in ("struct", "map", "union", "blob", "uuid", "time", "interval"):
+            value = f"CAST({value} AS VARCHAR)"
+        elif kind.id in ("double", "float"):
+            value = f"CASE WHEN isfinite({value}) THEN {value} END"
+        # It writes a column's name into its page unescaped.
+        label = re.sub("[<>&\"']", "_", name)
+        columns.append(f"{value} AS {quote(label)}")
+    return db.sql(f"SELECT {', '.join(columns)} FROM ({query})").df()
+
+
+def _render(frame: pd.DataFrame, title: str) -> str:
+    os.environ["YDATA_PROFILING_NO_ANALYTICS"] = "true"
+    quiet = io.StringIO()  # it draws progress bars and advertises, whatever it is told
+    style: dict[Any, Any] = {"text.parse_math": False}
+    with (
+        warnings.catch_warnings(action="ignore"),
+        contextlib.redirect_stderr(quiet),
+        contextlib.redirect_stdout(quiet),
+        matplotlib.rc_context(style),
+    ):
+        from ydata_profiling import ProfileReport  # takes seconds, so only now
+
+        return ProfileReport(
+            frame,
+            title=escape(title),
+            minimal=True,
+            progress_bar=False,
+            correlations={"auto": {"calculate": True}},
+            vars={"text": {"words": False}, "cat": {"words": False}},
+        ).to_html()
+
+
+def _framed(page: str, caption: str) -> str:
+    """Add the way back to the report, and let the page run its own scripts and nothing else."""
+    digests = (
+        hashlib.sha256(script.encode()).digest()
+        for script in re.findall("<script>(.*?)</script>", page, re.S)
+    )
+    scripts = " ".join(f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
+    policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src {scripts}"
+    head = f'<meta http-equiv="Content-Security-Policy" content="{policy}"><link rel="icon" href="data:,">'
+    bar = f'<p class="container mt-3 mb-2"><a href="../index.html">← Report</a> &ensp; {escape(caption)}</p>'
+    page = re.sub(r"<meta charset=[^>]*>", lambda found: found[0] + head, page, count=1)
+    return re.sub(r"<body[^>]*>", lambda found: found[0] + bar, page, count=1)

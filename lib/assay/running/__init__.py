@@ -1,0 +1,1 @@
+"""Running a workbook's notebooks without JupyterLab."""

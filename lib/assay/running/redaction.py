@@ -1,0 +1,53 @@
+"""Keeps this machine's paths, and the credentials in a URL, out of what is written to be shared."""
+
+import html
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from assay.workbook import CHECKOUT, Workbook
+
+_USER_INFO = re.compile(r"(?<=://)[^/\s]+@")
+
+
+def redactor(workbook: Workbook, out: Path, source: str) -> Callable[[Any], Any]:
+    """A function that cleans every text inside a notebook, or any other JSON value."""
+    names = {
+        Path.home(): "~",
+        Path(tempfile.gettempdir()): "<temp>",
+        Path(sys.base_prefix): "<python>",
+        Path(sys.prefix): "<python>",
+        CHECKOUT: "<assay>",
+        workbook.root: ".",
+        Path(source): "<source>",
+        out: "<out>",
+    }
+    spellings = {
+        spelling: spell(name)
+        for path, name in names.items()
+        if path.is_absolute() and path.name
+        for spell in (html.escape, lambda text: repr(text)[1:-1], str)
+        for spelling in [spell(str(path))]
+    }
+    longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+    paths = re.compile(rf"(?:(?<![\w./<])|(?<=\dm))(?:{longest_first})(?![\w-])")  # \dm ends a colour code
+    query = source.partition("?")[2] if "://" in source else ""
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, str):
+            text = value.replace(f"?{query}", "") if query else value
+            return paths.sub(lambda found: spellings[found[0]], _USER_INFO.sub("", text))
+        if isinstance(value, dict):
+            cleaned = {
+                key: item if key in ("image/png", "image/jpeg") else clean(item)
+                for key, item in value.items()
+            }
+            return nbformat.from_dict(cleaned) if isinstance(value, nbformat.NotebookNode) else cleaned
+        return [clean(item) for item in value] if isinstance(value, list) else value
+
+    return clean

@@ -1,0 +1,34 @@
+"""`assay refresh`: rewrite the outputs that a workbook's notebooks carry in git, from its sample."""
+
+import tempfile
+from pathlib import Path
+
+import nbformat
+
+from assay.errors import AssayError
+from assay.files import write_text
+from assay.running.kernel import Execution
+from assay.running.progress import Progress
+from assay.running.redaction import redactor
+from assay.running.settings import read_notebook
+from assay.workbook import Workbook
+
+
+def refresh(workbook: Workbook) -> None:
+    """Run every notebook with its defaults in an empty output folder, just as nbval will."""
+    with tempfile.TemporaryDirectory() as out:
+        redact = redactor(workbook, Path(out).resolve(), "sample")
+        for path in workbook.all_notebooks:
+            progress = Progress(path.stem)
+            execution = Execution(path, {"ASSAY_OUT": out}, progress.cell)
+            failure = execution.run({})
+            progress.finish("failed" if failure else "passed", 0)
+            if failure:
+                raise AssayError(
+                    f"{failure.message}\n  {path.name}, cell {failure.cell}. It is left as it was."
+                )
+            stored = read_notebook(path)
+            for cell, executed in zip(stored.cells, redact(execution.notebook).cells, strict=True):
+                if cell.cell_type == "code":
+                    cell.outputs, cell.execution_count = executed.outputs, executed.execution_count
+            write_text(path, nbformat.writes(stored) + "\n")

@@ -1,0 +1,94 @@
+"""The ways in which jupysql would change a cell or its result in silence."""
+
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+
+import assay
+from assay import AssayError
+from support import MARKUP
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    shell = InteractiveShell.instance()
+    shell.user_ns["bronze"] = assay.open_layer("bronze", tmp_path)
+    yield shell
+    InteractiveShell.clear_instance()
+
+
+def sql(shell, cell, line=""):
+    return shell.run_cell_magic("sql", line, cell)
+
+
+def shown(shell, thing):
+    return shell.display_formatter.format(thing)[0]
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("':foo'", ":foo"),
+        ("{'a':1}", {"a": 1}),
+        ("'(?:a)'", "(?:a)"),
+        ("[1, 2, 3, 4][2:3]", [2, 3]),
+        ("1 << 3", 8),
+        ("'{#'", "{#"),
+        (r"'a\'", "a\\"),
+        ("'100% $x; -- y'", "100% $x; -- y"),
+    ],
+)
+def test_sql_reaches_duckdb_as_written(shell, expression, value):
+    assert [tuple(row) for row in sql(shell, f"SELECT {expression} AS v")] == [(value,)]
+
+
+def test_jinja_works_and_an_undefined_name_is_an_error(shell):
+    shell.user_ns["n"] = 3
+    assert sql(shell, "SELECT {{n}} + 1")[0][0] == 4
+    with pytest.raises(AssayError, match="'m' is undefined"):
+        sql(shell, "SELECT 1 {{m}}")
+
+
+def test_an_error_does_not_spoil_later_cells(shell):
+    sql(shell, "SELECT 1")
+    with pytest.raises(AssayError, match="Could not convert"):
+        sql(shell, "SELECT CAST('x' AS INTEGER)")
+    assert sql(shell, "SELECT 2")[0][0] == 2
+
+
+@pytest.mark.parametrize(
+    "statement", ["DESCRIBE SELECT 1", "VALUES (1)", "PIVOT (SELECT 'a' AS k, 1 AS v) ON k"]
+)
+def test_every_kind_of_query_shows_its_rows(shell, statement):
+    assert len(list(sql(shell, statement))) == 1
+
+
+def test_showing_an_old_result_does_not_run_it_again(shell):
+    sql(shell, "CREATE TABLE bronze.t (id INTEGER)")
+    inserted = sql(shell, "INSERT INTO bronze.t FROM range(30) RETURNING id")
+    sql(shell, "SELECT 1")
+    shown(shell, inserted)
+    assert len(inserted.DataFrame()) == 30
+    assert sql(shell, "SELECT count(*) FROM bronze.t")[0][0] == 30
+
+
+def test_another_query_does_not_cut_a_result_short(shell):
+    sql(shell, "FROM range(5000)", line="many <<")
+    shell.user_ns["bronze"].con.execute("SELECT 1").fetchall()
+    assert sorted(shell.user_ns["many"].DataFrame()["range"]) == list(range(5000))
+
+
+def test_values_are_shown_as_text(shell):
+    result = sql(shell, f"CREATE TABLE t AS SELECT '{MARKUP}' AS title; FROM t")
+    for thing in (result, shell.run_line_magic("sqlcmd", "profile --table t")):
+        html = shown(shell, thing)["text/html"]
+        assert "&lt;img src=x" in html and "<img" not in html
+
+
+def test_each_statement_of_a_cell_is_recorded(shell):
+    sql(shell, "CREATE TABLE bronze.t AS SELECT ':a' AS v;\nCREATE TEMP VIEW v AS FROM bronze.t")
+    assert [(s["target"], s["sql"]) for s in shell.user_ns["bronze"].record.statements] == [
+        ("bronze.t", "CREATE TABLE bronze.t AS SELECT ':a' AS v"),
+        ("temp.v", "CREATE TEMP VIEW v AS FROM bronze.t"),
+    ]
