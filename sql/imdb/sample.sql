@@ -16,7 +16,8 @@
 SET VARIABLE scale = (
     SELECT CASE WHEN number > 0 AND isfinite(number) THEN number
         ELSE error('scale must be a number above 0, such as 0.002 (1 is the size of IMDb), not ' || given) END
-    FROM (SELECT coalesce(getvariable('scale')::VARCHAR, '0.002') AS given, TRY_CAST(given AS DOUBLE) AS number));
+    FROM (SELECT coalesce(getvariable('scale')::VARCHAR, '0.002') AS given,
+                 TRY_CAST(given AS DOUBLE) AS number));
 SET VARIABLE seed = (
     SELECT CASE WHEN regexp_full_match(given, '-?\d+') THEN given
         ELSE error('seed must be a whole number, not ' || given) END
