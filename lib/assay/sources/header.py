@@ -52,6 +52,9 @@ def find(path: Path, columns: Sequence[str], layout: Layout, aliases: Mapping[st
             named = tuple(exact.get(field.strip()) or folded.get(fold(field)) for field in fields)
             candidates.append(Header(fields, named, reading, number))
     header = max(candidates, key=lambda candidate: len(set(candidate.columns) - {None}))
+    # Bytes that did not decode, or the zeros that UTF-16 puts between letters.
+    if re.search("[\0\udc80-\udcff]", "".join([*lines[: header.lines_above], *header.fields])):
+        raise archives.wrong_encoding(path.name, layout.encoding)
     _require_columns(path.name, header, columns, lines)
     _require_no_data_above(path.name, header, lines)
     return header
@@ -73,8 +76,6 @@ def _first_row(lines: list[str], layout: Layout) -> tuple[str, ...]:
 
 def _require_columns(name: str, header: Header, columns: Sequence[str], lines: list[str]) -> None:
     if missing := [column for column in columns if column not in header.columns]:
-        if re.search("[\0\udc80-\udcff]", "".join(lines[: header.lines_above + 1])):
-            raise archives.wrong_encoding(name, header.layout.encoding)
         if len(missing) == len(columns):
             first = as_text(next(line for line in lines if line.strip()).strip(), 100)
             raise AssayError(

@@ -31,7 +31,7 @@ def copy(path: Path, header: Header, target: Path) -> Header:
         lines_done = 0
 
         def place() -> str:
-            return f"{path.name}, line {header.lines_above + lines_done + 1:,}"
+            return f"{path.name}, line {header.lines_above + lines_done + 1}"
 
         try:
             for row in rows:
