@@ -11,7 +11,7 @@ import duckdb
 
 from assay.database import Connection, open_connection
 from assay.errors import AssayError, nearest
-from assay.sqltext import quote
+from assay.sqltext import literal, quote
 
 
 class Relation(NamedTuple):
@@ -54,6 +54,7 @@ def registered(con: Connection, frames: dict[str, Any]) -> Iterator[None]:
     """DataFrames are views only while a query needs them. `frames` may grow inside the block."""
     try:
         for name, frame in frames.items():
+            con.execute("SELECT 1").fetchall()  # `register` refuses while another result is half read
             con.register(name, frame)
         yield
     finally:
@@ -69,6 +70,8 @@ class Catalog:
         self.con, self.layer, self.has_previous = con, layer, has_previous
         self.entries = [_Entry(*row) for row in con.execute(_ENTRIES).fetchall()]
         self.frames: dict[str, Any] = {}
+        # The checks of one call ask the same questions about their table.
+        self.types, self.reads = cache(self._types), cache(self._reads)
 
     def find(self, table: Any) -> Relation:
         if is_frame(table):
@@ -121,14 +124,17 @@ class Catalog:
             self.frames[name] = frame
         return Relation(name, quote(name), name)
 
-    def reads(self, *queries: str) -> frozenset[str]:
-        """The bare names of the tables and views behind some queries, through views and macros.
+    def _types(self, relation: str) -> dict[str, str]:
+        return {row[0]: row[1] for row in self.con.execute(f"DESCRIBE SELECT * FROM {relation}").fetchall()}
+
+    def _reads(self, query: str) -> frozenset[str]:
+        """The bare names of the tables and views behind a query, through views and macros.
 
         DuckDB's `get_table_names` leaves out the views, and its error on USING aborts a transaction.
         """
-        pending, seen = list(queries), set[tuple[str, str]]()
+        pending, seen = [query], set[tuple[str, str]]()
         while pending:
-            tree = self.con.execute("SELECT json_serialize_sql(?)", [pending.pop()]).fetchall()[0][0]
+            tree = self.con.execute(f"SELECT json_serialize_sql({literal(pending.pop())})").fetchall()[0][0]
             named = {(kind, json.loads(name).lower()) for kind, name in _NAMED.findall(tree)} - seen
             views = (e.view for e in self.entries if ("table", e.name.lower()) in named)
             pending += [view.partition(" AS ")[2] for view in views if view]

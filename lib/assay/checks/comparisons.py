@@ -120,7 +120,7 @@ def _published(table: Subject, expression: str) -> str | None:
         return None
     try:
         sql = _measured(table.alike(relation), expression, "NULL", "{value}", "count(*)")
-        table.con.execute(f"DESCRIBE {sql}")
+        table.catalog.types(f"({sql})")
     except (AssayError, duckdb.BinderException):  # it lacks a column that the table has gained since
         return None
     return sql

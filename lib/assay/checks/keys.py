@@ -66,7 +66,7 @@ def _references(table: Subject, columns: Columns, parent: Subject, field: Column
     if len(own) != len(target):
         raise AssayError(f"The key has {len(own)} columns here and {len(target)} in {parent.label}.")
     keys = f"SELECT {_packed(target)} FROM {parent.rows} WHERE {_present(target)}"
-    table.con.execute(f"DESCRIBE {keys}")  # alone first, so that it cannot borrow a column of the child
+    table.catalog.types(f"({keys})")  # alone first, so that it cannot borrow a column of the child
     if len(own) == 1 and isinstance(own[0], Each):
         # A lambda cannot hold a subquery, so find the few lists with an orphan and look each row up in them.
         elements = table.elements(own[0])

@@ -36,7 +36,7 @@ class Tally(NamedTuple):
     skipped: int
     groups: int
     failing_groups: int  # those past the tolerance; a table without groups is one group
-    worst: list[dict[str, Any]] | None
+    worst: list[dict[str, Any]]
 
 
 def _has_window(rule: RowRule) -> bool:
@@ -70,9 +70,19 @@ def query(batch: Sequence[Step]) -> str:
         total = _totals(batch[0], "examined", "failed", "skipped", "note")
         return f"SELECT {total} FROM ({batch[0].rule.counts})"
     table = batch[0].table
-    per_row, per_group, totals = ["*", *table.keys], [*table.key_names, "count(*) AS _rows"], []
+    # Each different `where` is worked out once for a row, however many checks have it.
+    wheres = dict.fromkeys(
+        step.table.where for step in batch if step.table.where and not step.sees_other_rows
+    )
+    chosen = {where: f"_where{n}" for n, where in enumerate(wheres)}
+    per_row, totals = ["*", *table.keys], []
+    per_group = [
+        *table.key_names,
+        "count(*) AS _rows",
+        *(f"count_if({w}) AS _rows{w}" for w in chosen.values()),
+    ]
     for n, step in enumerate(batch):
-        rule, where = step.rule, None if step.sees_other_rows else step.table.where
+        rule, where = step.rule, "" if step.sees_other_rows else chosen.get(step.table.where or "", "")
         if isinstance(rule, GroupRule):
             per_group += [
                 f"({rule.holds}) AS _ok{n}",
@@ -86,45 +96,48 @@ def query(batch: Sequence[Step]) -> str:
             holds = f"CAST({rule.holds} AS BOOLEAN)"
             per_row.append(f"{f'CASE WHEN {where} THEN {holds} END' if where else holds} AS _holds{n}")
             per_group += [f"count(_holds{n}) AS _n{n}", f"count_if(NOT _holds{n}) AS _failed{n}"]
-            if where:
-                per_row.append(f"CAST({where} AS BOOLEAN) AS _chosen{n}")
-                per_group.append(f"count_if(_chosen{n}) AS _rows{n}")
-            totals.append(
-                _totals(step, f"_n{n}", f"_failed{n}", f"_rows{n if where else ''} - _n{n}", "NULL")
-            )
+            totals.append(_totals(step, f"_n{n}", f"_failed{n}", f"_rows{where} - _n{n}"))
     rows = table.rows if batch[0].sees_other_rows else table.whole
+    if chosen:
+        flags = listed(*(f"CAST({where} AS BOOLEAN) AS {name}" for where, name in chosen.items()))
+        rows = f"(SELECT *, {flags} FROM {rows}) AS {table.alias}"
     return (
         f"SELECT {listed(*totals)} FROM (SELECT {listed(*per_group)}"
         f" FROM (SELECT {listed(*per_row)} FROM {rows}) AS {table.alias}{table.by_group})"
     )
 
 
-def _totals(step: Step, examined: str, failed: str, skipped: str, note: str) -> str:
+def _totals(step: Step, examined: str, failed: str, skipped: str, note: str = "NULL") -> str:
     """Groups are summed up in SQL, since there may be millions of them."""
-    examined, failed, skipped = (
-        f"CAST(coalesce({sql}, 0) AS HUGEINT)" for sql in (examined, failed, skipped)
-    )
-    share = share_of(step.check.tolerance)
     too_many = f"{failed} > {step.check.tolerance}"
-    if share is not None:
-        too_many = f"{failed} * {share.denominator} > {examined} * {share.numerator}"
-    fields = [
-        f"'rank': -{failed}",
-        *(f"'{key}': {key}" for key in step.keys),
-        f"'keys': CAST([{listed(*(f'CAST({key} AS VARCHAR)' for key in step.keys))}] AS VARCHAR[])",
-        f"'examined': {examined}, 'note': CAST({note} AS VARCHAR)",
-    ]
+    if (share := share_of(step.check.tolerance)) is not None:
+        allowed = f"CAST({examined} AS HUGEINT) * {share.numerator}"
+        too_many = f"CAST({failed} AS HUGEINT) * {share.denominator} > {allowed}"
+    groups, worst = "1", "NULL"  # planning costs time too, so a plain check asks only for what it needs
+    if step.keys:
+        groups = f"count_if(greatest({examined}, {failed}, {skipped}) > 0)"
+    if step.keys or note != "NULL":
+        fields = [
+            f"'rank': -{failed}",
+            *(f"'{key}': {key}" for key in step.keys),
+            f"'keys': CAST([{listed(*(f'CAST({key} AS VARCHAR)' for key in step.keys))}] AS VARCHAR[])",
+            f"'examined': coalesce({examined}, 0), 'note': CAST({note} AS VARCHAR)",
+        ]
+        worst = f"min(CASE WHEN {too_many} THEN {{{listed(*fields)}}} END, {WORST_GROUPS})"
     return listed(
-        *(f"coalesce(sum({sql}), 0)" for sql in (examined, failed, skipped)),
-        f"count(CASE WHEN {examined} + {failed} + {skipped} > 0 THEN 1 END)",
-        f"count(CASE WHEN {too_many} THEN 1 END)",
-        f"min(CASE WHEN {too_many} THEN {{{listed(*fields)}}} END, {WORST_GROUPS})",
+        f"sum({examined})", f"sum({failed})", f"sum({skipped})", groups, f"count_if({too_many})", worst
     )
 
 
 def tallies(row: Sequence[Any]) -> list[Tally]:
-    size = len(Tally._fields)
-    return [Tally(*row[start : start + size]) for start in range(0, len(row), size)]
+    """A sum over no rows is NULL."""
+    values = iter(row)
+    return [
+        Tally(examined or 0, failed or 0, skipped or 0, groups or 0, failing or 0, worst or [])
+        for examined, failed, skipped, groups, failing, worst in zip(
+            *[values] * len(Tally._fields), strict=True
+        )
+    ]
 
 
 def failing_rows(step: Step) -> str:

@@ -90,12 +90,12 @@ def _blaming(label: str, check: Check, tables: Sequence[Subject]) -> Iterator[No
     except (AssayError, duckdb.Error) as error:
         message = str(error).split("\n\nLINE ")[0].strip()
         unknown = re.search(r'Referenced column "(.+?)" (?:was )?not found', message)
-        # With a second table in the query, DuckDB's own candidates are the better guess.
-        if unknown and tables and not tables[0].spelling(unknown[1]) and isinstance(error, duckdb.Error):
-            candidates = re.findall(r'"([^"_][^"]*)"', message.partition("Candidate bindings")[2])
-            message = (
-                f"There is no column {unknown[1]!r}. {nearest(unknown[1], [*tables[0].types, *candidates])}"
-            )
+        if unknown and isinstance(error, duckdb.Error):
+            # DuckDB's own candidates cover the other table of a check that has two.
+            known = re.findall(r'"([^"]*)"', message.partition("Candidate bindings")[2])
+            known += [name for table in tables if not table.spelling(unknown[1]) for name in table.types]
+            advice = nearest(unknown[1], (name for name in known if not name.startswith("_")))
+            message = f"There is no column {unknown[1]!r}. {advice}"
         raise AssayError(f"{label}: {check.name} cannot run. {message}") from None
 
 
@@ -189,7 +189,7 @@ def _result(step: Step, tally: Tally) -> Result:
         sample,
         groups=_groups(step, tally),
         columns=list(dict.fromkeys(table.used)),
-        reads=table.catalog.reads(f"SELECT * FROM {table.whole}", sql),
+        reads=table.catalog.reads(f"SELECT * FROM {table.whole}") | table.catalog.reads(sql),
         check=step.check,
         con=table.con,
         frames=table.catalog.frames,

@@ -40,8 +40,7 @@ class Subject:
         self.catalog, self.con, self.relation = catalog, catalog.con, relation
         self.label, self.alias = relation.label, quote(relation.name)
         self.whole = f"{relation.sql} AS {self.alias}" if relation.sql.startswith("(") else relation.sql
-        described = self.con.execute(f"DESCRIBE SELECT * FROM {self.whole}").fetchall()
-        self.types: dict[str, str] = {row[0]: row[1] for row in described}
+        self.types = catalog.types(self.whole)
         self.used: list[str] = []
         self.given_where, self.given_groups = where, groups
         self.where = self.sql(where) if where else None
@@ -124,7 +123,7 @@ class Subject:
         """Another table, found by the same rules as this one."""
         other = Subject(self.catalog, self.catalog.find(table), where, self.given_groups if grouped else ())
         if where:  # alone first: inside a subquery, a column that it lacks would be taken from this table
-            self.con.execute(f"DESCRIBE SELECT * FROM {other.rows}")
+            self.catalog.types(other.rows)
         return other
 
     def alike(self, relation: Relation) -> "Subject":
