@@ -87,7 +87,7 @@ from assay.checks import row_count
 from assay.sources import Layout
 bronze = assay.open_layer("bronze", out)
 bronze.load("orders", ["id", "item", "price"], Layout())
-bronze.check("orders", row_count(max_value=1000))
+bronze.check("orders", row_count(min_value=0))
 bronze.publish()"""
 OPEN = """import assay
 from assay.checks import accepted_range, accepted_values, unique

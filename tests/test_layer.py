@@ -140,7 +140,7 @@ def test_a_model_cell_can_run_again_after_publishing(out):
 
 def test_a_view_that_would_break_alone_is_refused(out):
     layer = draft(out)
-    layer.execute("CREATE VIEW bronze.v AS FROM seeds.iso_countries")
+    layer.execute("CREATE VIEW bronze.v AS FROM memory.seeds.iso_countries")
     layer.check("v", unique("code"))
     with pytest.raises(AssayError, match="would break when bronze.duckdb is opened alone"):
         layer.publish()

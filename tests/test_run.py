@@ -140,3 +140,9 @@ def test_a_stopped_run_says_why_and_leaves_no_process_or_draft(shop, victim):
     assert last_run(shop.out)["status"] == "failed"
     assert not psutil.pid_exists(kernel)
     assert not list(shop.out.glob(".drafts/*/"))
+
+
+def test_real_data_from_an_unfinished_run_is_not_replaced_by_the_sample(shop):
+    shop.run("--source", shop.deliver("1,tea,400"), expect=1)
+    shop.run("--only", "bronze")
+    assert query(shop.out, "SELECT price FROM bronze.orders") == [("400",)]

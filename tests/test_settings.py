@@ -2,8 +2,9 @@
 
 import pytest
 
+from assay.running.parameters import resolve
 from assay.running.redaction import redactor
-from assay.running.settings import Settings, resolve
+from assay.settings import Settings
 from assay.workbook import Workbook
 from support import write_notebook
 

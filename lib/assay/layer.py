@@ -166,6 +166,9 @@ class Layer:
         return evaluate(self.con, table, checks, layer=self.name, has_previous=comparable)
 
     def changed_since_opened(self) -> str | None:
+        delivery = Delivery.current(self.out)
+        if self.name == LAYERS[0] and delivery and delivery.provenance() != self.record.source:
+            return "Other files have been fetched since this draft was opened"
         expected = {**self.record.inputs, self.name: self.previous.build_id if self.previous else None}
         now = {name: record.build_id for name, record in published_records(self.out, tuple(expected)).items()}
         changed = [name for name, build_id in expected.items() if now.get(name) != build_id]

@@ -172,8 +172,7 @@ def _plain(error: Exception) -> Exception:
 def _finish(result: Any, cursor: Cursor | None) -> Any:
     if not isinstance(result, ResultSet) or cursor is None:
         return result
-    if cursor.whole:
-        result.fetchall()  # jupysql runs an unfinished result's statement again when it is next shown
+    result._dialect = None  # for "duckdb", jupysql runs an old result's statement again to read it
     columns = [column[0] for column in cursor.description or ()]
     is_query = re.match(r"select|from|with|values|$", outline(cursor.query[0]), re.I)
     return None if columns in ([], ["Count"], ["Success"]) and not is_query else result

@@ -45,6 +45,8 @@ def literal(value: object) -> str:
             return f"DATE '{value}'"
         case dt.timedelta():
             return f"to_seconds({value.total_seconds()})"
+        case dict():
+            return f"{{{', '.join(f'{literal(key)}: {literal(item)}' for key, item in value.items())}}}"
         case list() | tuple():
             return f"[{', '.join(map(literal, value))}]"
     return "'" + str(value).replace("'", "''") + "'"

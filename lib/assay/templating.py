@@ -3,6 +3,7 @@
 from typing import Any
 
 import jinja2
+import jinja2.meta
 
 # An undefined name is an error, and `{#` is SQL's own text: comments are written with `--`.
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, comment_start_string="\0{#")
@@ -10,3 +11,7 @@ _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, comment_start_stri
 
 def render(cell: str, names: dict[str, Any]) -> str:
     return _JINJA.from_string(cell).render(names)
+
+
+def names_in(cell: str) -> set[str]:
+    return jinja2.meta.find_undeclared_variables(_JINJA.parse(cell))

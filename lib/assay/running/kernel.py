@@ -17,7 +17,7 @@ from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
-from assay.running.settings import read_notebook
+from assay.running.parameters import read_notebook
 
 _DIED = "The kernel died. If the system killed it for want of memory, try a lower --memory-limit."
 logging.getLogger("papermill").setLevel(logging.ERROR)

@@ -20,9 +20,10 @@ from assay.files import timestamp, write_json, write_text
 from assay.options import Options
 from assay.record import LAYERS, describe_source, published_records, require_same_workbook, staleness
 from assay.running.kernel import Execution, Failure
+from assay.running.parameters import declared, resolve
 from assay.running.progress import Progress, list_warnings
 from assay.running.redaction import redactor
-from assay.running.settings import Settings, declared, resolve
+from assay.settings import Settings
 from assay.sources.delivery import Delivery
 from assay.workbook import Workbook
 

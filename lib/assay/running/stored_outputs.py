@@ -8,9 +8,9 @@ import nbformat
 from assay.errors import AssayError
 from assay.files import write_text
 from assay.running.kernel import Execution
+from assay.running.parameters import read_notebook
 from assay.running.progress import Progress
 from assay.running.redaction import redactor
-from assay.running.settings import read_notebook
 from assay.workbook import Workbook
 
 

@@ -18,7 +18,7 @@ from assay.display import counted
 from assay.errors import AssayError
 from assay.files import read_json, write_json
 from assay.sources import archives
-from assay.sources.urls import Address
+from assay.urls import Address
 
 TIMEOUT = (15, 60)  # seconds to connect, and of silence
 PAUSES = (1, 2, 4, 8)  # seconds before each further try

@@ -5,10 +5,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from assay import urls
 from assay.errors import AssayError
-from assay.files import read_json
 from assay.options import Options
-from assay.sources import archives, samples, urls
+from assay.settings import SAMPLE, Settings, location_of
+from assay.sources import archives, samples
 from assay.sources.delivery import DeliveredFile, Delivery, Publisher
 from assay.sources.download import download_all
 from assay.workbook import Workbook
@@ -69,20 +70,11 @@ def fetch(
     return delivery
 
 
-def location_of(source: str | Path) -> str:
-    """A source as it is remembered: a keyword, a URL without its secrets, or an absolute path."""
-    if source in ("sample", "download"):
-        return str(source)
-    if urls.is_url(str(source)):
-        return urls.Address.parse(str(source)).shown.rstrip("/")
-    return str(Path(source).expanduser().resolve())
-
-
 def _last_source(out: Path) -> str:
-    if remembered := (read_json(out / "settings.json") or {}).get("source"):
-        return remembered
+    if last := Settings.of(out):
+        return last.source
     delivery = Delivery.current(out)
-    return delivery.location if delivery else "sample"
+    return delivery.location if delivery else SAMPLE
 
 
 def _addresses(source: str, downloads: Mapping[str, str]) -> dict[str, urls.Address]:

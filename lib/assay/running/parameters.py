@@ -1,39 +1,18 @@
-"""The source and parameters of a run: those asked for, over those that the output folder remembers."""
+"""The parameters that notebooks declare, and what a command line asks for over the last settings."""
 
 import ast
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import nbformat
 
 from assay.errors import AssayError, nearest
-from assay.files import read_json, write_json
-from assay.record import published_records
+from assay.settings import SAMPLE, Settings
 from assay.workbook import Workbook
 
-SAMPLE = "sample"
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-
-
-@dataclass(frozen=True)
-class Settings:
-    source: str = SAMPLE
-    parameters: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def location(self) -> str:
-        """The source without the credentials or the query that a URL may carry."""
-        if "://" not in self.source:
-            return self.source
-        url = urlsplit(self.source)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-
-    def remember(self, out: Path) -> None:
-        write_json(out / "settings.json", {"source": self.location, "parameters": self.parameters})
 
 
 def declared(notebook: Path) -> dict[str, Any]:
@@ -76,20 +55,10 @@ def resolve(workbook: Workbook, out: Path, source: str | None, pairs: Sequence[S
                 f"The {workbook.name} workbook has no parameter {name!r}. {nearest(name, known)}"
             )
         asked[name] = _typed(name, text, known[name])
-    last = _remembered(out) or Settings()
+    last = Settings.of(out) or Settings()
     chosen = Settings(last.source if source is None else _located(source))
-    kept = last.parameters if chosen.location.rstrip("/") == last.location.rstrip("/") else {}
+    kept = last.parameters if chosen.location == last.location else {}
     return Settings(chosen.source, {name: value for name, value in (kept | asked).items() if name in known})
-
-
-def _remembered(out: Path) -> Settings | None:
-    stored = read_json(out / "settings.json")
-    last = Settings(stored["source"], stored["parameters"]) if stored else None
-    # Real data that JupyterLab or a half-finished run put in bronze must not give way to the sample.
-    bronze = published_records(out, ("bronze",)).get("bronze")
-    if bronze and bronze.source and not bronze.source["invented"] and (not last or last.source == SAMPLE):
-        return Settings(bronze.source["location"], bronze.parameters)
-    return last
 
 
 def _located(source: str) -> str:

@@ -1,0 +1,162 @@
+"""Unit tests for a model: a few rows in, the very SQL of the notebook's cells, and the rows that come out."""
+
+import ast
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from assay import cleansing, database, templating
+from assay.errors import AssayError, nearest
+from assay.record import LAYERS, Record
+from assay.sqltext import literal, quote, written_by
+from assay.workbook import Workbook
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+def run_model(
+    workbook: str | Path,
+    model: str,
+    given: Mapping[str, Rows],
+    *,
+    columns: Sequence[str] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+) -> list[dict[str, Any]]:
+    """The rows of `model`, sorted, when the tables in `given` hold just those rows and no file has any.
+
+    The models run in memory, in notebook order, so each given table has its real columns and types, and
+    a column that a row leaves out is NULL. `model` and the keys of `given` are names as a cell writes them,
+    such as `silver.orders` or a temporary view's. Checks, charts and downloads do not run.
+    """
+    book = Workbook.find(str(workbook))
+    with database.open_connection() as con:
+        database.load_reusable_sql(con, book)
+        bench = Bench(con, given)
+        for path in book.notebooks:
+            bench.run(path, parameters or {})
+            if _name(model) in bench.made:
+                break
+        for name in (model, *given):
+            if _name(name) not in bench.made:
+                raise AssayError(f"No cell up to {path.name} makes {name}. {nearest(name, bench.made)}")
+        chosen = ", ".join(map(quote, columns)) if columns else "*"
+        found = con.execute(f"SELECT {chosen} FROM {quote(*model.split('.'))} ORDER BY ALL")
+        names = [column[0] for column in found.description]
+        return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+
+
+def _name(table: str) -> str:
+    return table.lower().removeprefix("temp.").replace(".main.", ".")
+
+
+class Bench:
+    """Stands in for each layer, and for the module `assay` that opens it."""
+
+    def __init__(self, con: database.Connection, given: Mapping[str, Rows]) -> None:
+        self.con, self.given = con, {_name(name): rows for name, rows in given.items()}
+        self.made: set[str] = set()
+        self.parameters = {"max_rejected": 1}
+        self.record = Record("silver", "", "")
+        for layer in LAYERS:
+            con.execute(f"ATTACH ':memory:' AS {layer}")
+
+    def run(self, notebook: Path, parameters: Mapping[str, Any]) -> None:
+        names: dict[str, Any] = {}
+        for step in _needed(list(_steps(notebook))):
+            names |= {"assay": self, **parameters}
+            try:
+                if isinstance(step, str):
+                    self.execute(templating.render(step, names))
+                else:
+                    exec(compile(ast.Module([step], []), notebook.name, "exec"), names)
+            except duckdb.Error as error:
+                raise AssayError(f"{notebook.name}: {error}") from None
+
+    def open_layer(self, name: str, out: object = None, *, keep: bool = False, **parameters: Any) -> "Bench":
+        for temporary, kind in database.relations(self.con, "temp").items():  # each notebook has its own
+            self.con.execute(f"DROP {kind} temp.{quote(temporary)}")
+        self.name = name
+        database.set_variables(self.con, parameters)
+        return self
+
+    def load(self, table: str, columns: Sequence[str], layout: object, **options: Any) -> None:
+        names = filter(None, [*columns, options.get("file_column")])
+        self.execute(
+            f"CREATE TABLE {quote(self.name, table)} ({', '.join(f'{quote(n)} VARCHAR' for n in names)})"
+        )
+
+    def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> None:
+        cleansing.cleanse(self, table, key, **options)  # type: ignore[arg-type]
+
+    def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False) -> None:
+        for statement in self.con.extract_statements(sql):
+            if statement.type != duckdb.StatementType.SELECT:
+                self.con.execute(statement.query, parameters)
+                if target := _name(".".join(written_by(statement.query))):
+                    self.made.add(target)
+                    if target in self.given:
+                        self._fill(target)
+
+    def _fill(self, target: str) -> None:
+        layer, _, table = target.rpartition(".")
+        name = quote(layer or "temp", "main", table)
+        kinds = {key.lower(): kind for key, kind in database.relations(self.con, layer or "temp").items()}
+        self.con.execute(f"CREATE OR REPLACE TABLE memory._shape AS FROM {name} LIMIT 0")
+        self.con.execute(f"DROP {kinds[table]} {name}")
+        self.con.execute(f"CREATE {'' if layer else 'TEMP '}TABLE {name} AS FROM memory._shape")
+        known = self.con.sql(f"FROM {name}").columns
+        for row in self.given[target]:
+            for column in row:
+                if column.lower() not in map(str.lower, known):
+                    raise AssayError(f"{target} has no column {column!r}. {nearest(column, known)}")
+            values = ", ".join(f"{literal(value)} AS {quote(column)}" for column, value in row.items())
+            self.con.execute(f"INSERT INTO {name} BY NAME SELECT {values}")
+
+
+def _steps(notebook: Path) -> Iterator[str | ast.stmt]:
+    """The text of each `%%sql` cell, and each statement of the cells that are plain Python."""
+    for cell in json.loads(notebook.read_text(encoding="utf-8"))["cells"]:
+        source = "".join(cell["source"]).lstrip()
+        if cell["cell_type"] != "code":
+            continue
+        if source.startswith("%%sql"):
+            yield source.partition("\n")[2]
+        elif not any(line.lstrip().startswith(("%", "!")) or "= %" in line for line in source.splitlines()):
+            yield from ast.parse(source).body
+
+
+def _needed(steps: list[str | ast.stmt]) -> list[str | ast.stmt]:
+    """The SQL, the Python that writes to the layer, and the Python that sets a name which those use."""
+    layers = {name for step in steps if _calls(step, {"assay"}, {"open_layer"}) for name in _set_by(step)}
+    wanted: set[str] = set()
+    kept: list[str | ast.stmt] = []
+    for step in reversed(steps if layers else []):
+        if isinstance(step, str):
+            wanted |= templating.names_in(step)
+        elif _set_by(step) & (wanted | layers) or _calls(step, layers, {"load", "cleanse", "execute"}):
+            wanted |= {node.id for node in ast.walk(step) if isinstance(node, ast.Name)}
+        else:
+            continue
+        kept.append(step)
+    return kept[::-1]
+
+
+def _calls(step: str | ast.stmt, owners: set[str], methods: set[str]) -> bool:
+    return not isinstance(step, str) and any(
+        isinstance(node, ast.Attribute) and node.attr in methods and getattr(node.value, "id", "") in owners
+        for node in ast.walk(step)
+    )
+
+
+def _set_by(step: str | ast.stmt) -> set[str]:
+    match step:
+        case ast.Import(names) | ast.ImportFrom(_, names):
+            return {alias.asname or alias.name.partition(".")[0] for alias in names}
+        case ast.FunctionDef(name):
+            return {name}
+        case ast.Assign() | ast.AnnAssign() | ast.AugAssign():
+            return {n.id for n in ast.walk(step) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return set()

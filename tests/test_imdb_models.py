@@ -1,0 +1,101 @@
+"""IMDb's tricky models, each on a few invented rows."""
+
+from functools import partial
+
+import pytest
+
+from assay import AssayError
+from assay.testing import run_model
+
+imdb = partial(run_model, "imdb")
+FILM, ANN, BOB = "tt0000001", "nm0000001", "nm0000002"
+KNOWN = {"silver.title_basics": [{"tconst": FILM}], "silver.name_basics": [{"nconst": ANN}]}
+
+
+def values(rows):
+    return [tuple(row.values()) for row in rows]
+
+
+def test_a_bad_value_costs_the_value_and_a_bad_id_the_row():
+    rows = [
+        {"tconst": "tt0000001", "startYear": "2000", "endYear": "1999", "runtimeMinutes": "1.5"},
+        {"tconst": "tt0000002", "startYear": "2115", "runtimeMinutes": "90.0"},
+        {"tconst": "tt0000003", "startYear": "19999", "endYear": "2001", "runtimeMinutes": "0"},
+        {"tconst": "tt00000003"},  # would be a second title number 3
+        {"tconst": "nm0000004"},
+    ]
+    columns = ["tconst", "start_year", "end_year", "runtime_minutes"]
+    assert values(imdb("silver.title_basics", {"bronze.title_basics": rows}, columns=columns)) == [
+        ("tt0000001", 2000, None, None),
+        ("tt0000002", 2115, None, 90),
+        ("tt0000003", None, 2001, None),
+    ]
+
+
+def test_years_bc_lose_both_dates_and_a_modern_slip_only_the_death():
+    rows = [
+        {"nconst": ANN, "birthYear": "496", "deathYear": "406"},
+        {"nconst": BOB, "birthYear": "1950", "deathYear": "1905"},
+    ]
+    people = imdb(
+        "silver.name_basics", {"bronze.name_basics": rows}, columns=["nconst", "birth_year", "death_year"]
+    )
+    assert values(people) == [(ANN, None, None), (BOB, 1950, None)]
+
+
+def test_only_the_unknown_element_of_a_list_is_trimmed():
+    given = KNOWN | {"bronze.title_crew": [{"tconst": FILM, "directors": f"{BOB},{ANN}", "writers": ANN}]}
+    assert values(imdb("silver.title_crew", given)) == [(FILM, [ANN], [ANN])]
+    assert values(imdb("silver.quarantine", given, columns=["action", "column_name", "value"])) == [
+        ("trimmed", "directors", BOB)
+    ]
+
+
+def test_characters_are_json_and_an_unknown_person_costs_only_the_link():
+    rows = [
+        {"tconst": FILM, "ordering": 1, "nconst": ANN, "characters": r'["Smith, \"Doc\"","Self"]'},
+        {"tconst": FILM, "ordering": 2, "nconst": BOB, "characters": '["cut'},
+        {"tconst": "tt0000404", "ordering": 1, "nconst": ANN},
+    ]
+    given = KNOWN | {"bronze.title_principals": rows}
+    assert values(imdb("silver.title_principals", given, columns=["ordering", "nconst", "characters"])) == [
+        (1, ANN, ['Smith, "Doc"', "Self"]),
+        (2, None, None),
+    ]
+
+
+def test_credits_merge_by_title_person_and_job():
+    ann = {"tconst": FILM, "nconst": ANN}
+    given = {
+        "silver.title_principals": [
+            ann | {"ordering": 10, "category": "actress", "characters": ["Abby", "Zoe"]},
+            ann | {"ordering": 2, "category": "actress", "characters": ["Zoe"]},
+            ann | {"ordering": 3, "category": "writer", "job": "story"},
+            {"tconst": FILM, "ordering": 4, "category": "editor"},
+        ],
+        "silver.title_crew": [{"tconst": FILM, "directors": [ANN], "writers": [ANN, BOB, BOB]}],
+    }
+    assert values(imdb("gold.credit", given)) == [
+        (1, 1, "actress", 2, ["Zoe", "Abby"], []),
+        (1, 1, "director", None, [], []),
+        (1, 1, "writer", 3, [], ["story"]),
+        (1, 2, "writer", None, [], []),
+    ]
+
+
+def test_a_temporary_view_can_be_given():
+    given = {"crew": [{"title_id": 1, "person_id": 2, "job": "director"}]}
+    assert imdb("gold.credit", given, columns=["job"]) == [{"job": "director"}]
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "message"),
+    [
+        ("gold.credits", {}, "Did you mean 'gold.credit'"),
+        ("bronze.title_crew", {"bronze.title_crw": []}, "Did you mean 'bronze.title_crew'"),
+        ("bronze.title_crew", {"bronze.title_crew": [{"director": "x"}]}, "Did you mean 'directors'"),
+    ],
+)
+def test_a_misspelt_name_is_an_error_and_never_an_empty_result(model, given, message):
+    with pytest.raises(AssayError, match=message):
+        imdb(model, given)
