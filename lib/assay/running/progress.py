@@ -2,9 +2,10 @@
 
 import sys
 import time
+from textwrap import indent
 from typing import Any
 
-from assay.display import counted
+from assay.display import Table, counted
 
 QUIET_SECONDS = 5
 _MARKS = {"passed": "✓", "warned": "!", "failed": "✗"}
@@ -41,4 +42,6 @@ def list_warnings(checks: list[dict[str, Any]]) -> None:
     for check in checks:
         if check["status"] in ("warn", "empty"):
             print(f"! {check['table']}: {check['name']}")
-            print("".join(f"  {line}\n" for line in check["detail"].splitlines()), end="")
+            evidence = check["groups"] or check["sample"]
+            shown = repr(Table(**evidence)) if evidence and evidence["rows"] else ""
+            print(indent(f"{check['detail']}\n{shown}".rstrip(), "  "))

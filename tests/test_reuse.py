@@ -1,0 +1,67 @@
+"""Macros, seeds and checks from `sql/` and from installed packages."""
+
+import pytest
+
+import assay
+from assay import AssayError, CheckFailed
+
+CHECKS = """
+from assay.checks import RowRule, define
+
+@define
+def even(table, column_name):
+    return RowRule(f"twice({table.column(column_name)}) % 4 = 0")
+"""
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sql" / "seeds").mkdir(parents=True)
+    return tmp_path
+
+
+def test_a_package_supplies_macros_and_checks_and_the_project_overrides_it(project, monkeypatch):
+    site = project / "site"
+    for name, text in {
+        "shared_rules/__init__.py": CHECKS,
+        "shared_rules/macros.sql": "CREATE MACRO twice(n) AS 2 * n; CREATE MACRO who() AS 'package'",
+        "shared_rules-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: shared-rules\nVersion: 1",
+        "shared_rules-1.dist-info/entry_points.txt": "[assay.macros]\nshared_rules = shared_rules",
+    }.items():
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).write_text(text)
+    monkeypatch.syspath_prepend(site)
+    (project / "sql" / "macros.sql").write_text("CREATE OR REPLACE MACRO who() AS 'project'")
+    from shared_rules import even
+
+    bronze = assay.open_layer("bronze", project)
+    bronze.execute("CREATE TABLE bronze.t AS SELECT range AS n, who() FROM range(3)")
+
+    assert bronze.con.sql("FROM bronze.t LIMIT 1").fetchall() == [(0, "project")]
+    with pytest.raises(CheckFailed, match="1 of 3 rows"):
+        bronze.check("t", even("n"))
+
+
+def test_a_seed_is_text_as_a_spreadsheet_saves_it(project):
+    (project / "sql/seeds/codes.csv").write_bytes(
+        b'\xef\xbb\xbfcode,name\r\n007,"O\'Hare, IL"\r\nNA,\r\n,\r\n'
+    )
+    con = assay.open_layer("bronze", project).con
+    assert con.sql("SELECT code, name FROM seeds.codes").fetchall() == [("007", "O'Hare, IL"), ("NA", None)]
+    assert con.sql("SELECT name FROM seeds.iso_countries WHERE code = 'NA'").fetchall() == [("Namibia",)]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("seeds/a.csv", b"a,b\n1\n", "a.csv, line 2: 1 fields, not 2"),
+        ("seeds/a.csv", b"a;b\n1;2\n", "not separated by commas"),
+        ("seeds/a.csv", b"a\n\xe9\n", "not UTF-8"),
+        ("macros.sql", b"CREATE MACRO", "sql/macros.sql: Parser Error"),
+    ],
+)
+def test_a_broken_file_is_named(project, file, content, message):
+    (project / "sql" / file).write_bytes(content)
+    with pytest.raises(AssayError, match=message):
+        assay.open_layer("bronze", project)
