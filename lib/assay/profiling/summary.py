@@ -1,0 +1,76 @@
+"""A profile as a notebook shows it: a line for each column. The rest is in `profile.json`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from assay.display import Table, as_text, counted
+from assay.profiling.totals import Figures
+
+_HEADER = ("column", "type", "missing", "distinct", "min", "median", "max", "commonest")
+_WIDEST = 22
+
+
+@dataclass(frozen=True, repr=False)
+class Profile:
+    tables: dict[str, Figures]
+
+    def __getitem__(self, table: str) -> "Profile":
+        """The profile of one table, to show by itself."""
+        return Profile({table: self.tables[table]})
+
+    def _parts(self) -> Iterator[tuple[str, Table]]:
+        for name, table in self.tables.items():
+            lines = [line for each in table["columns"] for line in _lines(each["name"], each, table["rows"])]
+            note = "≈ marks an estimate." if any("≈" in line[3] for line in lines) else ""
+            size = f"{counted(table['rows'], 'row')}, {counted(len(table['columns']), 'column')}"
+            yield f"{as_text(name)}: {size}", Table(_HEADER, lines, note)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{title}\n{table!r}" for title, table in self._parts())
+
+    def _repr_html_(self) -> str:
+        return "\n".join(
+            f'<details class="mathjax_ignore"{" open" if place == 0 else ""}>'
+            f"<summary>{escape(title)}</summary>{table._repr_html_()}</details>"
+            for place, (title, table) in enumerate(self._parts())
+        )
+
+
+def _lines(name: str, column: Figures, rows: int) -> Iterator[tuple[str, ...]]:
+    def marked(field: str, text: str) -> str:
+        return f"≈{text}" if text and field in column["approximate"] else text
+
+    low, high = _value(column.get("min")), _value(column.get("max"))
+    if column["kind"] == "list" and "length" in column:
+        low, high = (counted(column["length"][end], "item") for end in ("min", "max"))
+    top = column.get("frequent", [{"count": 0}])[0]
+    commonest = f"{_value(top['value'])} ({_share(top['count'], rows)})" if top["count"] > 1 else ""
+    yield (
+        name,
+        column["kind"] if "(" in column["type"] and column["kind"] != "number" else column["type"],
+        _share(column["missing"], rows) if column["missing"] else "",
+        marked("distinct", f"{column['distinct']:,}"),
+        low,
+        marked("quantiles", _value(column.get("quantiles", {}).get("0.5"))),
+        high,
+        marked("frequent", commonest),
+    )
+    for field in column.get("fields", []):
+        yield from _lines(f"{name}.{field['name']}", field, rows)
+    if elements := column.get("elements"):
+        inner = list(_lines(f"{name}[]", elements, elements["rows"]))
+        yield from inner[1:] if elements["kind"] == "struct" else inner
+
+
+def _share(count: int, rows: int) -> str:
+    """Rounding never turns a few into none, nor most into all."""
+    text = f"{count / rows:.0%}"
+    return "<1%" if text == "0%" else ">99%" if text == "100%" and count < rows else text
+
+
+def _value(value: Any) -> str:
+    if value is None:
+        return ""
+    return f"{value:.10g}" if isinstance(value, float) else as_text(value, _WIDEST)

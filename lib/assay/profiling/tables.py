@@ -1,0 +1,107 @@
+"""Profiles of whole tables, and `profile.json`."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+
+import duckdb
+
+from assay import database
+from assay.checks.catalog import Catalog
+from assay.database import Connection
+from assay.errors import AssayError
+from assay.files import write_json
+from assay.profiling.columns import Column, columns_of, with_fields
+from assay.profiling.distribution import distribution
+from assay.profiling.summary import Profile
+from assay.profiling.totals import Figures, plain, totals
+from assay.published import origin
+from assay.record import LAYERS, Record
+from assay.sqltext import quote
+
+EXACT_UP_TO = 2_000_000
+SAMPLE_ROWS = 100_000
+
+
+def profile(db: Connection, *names: str, exact_up_to: int = EXACT_UP_TO) -> Profile:
+    """Profile layers or tables, by default silver and gold, and write `profile.json` anew.
+
+    In a table of more than `exact_up_to` rows, the costly figures come from a sample and are marked.
+    """
+    out, _ = origin(db)
+    tables = {}
+    for layer, name in _tables(db, names):
+        is_view = database.relations(db, layer)[name] == "view"
+        tables[f"{layer}.{name}"] = {
+            "build_id": Record.load(db, layer, layer).build_id,
+            **profile_table(db, quote(layer, "main", name), exact_up_to, is_view=is_view),
+        }
+    write_json(out / "profile.json", {"tables": tables})
+    return Profile(tables)
+
+
+def _tables(db: Connection, names: Sequence[str]) -> list[tuple[str, str]]:
+    attached = {name for (name,) in db.execute("SELECT database_name FROM duckdb_databases()").fetchall()}
+    found = []
+    for name in names or [layer for layer in ("silver", "gold") if layer in attached]:
+        if name in LAYERS:
+            if name not in attached:
+                raise AssayError(f"{name.capitalize()} is not published yet. Run `make all` first.")
+            found += [(name, table) for table in database.relations(db, name)]
+            continue
+        layer, _, table = Catalog(db, None, False).find(name).label.partition(".")
+        if layer.lower() not in LAYERS or table not in database.relations(db, layer.lower()):
+            raise AssayError(f"{name!r} is not a layer, nor a table of one such as 'silver.orders'.")
+        found.append((layer.lower(), table))
+    return list(dict.fromkeys(found))
+
+
+def profile_table(
+    con: Connection, relation: str, exact_up_to: int = EXACT_UP_TO, *, is_view: bool = False
+) -> Figures:
+    """The `rows` and `columns` of a relation, given as SQL, on any connection."""
+    columns = columns_of(con, relation)
+    rows = database.one(con, f"SELECT count(*) FROM {relation}")[0]
+    if rows <= exact_up_to:
+        # A view is computed once, not once for each column.
+        with _stored(con, relation) if is_view else nullcontext(relation) as whole:
+            return {"rows": rows, "columns": _profiles(con, whole, whole, columns)[1]}
+    share = min(SAMPLE_ROWS, max(exact_up_to, 1)) / rows
+    if is_view or any(column.name.lower() == "rowid" for column in columns):
+        drawn = f"USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 1)"
+    else:  # unlike DuckDB's own sample, this does not depend on the threads
+        drawn = f"WHERE hash(rowid) < {int(share * 2**64)}"
+    with _stored(con, f"{relation} {drawn}") as sample:
+        return {"rows": rows, "columns": _profiles(con, relation, sample, columns)[1]}
+
+
+@contextmanager
+def _stored(con: Connection, relation: str) -> Iterator[str]:
+    name = f"_profile_{uuid.uuid4().hex}"
+    con.execute(f"CREATE TEMP TABLE {name} AS SELECT * FROM {relation}")
+    try:
+        yield name
+    finally:
+        with suppress(duckdb.Error):  # in an aborted transaction, the rollback removes it
+            con.execute(f"DROP TABLE {name}")
+
+
+def _profiles(con: Connection, whole: str, part: str, columns: list[Column]) -> tuple[int, list[Figures]]:
+    """`part` is `whole` itself, or a sample of it."""
+    is_sample = part != whole
+    rows, cheap = totals(con, whole, list(with_fields(columns)), estimate_distinct=is_sample)
+
+    def describe(column: Column) -> Figures:
+        figures = cheap[column] | distribution(con, part, column, cheap[column], is_sample)
+        found = plain({"kind": column.kind, **figures})
+        if column.fields:
+            found["fields"] = [describe(field) for field in column.fields]
+        if column.kind == "list":
+            count, [elements] = _profiles(
+                con, column.unnested(whole), column.unnested(part), [column.element]
+            )
+            if count:
+                found["elements"] = elements | {"rows": count}
+        return {"name": column.name, "type": str(column.type), **found}
+
+    return rows, [describe(column) for column in columns]
