@@ -43,6 +43,18 @@ def _refresh(arguments: argparse.Namespace, workbook: Workbook) -> int:
     return 0
 
 
+def _lineage(arguments: argparse.Namespace, workbook: Workbook) -> int:
+    from assay.lineage import trace
+    from assay.lineage.tree import describe
+    from assay.record import published_records
+
+    out = workbook.output(arguments.out)
+    if not (records := published_records(out)):
+        raise AssayError(f"Nothing is published in {out} yet. Run `make all` first.")
+    print(describe(trace(records), arguments.name))
+    return 0
+
+
 def _size(text: str) -> str:
     if not re.fullmatch(r"\d+(\.\d+)? ?[KMGT]i?B", text, re.IGNORECASE):
         raise argparse.ArgumentTypeError(f"give a size with its unit, such as 4GB, not {text!r}")
@@ -79,6 +91,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--memory-limit", type=_size, metavar="SIZE", help="DuckDB's share of memory, such as 4GB"
     )
+    lineage = command(_lineage, "lineage", "Show where a table or column comes from, and what depends on it.")
+    lineage.add_argument("name", metavar="TABLE[.COLUMN]", help="such as gold.title or gold.title.title_id")
     command(_lab, "lab", "Open JupyterLab on a workbook. Other options are passed on to it.")
     command(_refresh, "refresh", "Rewrite the notebooks' stored outputs from the sample.", out=False)
     return parser
@@ -87,6 +101,9 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments, unknown = parser.parse_known_args(argv)
+    if arguments.action is _lineage and not arguments.workbook and unknown and not unknown[0].startswith("-"):
+        # With --out between the two names, argparse takes the workbook for the table.
+        arguments.workbook, arguments.name = arguments.name, unknown.pop(0)
     arguments.passed_on = unknown
     if arguments.passed_on and arguments.action is not _lab:
         parser.error(f"unrecognized arguments: {' '.join(arguments.passed_on)}")

@@ -1,8 +1,10 @@
 """A layer under construction: open it, write to it, check it, publish it."""
 
+import re
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,10 @@ from assay.record import (
     Record,
     attach_all,
     attach_published,
+    columns_in,
+    columns_of,
     describe_source,
+    macros_in,
     published_records,
     require_same_workbook,
     staleness,
@@ -34,6 +39,7 @@ from assay.sqltext import outline, written_by
 from assay.workbook import Workbook
 
 _READS = (StatementType.SELECT, StatementType.SET, StatementType.CALL, StatementType.PRAGMA)
+_MACRO = re.compile(r"(create|drop)( or replace)?( temp| temporary)? (macro|function) ")
 _open: dict[tuple[Path, str], "Layer"] = {}
 
 
@@ -69,7 +75,7 @@ class Layer:
         self, name: str, out: Path, workbook: Workbook, keep: bool, parameters: dict[str, Any]
     ) -> None:
         self.name, self.out, self.workbook, self.keep, self.parameters = name, out, workbook, keep, parameters
-        self.is_published = False
+        self.is_published = self._is_generating = False
         require_same_workbook(published_records(out), workbook.name)
         self.draft = Draft(out, name)
         self.con = database.open_connection(self.draft.folder / "spill")
@@ -85,6 +91,7 @@ class Layer:
         database.attach(self.con, self.draft.file, name, read_only=False)
         database.load_reusable_sql(self.con, workbook)
         database.set_variables(self.con, parameters)
+        self.record.seeds, self.record.macros = columns_in(self.con, "memory", "seeds"), macros_in(self.con)
 
     def _new_record(self, inputs: dict[str, Record]) -> Record:
         record = Record(self.name, self.workbook.name, uuid.uuid4().hex)
@@ -136,10 +143,32 @@ class Layer:
         start = time.perf_counter()
         self.con.execute(sql, parameters)
         seconds = round(time.perf_counter() - start, 3)
-        self.record.statements.append({"sql": sql, "target": target, "seconds": seconds})
+        entry = {"sql": sql, "target": target, "seconds": seconds, "generated": self._is_generating}
+        self.record.statements.append(entry)
         is_new_table = target.startswith(f"{self.name}.") and outline(sql).lower().startswith("create")
         if is_new_table and not quiet and (count := self.con.fetchall()):
             print(f"{target}: {display.counted(count[0][0], 'row')}")
+        self._note_definitions(entry)
+
+    def _note_definitions(self, entry: dict[str, Any]) -> None:
+        """What lineage cannot read from the text. Only for statements that return no rows of their own."""
+        words = outline(entry["sql"]).lower()
+        if _MACRO.match(words):
+            entry["macros"] = macros_in(self.con)
+        elif entry["target"] and words.startswith(("create", "alter")):
+            entry["columns"] = columns_of(self.con, entry["target"])
+        else:
+            return
+        self.con.execute('SELECT true AS "Success" LIMIT 0')  # a cell shows the connection's last result
+
+    @contextmanager
+    def generating(self) -> Iterator[None]:
+        """Mark the statements run meanwhile as a helper's, not the notebook's author's."""
+        before, self._is_generating = self._is_generating, True
+        try:
+            yield
+        finally:
+            self._is_generating = before
 
     def _qualified(self, name: tuple[str, ...]) -> str:
         if len(name) == 1 or name[:1] == ("main",):
@@ -149,11 +178,13 @@ class Layer:
 
     def load(self, table: str, columns: Sequence[str], layout: delimited.Layout, **options: Any) -> None:
         """Read the delivered files of `table` into an all-text table. See `delimited.load`."""
-        delimited.load(self, table, columns, layout, **options)
+        with self.generating():
+            delimited.load(self, table, columns, layout, **options)
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> display.Table:
         """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.cleanse`."""
-        return cleansing.cleanse(self, table, key, **options)
+        with self.generating():
+            return cleansing.cleanse(self, table, key, **options)
 
     def check(self, table: Any, *checks: Check) -> Results:
         """Run the checks on one of this layer's tables or views, show them, and raise if one failed."""
@@ -182,6 +213,7 @@ class Layer:
         """Put the draft in the published layer's place, if it has earned that. See `gate.inspect`."""
         if not self.is_published:
             self.record.checks = gate.inspect(self, accept_changes or Options.current().accept_changes)
+            self.record.columns = columns_in(self.con, self.name)
             self.record.published_at = timestamp()
             self.record.save(self.con)
             with folder_lock(self.out):

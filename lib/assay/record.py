@@ -10,7 +10,7 @@ import duckdb
 from assay import database
 from assay.database import Connection
 from assay.errors import AssayError
-from assay.sqltext import quote
+from assay.sqltext import literal, quote
 
 FORMAT_VERSION = 1
 LAYERS = ("bronze", "silver", "gold")
@@ -33,6 +33,9 @@ class Record:
     loads: dict[str, dict[str, Any]] = field(default_factory=dict)
     accounts: dict[str, dict[str, Any]] = field(default_factory=dict)
     rows: dict[str, int] = field(default_factory=dict)
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)
+    seeds: dict[str, dict[str, str]] = field(default_factory=dict)
+    macros: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def settings(self) -> tuple[Any, ...]:
@@ -60,6 +63,37 @@ class Record:
         if values["format_version"] > FORMAT_VERSION:
             raise AssayError(f"{file} was written by a newer Assay. Upgrade Assay to open it.")
         return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
+
+
+def columns_in(con: Connection, catalog: str, schema: str = "main") -> dict[str, dict[str, str]]:
+    """For each table and view, its columns in order, with their types."""
+    tables: dict[str, dict[str, str]] = {}
+    for table, column, type_ in con.execute(
+        "SELECT table_name, column_name, data_type FROM duckdb_columns()"
+        f" WHERE database_name = {literal(catalog)} AND schema_name = {literal(schema)}"
+        " ORDER BY table_name, column_index"
+    ).fetchall():
+        tables.setdefault(table, {})[column] = type_
+    return tables
+
+
+def columns_of(con: Connection, target: str) -> dict[str, str]:
+    """The columns of a statement's target, with their types; none if it does not exist."""
+    return dict(
+        con.execute(
+            "SELECT column_name, data_type FROM duckdb_columns()"
+            " WHERE lower(if(schema_name = 'main', database_name, schema_name) || '.' || table_name)"
+            f" = {literal(target)} ORDER BY column_index"
+        ).fetchall()
+    )
+
+
+def macros_in(con: Connection) -> list[dict[str, Any]]:
+    rows = con.execute(
+        "SELECT function_name, parameters, macro_definition FROM duckdb_functions()"
+        " WHERE NOT internal AND macro_definition IS NOT NULL ORDER BY ALL"
+    ).fetchall()
+    return [{"name": name, "parameters": parameters, "sql": sql} for name, parameters, sql in rows]
 
 
 def layer_file(out: Path, layer: str) -> Path:

@@ -1,0 +1,157 @@
+"""The questions that can be asked of lineage."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from assay.errors import AssayError, nearest
+from assay.lineage import picture
+from assay.lineage.model import Cell, Relation, Statement
+from assay.lineage.replay import Replay
+from assay.record import Record
+
+T = TypeVar("T")
+QUARANTINE = "silver.quarantine"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """With `untraced`, the two lists hold what is known, and may lack more."""
+
+    parents: list[tuple[str, str]]
+    sources: list[tuple[str, str]]
+    untraced: str | None
+    note: str | None  # what a traced column without sources is instead, such as "a constant"
+
+
+def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> Iterator[T]:
+    """Each of `start` and all that follows from them, once."""
+    waiting = list(dict.fromkeys(start))
+    seen = set(waiting)
+    while waiting:
+        yield (item := waiting.pop())
+        for new in following(item):
+            if new not in seen:
+                seen.add(new)
+                waiting.append(new)
+
+
+def trace(records: Mapping[str, Record]) -> "Graph":
+    """The lineage of the layers in `records`, which may be any of the three."""
+    replay = Replay(records)
+    return Graph(replay.published, replay.kinds)
+
+
+class Graph:
+    """A name that it does not know has no parents, children or statements, and is untraced."""
+
+    def __init__(self, relations: dict[str, Relation], kinds: dict[str, str]) -> None:
+        self.relations, self.kinds = relations, kinds
+
+    @property
+    def tables(self) -> list[str]:
+        """The published tables and views, layer by layer."""
+        return list(self.relations)
+
+    def columns(self, table: str) -> list[str]:
+        relation = self.relations.get(table.lower())
+        return relation.shape.names if relation else []
+
+    def parents(self, table: str) -> list[str]:
+        """The published tables, seeds and files that it reads, looking through what is temporary."""
+        return list(self._parents.get(table.lower(), []))
+
+    def children(self, table: str) -> list[str]:
+        name = table if table in self.kinds else table.lower()
+        return sorted(child for child, parents in self._parents.items() if name in parents)
+
+    def statements(self, table: str) -> list[Statement]:
+        """The SQL that made it, in order. A statement that ran twice stands where it last ran."""
+        steps = [
+            step for r in self._behind(table.lower()) if self._is_passed(r.name, table) for step in r.steps
+        ]
+        latest_first = sorted(steps, key=lambda step: -step.number)
+        return list(dict.fromkeys(step.statement for step in latest_first))[::-1]
+
+    def column(self, table: str, column: str) -> Origin:
+        relation = self.relations.get(table.lower())
+        if not relation or column.lower() not in relation.shape.by_name:
+            return Origin([], [], f"{table}.{column} is not in the record", None)
+        own = Cell(relation.name, column, relation.shape.get(column).flat)
+        near = reach([own], lambda cell: cell.value.cells if self._is_passed(cell.table, table) else ())
+        every = list(reach([own], lambda cell: cell.value.cells))
+        parents = {(cell.table, cell.column) for cell in near if not self._is_passed(cell.table, table)}
+        sources = {(c.table, c.column) for c in every if self.kinds.get(c.table) in ("file", "seed")}
+        gaps = "; ".join(sorted({gap for cell in every for gap in cell.value.gaps}))
+        notes = {note for cell in every for note in cell.value.notes}
+        note = " and ".join(sorted(notes - {"a constant"} or notes)) or "its default"
+        return Origin(sorted(parents), sorted(sources), gaps or None, None if sources or gaps else note)
+
+    def dependents(self, table: str, column: str) -> list[tuple[str, str]]:
+        """The published columns that have this one among their parents."""
+        return sorted(self._dependents.get((table.lower(), column.lower()), []))
+
+    def svg(self, href: Callable[[str], str] | None = None, around: str | None = None) -> str:
+        """The graph as a picture; with `around`, only what is upstream or downstream of that table."""
+        shown = self.around(around)
+        nodes = {name: picture.Node(name, self.kinds[name]) for name in shown if self.kinds[name] != "file"}
+        edges = []
+        for table in (name for name in self.tables if name in shown and name != QUARANTINE):
+            parents = [parent for parent in self.parents(table) if parent in shown]
+            origins = [self.column(table, column) for column in self.columns(table)]
+            giving = {parent for origin in origins for parent, _ in origin.parents}
+            is_sure = not any(origin.untraced for origin in origins)
+            if files := [parent for parent in parents if self.kinds[parent] == "file"]:
+                nodes[files_label(files)] = picture.Node(files_label(files), "file")
+                edges.append(picture.Edge(files_label(files), table))
+            edges += [picture.Edge(p, table, is_sure and p not in giving) for p in parents if p not in files]
+        return picture.svg(list(nodes.values()), edges, href, marked=around and self.find(around))
+
+    def around(self, table: str | None) -> list[str]:
+        """All that is upstream or downstream of a table; with None, the whole graph."""
+        if table is None:
+            return sorted(reach(self.tables, self.parents))
+        start = [self.find(table)]
+        upstream = reach(
+            start, lambda name: self.parents(name) if name != QUARANTINE or name in start else []
+        )
+        return sorted({*upstream, *reach(start, self.children)})
+
+    def find(self, name: str) -> str:
+        """The full name of a table, seed or file as a user gave it, or an error with the candidates."""
+        if found := [
+            known for known in self.kinds if name in (known, known.lower()) or name.lower() == known
+        ]:
+            return found[0]
+        if alike := [known for known in self.kinds if known.partition(".")[2] == name.lower()]:
+            raise AssayError(f"Give {name!r} with its layer: {' or '.join(alike)}.")
+        raise AssayError(f"There is no table {name!r}. {nearest(name, self.kinds)}")
+
+    def _is_passed(self, name: str, table: str) -> bool:
+        """Lineage looks through what was never published, and through a table's own earlier states."""
+        return name not in self.kinds or name == table.lower()
+
+    def _behind(self, table: str) -> Iterator[Relation]:
+        start = [self.relations[table]] if table in self.relations else []
+        return reach(start, lambda relation: relation.reads if self._is_passed(relation.name, table) else ())
+
+    @cached_property
+    def _parents(self) -> dict[str, list[str]]:
+        return {
+            table: sorted({r.name for r in self._behind(table) if not self._is_passed(r.name, table)})
+            for table in self.relations
+        }
+
+    @cached_property
+    def _dependents(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
+        found: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        for table in self.tables:
+            for column in self.columns(table):
+                for parent, name in self.column(table, column).parents:
+                    found.setdefault((parent.lower(), name.lower()), []).append((table, column))
+        return found
+
+
+def files_label(files: list[str]) -> str:
+    return files[0] if len(files) == 1 else f"{files[0]} and {len(files) - 1:,} more"

@@ -1,0 +1,38 @@
+"""Ordering the boxes of each column so that few lines cross."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from itertools import combinations
+from statistics import fmean
+
+Link = tuple[Hashable, Hashable]
+SWEEPS = 8
+
+
+def arrange(columns: list[list[Hashable]], links: list[Link]) -> list[list[Hashable]]:
+    """The best of a few barycentre sweeps. Each link joins a column to the next."""
+    before, after = defaultdict(list), defaultdict(list)
+    for start, end in links:
+        before[end].append(start)
+        after[start].append(end)
+    columns = [list(column) for column in columns]
+    tried = []
+    for sweep in range(SWEEPS):
+        neighbours, order = (after, columns[::-1]) if sweep % 2 else (before, columns)
+        for column in order:
+            at = _places(columns)
+            column.sort(key=lambda item: fmean([at[other] for other in neighbours[item]] or [at[item]]))
+        tried.append([list(column) for column in columns])
+    return min(tried, key=lambda candidate: crossings(candidate, links))
+
+
+def crossings(columns: list[list[Hashable]], links: list[Link]) -> int:
+    at, total = _places(columns), 0
+    for column in map(set, columns):
+        lines = [(at[start], at[end]) for start, end in links if start in column]
+        total += sum((a - c) * (b - d) < 0 for (a, b), (c, d) in combinations(lines, 2))
+    return total
+
+
+def _places(columns: list[list[Hashable]]) -> dict[Hashable, float]:
+    return {item: place - len(column) / 2 for column in columns for place, item in enumerate(column)}
