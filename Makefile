@@ -45,5 +45,5 @@ bench: $(READY) ## Time twenty checks together against one by one
 	@$(BIN)/python bench/planner.py
 
 lock: $(READY) ## Pin requirements.txt from pyproject.toml
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra graph --no-annotate \
 		--custom-compile-command "make lock" pyproject.toml -o requirements.txt

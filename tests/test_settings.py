@@ -57,4 +57,4 @@ def test_credentials_are_neither_remembered_nor_shared(shop, workbook):
 def test_only_whole_paths_are_redacted(shop, workbook):
     redact = redactor(workbook, shop.out, "/data")
     text = f"{shop.out}/run.json /data/x.tsv /database https://example.org/data/x"
-    assert redact(text) == "<out>/run.json <source>/x.tsv /database https://example.org/data/x"
+    assert redact(text) == "[out]/run.json [source]/x.tsv /database https://example.org/data/x"

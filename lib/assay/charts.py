@@ -81,7 +81,8 @@ def chart(
     plt.close(plt.figure())  # a backend that started inside rc_context would lose its settings with it
     with plt.rc_context(STYLE), warnings.catch_warnings(), ExitStack() as stack:
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the font lacks some scripts
-        figure = plt.figure(figsize=(8, height), dpi=DPI, layout="constrained")  # %sqlplot draws on it too
+        figure = plt.figure(figsize=(8, height), dpi=DPI)  # %sqlplot draws on it too
+        figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
         stack.callback(plt.close, figure)
         axes = list(figure.subplots(panels, sharex=True, squeeze=False)[:, 0])
         for panel in axes:
@@ -104,8 +105,8 @@ def chart(
 
 
 def _finish(panel: Axes) -> None:
-    if panel.get_legend() is None and panel.get_legend_handles_labels()[0]:
-        panel.legend()
+    if panel.get_legend() is None and len(panel.get_legend_handles_labels()[0]) > 1:
+        panel.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0)  # clear of the data
     if not panel.dataLim.get_points()[0, 0] < float("inf"):
         panel.text(0.5, 0.5, "No rows to draw", transform=panel.transAxes, ha="center", color=GREY)
         panel.set(xticks=[], yticks=[])

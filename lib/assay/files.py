@@ -5,6 +5,7 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 
 def write_text(path: Path, text: str) -> None:
@@ -26,3 +27,8 @@ def read_json(path: Path) -> Any:
 def timestamp(seconds: float | None = None) -> str:
     moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
     return moment.isoformat(timespec="seconds")
+
+
+def as_file_name(name: str) -> str:
+    """Any name in characters that need no quoting in a path or a link."""
+    return quote(name, safe="").replace("%", "-")

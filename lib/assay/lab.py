@@ -12,6 +12,8 @@ _OFFLINE = [
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
+    "--ServerApp.tornado_settings="
+    + repr({"page_config_data": {"disabledExtensions": ["@jupyterlab/apputils-extension:announcements"]}}),
 ]
 
 

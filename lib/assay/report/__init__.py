@@ -2,17 +2,41 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+from assay import database, lineage
 from assay.files import read_json, write_text
-from assay.report import notebook_pages
-from assay.report.templating import template
+from assay.record import attach_all, staleness
+from assay.report import analysis, catalogue, history, notebook_pages, summary
+from assay.report.templating import render
 
 
-def write(out: Path, redact: Callable[[Any], Any]) -> Path:
+def write(out: Path, redact: Callable[[str], str]) -> Path:
     """Write the pages for the last run, and return the one to open."""
     run = read_json(out / "run.json")
+    with database.open_connection() as con:
+        records = attach_all(con, out)
+        checks = summary.current_checks(run, records)
+        graph = lineage.trace(records)
+        tables = catalogue.describe(con, out, records, checks, graph)
+    runs = history.add(out, run, tables, checks)
     notebook_pages.write(out, run)
+    page = render(
+        "index.html.j2",
+        run=run,
+        records=records,
+        checks=checks,
+        verdict=summary.verdict(run, checks),
+        sources=summary.sources(run, records),
+        stale=staleness(records),
+        analysis=analysis.read(out, records),
+        flows=summary.row_flows(records),
+        graph=graph.svg(href=lambda table: "#" + catalogue.anchor(table)) if tables else "",
+        tables=tables,
+        runs=runs,
+        changes=history.changes(runs),
+        slowest=summary.slowest_statements(records),
+        pages=sorted(path.stem for path in (out / "notebooks").glob("*.ipynb")),
+    )
     index = out / "report" / "index.html"
-    write_text(index, template("index.html.j2").render(run=run))
+    write_text(index, redact(page))
     return index

@@ -1,10 +1,38 @@
-"""The report's Jinja, which escapes every value."""
+"""The report's Jinja, which escapes every value, and its ways of writing figures."""
 
+import base64
+import hashlib
 from pathlib import Path
+from typing import Any
 
 import jinja2
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers.sql import SqlLexer
+
+from assay.display import as_text, counted
+from assay.report.catalogue import anchor
+from assay.report.history import percent
 
 FOLDER = Path(__file__).parent / "templates"
+
+
+def _figure(value: Any) -> str:
+    """A value from a profile. Four digits take no separator, since they may be a year."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return as_text(value, 80) or "(empty)"
+    if abs(value) >= 1e15 or abs(value) < 100:
+        return f"{value:.4g}"
+    return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.5g}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.{2 if seconds < 1 else 1}f} s"
+    return f"{round(seconds) // 60} min {round(seconds) % 60} s"
+
+
 _JINJA = jinja2.Environment(
     loader=jinja2.FileSystemLoader(FOLDER),
     autoescape=True,
@@ -12,4 +40,19 @@ _JINJA = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-template = _JINJA.get_template
+_JINJA.filters |= {
+    "anchor": anchor,
+    "counted": counted,
+    "duration": _duration,
+    "figure": _figure,
+    "n": "{:,}".format,
+    "percent": percent,
+    "sql": lambda sql: Markup(highlight(sql, SqlLexer(), HtmlFormatter(nowrap=True))),
+    "when": lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC",
+}
+
+
+def render(name: str, **values: Any) -> str:
+    script = (FOLDER / "report.js").read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return _JINJA.get_template(name).render(script=Markup(script), script_digest=digest, **values)

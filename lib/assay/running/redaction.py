@@ -9,38 +9,40 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from papermill.translators import PythonTranslator
 
+from assay.settings import location_of
 from assay.workbook import CHECKOUT, Workbook
 
-_USER_INFO = re.compile(r"(?<=://)[^/\s]+@")
+_USER_INFO = re.compile(r"""(?<=://)[^/\s"<>]+@""")
 
 
 def redactor(workbook: Workbook, out: Path, source: str) -> Callable[[Any], Any]:
     """A function that cleans every text inside a notebook, or any other JSON value."""
     names = {
         Path.home(): "~",
-        Path(tempfile.gettempdir()): "<temp>",
-        Path(sys.base_prefix): "<python>",
-        Path(sys.prefix): "<python>",
-        CHECKOUT: "<assay>",
+        Path(tempfile.gettempdir()): "[temp]",
+        Path(sys.base_prefix): "[python]",
+        Path(sys.prefix): "[python]",
+        CHECKOUT: "[assay]",
         workbook.root: ".",
-        Path(source): "<source>",
-        out: "<out>",
+        Path(source): "[source]",
+        out: "[out]",
     }
     spellings = {
-        spelling: spell(name)
+        spell(str(path)): name
         for path, name in names.items()
         if path.is_absolute() and path.name
         for spell in (html.escape, lambda text: repr(text)[1:-1], str)
-        for spelling in [spell(str(path))]
     }
     longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
     paths = re.compile(rf"(?:(?<![\w./<])|(?<=\dm))(?:{longest_first})(?![\w-])")  # \dm ends a colour code
-    query = source.partition("?")[2] if "://" in source else ""
+    shown = location_of(source) if "://" in source else source
+    translated = PythonTranslator.translate(source)[1:-1]  # as papermill writes it into a cell
 
     def clean(value: Any) -> Any:
         if isinstance(value, str):
-            text = value.replace(f"?{query}", "") if query else value
+            text = value.replace(source, shown).replace(translated, shown)
             return paths.sub(lambda found: spellings[found[0]], _USER_INFO.sub("", text))
         if isinstance(value, dict):
             cleaned = {

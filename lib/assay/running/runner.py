@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -137,6 +138,9 @@ class Run:
         self.checks += checks
         self.notebooks.append({"name": path.stem, "status": status, "seconds": progress.seconds})
         progress.finish(status, len(checks))
+        assert execution.notebook
+        builds = {layer: record.build_id for layer, record in published_records(self.out).items()}
+        execution.notebook.metadata["assay"] = {"status": status, "builds": builds}
         write_text(self.out / "notebooks" / path.name, nbformat.writes(self.redact(execution.notebook)))
 
     def finish(self) -> int:
@@ -145,6 +149,7 @@ class Run:
         source = delivery.provenance() if delivery else None
         summary = {
             "status": status,
+            "id": str(uuid.uuid4()),
             "workbook": self.workbook.name,
             "title": self.workbook.title,
             "started_at": timestamp(self.started),

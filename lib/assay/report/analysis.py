@@ -1,0 +1,84 @@
+"""The analysis notebook as a reader wants it: prose and charts, with each chart's figures folded beneath."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import mistune
+import nh3
+
+from assay.files import read_json
+from assay.record import Record
+
+_TAGS = nh3.ALLOWED_TAGS - {"img"}  # an image in prose would be a request, or a broken link once mailed
+_ATTRIBUTES = {"a": {"href"}, "td": {"style"}, "th": {"style"}}
+
+
+@dataclass
+class Block:
+    """`html` has been cleaned. `text` is a chart's title, or something that a cell printed."""
+
+    html: str = ""
+    text: str = ""
+    png: str = ""
+    tables: list[str] = field(default_factory=list)
+
+
+def read(out: Path, records: dict[str, Record]) -> list[Block]:
+    """The blocks of each `*analysis*` notebook that ran to its end on the layers as they are now."""
+    builds = {layer: record.build_id for layer, record in records.items()}
+    blocks: list[Block] = []
+    for path in sorted(out.glob("notebooks/*analysis*.ipynb")):
+        notebook = read_json(path)
+        ran = notebook["metadata"]["assay"]
+        if (
+            ran["status"] != "failed"
+            and builds
+            and ran["builds"].get([*builds][-1]) == [*builds.values()][-1]
+        ):
+            blocks += _blocks(notebook["cells"])
+    return blocks
+
+
+def _clean(html: str) -> str:
+    return nh3.clean(html, tags=_TAGS, attributes=_ATTRIBUTES, filter_style_properties={"text-align"})
+
+
+def _prose(markdown: str) -> Block:
+    html = _clean(str(mistune.html(markdown)))
+    return Block(html=re.sub(r"<(/?)h([1-4])>", lambda tag: f"<{tag[1]}h{int(tag[2]) + 2}>", html))
+
+
+def _blocks(cells: list[dict[str, Any]]) -> list[Block]:
+    blocks: list[Block] = []
+    tables: list[str] = []  # they wait for the chart that they lead up to
+
+    def place(block: Block) -> None:
+        if block.png:
+            block.tables = tables.copy()
+        else:
+            blocks.extend(Block(html=table) for table in tables)
+        tables.clear()
+        blocks.append(block)
+
+    for cell in cells:
+        if cell["cell_type"] == "markdown":
+            place(_prose("".join(cell["source"])))
+        for output in cell.get("outputs", []):
+            data = {
+                kind: "".join(value) for kind, value in output.get("data", {}).items() if "json" not in kind
+            }
+            printed = "".join(output.get("text", "")) if output.get("name") == "stdout" else ""
+            if "image/png" in data:
+                png = base64.b64encode(base64.b64decode(data["image/png"])).decode()
+                place(Block(png=png, text=data.get("text/plain", "").removeprefix("Chart: ")))
+            elif "text/markdown" in data:
+                place(_prose(data["text/markdown"]))
+            elif "text/html" in data and not data.get("text/plain", "").startswith("status  table"):  # checks
+                tables.append(_clean(data["text/html"]))
+            elif printed.strip() and not printed.startswith("Source: "):  # the report's top says that
+                blocks.append(Block(text=printed))
+    place(Block())
+    return blocks[:-1]

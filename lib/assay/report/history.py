@@ -1,0 +1,80 @@
+"""A small memory of earlier runs in `history.json`, and what has changed since."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from assay.files import read_json, write_json
+from assay.report.catalogue import Entry
+
+KEPT_RUNS = 30
+NOTABLE_SHARE = 0.01
+Run = dict[str, Any]
+
+
+def add(out: Path, run: Run, tables: list[Entry], checks: list[dict[str, Any]]) -> list[Run]:
+    """Remember this run, and return all that are remembered, the oldest first."""
+    this = {key: run[key] for key in ("id", "started_at", "status", "seconds", "parameters")} | {
+        "source": (run["source"] or {}).get("label"),
+        "checks": {f"{check['table']}: {check['name']}": check["status"] for check in reversed(checks)},
+        "tables": {
+            table.name: {
+                "rows": table.rows,
+                "types": {column.name: column.type for column in table.columns},
+                "missing": {
+                    c.name: c.profile["missing"] / table.rows
+                    for c in table.columns
+                    if c.profile and table.rows
+                },
+            }
+            for table in tables
+        },
+    }
+    earlier = [other for other in read_json(out / "history.json") or [] if other["id"] != run["id"]]
+    runs = [*earlier, this][-KEPT_RUNS:]
+    write_json(out / "history.json", runs)
+    return runs
+
+
+def changes(runs: list[Run]) -> list[tuple[str, str, str, str]]:
+    """(subject, what, before, now), against the run before this one."""
+    if len(runs) < 2:
+        return []
+    *_, before, now = runs
+    found = [("the run", key, str(before[key]), str(now[key])) for key in ("source", "parameters")]
+    for label in sorted({*before["checks"], *now["checks"]}):
+        statuses = [run["checks"].get(label, "not run") for run in (before, now)]
+        if {*statuses} - {"pass", "not run"}:
+            table, _, name = label.partition(": ")
+            found.append((table, f"check {name}", statuses[0], statuses[1]))
+    for name in dict.fromkeys([*now["tables"], *before["tables"]]):
+        found += [(name, *change) for change in _of_table(name, runs)]
+    return [change for change in found if change[2] != change[3]]
+
+
+def _of_table(name: str, runs: list[Run]) -> Iterator[tuple[str, str, str]]:
+    *earlier, now = (run["tables"].get(name) for run in runs)
+    before = earlier[-1]
+    if not before or not now:
+        yield "table", "there" if before else "absent", "there" if now else "absent"
+        return
+    if None not in (before["rows"], now["rows"]) and before["rows"] != now["rows"]:
+        growth = f" ({now['rows'] / before['rows'] - 1:+.1%})" if before["rows"] else ""
+        yield "rows", f"{before['rows']:,}", f"{now['rows']:,}{growth}"
+    for column in dict.fromkeys([*now["types"], *before["types"]]):
+        yield f"column {column}", before["types"].get(column, "absent"), now["types"].get(column, "absent")
+    # A run that failed before profiling knows no shares, so look back to one that does.
+    shares: dict[str, float] = next(
+        (table["missing"] for table in reversed(earlier) if table and table["missing"]), {}
+    )
+    for column, share in now["missing"].items():
+        was = shares.get(column, share)
+        if abs(share - was) >= NOTABLE_SHARE or (was == 0) != (share == 0):
+            yield f"missing in {column}", percent(was), percent(share)
+
+
+def percent(share: float) -> str:
+    """Never rounds a few rows to none, or nearly all to all."""
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
