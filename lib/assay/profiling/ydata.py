@@ -11,7 +11,7 @@ from html import escape
 from typing import Any
 from urllib.parse import quote as quote_url
 
-import matplotlib
+import matplotlib.pyplot as plt
 import pandas as pd
 
 from assay import database
@@ -68,11 +68,12 @@ def _render(frame: pd.DataFrame, title: str) -> str:
     os.environ["YDATA_PROFILING_NO_ANALYTICS"] = "true"
     quiet = io.StringIO()  # it draws progress bars and advertises, whatever it is told
     style: dict[Any, Any] = {"text.parse_math": False}
+    plt.close(plt.figure())  # a backend that started inside rc_context would show no chart after it
     with (
         warnings.catch_warnings(action="ignore"),
         contextlib.redirect_stderr(quiet),
         contextlib.redirect_stdout(quiet),
-        matplotlib.rc_context(style),
+        plt.rc_context(style),
     ):
         from ydata_profiling import ProfileReport  # takes seconds, so only now
 
