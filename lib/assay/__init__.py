@@ -8,12 +8,13 @@ from assay.errors import AssayError, CheckFailed
 if TYPE_CHECKING:
     from assay.checks.run import check
     from assay.layer import open_layer
+    from assay.profiling import suggest
     from assay.published import connect
 
-__all__ = ["AssayError", "CheckFailed", "check", "connect", "open_layer"]
+__all__ = ["AssayError", "CheckFailed", "check", "connect", "open_layer", "suggest"]
 
 # Loaded on first use, so that the command line starts without DuckDB and pandas.
-_HOMES = {"check": "checks.run", "connect": "published", "open_layer": "layer"}
+_HOMES = {"check": "checks.run", "connect": "published", "open_layer": "layer", "suggest": "profiling"}
 
 
 def __getattr__(name: str) -> Any:

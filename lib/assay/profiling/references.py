@@ -1,0 +1,73 @@
+"""Finding the key that a column refers to. Its name must point there, and all its values be there."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from assay import database
+from assay.checks.catalog import Relation
+from assay.database import Connection
+from assay.profiling import naming
+from assay.profiling.columns import columns_of
+from assay.profiling.keys import is_unique, is_whole_number
+from assay.profiling.totals import Figures
+from assay.sqltext import quote
+
+
+class Target(NamedTuple):
+    table: Relation
+    column: str
+    is_text: bool
+    place: int
+    width: int
+
+
+def targets(con: Connection, tables: Sequence[Relation]) -> list[Target]:
+    """The columns that may be referred to. No table is read yet."""
+    found = []
+    for table in tables:
+        columns = columns_of(con, table.sql)
+        found += [
+            Target(table, column.name, column.kind == "text", place, len(columns))
+            for place, column in enumerate(columns)
+            if (column.kind == "text" or column.is_integer)
+            and (place == 0 or naming.is_identifier(column.name))
+        ]
+    return found
+
+
+def referred_to(
+    con: Connection, table: Relation, name: str, values: str, column: Figures, among: Sequence[Target]
+) -> Target | None:
+    """`values` is a query for the column's values, and `column` is their profile."""
+    is_text = column["kind"] == "text"
+    if not column["distinct"] or not (is_text or is_whole_number(column)):
+        return None
+    ranked = []
+    for target in among:
+        is_own = target.table.sql == table.sql
+        is_itself = is_own and target.column == name
+        # The column competes as well: of two tables with the same keys, only the lesser refers to the other.
+        plainness = naming.points_to(
+            name, target.table.name, target.column, is_text=is_text, is_own_table=is_own and not is_itself
+        )
+        if plainness and target.is_text == is_text:
+            rows = database.one(con, f"SELECT count(*) FROM {target.table.sql}")[0]
+            ranked.append(((-plainness, -rows, -target.width, target.table.label), target))
+    # Of keys that the name suits equally, only the fullest is tried: the others are extracts of it.
+    for _, equals in groupby(sorted(ranked, key=lambda each: each[0]), key=lambda each: each[0][0]):
+        best = next((key for _, key in equals if is_unique(con, key.table.sql, [key.column])), None)
+        if best and (best.table.sql, best.column) == (table.sql, name):
+            return None
+        if best and _holds_all(con, best, values):
+            return best
+    return None
+
+
+def _holds_all(con: Connection, target: Target, values: str) -> bool:
+    cast = "::VARCHAR" if target.is_text else ""
+    return not database.one(
+        con,
+        f"SELECT count(_value) FROM ({values}) AS _child(_value) ANTI JOIN"
+        f" (SELECT {quote(target.column)} AS _key FROM {target.table.sql}) ON _value{cast} = _key{cast}",
+    )[0]

@@ -1,0 +1,73 @@
+"""A suggested check as data, and the assertion cell that a list of them makes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from assay import checks
+from assay.checks.model import Check, Each
+
+_WIDTH = 110
+_INDENT = "    "
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """A call of the function `name` in `assay.checks`."""
+
+    name: str
+    arguments: tuple[Any, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def check(self) -> Check:
+        return getattr(checks, self.name)(*self.arguments, **self.options)
+
+    @property
+    def imports(self) -> set[str]:
+        return {self.name, *("each" for argument in self.arguments if isinstance(argument, Each))}
+
+    @property
+    def code(self) -> str:
+        """The call, laid out to stand one level deep in another."""
+        parts = [*(("", value) for value in self.arguments), *((f"{k}=", v) for k, v in self.options.items())]
+        line = f"{self.name}({', '.join(label + as_code(value) for label, value in parts)})"
+        if len(line) < _WIDTH - len(_INDENT):
+            return line
+        return _bracketed(f"{self.name}(", [_argument(*part) for part in parts], ")")
+
+
+def as_code(value: Any) -> str:
+    """A value as Python. Text stays text, whatever it holds."""
+    if isinstance(value, Each):
+        return f"each({', '.join(as_code(part) for part in (value.column, value.field) if part is not None)})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_code, value))}]"
+    if isinstance(value, str) and not {"'", '"'} & set(value):
+        return f'"{repr(value)[1:-1]}"'
+    return repr(value)
+
+
+def _argument(label: str, value: Any) -> str:
+    line = label + as_code(value)
+    if len(line) < _WIDTH - 2 * len(_INDENT) or not isinstance(value, list):
+        return line
+    return _bracketed(f"{label}[", [as_code(item) for item in value], "]")
+
+
+def _bracketed(opening: str, items: Sequence[str], closing: str) -> str:
+    lines = (_INDENT + line for item in items for line in f"{item},".split("\n"))
+    return "\n".join([opening, *lines, closing])
+
+
+def assertion(call: str, table: str, suggested: Sequence[Suggestion], con: str | None = None) -> str:
+    """`call(table, …)` as code. `call`, `table` and `con` are code too: see `as_code`."""
+    return _bracketed(
+        f"{call}(", [table, *(each.code for each in suggested), *([f"con={con}"] if con else [])], ")"
+    )
+
+
+def import_line(suggested: Sequence[Suggestion]) -> str:
+    names = sorted({name for each in suggested for name in each.imports})
+    line = f"from assay.checks import {', '.join(names)}"
+    return line if len(line) <= _WIDTH else _bracketed("from assay.checks import (", names, ")")
