@@ -99,3 +99,33 @@ def test_a_temporary_view_can_be_given():
 def test_a_misspelt_name_is_an_error_and_never_an_empty_result(model, given, message):
     with pytest.raises(AssayError, match=message):
         imdb(model, given)
+
+
+def test_objects_nest_in_a_fixed_order_and_keep_those_with_nothing_to_nest():
+    given = {
+        "gold.title": [
+            {"title_id": 1, "primary_title": "Show", "start_year": 2001},
+            {"title_id": 2, "start_year": 1999, "series_id": 1, "season_number": 3},
+        ],
+        "gold.person": [
+            {"person_id": n, "primary_name": name} for n, name in enumerate(["Zed", "Ann", "Idle"])
+        ],
+        "gold.credit": [
+            {"title_id": 1, "person_id": 1, "job": "actress", "billing": 10, "roles": ["A", "B"]},
+            {"title_id": 1, "person_id": 0, "job": "self", "billing": 9, "roles": []},
+            {"title_id": 2, "person_id": 0, "job": "director"},
+            {"title_id": 2, "person_id": 1, "job": "director", "billing": 4},
+        ],
+    }
+    show, episode = imdb("gold.business_title", given)
+    assert values(show["cast"]) == [(9, 0, "Zed", None), (10, 1, "Ann", "A / B")]
+    assert (show["directors"], show["rating"], show["series"]) == ([], None, None)
+    assert [director["name"] for director in episode["directors"]] == ["Ann", "Zed"]
+    assert list(episode["series"].values()) == [1, "Show", 3, None]
+    people = imdb("gold.business_person", given)
+    assert [[work["title_id"] for work in person["filmography"]] for person in people] == [[2, 1], [2, 1], []]
+
+
+def test_objects_can_be_left_out():
+    with pytest.raises(AssayError, match="makes gold.business_title"):
+        imdb("gold.business_title", {}, parameters={"objects": False})

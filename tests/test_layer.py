@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import assay
-from assay import AssayError, CheckFailed
+from assay import AssayError, CheckFailed, ranges
 from assay.checks import not_null, relationships, unique
 from assay.draft import sweep
 from assay.layer import Layer
@@ -177,3 +177,20 @@ def test_somebody_elses_files_are_never_overwritten(out, tmp_path):
     duckdb.connect(tmp_path / "bronze.duckdb").close()
     with pytest.raises(AssayError, match="was not written by Assay"):
         assay.open_layer("bronze", tmp_path)
+
+
+def test_storing_in_ranges_gives_the_whole_view_and_records_one_model(out, monkeypatch):
+    layer = assay.open_layer("bronze", out)
+    layer.execute(
+        "CREATE TEMP TABLE skewed AS SELECT nullif(1000 // (range + 1), 3) AS k, range AS v FROM range(900);"
+        "CREATE TEMP VIEW gathered AS SELECT k, list_sort(list(v)) AS vs FROM skewed GROUP BY k"
+    )
+    layer.con.execute("SET memory_limit = '100MB'")
+    monkeypatch.setattr(ranges, "BYTES_PER_ROW", 10**6)
+    assert len(ranges.conditions(layer.con, "k", "skewed")) > 5
+
+    layer.store("t", "gathered", by="k", weigh="skewed")
+
+    stored, whole = (layer.con.sql(f"FROM {name} ORDER BY k").fetchall() for name in ("bronze.t", "gathered"))
+    assert stored == whole
+    assert layer.record.statements[-1]["sql"].endswith('AS SELECT * FROM "gathered"')

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 from duckdb import StatementType
 
-from assay import cleansing, database, display, gate
+from assay import cleansing, database, display, gate, ranges
 from assay.checks.model import Check
 from assay.checks.results import Results
 from assay.checks.run import conclude, evaluate
@@ -35,7 +35,7 @@ from assay.record import (
 )
 from assay.sources import delimited
 from assay.sources.delivery import Delivery
-from assay.sqltext import outline, written_by
+from assay.sqltext import outline, quote, written_by
 from assay.workbook import Workbook
 
 _READS = (StatementType.SELECT, StatementType.SET, StatementType.CALL, StatementType.PRAGMA)
@@ -185,6 +185,24 @@ class Layer:
         """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.cleanse`."""
         with self.generating():
             return cleansing.cleanse(self, table, key, **options)
+
+    def store(self, table: str, view: str, *, by: str, weigh: str) -> None:
+        """Store a view as a table, one range of the column `by` at a time. See `ranges.conditions`."""
+        target, source = quote(self.name, table), quote(*view.split("."))
+        whole = f"CREATE OR REPLACE TABLE {target} AS SELECT * FROM {source}"
+        first, *others = ranges.conditions(self.con, by, weigh)
+        start = time.perf_counter()
+        self.execute(f"{whole} WHERE {first}", quiet=True)
+        try:
+            for condition in others:
+                self.con.execute(f"INSERT INTO {target} SELECT * FROM {source} WHERE {condition}")
+        except BaseException:
+            self.execute(f"DROP TABLE {target}")  # a part must not pass for the whole
+            raise
+        # The ranges depend on the machine, so the record has the model alone.
+        self.record.statements[-1] |= {"sql": whole, "seconds": round(time.perf_counter() - start, 3)}
+        rows = database.one(self.con, f"SELECT count(*) FROM {target}")[0]
+        print(f"{self.name}.{table}: {display.counted(rows, 'row')}")
 
     def check(self, table: Any, *checks: Check) -> Results:
         """Run the checks on one of this layer's tables or views, show them, and raise if one failed."""

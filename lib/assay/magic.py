@@ -152,6 +152,8 @@ def _guarded(shell: Any, magic: Any, wire: Wire) -> Callable[..., Any]:
         wire.last = None
         try:
             text = render(cell, {**shell.user_ns, **(local_ns or {})})
+            if not line and not text.strip():  # Jinja left nothing; jupysql would list its connections
+                return None
             start = len(re.findall(f"^{_ASSIGNMENT}", text)[0])
             result = magic.execute(line, text[:start] + text[start:].translate(_MASK), local_ns)
         except Exception as error:

@@ -91,6 +91,9 @@ class Bench:
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> None:
         cleansing.cleanse(self, table, key, **options)  # type: ignore[arg-type]
 
+    def store(self, table: str, view: str, **options: Any) -> None:
+        self.execute(f"CREATE OR REPLACE TABLE {quote(self.name, table)} AS FROM {quote(*view.split('.'))}")
+
     def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False) -> None:
         for statement in self.con.extract_statements(sql):
             if statement.type != duckdb.StatementType.SELECT:
@@ -136,7 +139,9 @@ def _needed(steps: list[str | ast.stmt]) -> list[str | ast.stmt]:
     for step in reversed(steps if layers else []):
         if isinstance(step, str):
             wanted |= templating.names_in(step)
-        elif _set_by(step) & (wanted | layers) or _calls(step, layers, {"load", "cleanse", "execute"}):
+        elif _set_by(step) & (wanted | layers) or _calls(
+            step, layers, {"load", "cleanse", "store", "execute"}
+        ):
             wanted |= {node.id for node in ast.walk(step) if isinstance(node, ast.Name)}
         else:
             continue

@@ -4,3 +4,6 @@ CREATE OR REPLACE MACRO is_id(id, prefix) AS
 
 -- The number in an id: 'tt0000042' gives 42.
 CREATE OR REPLACE MACRO number_of(id) AS CAST(substr(id, 3) AS INTEGER);
+
+-- The same for two sets of pairs of ids, in any order, and all but surely different for different sets.
+CREATE OR REPLACE MACRO checksum(one, other) AS sum(hash(CAST(one AS BIGINT) * 4294967296 + other) % 1000000007);
