@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from assay.lineage.model import CONSTANT, Shape, Untraceable, Value, merge, noted, untraced
-from assay.lineage.parsing import Macros, parse
+from assay.lineage.parsing import Macros, called, parse
 from assay.lineage.scope import Scope
 from assay.record import LAYERS
 
@@ -93,14 +93,7 @@ class Expressions:
         return own | self._window(named, scope) if named and named is not window else own
 
     def _call(self, node: exp.Expr, arguments: list[exp.Expr], scope: Scope) -> Value:
-        name = (
-            node.name
-            if isinstance(node, exp.Anonymous)
-            else node.sql_name()
-            if isinstance(node, exp.Func)
-            else ""
-        )
-        name = name.lower()
+        name = called(node)
         if name in self.macros and name not in self.expanding:
             return self._macro(name, arguments, scope)
         if name == "getvariable":
@@ -142,9 +135,9 @@ class Expressions:
             ] = value
         self.expanding.append(name)
         try:
-            return self.value(parse(fitting[0].sql), scope.inner(bound))
+            return self.value(parse(fitting[0].sql, self.macros), scope.inner(bound))
         except Untraceable as reason:
-            return untraced(f"{reason} of the macro {name}")
+            return untraced(f"in the macro {name}, {reason}")
         finally:
             self.expanding.pop()
 

@@ -70,7 +70,7 @@ def svg(nodes: list[Node], edges: list[Edge], href: Callable[[str], str] | None,
     linked = {name for edge in edges for name in (edge.start, edge.end)}
     for column in columns:
         column.sort(key=lambda item: isinstance(item, str) and item not in linked)
-    boxes = _boxes(columns, {node.name: node for node in nodes})
+    boxes = _boxes(columns, {node.name: node for node in nodes}, linked)
     has_arcs = any(rank[edge.start] == rank[edge.end] == ranks[-1] for edge in edges)
     has_key = any(edge.only_filters for edge in edges)
     width = max([320, *(box.right + MARGIN + 64 * has_arcs for box in boxes.values())])
@@ -99,11 +99,16 @@ def svg(nodes: list[Node], edges: list[Edge], href: Callable[[str], str] | None,
     return "\n".join([*parts, "</svg>"])
 
 
-def _boxes(columns: list[list[Hashable]], nodes: dict[Hashable, Node]) -> dict[Hashable, Box]:
-    heights = [sum(PITCH if item in nodes else LANE for item in column) for column in columns]
+def _boxes(
+    columns: list[list[Hashable]], nodes: dict[Hashable, Node], linked: set[str]
+) -> dict[Hashable, Box]:
+    # Boxes without a line hang below the rest, so that those with one stay level with their neighbours.
+    heights = [
+        sum(PITCH * (item in linked) if item in nodes else LANE for item in column) for column in columns
+    ]
     boxes, left = {}, MARGIN
     for column, height in zip(columns, heights, strict=True):
-        width = round(max(12, *(len(nodes[item].label) for item in column if item in nodes)) * LETTER) + 22
+        width = round(max([14, *(len(nodes[item].label) for item in column if item in nodes)]) * LETTER) + 22
         top = TOP - 6 + (max(heights) - height) // 2
         for item in column:
             room = PITCH if item in nodes else LANE
@@ -126,7 +131,7 @@ def _edge(edge: Edge, stops: list[Box], number: dict[str, int]) -> str:
             half = (a.right + b.left) // 2
             path += f"H{a.right}C{half} {a.middle} {half} {b.middle} {b.left - 6} {b.middle}"
         head = f"M{last.left} {last.middle}l-7 -3.5v7z"
-    look = ' stroke-dasharray="3 3" opacity=".4"' if edge.only_filters else ""
+    look = ' stroke-dasharray="3 3" opacity=".35"' if edge.only_filters else ""
     return (
         f'<g class="edge n{number[edge.start]} n{number[edge.end]}" data-from="{escape(edge.start)}"'
         f' data-to="{escape(edge.end)}" color="{LINE}"{look}>'

@@ -6,10 +6,10 @@ from sqlglot import exp
 
 from assay.lineage.expressions import Expressions
 from assay.lineage.model import CONSTANT, Shape, Value, merge, noted, untraced
-from assay.lineage.parsing import Macros, Name, name_of
+from assay.lineage.parsing import PIVOT, Macros, Name, called, name_of
 from assay.lineage.scope import Scope
 
-_PIVOT = Shape(rest="PIVOT and UNPIVOT make their columns as they run")
+_PIVOT = Shape(rest=PIVOT)
 
 
 class Queries:
@@ -72,7 +72,7 @@ class Queries:
             is_cte = not source.db and source.name.lower() in scope.ctes
             shape = scope.ctes[source.name.lower()] if is_cte else self.table(name_of(source))
         else:
-            name = function.sql("duckdb").partition("(")[0].lower()
+            name = called(function)
             kind = "macro" if name in self.macros else "function"
             shape = Shape(rest=f"it is read from the table {kind} {name}()")
         return shape.renamed(source.alias_column_names)

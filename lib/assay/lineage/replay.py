@@ -94,7 +94,7 @@ class Replay:
 
     def _renamed(self, statement: Statement) -> tuple[str, Relation | None]:
         try:
-            old = self._qualified(name_of(parse(statement.sql).this))
+            old = self._qualified(name_of(parse(statement.sql, self._macros).this))
         except Untraceable:
             return statement.target, None
         new = f"{old.partition('.')[0]}.{statement.target.partition('.')[2]}"  # it stays in its database
@@ -122,7 +122,9 @@ class Replay:
             for name in mentioned:
                 if (relation := self._find(name)) and relation is not before:
                     reads[name] = relation
-            shape = written(parse(statement.sql), old, names, Queries(self._shape, self._macros))
+            shape = written(
+                parse(statement.sql, self._macros), old, names, Queries(self._shape, self._macros)
+            )
         except Exception as error:  # whatever the SQL, a report must still be written
             reason = (
                 str(error) if isinstance(error, Untraceable) else "the SQL has a form that is not followed"

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from assay.lineage.model import CONSTANT, Shape, Untraceable, Value, untraced
+from assay.lineage.parsing import BY_NAME
 from assay.lineage.queries import Queries
 from assay.lineage.scope import Scope
 
@@ -98,7 +99,7 @@ def _merge(merge: exp.Merge, before: Shape, scope: Scope, queries: Queries) -> S
             continue
         items = action.args.get("expressions") or []
         items = items if isinstance(items, list) else [items]
-        if action.sql("duckdb").upper().replace(" AS ", " ").rstrip(")").endswith("BY NAME"):
+        if any(found.name == BY_NAME for found in action.find_all(exp.Identifier)):
             changes = arriving.star
         elif isinstance(action, exp.Update) and items and not isinstance(items[0], exp.Star):
             changes = _assigned(items, both, queries)

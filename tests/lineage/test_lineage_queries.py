@@ -1,0 +1,164 @@
+"""Each form of query, run by DuckDB and then traced."""
+
+import pandas as pd
+import pytest
+from tracing import open_draft, origins, traced
+
+MACROS = """
+CREATE MACRO second(one, two := 'n') AS upper(two);
+CREATE MACRO nested(one) AS second('c', two := one);
+CREATE MACRO tagged(items, tag) AS list_transform(items, lambda item, place: item || tag || ')');
+CREATE MACRO looked_up(key) AS (SELECT z FROM seeds.b WHERE b.id = key);
+CREATE MACRO picked(one) AS one, (one, two) AS two;
+CREATE MACRO rows_of_a() AS TABLE FROM seeds.a;
+CREATE MACRO rows_of(name) AS TABLE FROM query_table(name);
+"""
+PEOPLE = "(SELECT list_sort(list({'name': x, 'part': {'role': y}})) AS people FROM seeds.a)"
+
+
+@pytest.fixture(scope="module")
+def layer(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        layer = open_draft(tmp_path_factory.mktemp("queries"), monkeypatch)
+    layer.execute(MACROS)
+    layer.con.register("frame", pd.DataFrame({"id": ["1"], "w": [2]}))
+    return layer
+
+
+def table(layer, query):
+    del layer.record.statements[MACROS.count(";") :]
+    return traced(layer, f"CREATE OR REPLACE TABLE bronze.t AS {query}")
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("FROM seeds.a", ["a.id", "a.x", "a.y"]),
+        ('SELECT "X" || Y, A.Id FROM Seeds.A', ["a.x a.y", "a.id"]),
+        ("SELECT seeds.a.x, memory.seeds.a.y FROM memory.seeds.a", ["a.x", "a.y"]),
+        ("SELECT z FROM seeds.a JOIN seeds.b ON a.x = b.x WHERE y > '' ORDER BY a.id", ["b.z"]),
+        ("SELECT CASE WHEN id = '1' THEN x END, if(x = '', y, '') FROM seeds.a", ["a.id a.x", "a.x a.y"]),
+        (
+            "SELECT 1, count(*), count(x), count(*) FILTER (y > '') FROM seeds.a",
+            ["a constant", "a count of rows", "a.x", "a.y"],
+        ),
+        ("SELECT getvariable('v'), uuid(), [] FROM seeds.a", ["a parameter", "uuid()", "a constant"]),
+        ("SELECT y AS x, x AS old, upper(old) AS loud FROM seeds.a", ["a.y", "a.x", "a.x"]),
+        ("SELECT * EXCLUDE (id) REPLACE (id AS x) RENAME (y AS w) FROM seeds.a", ["a.id", "a.y"]),
+        ("SELECT * EXCLUDE (b.id, a.x) FROM seeds.a, seeds.b", ["a.id", "a.y", "b.x", "b.z"]),
+        ("SELECT b.*, y FROM seeds.a, seeds.b", ["b.id", "b.x", "b.z", "a.y"]),
+        ("FROM seeds.a JOIN seeds.b USING (id)", ["a.id", "a.x", "a.y", "b.x", "b.z"]),
+        ("SELECT id FROM seeds.a RIGHT JOIN seeds.b USING (id)", ["b.id"]),
+        ("FROM seeds.a NATURAL FULL JOIN seeds.b", ["a.id b.id", "a.x b.x", "a.y", "b.z"]),
+        ("FROM seeds.a ANTI JOIN seeds.b USING (id)", ["a.id", "a.x", "a.y"]),
+        ("SELECT a.x, z FROM (seeds.a JOIN seeds.b USING (id))", ["a.x", "b.z"]),
+        ("SELECT n FROM seeds.a AS r(m, n)", ["a.x"]),
+        ("SELECT x, y FROM seeds.a UNION ALL SELECT z, x FROM seeds.b", ["a.x b.z", "a.y b.x"]),
+        ("SELECT x, y FROM seeds.a UNION ALL BY NAME SELECT z, x FROM seeds.b", ["a.x b.x", "a.y", "b.z"]),
+        ("SELECT x FROM seeds.a EXCEPT SELECT z FROM seeds.b", ["a.x"]),
+        ("WITH a(n) AS (SELECT z FROM seeds.b), c AS (FROM a) SELECT n FROM c", ["b.z"]),
+        (
+            "WITH RECURSIVE r AS (SELECT x, y, 0 AS n FROM seeds.a"
+            " UNION ALL SELECT y, y, n + 1 FROM r WHERE n < 1) FROM r",
+            ["a.x a.y", "a.y", "a constant"],
+        ),
+        ("SELECT (SELECT max(z || y) FROM seeds.b WHERE b.id = a.id) FROM seeds.a", ["a.y b.z"]),
+        (
+            "SELECT x IN (SELECT z FROM seeds.b), EXISTS (FROM seeds.b) FROM seeds.a",
+            ["a.x b.z", "whether a row exists"],
+        ),
+        ("SELECT w FROM seeds.a, LATERAL (SELECT y AS w)", ["a.y"]),
+        (
+            "SELECT lag(x) OVER w, row_number() OVER (PARTITION BY y) FROM seeds.a WINDOW w AS (ORDER BY id)",
+            ["a.id a.x", "a.y"],
+        ),
+        ("SELECT id, list(x ORDER BY y) FROM seeds.a GROUP BY ALL", ["a.id", "a.x a.y"]),
+        ("SELECT unnest(string_split(x, ',')) FROM seeds.a", ["a.x"]),
+        ("SELECT item, place FROM seeds.a, unnest([y]) WITH ORDINALITY AS u(item, place)", ["a.y", "a.y"]),
+        (
+            "SELECT n, v FROM range(2) AS r(n), (VALUES (1), (2)) AS c(v)",
+            ["a generated series", "a constant"],
+        ),
+        (
+            "SELECT list_transform([y], lambda x: x || id), [x || '' FOR x IN [y]] FROM seeds.a",
+            ["a.id a.y", "a.y"],
+        ),
+        (
+            "SELECT list_filter([x], lambda e: e <> y), list_transform([x], lambda e: 1) FROM seeds.a",
+            ["a.x a.y", "a.x"],
+        ),
+        ("SELECT list_reduce([x], lambda s, e: s || e || y) FROM seeds.a", ["a.x a.y"]),
+        ("SELECT r.x, r['y'], to_json(r) FROM (SELECT a AS r FROM seeds.a)", ["a.x", "a.y", "a.id a.x a.y"]),
+        (
+            f"SELECT people, people[1].name, list_transform(people, lambda p: p.part.role) FROM {PEOPLE}",
+            ["a.x a.y", "a.x", "a.y"],
+        ),
+        (f"SELECT p.name FROM (SELECT unnest(people) AS p FROM {PEOPLE})", ["a.x"]),
+        (f"SELECT p.name FROM {PEOPLE}, unnest(people) AS u(p)", ["a.x"]),
+        ("SELECT x.upper(), a.y.concat(id).lower(), (x).second(y) FROM seeds.a", ["a.x", "a.id a.y", "a.y"]),
+        (
+            "SELECT second(x, y), second(x), nested(y), tagged([x], id) FROM seeds.a",
+            ["a.y", "a constant", "a.y", "a.id a.x"],
+        ),
+        ("SELECT looked_up(y), picked(x), picked(x, y) FROM seeds.a", ["b.z", "a.x", "a.y"]),
+        (
+            "SELECT DATE '2020-01-01' + INTERVAL (CAST(id AS INT)) DAY,"
+            " extract(year FROM TRY_CAST(x AS DATE)) FROM seeds.a",
+            ["a.id", "a.x"],
+        ),
+    ],
+)
+def test_a_column_comes_from_what_its_value_is_computed_from(layer, query, expected):
+    assert origins(table(layer, query)) == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "expected", "reason"),
+    [
+        ("FROM rows_of_a()", "???", "table macro rows_of_a()"),
+        ("SELECT x FROM rows_of('seeds.a')", "?", "table macro rows_of()"),
+        ("SELECT upper(COLUMNS('x|y')), id FROM seeds.a", ["?", "?", "a.id"], "COLUMNS()"),
+        ("SELECT concat(*COLUMNS('x|y')), id FROM seeds.a", ["?", "a.id"], "COLUMNS()"),
+        ("SELECT * LIKE 'x%' FROM seeds.a", "?", "pattern"),
+        (
+            "SELECT s.*, id FROM (SELECT id, {'m': x, 'n': y} AS s FROM seeds.a)",
+            ["?", "?", "a.id"],
+            "struct.*",
+        ),
+        ("SELECT unnest({'m': x, 'n': y}), id FROM seeds.a", ["?", "?", "a.id"], "several columns"),
+        ("SELECT unnest([{'m': x}], recursive := true) FROM seeds.a", "?", "recursive UNNEST"),
+        ("SELECT x, y FROM seeds.a UNION ALL SELECT COLUMNS('x|y') FROM seeds.a", "??", "COLUMNS()"),
+        ("PIVOT seeds.a ON x IN ('p') USING first(y)", "??", "PIVOT"),
+        ("FROM seeds.a UNPIVOT (v FOR k IN (x, y))", "???", "PIVOT"),
+        ("SELECT w, y FROM frame JOIN seeds.a USING (id)", ["?", "a.y"], "frame, a DataFrame"),
+        ("SELECT #2 FROM seeds.a", "?", "#2"),
+        (
+            "SELECT CAST(id AS INT) ! AS f, 1 AS g FROM seeds.a WHERE x <> 'seeds.b' -- FROM seeds.b",
+            "??",
+            "cannot parse",
+        ),
+    ],
+)
+def test_what_cannot_be_traced_says_why_and_keeps_its_table(layer, query, expected, reason):
+    graph = table(layer, query)
+    assert origins(graph) == list(expected)
+    assert reason in graph.column("bronze.t", graph.columns("bronze.t")[0]).untraced
+    assert graph.parents("bronze.t") == ["seeds.a"]
+
+
+def test_a_pivot_that_finds_its_own_columns_keeps_its_table(layer):
+    graph = table(layer, "PIVOT seeds.a ON x USING first(y)")
+    assert (origins(graph), graph.parents("bronze.t")) == (["?", "?"], ["seeds.a"])
+
+
+def test_tables_that_only_filter_or_stand_in_a_macro_are_parents(layer):
+    assert table(layer, "FROM seeds.a WHERE id IN (SELECT id FROM seeds.b)").parents("bronze.t") == [
+        "seeds.a",
+        "seeds.b",
+    ]
+    assert table(layer, "SELECT looked_up('1')").parents("bronze.t") == ["seeds.b"]
+
+
+def test_a_files_path_stays_out_of_the_reason(layer):
+    graph = table(layer, f"FROM '{layer.workbook.sql}/seeds/a.csv'")
+    assert graph.column("bronze.t", "x").untraced == "it is read straight from a file"
