@@ -10,7 +10,7 @@ from tracing import open_draft, traced
 import assay
 from assay.checks import unique
 from assay.lineage import trace
-from assay.lineage.layout import arrange, crossings
+from assay.lineage.layout import arrange, crossings, downwards
 from assay.lineage.picture import Edge, Node, svg
 from assay.sources import Layout, Publisher, fetch
 from assay.sqltext import quote
@@ -63,7 +63,12 @@ def test_lines_that_can_be_untangled_are():
     columns = [[f"{side}{n}" for n in range(30)] for side in "abc"]
     links = [(f"{a}{n}", f"{b}{n * 7 % 30}") for a, b in ("ab", "bc") for n in range(30)]
     assert crossings(columns, links) > 100
-    assert crossings(arrange(columns, links), links) == 0
+    assert crossings(arrange(columns, links, []), links) == 0
+
+
+def test_lines_within_a_layer_run_downwards_unless_they_form_a_ring():
+    assert downwards(["c", "a", "x", "b"], [("a", "b"), ("b", "c")]) == ["a", "b", "c", "x"]
+    assert downwards(["a", "b"], [("a", "b"), ("b", "a")]) == ["a", "b"]
 
 
 @pytest.mark.parametrize("tables", [0, 1, 30])

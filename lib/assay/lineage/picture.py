@@ -66,14 +66,16 @@ def svg(nodes: list[Node], edges: list[Edge], href: Callable[[str], str] | None,
     columns = arrange(
         [[*(n.name for n in nodes if rank[n.name] == r), *(x for x in lanes if x[1] == r)] for r in ranks],
         list(dict.fromkeys(strong)),
+        [(e.start, e.end) for e in edges if rank[e.start] == rank[e.end] and not e.only_filters],
     )
     linked = {name for edge in edges for name in (edge.start, edge.end)}
     for column in columns:
         column.sort(key=lambda item: isinstance(item, str) and item not in linked)
     boxes = _boxes(columns, {node.name: node for node in nodes}, linked)
-    has_arcs = any(rank[edge.start] == rank[edge.end] == ranks[-1] for edge in edges)
+    spans = [(boxes[e.start], boxes[e.end]) for e in edges if rank[e.start] == rank[e.end]]
+    rights = [*(box.right for box in boxes.values()), *(a.right + _bulge(a, b) for a, b in spans)]
     has_key = any(edge.only_filters for edge in edges)
-    width = max([320, *(box.right + MARGIN + 64 * has_arcs for box in boxes.values())])
+    width = max([306, *rights]) + MARGIN
     height = max([TOP, *(box.middle for box in boxes.values())]) + HEIGHT + 26 * has_key
     number = {node.name: place for place, node in enumerate(nodes)}
     parts = [
@@ -118,10 +120,16 @@ def _boxes(
     return boxes
 
 
+def _bulge(start: Box, end: Box) -> int:
+    """A longer arc passes outside a shorter one, and none reaches the next column."""
+    span = abs(start.middle - end.middle)
+    return 12 + 120 * span // (span + 240)
+
+
 def _edge(edge: Edge, stops: list[Box], number: dict[str, int]) -> str:
     first, last = stops[0], stops[-1]
     if first.left == last.left:  # an arc beside the column, which lands above the lines that leave
-        bulge, y = min(22 + abs(first.middle - last.middle) // 5, 76), last.middle - 7
+        bulge, y = _bulge(first, last), last.middle - 7
         path = f"M{first.right} {first.middle}C{first.right + bulge} {first.middle}"
         path += f" {last.right + bulge} {y} {last.right + 6} {y}"
         head = f"M{last.right} {y}l7 -3.5v7z"
