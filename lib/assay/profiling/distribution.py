@@ -14,8 +14,8 @@ BINS, EXTREMES, FREQUENT = 20, 5, 10
 _TELLING = 5  # a value seen fewer times in a sample may be there by luck
 
 
-def distribution(con: Connection, relation: str, column: Column, whole: Figures, is_sample: bool) -> Figures:
-    """`relation` holds all the rows whose totals are `whole`, or a sample of them."""
+def distribution(con: Connection, relation: str, part: str, column: Column, whole: Figures) -> Figures:
+    """`whole` has the totals of `relation`, and `part` is that relation or a sample of it."""
     if not whole["_count"]:
         return {"distinct": 0, "approximate": []}
     edges = _edges(column, *whole["_span"]) if "_span" in whole else []
@@ -23,15 +23,18 @@ def distribution(con: Connection, relation: str, column: Column, whole: Figures,
     is_shown = column.is_ordered or column.kind == "boolean"
     # A digest takes 16 bytes, however wide the list or the BLOB.
     value = column.value if is_shown else f"md5_number(CAST({column.sql} AS VARCHAR))"
-    counts = f"SELECT {value} AS _value, count(*) AS _n FROM {relation} GROUP BY 1"
+    counts = f"SELECT {value} AS _value, count(*) AS _n FROM {part} GROUP BY 1"
     counts = f"SELECT * FROM ({counts}) WHERE _value IS NOT NULL"
     if column.kind == "number":
         running = "sum(_n) OVER (ORDER BY _value ROWS UNBOUNDED PRECEDING)"
         counts = f"SELECT *, CAST({running} AS BIGINT) AS _upto, sum(_n) OVER () - 1 AS _last FROM ({counts})"
     answers = database.one(con, f"SELECT {', '.join(wanted.values())} FROM ({counts})")
     found = dict(zip(wanted, answers, strict=True))
+    is_partial = (found["_seen"] or 0) < whole["_count"]
+    if is_partial:
+        found["distinct"] = _estimate(con, relation, column, found, whole["_count"])
     if not found["_seen"]:  # the sample missed a sparse column altogether
-        return {"distinct": _estimate(found, whole), "approximate": ["distinct"]}
+        return {"distinct": found["distinct"], "approximate": ["distinct"]}
     if "quantiles" in found:
         found["quantiles"] = {
             str(share): _between(low, high, (found["_seen"] - 1) * share % 1)
@@ -41,9 +44,7 @@ def distribution(con: Connection, relation: str, column: Column, whole: Figures,
         counted = [high - low for low, high in pairwise([0, *found["histogram"], found["_seen"]])]
         labels = _dates(con, column, edges, whole["max"]) if column.kind == "date" else edges
         found["histogram"] = {"edges": labels, "counts": counted}
-    if is_sample and found["_seen"] < whole["_count"]:
-        return _scaled_up(found, whole)
-    return found | {"approximate": []}
+    return _scaled_up(found, whole) if is_partial else found | {"approximate": []}
 
 
 def _aggregates(column: Column, edges: list[Any]) -> dict[str, str]:
@@ -100,7 +101,6 @@ def _dates(con: Connection, column: Column, edges: list[int], last: str) -> list
 
 def _scaled_up(found: Figures, whole: Figures) -> Figures:
     scale = whole["_count"] / found["_seen"]
-    found["distinct"] = _estimate(found, whole)
     if "frequent" in found:
         telling = [each for each in found["frequent"] if each["count"] >= _TELLING]
         found["frequent"] = [each | {"count": round(each["count"] * scale)} for each in telling] or None
@@ -112,11 +112,12 @@ def _scaled_up(found: Figures, whole: Figures) -> Figures:
     return found | {"approximate": [name for name in found if name[0] != "_" and found[name] is not None]}
 
 
-def _estimate(found: Figures, whole: Figures) -> int:
-    """DuckDB's sketch is often a tenth off, so the sample speaks where it knows better."""
-    seen, once, count = found["_seen"] or 0, found["_once"], whole["_count"]
+def _estimate(con: Connection, relation: str, column: Column, found: Figures, count: int) -> int:
+    """DuckDB's sketch costs a scan and is often a tenth off, so the sample speaks where it can."""
+    seen, once, met = found["_seen"] or 0, found["_once"], found["distinct"]
     if once == seen and seen > 10 * math.sqrt(count):  # enough draws for repeats to meet: a key
         return count
-    if seen and once <= found["distinct"] / 10 and whole["_distinct"] < 1.5 * found["distinct"]:
-        return found["distinct"] + once  # nearly every value was met again: a vocabulary
-    return max(1, found["distinct"], min(whole["_distinct"], count - (seen - found["distinct"])))
+    if seen and once <= met / 10:  # nearly every value was met again: a vocabulary
+        return met + once
+    sketch = database.one(con, f"SELECT approx_count_distinct({column.value}) FROM {relation}")[0]
+    return max(1, met, min(sketch, count - (seen - met)))

@@ -66,13 +66,21 @@ def profile_table(
         # A view is computed once, not once for each column.
         with _stored(con, relation) if is_view else nullcontext(relation) as whole:
             return {"rows": rows, "columns": _profiles(con, whole, whole, columns)[1]}
-    share = min(SAMPLE_ROWS, max(exact_up_to, 1)) / rows
+    share = min(_sample_size(con, relation, columns), max(exact_up_to, 1)) / rows
     if is_view or any(column.name.lower() == "rowid" for column in columns):
         drawn = f"USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 1)"
     else:  # unlike DuckDB's own sample, this does not depend on the threads
         drawn = f"WHERE hash(rowid) < {int(share * 2**64)}"
     with _stored(con, f"{relation} {drawn}") as sample:
         return {"rows": rows, "columns": _profiles(con, relation, sample, columns)[1]}
+
+
+def _sample_size(con: Connection, relation: str, columns: list[Column]) -> int:
+    """Fewer rows where lists are long, since each of their elements costs as much as a row."""
+    sizes = [f"coalesce(length({column.sql}), 0)" for column in with_fields(columns) if column.kind == "list"]
+    query = f"SELECT avg({' + '.join(['0', *sizes])}) FROM (FROM {relation} LIMIT 10000)"
+    elements = database.one(con, query)[0]
+    return max(SAMPLE_ROWS // 10, int(SAMPLE_ROWS / max(1, elements / 3)))
 
 
 @contextmanager
@@ -88,11 +96,10 @@ def _stored(con: Connection, relation: str) -> Iterator[str]:
 
 def _profiles(con: Connection, whole: str, part: str, columns: list[Column]) -> tuple[int, list[Figures]]:
     """`part` is `whole` itself, or a sample of it."""
-    is_sample = part != whole
-    rows, cheap = totals(con, whole, list(with_fields(columns)), estimate_distinct=is_sample)
+    rows, cheap = totals(con, whole, list(with_fields(columns)))
 
     def describe(column: Column) -> Figures:
-        figures = cheap[column] | distribution(con, part, column, cheap[column], is_sample)
+        figures = cheap[column] | distribution(con, whole, part, column, cheap[column])
         found = plain({"kind": column.kind, **figures})
         if column.fields:
             found["fields"] = [describe(field) for field in column.fields]

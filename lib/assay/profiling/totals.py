@@ -31,14 +31,9 @@ def position(column: Column, value: str) -> str:
     return value if column.is_integer else f"CAST({value} AS DOUBLE)"
 
 
-def totals(
-    con: Connection, relation: str, columns: Sequence[Column], *, estimate_distinct: bool = False
-) -> tuple[int, dict[Column, Figures]]:
+def totals(con: Connection, relation: str, columns: Sequence[Column]) -> tuple[int, dict[Column, Figures]]:
     """The number of rows, and each column's figures. Those named with `_` are for the next steps only."""
     wanted = {column: _aggregates(column) for column in columns}
-    if estimate_distinct:
-        for column, aggregates in wanted.items():
-            aggregates["_distinct"] = f"approx_count_distinct({column.value})"
     listed = ", ".join(sql for aggregates in wanted.values() for sql in aggregates.values())
     rows, *values = database.one(con, f"SELECT count(*), {listed} FROM {relation}")
     answers = iter(values)
