@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from assay import accounting, database
+from assay import absence, accounting, database
 from assay.checks.custom import no_rows
 from assay.checks.results import Result, Results
 from assay.checks.run import conclude
@@ -26,10 +26,12 @@ def inspect(layer: "Layer", accept_changes: bool) -> list[dict[str, Any]]:
             f"The draft has no tables. Create them by their full name, as in {layer.name}.orders."
         )
     _require_one_schema(layer)
-    results = _current_results(layer)
+    layer.record.starved = absence.starved(layer)
+    results = absence.without_excused(layer, _current_results(layer))
     if any(result.status == "fail" for result in results):
         conclude(Results(result for result in results if result.status == "fail"))
-    checked = {*layer.logbook.checked(), "silver.quarantine"}  # the row accounting checks the quarantine
+    # The row accounting checks the quarantine.
+    checked = {*layer.logbook.checked(), *layer.record.starved, "silver.quarantine"}
     if unchecked := [table for table in tables if f"{layer.name}.{table}" not in checked]:
         raise AssayError(
             f"No check has run on {', '.join(unchecked)} since it was last written."
@@ -40,8 +42,8 @@ def inspect(layer: "Layer", accept_changes: bool) -> list[dict[str, Any]]:
         for table, kind in tables.items()
         if kind == "table"
     }
-    final = Results(
-        [*_singular_tests(layer), *accounting.audit(layer), *_shrinkage(layer, tables, accept_changes)]
+    final = absence.without_excused(
+        layer, [*_singular_tests(layer), *accounting.audit(layer), *_shrinkage(layer, tables, accept_changes)]
     )
     if final:
         conclude(final)
@@ -102,6 +104,8 @@ def _shrinkage(layer: "Layer", tables: dict[str, str], accepted: bool) -> list[R
     for table in database.relations(layer.con, "previous"):
         had, has = before.rows.get(table, 0), now.rows.get(table)
         if table == "quarantine" or (table in tables and (has is None or not had or has > had * share)):
+            continue
+        if not share and f"{layer.name}.{table}" in now.starved:  # another copy need not have the same files
             continue
         change = f"has {has:,} rows, down from {had:,}" if table in tables else "is missing from the draft"
         advice = "If that is right, run once with --accept-changes, or publish(accept_changes=True)."

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 from duckdb import StatementType
 
-from assay import cleansing, database, display, gate, ranges
+from assay import absence, cleansing, database, display, gate, ranges
 from assay.checks.model import Check
 from assay.checks.results import Results
 from assay.checks.run import conclude, evaluate
@@ -105,6 +105,7 @@ class Layer:
             if outdated := staleness(inputs):
                 raise AssayError(f"{outdated[0]} Run its notebook before this one.")
             record.source, record.parameters = inputs[needed].source, dict(inputs[needed].parameters)
+            record.starved = dict(inputs[needed].starved)
         elif delivery := Delivery.current(self.out):
             record.source, record.parameters = delivery.provenance(), dict(delivery.parameters)
         # max_rejected decides whether a build passes, never what it holds.
@@ -208,7 +209,8 @@ class Layer:
         """Run the checks on one of this layer's tables or views, show them, and raise if one failed."""
         results = self.evaluate(table, checks)
         self.logbook.add(results)
-        return conclude(results)
+        results = absence.without_excused(self, results, say=True)
+        return conclude(results) if results else results
 
     def evaluate(self, table: Any, checks: Sequence[Check]) -> Results:
         comparable = self.previous is not None and self.previous.settings == self.record.settings

@@ -33,6 +33,7 @@ class Record:
     loads: dict[str, dict[str, Any]] = field(default_factory=dict)
     accounts: dict[str, dict[str, Any]] = field(default_factory=dict)
     rows: dict[str, int] = field(default_factory=dict)
+    starved: dict[str, str] = field(default_factory=dict)
     columns: dict[str, dict[str, str]] = field(default_factory=dict)
     seeds: dict[str, dict[str, str]] = field(default_factory=dict)
     macros: list[dict[str, Any]] = field(default_factory=list)

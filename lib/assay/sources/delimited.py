@@ -62,8 +62,10 @@ def load(
     `aliases` maps other names that a header may use to names in `columns`. `file_column` adds a last
     column with the name of each row's file.
     """
-    _require_sound_names(columns, aliases or {}, file_column)
-    delivery = _delivery(layer)
+    require_sound_names(columns, aliases or {}, file_column)
+    delivery = delivery_for(layer)
+    if table in delivery.missing:
+        return _load_nothing(layer, table, columns, file_column, delivery)
     paths = delivery.paths(layer.out, table)
     files = [_File(path, find(path, columns, layout, aliases or {})) for path in paths]
     warnings = _extra_columns(f"{layer.name}.{table}", files)
@@ -92,7 +94,25 @@ def load(
     }
 
 
-def _require_sound_names(columns: Sequence[str], aliases: Mapping[str, str], file_column: str | None) -> None:
+def _load_nothing(
+    layer: "Layer", table: str, columns: Sequence[str], file_column: str | None, delivery: Delivery
+) -> None:
+    file = delivery.missing[table]
+    detail = f"{file} is missing from {delivery.label}, so this table is empty."
+    warning = Result(f"{layer.name}.{table}", f"{file} is there", verdict("warn"), 1, 1, detail=detail)
+    conclude(Results([warning]))
+    fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
+    layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} ({fields})", quiet=True)
+    layer.record.loads[table] = {
+        "files": [],
+        "missing": file,
+        "columns": list(columns),
+        "file_column": file_column,
+        "warnings": [warning.summary()],
+    }
+
+
+def require_sound_names(columns: Sequence[str], aliases: Mapping[str, str], file_column: str | None) -> None:
     names = [name.lower() for name in [*columns, file_column] if name]
     if isinstance(columns, str) or not columns or len(set(names)) < len(names):
         raise AssayError(
@@ -105,7 +125,7 @@ def _require_sound_names(columns: Sequence[str], aliases: Mapping[str, str], fil
             )
 
 
-def _delivery(layer: "Layer") -> Delivery:
+def delivery_for(layer: "Layer") -> Delivery:
     delivery = Delivery.current(layer.out)
     if delivery is None:
         raise AssayError("Nothing has been fetched into this output folder. Run the download notebook first.")

@@ -1,11 +1,11 @@
 """Which files were fetched, from where and on what terms: the contents of `source.json`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from assay.display import Table
+from assay.display import Table, as_size
 from assay.errors import AssayError, nearest
 from assay.files import read_json, timestamp, write_json
 from assay.record import describe_source
@@ -37,7 +37,10 @@ class DeliveredFile:
 
 @dataclass(frozen=True, repr=False)
 class Delivery:
-    """`folder` is relative if it lies in the output folder. `verified`: the archives were read whole."""
+    """`folder` is relative if it lies in the output folder. `verified`: the archives were read whole.
+
+    `missing` has the optional tables for which there is no file, each with the name that was looked for.
+    """
 
     location: str
     label: str
@@ -47,6 +50,7 @@ class Delivery:
     publisher: Publisher
     files: list[DeliveredFile]
     parameters: dict[str, Any]
+    missing: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def current(cls, out: Path) -> "Delivery | None":
@@ -74,6 +78,7 @@ class Delivery:
                 {"table": f.table, "name": f.name, "size": f.size, "date": f.date, "origin": f.origin}
                 for f in self.files
             ],
+            "missing": self.missing,
         }
 
     def paths(self, out: Path, table: str) -> list[Path]:
@@ -93,9 +98,10 @@ class Delivery:
 
     def _table(self) -> Table:
         rows = [
-            [file.table, file.name, _size(file.size), "invented" if self.invented else file.date[:10]]
+            [file.table, file.name, as_size(file.size), "invented" if self.invented else file.date[:10]]
             for file in self.files
         ]
+        rows += [[table, name, "missing", ""] for table, name in self.missing.items()]
         licence = self.provenance()["licence"]
         return Table(["table", "name", "size", "date"], rows, licence and f"Licence: {licence}")
 
@@ -104,10 +110,3 @@ class Delivery:
 
     def _repr_html_(self) -> str:
         return f"<p>{escape(describe_source(self.provenance()))}</p>\n{self._table()._repr_html_()}"
-
-
-def _size(size: int) -> str:
-    for unit, factor in [("GB", 10**9), ("MB", 10**6), ("kB", 10**3)]:
-        if size >= factor:
-            return f"{size / factor:.1f} {unit}"
-    return f"{size} B"

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -29,21 +29,40 @@ class _Setback(Exception):
     """A failure that another try may get past."""
 
 
-def download_all(addresses: Mapping[str, Address], folder: Path, *, reuse: bool) -> None:
+class _NotFound(AssayError):
+    """The server has no such file."""
+
+
+def download_all(
+    addresses: Mapping[str, Address], folder: Path, *, reuse: bool, optional: Collection[str] = ()
+) -> list[Path]:
+    """The files, less the `optional` ones that the server does not have."""
     folder.mkdir(parents=True, exist_ok=True)
-    reused = []
+    reused, paths = [], []
     with FileLock(folder / ".lock"), requests.Session() as session:
         for name, address in addresses.items():
             download = _Download(session, address, folder / name)
+            absence = folder / f".{name}.absent.json"  # so that reusing needs no request for this one either
+            if reuse and name in optional and read_json(absence) == {"identity": address.identity}:
+                continue
             if reuse and download.held:
                 reused.append(download.held["checked"])
             else:
-                download.run()
+                try:
+                    download.run()
+                except _NotFound:
+                    if name not in optional:
+                        raise
+                    write_json(absence, {"identity": address.identity})
+                    continue
+                absence.unlink(missing_ok=True)
+            paths.append(download.path)
     if reused:
         print(
             f"Reusing {counted(len(reused), 'file')} downloaded {_age(time.time() - min(reused))}."
             " Name the source again to ask the server for newer ones."
         )
+    return paths
 
 
 def _age(seconds: float) -> str:
@@ -139,6 +158,8 @@ class _Download:
             self._attempt()
         else:
             reason = f"the server answered {status} {response.reason}".strip()
+            if status == 404:
+                raise _NotFound(str(self._failure(reason)))
             raise _Setback(reason) if status in _PASSING else self._failure(reason)
 
     def _continues(self, response: requests.Response, offset: int) -> bool:

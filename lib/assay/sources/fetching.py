@@ -1,12 +1,12 @@
 """From the name of a source to a folder, and from that folder to each table's files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from assay import urls
-from assay.errors import AssayError
+from assay.errors import AssayError, nearest
 from assay.options import Options
 from assay.settings import SAMPLE, Settings, location_of
 from assay.sources import archives, samples
@@ -23,6 +23,7 @@ def fetch(
     *,
     publisher: Publisher,
     files: Patterns,
+    optional: Collection[str] = (),
     downloads: Mapping[str, str] | None = None,
     sample: Mapping[str, Any] | None = None,
     parameters: Mapping[str, Any] | None = None,
@@ -32,7 +33,11 @@ def fetch(
     `source` is "sample", "download", a base URL, a folder, a file, or None for what the output folder
     had last. `files` gives each table's glob patterns, `downloads` each file's address at the publisher,
     `sample` the variables of the sample's SQL, and `parameters` whatever else decided what was fetched.
+    The tables in `optional` may have no file, and are then loaded empty, with a warning.
     """
+    for table in [optional] if isinstance(optional, str) else optional:
+        if table not in files or isinstance(optional, str):
+            raise AssayError(f"optional is a list of tables in files, not {table!r}. {nearest(table, files)}")
     workbook = Workbook.here()
     out = workbook.output(out)
     reuse = not source or Options.current().reuse_downloads
@@ -40,17 +45,19 @@ def fetch(
     location, settings, origins = location_of(source), dict(parameters or {}), {}
     if location == "sample":
         folder, label = samples.generate(workbook, out, sample or {}), "the invented sample"
-        found = _match(files, _listing(folder), label)
+        found = _match(files, optional, _listing(folder), label)
         settings = {**(sample or {}), **settings}
     elif location == "download" or urls.is_url(location):
         addresses = _addresses(str(source), downloads or {})
         origins = {name: address.shown for name, address in addresses.items()}
         label = publisher.name if location == "download" else location
         folder = out / "downloads" / urls.folder_name(location)
-        download_all(addresses, folder, reuse=reuse)
-        found = _match(files, [folder / name for name in addresses], f"the download from {label}")
+        needed = [pattern for table in files if table not in optional for pattern in _patterns(files, table)]
+        spare = [name for name in addresses if optional and not _is_wanted(Path(name), needed)]
+        paths = download_all(addresses, folder, reuse=reuse, optional=spare)
+        found = _match(files, optional, paths, f"the download from {label}")
     else:
-        folder, label, found = _local(Path(location), files)
+        folder, label, found = _local(Path(location), files, optional)
     delivery = Delivery(
         location=location,
         label=label,
@@ -65,6 +72,7 @@ def fetch(
             for table, path in found
         ],
         parameters=settings,
+        missing={table: " or ".join(_patterns(files, table)) for table in files if table not in dict(found)},
     )
     delivery.save(out)
     return delivery
@@ -85,17 +93,19 @@ def _addresses(source: str, downloads: Mapping[str, str]) -> dict[str, urls.Addr
     return {name: urls.Address.parse(source).below(name) for name in downloads}
 
 
-def _local(path: Path, files: Patterns) -> tuple[Path, str, list[tuple[str, Path]]]:
+def _local(
+    path: Path, files: Patterns, optional: Collection[str]
+) -> tuple[Path, str, list[tuple[str, Path]]]:
     if path.is_dir():
         label = f"the folder {path.name}"
-        return path, label, _match(files, _listing(path), label)
+        return path, label, _match(files, optional, _listing(path), label)
     if not path.is_file():
         raise AssayError(
             f"There is no folder {path}. A source is sample, download, a URL, a folder or a file."
         )
     label = f"the file {path.name}"
     # With one table there is no doubt what the file is for, whatever it is called.
-    found = [(table, path) for table in files] if len(files) == 1 else _match(files, [path], label)
+    found = [(table, path) for table in files] if len(files) == 1 else _match(files, optional, [path], label)
     return path.parent, label, found
 
 
@@ -106,16 +116,23 @@ def _listing(folder: Path) -> list[Path]:
         raise AssayError(f"The folder {folder.name} cannot be read: {error.strerror}.") from None
 
 
-def _match(files: Patterns, present: list[Path], label: str) -> list[tuple[str, Path]]:
+def _patterns(files: Patterns, table: str) -> Sequence[str]:
+    given = files[table]
+    return [given] if isinstance(given, str) else given
+
+
+def _match(
+    files: Patterns, optional: Collection[str], present: list[Path], label: str
+) -> list[tuple[str, Path]]:
     found: list[tuple[str, Path]] = []
     missing = []
-    for table, given in files.items():
-        patterns = [given] if isinstance(given, str) else given
+    for table in files:
+        patterns = _patterns(files, table)
         matches = [path for path in present if path.is_file() and _is_wanted(path, patterns)]
         # Of a file and its compressed twin, the newer comes later and so takes the place.
         newest = {_plain_name(path): path for path in sorted(matches, key=lambda p: p.stat().st_mtime_ns)}
         found += [(table, path) for path in sorted(newest.values())]
-        if not matches:
+        if not matches and table not in optional:
             missing.append(" or ".join(patterns))
     if missing:
         names = [path.name + ("/" if path.is_dir() else "") for path in present]
