@@ -1,5 +1,7 @@
 """What the tests of profiling share."""
 
+from operator import itemgetter
+
 import duckdb
 import numpy as np
 import pandas as pd
@@ -49,7 +51,7 @@ def _assert_column(column, series):
         if kind == "list" and sizes.max():
             _assert_column(column["elements"], pd.Series([each for row in values for each in _items(row)]))
         for field in column.get("fields", []):
-            _assert_column(field, pd.Series([(row or {}).get(field["name"]) for row in series]))
+            _assert_column(field, series.map(itemgetter(field["name"]), na_action="ignore"))
         return
     counts = values.value_counts().sort_index()
     assert column["distinct"] == len(counts), name
