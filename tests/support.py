@@ -139,5 +139,8 @@ class Shop:
     def run(self, *arguments, **options):
         return assay("run", self.root, "--out", self.out, *arguments, cwd=self.root, **options)
 
+    def statuses(self):
+        return [notebook["status"] for notebook in last_run(self.out)["notebooks"]]
+
     def orders(self):
         return query(self.out, "FROM silver.orders ORDER BY id")

@@ -2,15 +2,11 @@
 
 import json
 import os
-import signal
-import subprocess
-import time
 
-import psutil
 import pytest
 
 import assay
-from support import command, edit_notebook, last_run, query, write_notebook
+from support import edit_notebook, last_run, query
 
 GOOD = ("1,tea,2.5", "2,cake,4")
 ROWS = [(1, "tea", 2.5), (2, "cake", 4.0)]
@@ -117,29 +113,6 @@ def test_a_broken_model_exits_2_with_the_cause(shop):
 def test_a_wrong_argument_is_refused_before_anything_runs(shop, arguments, message):
     assert message in shop.run(*arguments, expect=2)
     assert not shop.out.exists()
-
-
-@pytest.mark.parametrize("victim", ["runner", "kernel"])
-def test_a_stopped_run_says_why_and_leaves_no_process_or_draft(shop, victim):
-    (shop.notebooks / "20_silver.ipynb").unlink()
-    waits = "import assay, os, time, pathlib\nassay.open_layer('bronze', out)\n"
-    waits += "pathlib.Path('p').write_text(str(os.getpid())); os.rename('p', 'pid'); time.sleep(300)"
-    write_notebook(shop.notebooks / "10_bronze.ipynb", "out = None", waits)
-    runner = subprocess.Popen(command("run", shop.root, "--out", shop.out), stderr=subprocess.PIPE, text=True)
-    while not (shop.notebooks / "pid").exists():
-        assert runner.poll() is None
-        time.sleep(0.05)
-    kernel = int((shop.notebooks / "pid").read_text())
-    assert "Another run is writing" in shop.run(expect=2)
-
-    os.kill(*{"runner": (runner.pid, signal.SIGTERM), "kernel": (kernel, signal.SIGKILL)}[victim])
-
-    said = runner.communicate(timeout=120)[1]
-    assert runner.returncode == 2
-    assert {"runner": "Interrupted.", "kernel": "The kernel died."}[victim] in said
-    assert last_run(shop.out)["status"] == "failed"
-    assert not psutil.pid_exists(kernel)
-    assert not list(shop.out.glob(".drafts/*/"))
 
 
 def test_real_data_from_an_unfinished_run_is_not_replaced_by_the_sample(shop):

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 
 from assay.errors import AssayError
 from assay.options import Options
@@ -25,6 +26,7 @@ def _run(arguments: argparse.Namespace, workbook: Workbook) -> int:
         source=arguments.source,
         parameters=arguments.parameters,
         only=arguments.only,
+        force=arguments.force,
         options=Options(arguments.strict, arguments.accept_changes, arguments.memory_limit),
     )
 
@@ -52,6 +54,17 @@ def _lineage(arguments: argparse.Namespace, workbook: Workbook) -> int:
     if not (records := published_records(out)):
         raise AssayError(f"Nothing is published in {out} yet. Run `make all` first.")
     print(describe(trace(records), arguments.name))
+    return 0
+
+
+def _export(arguments: argparse.Namespace, workbook: Workbook) -> int:
+    from assay.export import export
+
+    if not arguments.to:
+        raise AssayError("Give --to a folder.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    out, to = workbook.output(arguments.out), Path(arguments.to).expanduser().resolve()
+    export(workbook.name, out, to, arguments.format, verbatim=arguments.verbatim)
     return 0
 
 
@@ -93,6 +106,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     lineage = command(_lineage, "lineage", "Show where a table or column comes from, and what depends on it.")
     lineage.add_argument("name", metavar="TABLE[.COLUMN]", help="such as gold.title or gold.title.title_id")
+    export = command(_export, "export", "Write gold as Parquet or CSV files.")
+    export.add_argument("--to", required=True, metavar="FOLDER", help="made if it does not exist")
+    export.add_argument("--format", choices=["parquet", "csv"], default="parquet", help="default: parquet")
+    export.add_argument(
+        "--verbatim", action="store_true", help="in CSV, leave text that looks like a formula as it is"
+    )
     command(_lab, "lab", "Open JupyterLab on a workbook. Other options are passed on to it.")
     command(_refresh, "refresh", "Rewrite the notebooks' stored outputs from the sample.", out=False)
     return parser

@@ -20,13 +20,19 @@ Connection = duckdb.DuckDBPyConnection
 def open_connection(spill: Path | None = None) -> Connection:
     """An in-memory database that downloads nothing. Without `spill` it writes nothing either."""
     config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(spill or "")}
-    if limit := Options.current().memory_limit:
-        config["memory_limit"] = limit
     con = duckdb.connect(config=config)
-    # In a kernel without ipywidgets the bar is off already, and setting it is an error.
-    if one(con, "SELECT current_setting('enable_progress_bar')")[0]:
-        con.execute("SET enable_progress_bar = false")
+    # DuckDB would take 80% of the machine's memory, or of its container's. Half leaves room for a desktop.
+    limit = Options.current().memory_limit or f"{int(memory_limit(con) / 0.8 / 2)} bytes"
+    con.execute(f"SET memory_limit = {literal(limit)}")
+    con.execute(
+        "SET enable_progress_bar_print = false; SET enable_progress_bar = true"
+    )  # see `resources.watched`
     return con
+
+
+def memory_limit(con: Connection) -> float:
+    size, unit = one(con, "SELECT current_setting('memory_limit')")[0].split()
+    return float(size) * 1024 ** ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB"].index(unit)
 
 
 def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) -> None:

@@ -34,6 +34,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def as_size(size: float) -> str:
+    for unit, factor in [("GB", 10**9), ("MB", 10**6), ("kB", 10**3)]:
+        if size >= factor:
+            return f"{size / factor:.1f} {unit}"
+    return f"{size:.0f} B"
+
+
 @dataclass(frozen=True, repr=False)
 class Table:
     columns: Sequence[str]

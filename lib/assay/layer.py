@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 from duckdb import StatementType
 
-from assay import absence, cleansing, database, display, gate, ranges
+from assay import absence, cleansing, database, display, gate, incremental, ranges
 from assay.checks.model import Check
 from assay.checks.results import Results
 from assay.checks.run import conclude, evaluate
@@ -33,7 +33,8 @@ from assay.record import (
     require_same_workbook,
     staleness,
 )
-from assay.sources import delimited
+from assay.resources import require_room, watched
+from assay.sources import delimited, xmlrows
 from assay.sources.delivery import Delivery
 from assay.sqltext import outline, quote, written_by
 from assay.workbook import Workbook
@@ -76,6 +77,8 @@ class Layer:
     ) -> None:
         self.name, self.out, self.workbook, self.keep, self.parameters = name, out, workbook, keep, parameters
         self.is_published = self._is_generating = False
+        self.carried = 0  # how many of the record's statements came with a kept layer
+        self.rebuilt_after: str | None = None  # the published build whose rows were not kept
         require_same_workbook(published_records(out), workbook.name)
         self.draft = Draft(out, name)
         self.con = database.open_connection(self.draft.folder / "spill")
@@ -108,12 +111,14 @@ class Layer:
             record.starved = dict(inputs[needed].starved)
         elif delivery := Delivery.current(self.out):
             record.source, record.parameters = delivery.provenance(), dict(delivery.parameters)
+            require_room(self.out, record.source["files"])
         # max_rejected decides whether a build passes, never what it holds.
         record.parameters |= {key: value for key, value in self.parameters.items() if key != "max_rejected"}
         return record
 
     def _carry_over(self, previous: Record) -> None:
         self.record.statements, self.record.loads = list(previous.statements), dict(previous.loads)
+        self.record.basis, self.carried = dict(previous.basis), len(previous.statements)
         if (previous.inputs, previous.source) == (self.record.inputs, self.record.source):
             self.record.accounts = dict(previous.accounts)
             self.logbook.inherit(previous.checks)
@@ -123,7 +128,8 @@ class Layer:
         for statement in self.con.extract_statements(sql):
             text = statement.query.strip().removesuffix(";")
             if statement.type in _READS:
-                self.con.execute(text, parameters)
+                with watched(self.con, "query"):
+                    self.con.execute(text, parameters)
             else:
                 self._write(text, parameters, quiet)
 
@@ -142,7 +148,8 @@ class Layer:
         ):
             self.logbook.written(None)
         start = time.perf_counter()
-        self.con.execute(sql, parameters)
+        with watched(self.con, target):
+            self.con.execute(sql, parameters)
         seconds = round(time.perf_counter() - start, 3)
         entry = {"sql": sql, "target": target, "seconds": seconds, "generated": self._is_generating}
         self.record.statements.append(entry)
@@ -177,10 +184,15 @@ class Layer:
             name = ("temp" if temporary else database.one(self.con, "SELECT current_database()")[0], name[-1])
         return ".".join(part for part in name if part != "main").lower()
 
-    def load(self, table: str, columns: Sequence[str], layout: delimited.Layout, **options: Any) -> None:
-        """Read the delivered files of `table` into an all-text table. See `delimited.load`."""
+    def load(
+        self, table: str, columns: Sequence[str], layout: delimited.Layout | xmlrows.XmlRows, **options: Any
+    ) -> None:
+        """Read the delivered files of `table` into an all-text table. See `delimited` and `xmlrows`."""
         with self.generating():
-            delimited.load(self, table, columns, layout, **options)
+            if isinstance(layout, xmlrows.XmlRows):
+                xmlrows.load(self, table, columns, layout, **options)
+            else:
+                delimited.load(self, table, columns, layout, **options)
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> display.Table:
         """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.cleanse`."""
@@ -195,8 +207,9 @@ class Layer:
         start = time.perf_counter()
         self.execute(f"{whole} WHERE {first}", quiet=True)
         try:
-            for condition in others:
-                self.con.execute(f"INSERT INTO {target} SELECT * FROM {source} WHERE {condition}")
+            for part, condition in enumerate(others, 2):
+                with watched(self.con, f"{self.name}.{table}, part {part} of {len(others) + 1}"):
+                    self.con.execute(f"INSERT INTO {target} SELECT * FROM {source} WHERE {condition}")
         except BaseException:
             self.execute(f"DROP TABLE {target}")  # a part must not pass for the whole
             raise
@@ -204,6 +217,14 @@ class Layer:
         self.record.statements[-1] |= {"sql": whole, "seconds": round(time.perf_counter() - start, 3)}
         rows = database.one(self.con, f"SELECT count(*) FROM {target}")[0]
         print(f"{self.name}.{table}: {display.counted(rows, 'row')}")
+
+    def merge_or_rebuild(self, **settings: Any) -> None:
+        """Drop the kept tables if the model, the kind of source or a setting has changed since."""
+        incremental.merge_or_rebuild(self, settings)
+
+    def changes(self, **keys: str) -> display.Table:
+        """The rows inserted, updated and deleted in each table, which is given with its key."""
+        return incremental.changes(self, keys)
 
     def check(self, table: Any, *checks: Check) -> Results:
         """Run the checks on one of this layer's tables or views, show them, and raise if one failed."""
@@ -214,7 +235,8 @@ class Layer:
 
     def evaluate(self, table: Any, checks: Sequence[Check]) -> Results:
         comparable = self.previous is not None and self.previous.settings == self.record.settings
-        return evaluate(self.con, table, checks, layer=self.name, has_previous=comparable)
+        with watched(self.con, "checks"):
+            return evaluate(self.con, table, checks, layer=self.name, has_previous=comparable)
 
     def changed_since_opened(self) -> str | None:
         delivery = Delivery.current(self.out)

@@ -15,7 +15,7 @@ class Entry:
     stale: bool = False
 
 
-def _request() -> dict[str, Any]:
+def request() -> dict[str, Any]:
     """What JupyterLab sends with a cell: its id, and the ids of the cells deleted since the last one."""
     kernel = getattr(display.shell(), "kernel", None)
     return kernel.get_parent().get("metadata", {}) if kernel else {}
@@ -34,7 +34,7 @@ class Logbook:
 
     def add(self, results: Results) -> None:
         """New results replace those of the same checks, and all that an earlier run of their cell gave."""
-        cell, execution = _request().get("cellId"), getattr(display.shell(), "execution_count", None)
+        cell, execution = request().get("cellId"), getattr(display.shell(), "execution_count", None)
         same = {result.identity for result in results}
         self.entries = [
             entry
@@ -47,7 +47,7 @@ class Logbook:
         self.inherited = [check for check in self.inherited if (check["table"], check["name"]) not in names]
 
     def _forget_deleted_cells(self, _: object) -> None:
-        deleted = _request().get("deletedCells", [])
+        deleted = request().get("deletedCells", [])
         self.entries = [entry for entry in self.entries if entry.cell not in deleted]
 
     def written(self, table: str | None) -> None:

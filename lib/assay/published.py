@@ -11,6 +11,7 @@ from assay import database, display
 from assay.database import Connection
 from assay.errors import AssayError
 from assay.record import LAYERS, Record, attach_all, describe_source, staleness
+from assay.resources import watched
 from assay.workbook import Workbook
 
 
@@ -31,7 +32,11 @@ def connect(out: str | Path | None = None) -> Connection:
     if shell := display.shell():
         from assay import magic
 
-        magic.bind(shell, con, con.execute)
+        def run(sql: str, parameters: Any) -> None:
+            with watched(con, "query"):
+                con.execute(sql, parameters)
+
+        magic.bind(shell, con, run)
         print(describe_source([*records.values()][-1].source))
     for sentence in staleness(records):
         warnings.warn(f"{sentence} Run the workbook again.", stacklevel=2)

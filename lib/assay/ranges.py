@@ -8,15 +8,13 @@ from assay.errors import AssayError
 from assay.sqltext import literal, quote
 
 BYTES_PER_ROW = 1000  # of the memory limit; about three times what a gathered struct was seen to need
-_UNITS = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
 
 
 def conditions(con: Connection, key: str, weigh: str) -> list[str]:
     """Conditions on `key` that cut the table `weigh` into even parts, each of which fits in memory."""
     table, column = quote(*weigh.split(".")), quote(key)
-    size, unit = database.one(con, "SELECT current_setting('memory_limit')")[0].split()
     rows = database.one(con, f"SELECT count(*) FROM {table}")[0]
-    parts = int(rows * BYTES_PER_ROW / (float(size) * _UNITS[unit])) + 1
+    parts = int(rows * BYTES_PER_ROW / database.memory_limit(con)) + 1
     if parts == 1:
         return ["true"]
     shares = [part / parts for part in range(1, parts)]

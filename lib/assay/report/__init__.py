@@ -6,7 +6,7 @@ from pathlib import Path
 from assay import database, lineage
 from assay.files import read_json, write_text
 from assay.record import attach_all, staleness
-from assay.report import analysis, catalogue, history, notebook_pages, summary
+from assay.report import analysis, catalogue, history, summary
 from assay.report.templating import render
 
 
@@ -19,7 +19,6 @@ def write(out: Path, redact: Callable[[str], str]) -> Path:
         graph = lineage.trace(records)
         tables = catalogue.describe(con, out, records, checks, graph)
     runs = history.add(out, run, tables, checks)
-    notebook_pages.write(out, run)
     page = render(
         "index.html.j2",
         run=run,

@@ -1,5 +1,6 @@
 """Each executed notebook as a page beside the report."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,20 @@ from assay.files import write_text
 from assay.report.templating import FOLDER
 
 
-def write(out: Path, run: dict[str, Any]) -> None:
-    exporter = HTMLExporter(
+@cache
+def _exporter() -> HTMLExporter:
+    return HTMLExporter(
         extra_template_paths=[str(FOLDER)],
         template_file="notebook.html.j2",
         exclude_input_prompt=True,
         exclude_output_prompt=True,
     )
-    for name in (entry["name"] for entry in run["notebooks"] if entry["status"] != "not run"):
-        notebook = nbformat.read(out / "notebooks" / f"{name}.ipynb", as_version=4)
-        for cell in notebook.cells:
-            if cell.cell_type == "code":
-                # Progress bars and the like were for the terminal.
-                cell.outputs = [output for output in cell.outputs if "\r" not in output.get("text", "")]
-        resources = {"metadata": {"name": f"{run['title']}: {name}"}, "source": run["source"]}
-        write_text(out / "report" / f"{name}.html", exporter.from_notebook_node(notebook, resources)[0])
+
+
+def write(out: Path, name: str, run: dict[str, Any]) -> None:
+    notebook = nbformat.read(out / "notebooks" / f"{name}.ipynb", as_version=4)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":  # progress bars were for the terminal
+            cell.outputs = [output for output in cell.outputs if "\r" not in output.get("text", "")]
+    resources = {"metadata": {"name": f"{run['title']}: {name}"}, "source": run["source"]}
+    write_text(out / "report" / f"{name}.html", _exporter().from_notebook_node(notebook, resources)[0])

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 from textwrap import indent
 from typing import Any
 
@@ -9,6 +10,10 @@ from assay.display import Table, counted
 
 QUIET_SECONDS = 5
 _MARKS = {"passed": "✓", "warned": "!", "failed": "✗"}
+
+
+def shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 class Progress:

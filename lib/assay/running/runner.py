@@ -2,30 +2,28 @@
 
 import json
 import sys
-import time
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import nbformat
 from filelock import FileLock, Timeout
 
-from assay import report
-from assay.display import counted
 from assay.draft import Draft, sweep
 from assay.errors import AssayError, nearest
-from assay.files import timestamp, write_json, write_text
+from assay.files import read_json, write_json, write_text
 from assay.options import Options
-from assay.record import LAYERS, describe_source, published_records, require_same_workbook, staleness
-from assay.running.kernel import Execution, Failure
+from assay.record import published_records, require_same_workbook
+from assay.running.kernel import Kernel
+from assay.running.outcome import Outcome, status_of
 from assay.running.parameters import declared, resolve
-from assay.running.progress import Progress, list_warnings
+from assay.running.progress import Progress, shown
 from assay.running.redaction import redactor
+from assay.running.steps import Step, Steps
 from assay.settings import Settings
-from assay.sources.delivery import Delivery
 from assay.workbook import Workbook
 
 
@@ -36,6 +34,7 @@ def run(
     source: str | None = None,
     parameters: Sequence[Sequence[str]] = (),
     only: str | None = None,
+    force: bool = False,
     options: Options,
 ) -> int:
     """Run the workbook into `out`, and return the exit status."""
@@ -47,11 +46,11 @@ def run(
             f"--source would have no effect: {notebooks[0].name} has no parameter called source."
         )
     with _alone_in(out):
-        this = Run(workbook, out, settings, replace(options, reuse_downloads=source is None))
-        this.announce()
-        for path in notebooks:
-            this.execute(path)
-        if not this.failure and not only:
+        outcome = Outcome(workbook, out, settings)
+        outcome.announce()
+        this = Run(workbook, out, settings, replace(options, reuse_downloads=source is None), outcome)
+        this.execute(notebooks, force=force or bool(only))
+        if not outcome.failure and not only:
             settings.remember(out)
         return this.finish()
 
@@ -72,23 +71,14 @@ def _alone_in(out: Path) -> Iterator[None]:
         held = FileLock(out / ".drafts" / "run").acquire(blocking=False)
     except Timeout:
         raise AssayError(
-            f"Another run is writing to {_shown(out)}. Wait for it, or use another --out."
+            f"Another run is writing to {shown(out)}. Wait for it, or use another --out."
         ) from None
     with held:
+        sweep(out)
         try:
             yield
         finally:
             sweep(out)
-
-
-def _shown(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-def _status(checks: list[dict[str, Any]], failure: Failure | None) -> str:
-    if failure:
-        return "failed"
-    return "warned" if any(check["status"] != "pass" for check in checks) else "passed"
 
 
 @dataclass
@@ -97,101 +87,105 @@ class Run:
     out: Path
     settings: Settings
     options: Options
-    notebooks: list[dict[str, Any]] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    failure: Failure | None = None
-    failed_in: Path | None = None
+    outcome: Outcome
 
     def __post_init__(self) -> None:
-        self.started = time.time()
-        self.before = published_records(self.out)
         self.redact = redactor(self.workbook, self.out, self.settings.source)
+        self.steps = Steps(self.workbook, self.out, self.settings.location)
+        self.last = read_json(self.out / "run.json") or {}
+        self.kernels: dict[Path, tuple[Kernel, str]] = {}
 
-    def announce(self) -> None:
-        place = self.settings.location
-        source = _shown(Path(place)) if Path(place).is_absolute() else place
-        given = ", ".join(f"{name}={value!r}" for name, value in self.settings.parameters.items())
-        print(f"Workbook {self.workbook.name}, into {_shown(self.out)}")
-        print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
+    def execute(self, notebooks: list[Path], *, force: bool) -> None:
+        with ExitStack() as self.stack, ThreadPoolExecutor(1) as background:
+            self.scratch = Draft(self.out, "run")
+            self.stack.callback(self.scratch.discard)
+            pages = []
+            for path, following in zip(notebooks, [*notebooks[1:], None], strict=True):
+                if self.outcome.failure:
+                    self.outcome.add(path, "not run", 0, [])
+                elif not force and (step := self._unchanged(path)):
+                    self.outcome.add(path, "skipped", 0, step["checks"])
+                    print(f"· {path.stem:<14} unchanged", flush=True)
+                else:
+                    self._run(path, following)
+                    pages.append(background.submit(self._write_page, path))
+            for page in pages:
+                page.result()
 
-    def execute(self, path: Path) -> None:
-        if self.failure:
-            self.notebooks.append({"name": path.stem, "status": "not run", "seconds": 0})
-            return
+    def _parameters(self, path: Path, source: str) -> dict[str, Any]:
+        given = {"out": str(self.out), "source": source, **self.settings.parameters}
         names = declared(path)
-        own = {name: value for name, value in self.settings.parameters.items() if name in names}
-        places = {"out": str(self.out), "source": self.settings.source}
-        scratch = Draft(self.out, "kernel")
-        journal = scratch.folder / "checks.jsonl"
-        journal.touch()
-        options = replace(self.options, notebook=path.stem, parameters=own, journal=str(journal))
-        environment = {**options.environment(), "ASSAY_OUT": str(self.out), "TMPDIR": str(scratch.folder)}
-        progress = Progress(path.stem)
-        execution = Execution(path, environment, progress.cell, sys.stderr)
-        self.failure = execution.run({name: value for name, value in places.items() if name in names} | own)
-        self.failed_in = path if self.failure else None
+        return {name: value for name, value in given.items() if name in names}
 
-        told = map(json.loads, journal.read_text(encoding="utf-8").splitlines())
+    def _key(self, path: Path) -> str:
+        return self.steps.key(path, self._parameters(path, self.settings.location))
+
+    def _unchanged(self, path: Path) -> Step | None:
+        is_remote = self.settings.source == "download" or "://" in self.settings.source
+        if is_remote and not self.options.reuse_downloads and "source" in declared(path):
+            return None  # only the server knows
+        step = self.steps.current(path, self._key(path))
+        if not step or (self.options.strict and status_of(step["checks"]) != "passed"):
+            return None
+        return step if (self.out / "report" / f"{path.stem}.html").exists() else None
+
+    def _start(self, path: Path) -> tuple[Kernel, str]:
+        """The key is taken before the notebook is read, so an edit during the run shows as a change."""
+        if path not in self.kernels:
+            key = self._key(path)
+            own = {name: value for name, value in self.settings.parameters.items() if name in declared(path)}
+            options = replace(
+                self.options, notebook=path.stem, parameters=own, journal=str(self._journal(path))
+            )
+            folders = {"ASSAY_OUT": str(self.out), "TMPDIR": str(self.scratch.folder)}
+            self._journal(path).touch()
+            self.kernels[path] = self.stack.enter_context(Kernel(path, options.environment() | folders)), key
+        return self.kernels[path]
+
+    def _journal(self, path: Path) -> Path:
+        return self.scratch.folder / f"{path.stem}.jsonl"
+
+    def _run(self, path: Path, following: Path | None) -> None:
+        progress = Progress(path.stem)
+        self.steps.begin(path)
+        kernel, key = self._start(path)
+        if following:
+            self._start(following)
+        failure = kernel.run(self._parameters(path, self.settings.source), progress.cell, sys.stderr)
+        sweep(self.out)  # on a full disk, this makes the room to say so
+
+        # A kernel that was killed may have left its last line cut short.
+        told = map(json.loads, self._journal(path).read_text(encoding="utf-8").split("\n")[:-1])
         checks = [*{(c["table"], c["name"], c["sql"]): c | {"notebook": path.stem} for c in told}.values()]
-        scratch.discard()
-        status = _status(checks, self.failure)
-        self.checks += checks
-        self.notebooks.append({"name": path.stem, "status": status, "seconds": progress.seconds})
+        status = status_of(checks, failure)
+        self.outcome.add(path, status, progress.seconds, checks)
         progress.finish(status, len(checks))
-        assert execution.notebook
         builds = {layer: record.build_id for layer, record in published_records(self.out).items()}
-        execution.notebook.metadata["assay"] = {"status": status, "builds": builds}
-        write_text(self.out / "notebooks" / path.name, nbformat.writes(self.redact(execution.notebook)))
+        kernel.notebook.metadata["assay"] = {"status": status, "builds": builds}
+        write_text(self.out / "notebooks" / path.name, nbformat.writes(self.redact(kernel.notebook)))
+        if failure:
+            self.outcome.fail(path, failure)
+        else:
+            self.steps.complete(path, key, self.redact(checks))
+
+    def _write_page(self, path: Path) -> None:
+        from assay.report import notebook_pages  # slow to load, and a run with nothing to do needs none
+
+        notebook_pages.write(self.out, path.stem, self.outcome.summary())
 
     def finish(self) -> int:
-        status = _status(self.checks, self.failure)
-        delivery = Delivery.current(self.out)
-        source = delivery.provenance() if delivery else None
-        summary = {
-            "status": status,
-            "id": str(uuid.uuid4()),
-            "workbook": self.workbook.name,
-            "title": self.workbook.title,
-            "started_at": timestamp(self.started),
-            "seconds": round(time.time() - self.started, 2),
-            "source": source and {key: value for key, value in source.items() if key != "location"},
-            "parameters": self.settings.parameters,
-            "failure": self._failure(),
-            "notebooks": self.notebooks,
-            "checks": self.checks,
-        }
-        write_json(self.out / "run.json", self.redact(summary))
-        page = report.write(self.out, self.redact)
-        if self.failure:
-            print(f"\n{self.failure.message}\n  {self._where()}\n  Report: {_shown(page)}", file=sys.stderr)
-            return 1 if self.failure.is_check else 2
-        print()
-        list_warnings(self.checks)
-        for sentence in staleness(published_records(self.out)):
-            print(f"! {sentence}")
-        warnings = sum(check["status"] != "pass" for check in self.checks)
-        print(
-            f"{counted(len(self.checks), 'check')}: {len(self.checks) - warnings} passed, {warnings} warned."
+        outcome, index = self.outcome, self.out / "report" / "index.html"
+        status = outcome.tell()
+        write_json(self.out / "run.json", self.redact(outcome.summary()))
+        told_already = [n["name"] for n in self.last.get("notebooks", [])] == [
+            n["name"] for n in outcome.notebooks
+        ]
+        is_newest = index.exists() and all(
+            p.stat().st_mtime <= index.stat().st_mtime for p in self.out.glob("notebooks/*")
         )
-        print(f"{describe_source(source)}\nReport: {_shown(page)}")
-        return 0
+        if not (outcome.did_nothing and told_already and is_newest and self.last["status"] != "failed"):
+            from assay import report
 
-    def _failure(self) -> dict[str, Any] | None:
-        if not self.failure or not self.failed_in:
-            return None
-        return {
-            "notebook": self.failed_in.stem,
-            "cell": self.failure.cell,
-            "is_check": self.failure.is_check,
-            "message": self.failure.message,
-            "where": self._where(),
-        }
-
-    def _where(self) -> str:
-        assert self.failure and self.failed_in
-        place = self.failed_in.name + (f", cell {self.failure.cell}." if self.failure.cell else ".")
-        layer = next((layer for layer in LAYERS if layer in self.failed_in.stem), None)
-        if layer is None or published_records(self.out, (layer,)).get(layer) != self.before.get(layer):
-            return place
-        kept = "; the last good one is still in place" if layer in self.before else ""
-        return f"{place} {layer.capitalize()} was not published{kept}."
+            report.write(self.out, self.redact)
+        print(f"{'  ' if status else ''}Report: {shown(index)}", file=sys.stderr if status else sys.stdout)
+        return status

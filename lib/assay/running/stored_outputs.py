@@ -7,7 +7,7 @@ import nbformat
 
 from assay.errors import AssayError
 from assay.files import write_text
-from assay.running.kernel import Execution
+from assay.running.kernel import Kernel
 from assay.running.parameters import read_notebook
 from assay.running.progress import Progress
 from assay.running.redaction import redactor
@@ -20,15 +20,15 @@ def refresh(workbook: Workbook) -> None:
         redact = redactor(workbook, Path(out).resolve(), "sample")
         for path in workbook.all_notebooks:
             progress = Progress(path.stem)
-            execution = Execution(path, {"ASSAY_OUT": out}, progress.cell)
-            failure = execution.run({})
+            kernel = Kernel(path, {"ASSAY_OUT": out})
+            failure = kernel.run({}, progress.cell)
             progress.finish("failed" if failure else "passed", 0)
             if failure:
                 raise AssayError(
                     f"{failure.message}\n  {path.name}, cell {failure.cell}. It is left as it was."
                 )
             stored = read_notebook(path)
-            for cell, executed in zip(stored.cells, redact(execution.notebook).cells, strict=True):
+            for cell, executed in zip(stored.cells, redact(kernel.notebook).cells, strict=True):
                 if cell.cell_type == "code":
                     cell.outputs, cell.execution_count = executed.outputs, executed.execution_count
             write_text(path, nbformat.writes(stored) + "\n")

@@ -1,0 +1,111 @@
+"""How a run went: `run.json`, and the same in the terminal."""
+
+import sys
+import time
+import uuid
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from assay.display import counted
+from assay.files import timestamp
+from assay.record import LAYERS, describe_source, published_records, staleness
+from assay.running.progress import list_warnings, shown
+from assay.settings import Settings
+from assay.sources.delivery import Delivery
+from assay.workbook import Workbook
+
+if TYPE_CHECKING:
+    from assay.running.kernel import Failure
+
+Checks = list[dict[str, Any]]
+
+
+def status_of(checks: Checks, failure: object = None) -> str:
+    if failure:
+        return "failed"
+    return "warned" if any(check["status"] != "pass" for check in checks) else "passed"
+
+
+@dataclass
+class Outcome:
+    workbook: Workbook
+    out: Path
+    settings: Settings
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    started: float = field(default_factory=time.time)
+    notebooks: list[dict[str, Any]] = field(default_factory=list)
+    checks: Checks = field(default_factory=list)
+    failure: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        self.before = published_records(self.out)
+
+    @property
+    def did_nothing(self) -> bool:
+        return all(notebook["status"] == "skipped" for notebook in self.notebooks)
+
+    def add(self, notebook: Path, status: str, seconds: float, checks: Checks) -> None:
+        self.notebooks.append({"name": notebook.stem, "status": status, "seconds": seconds})
+        self.checks += checks
+
+    def fail(self, notebook: Path, failure: "Failure") -> None:
+        where = notebook.name + (f", cell {failure.cell}." if failure.cell else ".")
+        layer = next((layer for layer in LAYERS if layer in notebook.stem), None)
+        if layer and published_records(self.out, (layer,)).get(layer) == self.before.get(layer):
+            kept = "; the last good one is still in place" if layer in self.before else ""
+            where += f" {layer.capitalize()} was not published{kept}."
+        self.failure = {"notebook": notebook.stem, **vars(failure), "where": where}
+
+    def summary(self) -> dict[str, Any]:
+        delivery = Delivery.current(self.out)
+        source = delivery and {
+            key: value for key, value in delivery.provenance().items() if key != "location"
+        }
+        return {
+            "status": status_of(self.checks, self.failure),
+            "id": self.id,
+            "workbook": self.workbook.name,
+            "title": self.workbook.title,
+            "started_at": timestamp(self.started),
+            "seconds": round(time.time() - self.started, 2),
+            "source": source,
+            "parameters": self.settings.parameters,
+            "failure": self.failure,
+            "notebooks": self.notebooks,
+            "checks": self.checks,
+        }
+
+    def tell(self) -> int:
+        """Print the verdict, and return the exit status."""
+        if self.failure:
+            print(f"\n{self.failure['message']}\n  {self.failure['where']}", file=sys.stderr)
+            return 1 if self.failure["is_check"] else 2
+        print()
+        list_warnings(self.checks)
+        for sentence in staleness(published_records(self.out)):
+            print(f"! {sentence}")
+        if self.did_nothing:
+            print("Nothing has changed since the last run, so nothing was run. --force runs it all.")
+        warnings = sum(check["status"] != "pass" for check in self.checks)
+        print(
+            f"{counted(len(self.checks), 'check')}: {len(self.checks) - warnings} passed, {warnings} warned."
+        )
+        source = self.summary()["source"]
+        print(describe_source(source))
+        if (
+            source
+            and source["date"]
+            and (self.settings.source == "download" or "://" in self.settings.source)
+        ):
+            age = counted(max(0, (date.today() - date.fromisoformat(source["date"])).days), "day")
+            print(f"The downloaded files are {age} old. To ask for newer ones, name the source.")
+        return 0
+
+    def announce(self) -> None:
+        place = self.settings.location
+        source = shown(Path(place)) if Path(place).is_absolute() else place
+        given = ", ".join(f"{name}={value!r}" for name, value in self.settings.parameters.items())
+        print(f"Workbook {self.workbook.name}, into {shown(self.out)}")
+        print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
