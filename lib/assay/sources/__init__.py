@@ -1,7 +1,8 @@
-"""Getting a delivery of files, and reading the delimited ones into bronze. See docs/sources.md."""
+"""Getting a delivery of files, and reading them into bronze. See docs/sources.md."""
 
 from assay.sources.delivery import Publisher
-from assay.sources.fetching import fetch
+from assay.sources.fetching import OneOf, fetch
 from assay.sources.layout import Layout
+from assay.sources.xmlrows import XmlRows
 
-__all__ = ["Layout", "Publisher", "fetch"]
+__all__ = ["Layout", "OneOf", "Publisher", "XmlRows", "fetch"]

@@ -21,6 +21,10 @@ def compression(name: str) -> str:
     return suffix if suffix in OPENERS else ""
 
 
+def is_7z(name: str) -> bool:
+    return name.lower().endswith(".7z")
+
+
 @contextmanager
 def open_bytes(path: Path, name: str) -> Iterator[Any]:
     """The unpacked bytes. `name` tells the compression, as a download is checked before it has that name."""
@@ -55,7 +59,11 @@ def wrong_encoding(place: str, encoding: str) -> AssayError:
 
 def verify(path: Path, name: str, stop: Event | None = None) -> None:
     """Read an archive to its end, where its checksum is."""
-    if compression(name):
+    if is_7z(name):
+        from assay.sources import sevenzip
+
+        sevenzip.verify(path, name)
+    elif compression(name):
         with open_bytes(path, name) as file:
             while file.read(1 << 20) and not (stop and stop.is_set()):
                 pass

@@ -1,0 +1,137 @@
+"""Loading XML that has one element per row and one attribute per value, a piece at a time."""
+
+import glob
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TextIO
+from xml.parsers import expat
+
+from assay import database
+from assay.display import as_text
+from assay.errors import AssayError
+from assay.sources import archives
+from assay.sources.delimited import delivery_for, require_sound_names
+from assay.sqltext import literal, quote
+
+if TYPE_CHECKING:
+    from assay.layer import Layer
+
+PIECE = 1 << 20
+LONGEST_ROW = 16 * PIECE
+
+
+@dataclass(frozen=True)
+class XmlRows:
+    """`<root><row a="1"/>…</root>`. In a 7z archive, the file is called `member`."""
+
+    root: str
+    member: str
+    row: str = "row"
+
+
+class _Parser:
+    """Writes the wanted attributes of each row as a line of JSON, and keeps nothing."""
+
+    def __init__(self, place: str, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> None:
+        self.place, self.columns, self.layout, self.copy = place, columns, layout, copy
+        self.depth = self.rows = self.fed = 0
+        self.attributes: set[str] = set()
+        self.encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+        self.expat = expat.ParserCreate()
+        self.expat.StartElementHandler, self.expat.EndElementHandler = self._start, self._end
+        self.expat.CharacterDataHandler = self._text
+        # Entities can only be declared in a DTD, so none is ever expanded or fetched.
+        self.expat.StartDoctypeDeclHandler = self._doctype
+
+    def feed(self, data: bytes) -> None:
+        for start in range(0, len(data), PIECE):
+            piece = data[start : start + PIECE]
+            try:
+                self.expat.Parse(piece)
+            except expat.ExpatError as error:
+                raise self._refusal(f"malformed XML ({expat.ErrorString(error.code)})") from None
+            except (LookupError, ValueError) as error:
+                raise self._refusal(f"its encoding cannot be read ({error}). Save it as UTF-8") from None
+            self.fed += len(piece)
+            # An open comment would gather the rest of the file. expat's position may wrap at 32 bits.
+            if (self.fed - self.expat.CurrentByteIndex) % 2**32 > LONGEST_ROW:
+                raise self._refusal(f"a row or comment is longer than {LONGEST_ROW // PIECE} MB")
+
+    def finish(self) -> None:
+        try:
+            self.expat.Parse(b"", True)
+        except expat.ExpatError:
+            fault = f"is cut short: it stops before </{self.layout.root}>" if self.fed else "is empty"
+            raise AssayError(f"{self.place} {fault}. Get it again.") from None
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        if self.depth == 1 and name == self.layout.row:
+            self.rows += 1
+            self.attributes.update(attributes)
+            self.copy.write(self.encode({c: attributes[c] for c in self.columns if c in attributes}) + "\n")
+        elif self.depth > 1:
+            raise self._refusal(f"<{as_text(name)}> is inside a row, which can only have attributes")
+        elif self.depth or name != self.layout.root:
+            expected = self.layout.row if self.depth else self.layout.root
+            raise self._refusal(f"<{as_text(name)}> stands where <{expected}> should")
+        self.depth += 1
+
+    def _end(self, name: str) -> None:
+        self.depth -= 1
+
+    def _text(self, text: str) -> None:
+        if not text.isspace():  # a row that has lost its "<" is well-formed text
+            raise self._refusal(f"text outside any attribute: {as_text(text.strip(), 40)}")
+
+    def _doctype(self, *_: object) -> None:
+        raise self._refusal("a DTD or entity declaration is not accepted. Remove the <!DOCTYPE>")
+
+    def _refusal(self, reason: str) -> AssayError:
+        return AssayError(f"{self.place}, line {self.expat.CurrentLineNumber}: {reason}.")
+
+
+def _read(path: Path, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> _Parser:
+    if archives.is_7z(path.name):
+        from assay.sources import sevenzip
+
+        parser = _Parser(f"{layout.member} in {path.name}", columns, layout, copy)
+        sevenzip.unpack(path, layout.member, parser.feed)
+    else:
+        parser = _Parser(path.name, columns, layout, copy)
+        with archives.open_bytes(path, path.name) as file:
+            while piece := file.read(PIECE):
+                parser.feed(piece)
+    parser.finish()
+    if others := sorted(parser.attributes - set(columns)):
+        print(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")
+    return parser
+
+
+def load(layer: "Layer", table: str, columns: Sequence[str], layout: XmlRows) -> None:
+    """Make the all-text table `<layer>.<table>`, with NULL where a row lacks an attribute in `columns`."""
+    require_sound_names(columns, {}, None)
+    delivery = delivery_for(layer)
+    files = []
+    with TemporaryDirectory(dir=layer.draft.folder) as folder:
+        # The table is made in one statement from a whole copy, so a refused file leaves no part behind.
+        rows = Path(folder) / "rows.json"
+        with rows.open("w", encoding="utf-8") as copy:
+            for path in delivery.paths(layer.out, table):
+                name = f"{path.name}/{layout.member}" if archives.is_7z(path.name) else path.name
+                files.append({"name": name, "rows": _read(path, columns, layout, copy).rows})
+        delivery.paths(layer.out, table)  # none was replaced while it was being read
+        database.set_variables(layer.con, {f"{table}_rows": glob.escape(str(rows))})
+        layer.execute(
+            f"CREATE OR REPLACE TABLE {quote(layer.name, table)} AS\n"
+            f"FROM read_json(getvariable({literal(f'{table}_rows')}), format = 'newline_delimited',\n"
+            f"    columns = {literal(dict.fromkeys(columns, 'VARCHAR'))}, hive_partitioning = false)"
+        )
+    layer.record.loads[table] = {
+        "files": files,
+        "columns": list(columns),
+        "file_column": None,
+        "warnings": [],
+    }
