@@ -20,6 +20,7 @@ class Options:
     notebook: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     journal: str | None = None
+    notes: str | None = None
 
     @classmethod
     def current(cls) -> "Options":
@@ -34,3 +35,10 @@ def tell_runner(checks: list[dict[str, Any]]) -> None:
     if journal := Options.current().journal:
         with Path(journal).open("a", encoding="utf-8") as file:
             file.writelines(json.dumps(check) + "\n" for check in checks)
+
+
+def tell_user(line: str) -> None:
+    """Hand the runner a line for the terminal, which shows nothing that a cell prints."""
+    if notes := Options.current().notes:
+        with Path(notes).open("a", encoding="utf-8") as file:
+            file.write(line + "\n")

@@ -37,6 +37,8 @@ class Record:
     columns: dict[str, dict[str, str]] = field(default_factory=dict)
     seeds: dict[str, dict[str, str]] = field(default_factory=dict)
     macros: list[dict[str, Any]] = field(default_factory=list)
+    basis: dict[str, str | None] = field(default_factory=dict)
+    changes: dict[str, dict[str, int]] = field(default_factory=dict)
 
     @property
     def settings(self) -> tuple[Any, ...]:
