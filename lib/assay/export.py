@@ -1,0 +1,224 @@
+"""`assay export`: gold as Parquet or CSV files, for tools that do not read DuckDB."""
+
+import hashlib
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from duckdb.sqltypes import DuckDBPyType
+from filelock import FileLock, Timeout
+
+from assay import database
+from assay.database import Connection
+from assay.display import counted
+from assay.errors import AssayError
+from assay.files import as_file_name, read_json, write_json, write_text
+from assay.record import Record, attach_all, describe_source, staleness
+from assay.sqltext import literal, quote
+
+BOOKKEEPING = ".assay-export"
+NESTED = {"list", "array", "struct", "map", "union"}
+# Apostrophes in front count too, so that taking one away always gives the original back.
+FORMULA = r"'*(\s*[=+\-@]|[\t\r])"
+SIGNED_NUMBER = r"[+-]\d+(\.\d+)?"
+CSV_RULES = """
+The files are UTF-8, with commas and a header. NULL is an empty field, and empty text is "".
+Lists and structs are JSON.
+"""
+GUARD_RULE = f"""Text that a spreadsheet would run as a formula has an apostrophe put in front. To undo that,
+drop the first character of text that matches ^'{FORMULA}
+"""
+
+
+def export(workbook: str, out: Path, to: Path, file_format: str, *, verbatim: bool = False) -> None:
+    """Write every table and view of gold into `to`, and say what was written."""
+    if to.exists() and not to.is_dir():
+        raise AssayError(f"{to} is a file. Give --to a folder.")
+    with tempfile.TemporaryDirectory(prefix="assay-") as spill, database.open_connection(Path(spill)) as con:
+        records = attach_all(con, out)
+        if "gold" not in records:
+            raise AssayError(f"Gold is not published in {out} yet. Run `make all` first.")
+        if (found := records["gold"].workbook) != workbook:
+            raise AssayError(
+                f"{out} holds the {found} workbook, not {workbook}. Name it: assay export {found}"
+            )
+        (to / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(to / BOOKKEEPING / "lock").acquire(blocking=False)
+        except Timeout:
+            raise AssayError(f"Another export is writing to {to}. Wait for it.") from None
+        with held:
+            tables = _export(con, records["gold"], to, file_format, verbatim)
+    for table in tables:
+        print(f"{table['file']}: {counted(table['rows'], 'row')}")
+    if guarded := sum(table["guarded"] for table in tables):
+        print(
+            f"! An apostrophe stands before {counted(guarded, 'text value')} that a spreadsheet would run"
+            " as a formula. --verbatim leaves it out."
+        )
+    for sentence in staleness(records):
+        print(f"! {sentence}")
+    print(f"{describe_source(records['gold'].source)}\nExported to {to}")
+
+
+def _export(con: Connection, gold: Record, to: Path, file_format: str, verbatim: bool) -> list[Any]:
+    tables = [_describe(con, name, file_format) for name in database.relations(con, "gold")]
+    label, schema = f"README-{file_format}.txt", f"schema-{file_format}.json"
+    names = [label, schema, *(table["file"] for table in tables)]
+    ledger = to / BOOKKEEPING / f"{file_format}.json"
+    before = read_json(ledger) or {"workbook": gold.workbook, "files": {}}
+    if before["workbook"] != gold.workbook:
+        raise AssayError(f"{to} holds an export of the {before['workbook']} workbook. Use another folder.")
+    _refuse_strangers(to, names, before["files"])
+
+    draft = to / BOOKKEEPING / "draft"
+    shutil.rmtree(draft, ignore_errors=True)  # what a killed export left
+    draft.mkdir()
+    try:
+        for table in tables:
+            try:
+                if file_format == "csv":
+                    _write_csv(con, table, draft, verbatim)
+                else:
+                    _write_parquet(con, table, draft, gold)
+            except duckdb.Error as error:
+                raise AssayError(f"gold.{table['name']} cannot be exported: {error}") from None
+        rules = CSV_RULES + ("" if verbatim else GUARD_RULE) if file_format == "csv" else ""
+        write_text(draft / label, _label(gold, tables, schema) + rules)
+        source = gold.source and {key: value for key, value in gold.source.items() if key != "location"}
+        about = {"workbook": gold.workbook, "build_id": gold.build_id, "source": source, "tables": tables}
+        write_json(draft / schema, about)
+        _move_in(draft, to, names, ledger, before)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return tables
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_ours(path: Path, written: dict[str, list[str]]) -> bool:
+    known = path.name in written and path.is_file() and not path.is_symlink()
+    return known and _digest(path) in written[path.name]
+
+
+def _refuse_strangers(to: Path, names: list[str], written: dict[str, list[str]]) -> None:
+    present = [to / name for name in names if (to / name).exists() or (to / name).is_symlink()]
+    if strangers := [path.name for path in present if not _is_ours(path, written)]:
+        raise AssayError(
+            f"The export would overwrite what it did not write, or what was edited since, in {to}:"
+            f" {', '.join(strangers)}. Move that away, or use another folder."
+        )
+
+
+def _move_in(draft: Path, to: Path, names: list[str], ledger: Path, before: dict[str, Any]) -> None:
+    old, new = before["files"], {name: [_digest(draft / name)] for name in names}
+    _refuse_strangers(to, names, old)  # again, since writing can take minutes
+    # Both versions count as ours until all are in place, so that a killed export can be repeated.
+    either = {name: old.get(name, []) + new.get(name, []) for name in old | new}
+    write_json(ledger, before | {"files": either})
+    for name in names:
+        (draft / name).replace(to / name)
+    for name in old.keys() - new.keys():
+        if _is_ours(to / name, old):
+            (to / name).unlink()
+    write_json(ledger, before | {"files": new})
+
+
+def _describe(con: Connection, name: str, file_format: str) -> dict[str, Any]:
+    here = f"database_name = 'gold' AND schema_name = 'main' AND table_name = {literal(name)}"
+    (comment,) = database.one(
+        con,
+        "SELECT comment FROM (SELECT database_name, schema_name, table_name, comment FROM duckdb_tables()"
+        f" UNION ALL SELECT database_name, schema_name, view_name, comment FROM duckdb_views()) WHERE {here}",
+    )
+    rows = con.sql(f"FROM {quote('gold', name)}")
+    comments = dict(con.execute(f"SELECT column_name, comment FROM duckdb_columns() WHERE {here}").fetchall())
+    columns = [
+        {"name": column, "type": str(type_), "comment": comments.get(column)}
+        for column, type_ in zip(rows.columns, rows.types, strict=True)
+    ]
+    return {
+        "name": name,
+        "file": f"{as_file_name(name)}.{file_format}",
+        "comment": comment,
+        "columns": columns,
+        "guarded": 0,
+    }
+
+
+def _exact(type_: DuckDBPyType) -> DuckDBPyType:
+    """Parquet has no 128-bit integer, the type of every sum of integers, and DuckDB would round it."""
+    match type_.id:
+        case "hugeint" | "uhugeint":
+            return duckdb.decimal_type(38, 0)
+        case "list" | "array" | "map" | "struct":
+            inner = {name: _exact(part) for name, part in type_.children if isinstance(part, DuckDBPyType)}
+            if type_.id == "struct":
+                return duckdb.struct_type(inner)
+            return duckdb.map_type(*inner.values()) if type_.id == "map" else duckdb.list_type(inner["child"])
+    return type_
+
+
+def _write_parquet(con: Connection, table: dict[str, Any], folder: Path, gold: Record) -> None:
+    rows = con.sql(f"FROM {quote('gold', table['name'])}")
+    columns = [
+        f"CAST({quote(name)} AS {_exact(type_)}) AS {quote(name)}" if "HUGEINT" in str(type_) else quote(name)
+        for name, type_ in zip(rows.columns, rows.types, strict=True)
+    ]
+    metadata = {
+        "assay.source": describe_source(gold.source),
+        "assay.comment": table["comment"] or "",
+        "assay.column_comments": json.dumps({c["name"]: c["comment"] for c in table["columns"]}),
+    }
+    (table["rows"],) = database.one(
+        con,
+        f"COPY (SELECT {', '.join(columns)} FROM {quote('gold', table['name'])})"
+        f" TO {literal(str(folder / table['file']))} (FORMAT parquet, KV_METADATA {literal(metadata)})",
+    )
+
+
+def _write_csv(con: Connection, table: dict[str, Any], folder: Path, verbatim: bool) -> None:
+    source = quote("gold", table["name"])
+    rows = con.sql(f"FROM {source}")
+    columns, quoted, risks = [], [], []
+    for name, type_ in zip(rows.columns, rows.types, strict=True):
+        value = f"t.{quote(name)}"
+        heading = quote(f"'{name}" if re.match(FORMULA, name) and not verbatim else name)
+        if type_.id in NESTED:
+            value = f"to_json({value})"
+        elif type_.id in ("varchar", "enum"):
+            quoted.append(heading)
+            if not verbatim:
+                value = f"CAST({value} AS VARCHAR)"
+                risks.append(
+                    f"regexp_matches({value}, {literal('^' + FORMULA)})"
+                    f" AND NOT regexp_full_match({value}, {literal(SIGNED_NUMBER)})"
+                )
+                value = f"CASE WHEN {risks[-1]} THEN '''' || {value} ELSE {value} END"
+        columns.append(f"{value} AS {heading}")
+    # Quoted text stays in one cell even where a spreadsheet also splits at semicolons.
+    options = "FORMAT csv, HEADER" + (f", FORCE_QUOTE ({', '.join(quoted)})" if quoted else "")
+    (table["rows"],) = database.one(
+        con,
+        f"COPY (SELECT {', '.join(columns)} FROM {source} AS t)"
+        f" TO {literal(str(folder / table['file']))} ({options})",
+    )
+    if risks:
+        counts = " + ".join(f"count(*) FILTER ({risk})" for risk in risks)
+        (table["guarded"],) = database.one(con, f"SELECT {counts} FROM {source} AS t")
+
+
+def _label(gold: Record, tables: list[dict[str, Any]], schema: str) -> str:
+    lines = [describe_source(gold.source)]
+    if gold.source and not gold.source["invented"] and gold.source["licence"]:
+        lines.append(f"Licence: {gold.source['licence']}")
+    lines += ["", f"Gold of the {gold.workbook} workbook, published {gold.published_at}.", ""]
+    lines += [f"{t['file']}: {counted(t['rows'], 'row')}. {t['comment'] or ''}".strip() for t in tables]
+    return "\n".join([*lines, "", f"{schema} has each column's type and comment.", ""])

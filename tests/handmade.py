@@ -1,0 +1,23 @@
+"""A gold layer made straight from SQL, for the tests of what reads gold."""
+
+import uuid
+
+import duckdb
+
+from assay.record import Record, columns_in
+from assay.sqltext import literal
+
+INVENTED = {"invented": True, "publisher": "Shop", "licence": "CC0", "location": "sample"}
+
+
+def publish_gold(out, sql, *, source=INVENTED, workbook="imdb"):
+    out.mkdir(parents=True, exist_ok=True)
+    with duckdb.connect() as con:
+        con.execute(f"ATTACH {literal(str(out / 'new'))} AS gold; USE gold; {sql}")
+        Record("gold", workbook, uuid.uuid4().hex, source=source, columns=columns_in(con, "gold")).save(con)
+    (out / "new").replace(out / "gold.duckdb")
+    return out
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
