@@ -1,0 +1,221 @@
+"""What a graph notebook calls: describe, build, ask, publish."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from assay import database, display
+from assay.checks.results import Results
+from assay.checks.run import conclude, evaluate
+from assay.database import Connection
+from assay.display import Table
+from assay.draft import Draft, folder_lock
+from assay.errors import AssayError
+from assay.files import timestamp, write_json, write_text
+from assay.graph import ladybug as ladybug_target
+from assay.graph import model
+from assay.graph import neo4j as neo4j_target
+from assay.graph.model import TARGETS, Edge, Node, Part
+from assay.published import connect
+from assay.record import Record, describe_source, published_records
+from assay.workbook import Workbook
+
+MANIFEST = "graph.json"
+
+
+def open_graph(out: str | Path | None = None, *, objects: Sequence[str] = (), **parameters: Any) -> "Graph":
+    """Connect to gold, which must have the business `objects`. SQL reads `parameters` with `getvariable`."""
+    ladybug_target.engine()
+    workbook = Workbook.here()
+    folder = workbook.output(out)
+    again = f"make all WORKBOOK={workbook.name}"
+    gold = published_records(folder, ("gold",)).get("gold")
+    if gold is None:
+        raise AssayError(
+            f"A graph is made from gold, which is not built yet. Run `{again}` first, with the same OUT."
+        )
+    if missing := [name for name in objects if name not in gold.columns]:
+        raise AssayError(
+            f"The graph needs the business objects, and gold has no {', '.join(missing)}."
+            f' Run `{again} ARGS="-p objects true"` first, with the same OUT.'
+        )
+    con = connect(folder)
+    database.set_variables(con, parameters)
+    return Graph(con, folder, parameters)
+
+
+class Graph:
+    def __init__(self, con: Connection, out: Path, parameters: dict[str, Any]) -> None:
+        self.con, self.out, self.parameters = con, out, parameters
+        self.folder = out / "graph"
+        self._gold = Record.load(con, "gold", "gold.duckdb")
+        self._described: dict[str, Node | Edge] = {}
+        self._draft: Draft | None = None
+        self._built: Path | None = None
+        with folder_lock(out):
+            self._recover()
+        self._refuse_strangers()
+
+    def node(
+        self,
+        name: str,
+        table: str | None = None,
+        *,
+        key: str,
+        label: str | None = None,
+        ladybug: str | None = None,
+        neo4j: str | None = None,
+    ) -> None:
+        """A node for each row. `table` serves both targets; `label` is a column of second Neo4j labels."""
+        self._describe(Node(name, _tables(name, table, ladybug, neo4j), key, label))
+
+    def edge(
+        self,
+        start: str,
+        name: str,
+        end: str,
+        table: str | None = None,
+        *,
+        hierarchy: bool = False,
+        ladybug: str | None = None,
+        neo4j: str | None = None,
+    ) -> None:
+        """An edge for each row, whose first two columns are the keys of its `start` and `end` nodes."""
+        if hierarchy and start != end:
+            raise AssayError(f"{name} leads from {start} to {end}, but a hierarchy stays within one node.")
+        self._describe(Edge(name, _tables(name, table, ladybug, neo4j), start, end, hierarchy))
+
+    def _describe(self, new: Node | Edge) -> None:
+        model.require_plain(new.name, "The name")
+        old = self._described.get(new.name.casefold(), new)  # Ladybug ignores case, as do some file systems
+        if _identity(old) != _identity(new):
+            raise AssayError(f"The graph already has {_identity(old)}. Give {_identity(new)} another name.")
+        for target in new.tables:
+            model.bind(self.con, new, target)
+        self._described[new.name.casefold()] = new
+        self._discard()
+
+    def build(self) -> Table:
+        """Check the nodes and edges, write both targets into a draft, and return their counts."""
+        self._discard()
+        if not self._described:
+            raise AssayError("The graph has no nodes. Describe some with graph.node(…).")
+        targets = {name: model.parts_for(self.con, [*self._described.values()], name) for name in TARGETS}
+        planned = model.checks_for(self.con, targets)
+        conclude(Results(r for table, checks in planned.items() for r in evaluate(self.con, table, checks)))
+        draft = Draft(self.out, "graph")
+        try:
+            counts = self._write(targets, draft)
+        except BaseException:
+            draft.discard()
+            raise
+        self._draft, self._built = draft, draft.folder / "graph"
+        rows = [
+            [_identity(of), *(f"{counts[t][of.name]:,}" if t in of.tables else "" for t in TARGETS)]
+            for of in sorted(self._described.values(), key=lambda of: isinstance(of, Edge))
+        ]
+        return Table(["node or edge", *TARGETS], rows)
+
+    def _write(self, targets: dict[str, dict[str, Part]], draft: Draft) -> dict[str, dict[str, int]]:
+        folder = draft.folder / "graph"
+        folder.mkdir()
+        counts: dict[str, dict[str, int]] = {target: {} for target in TARGETS}
+        try:
+            if targets["ladybug"]:
+                counts["ladybug"] = ladybug_target.load(self.con, targets["ladybug"], folder, draft.folder)
+            if targets["neo4j"]:
+                counts["neo4j"] = neo4j_target.write(self.con, targets["neo4j"], folder)
+        except duckdb.Error as error:
+            raise AssayError(f"The graph cannot be written: {error}") from None
+        contents: dict[str, Any] = {target: {"nodes": {}, "edges": {}} for target in TARGETS}
+        for target, parts in targets.items():
+            for name, part in parts.items():
+                got, wanted = counts[target][name], model.count(self.con, part)
+                if got != wanted:
+                    raise AssayError(f"{target} got {got:,} of {name}, but {part.table} has {wanted:,} rows.")
+                contents[target]["nodes" if isinstance(part.of, Node) else "edges"][name] = got
+        source = self._gold.source
+        about = {
+            "workbook": self._gold.workbook,
+            "built_at": timestamp(),
+            "gold_build_id": self._gold.build_id,
+            "source": source and {key: value for key, value in source.items() if key != "location"},
+            "parameters": self.parameters,
+        }
+        write_json(folder / MANIFEST, about | contents)
+        write_text(folder / "SOURCE.txt", describe_source(source) + "\n")
+        return counts
+
+    def cypher(self, query: str, **parameters: Any) -> Table:
+        """Ask the Ladybug database, read-only. The query reads each of `parameters` as `$name`."""
+        file = self._require_built() / ladybug_target.FILE
+        with ladybug_target.opened(self.con, file, read_only=True) as connection:
+            columns, rows = ladybug_target.ask(connection, query, parameters)
+        return Table(columns, rows, "" if rows else "No rows.")
+
+    def publish(self) -> None:
+        """Put the draft in the place of `graph/`. Publishing again does nothing."""
+        built = self._require_built()
+        if self._draft is None:
+            return
+        with folder_lock(self.out):
+            now = published_records(self.out, ("gold",)).get("gold")
+            if now is None or now.build_id != self._gold.build_id:
+                raise AssayError("Gold has changed since this graph was opened. Run the notebook again.")
+            self._recover()
+            self._refuse_strangers()
+            try:
+                if self.folder.exists():
+                    self.folder.rename(self._aside)
+                built.rename(self.folder)
+            finally:
+                self._recover()
+        self._discard()
+        self._built = self.folder
+        display.show(Table(["published"], [[str(path)] for path in self._entry_points()]))
+
+    def _entry_points(self) -> list[Path]:
+        paths = [self.folder / ladybug_target.FILE, self.folder / neo4j_target.FOLDER / "import.sh"]
+        return [path.relative_to(self.out) for path in paths if path.exists()]
+
+    @property
+    def _aside(self) -> Path:
+        return self.out / ".graph-replaced"
+
+    def _recover(self) -> None:
+        """No rename replaces a folder, so a swap takes two. Finish one, or undo one that stopped halfway."""
+        if self._aside.exists() and not self.folder.exists():
+            self._aside.rename(self.folder)
+        elif self._aside.exists():
+            shutil.rmtree(self._aside)
+
+    def _refuse_strangers(self) -> None:
+        folder = self.folder
+        if folder.is_symlink():
+            raise AssayError("graph in the output folder is a link, which a build would replace. Remove it.")
+        if folder.is_file() or (any(folder.glob("*")) and not (folder / MANIFEST).exists()):
+            raise AssayError("graph in the output folder was not written by Assay. Move it away.")
+
+    def _require_built(self) -> Path:
+        if self._built is None:
+            raise AssayError("The graph is not built as it is now described. Run graph.build() first.")
+        return self._built
+
+    def _discard(self) -> None:
+        if self._draft:
+            self._draft.discard()
+        self._draft = self._built = None
+
+
+def _identity(of: Node | Edge) -> str:
+    return f"({of.name})" if isinstance(of, Node) else f"({of.start})-[{of.name}]->({of.end})"
+
+
+def _tables(name: str, both: str | None, ladybug: str | None, neo4j: str | None) -> dict[str, str]:
+    chosen = zip(TARGETS, (ladybug or both, neo4j or both), strict=True)
+    if not (tables := {target: table for target, table in chosen if table}):
+        raise AssayError(f"{name} needs a table: one for both targets, or ladybug=… or neo4j=….")
+    return tables
