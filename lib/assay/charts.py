@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
 from assay.database import Connection
 from assay.display import show
@@ -107,6 +107,12 @@ def chart(
 def _finish(panel: Axes) -> None:
     if panel.get_legend() is None and len(panel.get_legend_handles_labels()[0]) > 1:
         panel.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0)  # clear of the data
-    if not panel.dataLim.get_points()[0, 0] < float("inf"):
+    if _is_empty(panel):
         panel.text(0.5, 0.5, "No rows to draw", transform=panel.transAxes, ha="center", color=GREY)
-        panel.set(xticks=[], yticks=[])
+        panel.set_yticks([])
+        if all(map(_is_empty, panel.get_shared_x_axes().get_siblings(panel))):  # the others need their ticks
+            panel.xaxis.set(major_locator=NullLocator(), major_formatter=NullFormatter())
+
+
+def _is_empty(panel: Axes) -> bool:
+    return not panel.dataLim.get_points()[0, 0] < float("inf")
