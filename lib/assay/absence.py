@@ -60,5 +60,6 @@ def starved(layer: "Layer") -> dict[str, str]:
     """For the record: each such table of this layer and the earlier ones, with its file."""
     if not (layer.record.source or {}).get("missing"):
         return {}
-    own = [f"{layer.name}.{table}".lower() for table in database.relations(layer.con, layer.name)]
+    tables = database.relations(layer.con, layer.name)
+    own = [f"{layer.name}.{table}".lower() for table in tables if table != "quarantine"]
     return {table: file for table in [*layer.record.starved, *own] if (file := cause(layer, table))}

@@ -65,7 +65,7 @@ def load(
     require_sound_names(columns, aliases or {}, file_column)
     delivery = delivery_for(layer)
     if table in delivery.missing:
-        return _load_nothing(layer, table, columns, file_column, delivery)
+        return load_missing(layer, table, columns, file_column, delivery)
     paths = delivery.paths(layer.out, table)
     files = [_File(path, find(path, columns, layout, aliases or {})) for path in paths]
     warnings = _extra_columns(f"{layer.name}.{table}", files)
@@ -94,12 +94,13 @@ def load(
     }
 
 
-def _load_nothing(
+def load_missing(
     layer: "Layer", table: str, columns: Sequence[str], file_column: str | None, delivery: Delivery
 ) -> None:
+    """An empty table and a warning, in the place of an optional file."""
     file = delivery.missing[table]
     detail = f"{file} is missing from {delivery.label}, so this table is empty."
-    warning = Result(f"{layer.name}.{table}", f"{file} is there", verdict("warn"), 1, 1, detail=detail)
+    warning = Result(f"{layer.name}.{table}", "its file was delivered", verdict("warn"), 1, 1, detail=detail)
     conclude(Results([warning]))
     fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
     layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} ({fields})", quiet=True)

@@ -13,7 +13,7 @@ from assay import database
 from assay.display import as_text
 from assay.errors import AssayError
 from assay.sources import archives
-from assay.sources.delimited import delivery_for, require_sound_names
+from assay.sources.delimited import delivery_for, load_missing, require_sound_names
 from assay.sqltext import literal, quote
 
 if TYPE_CHECKING:
@@ -114,6 +114,8 @@ def load(layer: "Layer", table: str, columns: Sequence[str], layout: XmlRows) ->
     """Make the all-text table `<layer>.<table>`, with NULL where a row lacks an attribute in `columns`."""
     require_sound_names(columns, {}, None)
     delivery = delivery_for(layer)
+    if table in delivery.missing:
+        return load_missing(layer, table, columns, None, delivery)
     files = []
     with TemporaryDirectory(dir=layer.draft.folder) as folder:
         # The table is made in one statement from a whole copy, so a refused file leaves no part behind.
