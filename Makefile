@@ -7,7 +7,7 @@ READY    := .venv/.installed
 export WORKBOOK SOURCE OUT
 PLACE = "$$WORKBOOK" $(if $(OUT),--out "$$OUT")
 
-.PHONY: help setup all lab test test-slow lint refresh bench lock
+.PHONY: help setup all graph lab test test-slow lint refresh bench lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s%s\n", $$1, $$2}'
@@ -23,6 +23,9 @@ $(READY): requirements.txt pyproject.toml
 
 all: $(READY) ## Run a workbook: [WORKBOOK=imdb] [SOURCE=sample|download|FOLDER|URL] [OUT=FOLDER] [ARGS=...]
 	@$(BIN)/assay run $(PLACE) $(if $(SOURCE),--source "$$SOURCE") $(ARGS)
+
+graph: $(READY) $(if $(SOURCE),all) ## Build a graph from gold: [WORKBOOK=imdb] [OUT=FOLDER] [ARGS=...]
+	@$(BIN)/assay run $(PLACE) --only graph $(ARGS)
 
 lab: $(READY) ## Open JupyterLab on explore.ipynb: [WORKBOOK=imdb] [OUT=FOLDER] [ARGS=...]
 	@$(BIN)/assay lab $(PLACE) $(ARGS)
