@@ -1,0 +1,9 @@
+-- Tags are <a><b> in older dumps and |a|b| since 2024. Any other text gives NULL.
+CREATE OR REPLACE MACRO tags_of(text) AS
+    CASE WHEN regexp_matches(text, '^((<[^<>|]+>)+|[|]([^<>|]+[|])+)$')
+        THEN without_repeats(string_split(trim(replace(lower(text), '><', '|'), '<>|'), '|'))
+    END;
+
+-- A cast alone would also take 'infinity' and '1-2-3'.
+CREATE OR REPLACE MACRO moment_of(text) AS
+    CASE WHEN regexp_matches(text, '^[0-9]{4}-[0-9]{2}-[0-9]{2}') THEN TRY_CAST(text AS TIMESTAMP) END;
