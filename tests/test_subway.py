@@ -217,6 +217,7 @@ def test_every_notebook_runs_on_one_day_and_on_one_row(files, tmp_path, kept):
     assert (tmp_path / "out" / "report" / "charts" / "ridership.png").exists()
 
 
+@pytest.mark.slow
 def test_the_publishers_cut_file_is_refused_by_file_and_line(build, tmp_path):
     printed = build(real_data("subway_original"), tmp_path, expect=2)
     assert "turnstile_170603.txt, line 13820" in printed
