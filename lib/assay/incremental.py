@@ -38,7 +38,9 @@ def merge_or_rebuild(layer: "Layer", settings: Mapping[str, Any]) -> None:
     """
     if not layer.keep:
         raise AssayError(f'Only a kept layer can be merged into: open_layer("{layer.name}", out, keep=True).')
-    record, was = layer.record, layer.record.basis
+    # A layer that was last reworked by hand has no basis, and is rebuilt.
+    record = layer.record
+    was = record.basis or (layer.previous.basis if layer.previous else {})
     now = {
         "the source": "invented" if (record.source or {}).get("invented") else "real",
         **{name: was.get(name) if value is None else str(value) for name, value in settings.items()},

@@ -20,12 +20,13 @@ Patterns = Mapping[str, str | Sequence[str]]
 class OneOf(list[str]):
     """Patterns for a table that is whole in one file, the best first. The first that matches decides."""
 
-    def choose(self, matches: list[Path], label: str) -> list[Path]:
+    def choose(self, matches: list[Path], table: str, label: str) -> list[Path]:
         best = next(filter(None, ([p for p in matches if _is_wanted(p, [pattern])] for pattern in self)), [])
         if len({_plain_name(path) for path in best}) > 1:
             names = ", ".join(path.name for path in best)
             raise AssayError(
-                f"Only one of these in {label} can be read: {names}. Give that one as the source."
+                f"Several files in {label} could hold {table}: {names}."
+                " Give one file as the source, or a folder with one whole delivery."
             )
         return best
 
@@ -143,7 +144,7 @@ def _match(
         patterns = _patterns(files, table)
         matches = [path for path in present if path.is_file() and _is_wanted(path, patterns)]
         if isinstance(patterns, OneOf):
-            matches = patterns.choose(matches, label)
+            matches = patterns.choose(matches, table, label)
         # Of a file and its compressed twin, the newer comes later and so takes the place.
         newest = {_plain_name(path): path for path in sorted(matches, key=lambda p: p.stat().st_mtime_ns)}
         found += [(table, path) for path in sorted(newest.values())]
