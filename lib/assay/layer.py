@@ -4,7 +4,8 @@ import re
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from assay.checks.results import Results
 from assay.checks.run import conclude, evaluate
 from assay.draft import Draft, folder_lock
 from assay.errors import AssayError, nearest
-from assay.files import timestamp
+from assay.files import timestamp, write_json
 from assay.logbook import Logbook
 from assay.options import Options
 from assay.record import (
@@ -27,6 +28,7 @@ from assay.record import (
     attach_published,
     columns_in,
     columns_of,
+    comments_in,
     describe_source,
     macros_in,
     published_records,
@@ -41,6 +43,7 @@ from assay.workbook import Workbook
 
 _READS = (StatementType.SELECT, StatementType.SET, StatementType.CALL, StatementType.PRAGMA)
 _MACRO = re.compile(r"(create|drop)( or replace)?( temp| temporary)? (macro|function) ")
+_CREATE = re.compile(r"create (?!table if not exists )")
 _open: dict[tuple[Path, str], "Layer"] = {}
 
 
@@ -83,6 +86,9 @@ class Layer:
         self.draft = Draft(out, name)
         self.con = database.open_connection(self.draft.folder / "spill")
         self.logbook = Logbook()
+        self.unfinished: dict[str, Any] | None = None
+        if (shell := display.shell()) and Options.current().journal:
+            shell.events.register("post_run_cell", self._hand_over_if_failed)
         with folder_lock(out):
             inputs = attach_all(self.con, out, LAYERS[: LAYERS.index(name)])
             self.previous = attach_published(self.con, out, name, "previous")
@@ -95,6 +101,13 @@ class Layer:
         database.load_reusable_sql(self.con, workbook)
         database.set_variables(self.con, parameters)
         self.record.seeds, self.record.macros = columns_in(self.con, "memory", "seeds"), macros_in(self.con)
+
+    def _hand_over_if_failed(self, cell: Any) -> None:
+        """The runner tells of the models that a failure left unpublished."""
+        if not cell.success and not self.is_published:
+            draft = {"record": asdict(self.record), "unfinished": self.unfinished}
+            with suppress(OSError):  # a full disk has its own message
+                write_json(Path(f"{Options.current().journal}.draft"), draft)
 
     def _new_record(self, inputs: dict[str, Record]) -> Record:
         record = Record(self.name, self.workbook.name, uuid.uuid4().hex)
@@ -118,7 +131,7 @@ class Layer:
 
     def _carry_over(self, previous: Record) -> None:
         self.record.statements, self.record.loads = list(previous.statements), dict(previous.loads)
-        self.record.basis, self.carried = dict(previous.basis), len(previous.statements)
+        self.carried = len(previous.statements)
         if (previous.inputs, previous.source) == (self.record.inputs, self.record.source):
             self.record.accounts = dict(previous.accounts)
             self.logbook.inherit(previous.checks)
@@ -147,13 +160,14 @@ class Layer:
             .startswith(("execute", "explain analyze", "rollback", "abort", "import", "copy from"))
         ):
             self.logbook.written(None)
-        start = time.perf_counter()
+        entry: dict[str, Any] = {"sql": sql, "target": target, "generated": self._is_generating}
+        entry["started"], self.unfinished = round(time.time(), 3), entry
         with watched(self.con, target):
             self.con.execute(sql, parameters)
-        seconds = round(time.perf_counter() - start, 3)
-        entry = {"sql": sql, "target": target, "seconds": seconds, "generated": self._is_generating}
+        entry["seconds"], self.unfinished = round(max(0, time.time() - entry["started"]), 3), None
         self.record.statements.append(entry)
-        is_new_table = target.startswith(f"{self.name}.") and outline(sql).lower().startswith("create")
+        # The count of a table made IF NOT EXISTS says nothing of what it holds.
+        is_new_table = target.startswith(f"{self.name}.") and _CREATE.match(outline(sql).lower())
         if is_new_table and not quiet and (count := self.con.fetchall()):
             print(f"{target}: {display.counted(count[0][0], 'row')}")
         self._note_definitions(entry)
@@ -256,6 +270,7 @@ class Layer:
         if not self.is_published:
             self.record.checks = gate.inspect(self, accept_changes or Options.current().accept_changes)
             self.record.columns = columns_in(self.con, self.name)
+            self.record.comments = comments_in(self.con, self.name)
             self.record.published_at = timestamp()
             self.record.save(self.con)
             with folder_lock(self.out):

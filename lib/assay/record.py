@@ -35,6 +35,7 @@ class Record:
     rows: dict[str, int] = field(default_factory=dict)
     starved: dict[str, str] = field(default_factory=dict)
     columns: dict[str, dict[str, str]] = field(default_factory=dict)
+    comments: dict[str, dict[str, str]] = field(default_factory=dict)
     seeds: dict[str, dict[str, str]] = field(default_factory=dict)
     macros: list[dict[str, Any]] = field(default_factory=list)
     basis: dict[str, str | None] = field(default_factory=dict)
@@ -77,6 +78,22 @@ def columns_in(con: Connection, catalog: str, schema: str = "main") -> dict[str,
         " ORDER BY table_name, column_index"
     ).fetchall():
         tables.setdefault(table, {})[column] = type_
+    return tables
+
+
+def comments_in(con: Connection, catalog: str) -> dict[str, dict[str, str]]:
+    """For each table and view, the comments on its columns, and under "" its own."""
+    tables: dict[str, dict[str, str]] = {}
+    for table, column, comment in con.execute(
+        """SELECT name, part, comment FROM (
+            SELECT database_name, schema_name, table_name AS name, '' AS part, comment FROM duckdb_tables()
+            UNION ALL SELECT database_name, schema_name, view_name, '', comment FROM duckdb_views()
+            UNION ALL SELECT database_name, schema_name, table_name, column_name, comment
+            FROM duckdb_columns()
+        ) WHERE database_name = ? AND schema_name = 'main' AND comment IS NOT NULL""",
+        [catalog],
+    ).fetchall():
+        tables.setdefault(table, {})[column] = comment
     return tables
 
 

@@ -9,7 +9,6 @@ import re
 import warnings
 from html import escape
 from typing import Any
-from urllib.parse import quote as quote_url
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -17,11 +16,15 @@ import pandas as pd
 from assay import database
 from assay.database import Connection
 from assay.display import Table, counted
-from assay.files import write_text
+from assay.files import as_file_name, write_text
 from assay.profiling.sampling import sample
 from assay.published import origin
 from assay.record import describe_source
-from assay.sqltext import quote
+from assay.sqltext import literal, quote
+
+# ydata-profiling writes names, and some values, into its page unescaped. So it gets Unicode noncharacters
+# in place of these, which are escaped afterwards.
+_MARKUP, _STAND_INS = "<>&\"'", "".join(map(chr, range(0xFDD0, 0xFDD5)))
 
 
 def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 1) -> Table:
@@ -29,7 +32,7 @@ def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 
     out, source = origin(db)
     written = []
     for table in tables:
-        page = out / "report" / "profiles" / f"{quote_url(table, safe='').replace('%', '-')}.html"
+        page = out / "report" / "profiles" / f"{as_file_name(table)}.html"
         total = database.one(db, f"SELECT count(*) FROM {quote(*table.split('.'))}")[0]
         frame = _flat(db, sample(db, table, rows, seed))
         if frame.empty:
@@ -58,9 +61,9 @@ def _flat(db: Connection, query: str) -> pd.DataFrame:
             value = f"CAST({value} AS VARCHAR)"
         elif kind.id in ("double", "float"):
             value = f"CASE WHEN isfinite({value}) THEN {value} END"
-        # It writes a column's name into its page unescaped.
-        label = re.sub("[<>&\"']", "_", name)
-        columns.append(f"{value} AS {quote(label)}")
+        if kind.id in ("varchar", "enum") or value.startswith("CAST"):
+            value = f"translate(CAST({value} AS VARCHAR), {literal(_MARKUP)}, {literal(_STAND_INS)})"
+        columns.append(f"{value} AS {quote(name.translate(str.maketrans(_MARKUP, _STAND_INS)))}")
     return db.sql(f"SELECT {', '.join(columns)} FROM ({query})").df()
 
 
@@ -77,7 +80,7 @@ def _render(frame: pd.DataFrame, title: str) -> str:
     ):
         from ydata_profiling import ProfileReport  # takes seconds, so only now
 
-        return ProfileReport(
+        page = ProfileReport(
             frame,
             title=escape(title),
             minimal=True,
@@ -85,6 +88,7 @@ def _render(frame: pd.DataFrame, title: str) -> str:
             correlations={"auto": {"calculate": True}},
             vars={"text": {"words": False}, "cat": {"words": False}},
         ).to_html()
+    return page.translate({ord(new): escape(old) for old, new in zip(_MARKUP, _STAND_INS, strict=True)})
 
 
 def _framed(page: str, caption: str) -> str:

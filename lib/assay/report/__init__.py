@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from assay import database, lineage
+from assay import lineage
 from assay.files import read_json, write_text
-from assay.record import attach_all, staleness
+from assay.record import published_records, staleness
 from assay.report import analysis, catalogue, history, summary
 from assay.report.templating import render
 
@@ -13,11 +13,10 @@ from assay.report.templating import render
 def write(out: Path, redact: Callable[[str], str]) -> Path:
     """Write the pages for the last run, and return the one to open."""
     run = read_json(out / "run.json")
-    with database.open_connection() as con:
-        records = attach_all(con, out)
-        checks = summary.current_checks(run, records)
-        graph = lineage.trace(records)
-        tables = catalogue.describe(con, out, records, checks, graph)
+    records = published_records(out)
+    checks = summary.current_checks(run, records)
+    graph = lineage.trace(records)
+    tables = catalogue.describe(out, records, checks, graph)
     runs = history.add(out, run, tables, checks)
     page = render(
         "index.html.j2",

@@ -5,18 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from assay import database
-from assay.database import Connection
 from assay.files import as_file_name, read_json
 from assay.record import Record
-
-_COLUMNS = """
-SELECT table_name, column_name, data_type, comment FROM duckdb_columns()
-WHERE database_name = ? AND schema_name = 'main' ORDER BY table_name, column_index"""
-_COMMENTS = """
-SELECT table_name, comment FROM duckdb_tables() WHERE database_name = $1 AND schema_name = 'main'
-UNION ALL
-SELECT view_name, comment FROM duckdb_views() WHERE database_name = $1 AND schema_name = 'main'"""
 
 
 @dataclass(frozen=True)
@@ -54,17 +44,13 @@ def anchor(table: str) -> str:
     return as_file_name(table.lower())
 
 
-def describe(
-    con: Connection, out: Path, records: dict[str, Record], checks: list[dict[str, Any]], graph: Any
-) -> list[Entry]:
+def describe(out: Path, records: dict[str, Record], checks: list[dict[str, Any]], graph: Any) -> list[Entry]:
     """Gold first, since that is what a reader will use."""
     profiles = (read_json(out / "profile.json") or {}).get("tables", {})
     entries = []
     for layer, record in reversed(records.items()):
-        comments = dict(con.execute(_COMMENTS, [layer]).fetchall())
-        columns = con.execute(_COLUMNS, [layer]).fetchall()
-        for table, kind in database.relations(con, layer).items():
-            name = f"{layer}.{table}"
+        for table, types in record.columns.items():
+            name, comments = f"{layer}.{table}", record.comments.get(table, {})
             profile = profiles.get(name, {})
             is_current = profile.get("build_id") == record.build_id  # else it describes an earlier build
             figures = {column["name"]: column for column in profile["columns"]} if is_current else {}
@@ -73,13 +59,18 @@ def describe(
                 Entry(
                     name,
                     layer,
-                    kind,
-                    comments[table],
+                    "table" if table in record.rows else "view",
+                    comments.get(""),
                     record.rows.get(table, profile["rows"] if is_current else None),
                     [
-                        Column(column, type_, comment, figures.get(column), graph.column(name, column))
-                        for owner, column, type_, comment in columns
-                        if owner == table
+                        Column(
+                            column,
+                            type_,
+                            comments.get(column),
+                            figures.get(column),
+                            graph.column(name, column),
+                        )
+                        for column, type_ in types.items()
                     ],
                     [check for check in checks if check["table"].lower() == name.lower()],
                     graph.statements(name),

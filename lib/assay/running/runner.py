@@ -2,12 +2,15 @@
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
 
 import nbformat
 from filelock import FileLock, Timeout
@@ -16,15 +19,18 @@ from assay.draft import Draft, sweep
 from assay.errors import AssayError, nearest
 from assay.files import read_json, write_json, write_text
 from assay.options import Options
-from assay.record import published_records, require_same_workbook
+from assay.record import Record, published_records, require_same_workbook
 from assay.running.kernel import Kernel
-from assay.running.outcome import Outcome, status_of
+from assay.running.outcome import Checks, Outcome, status_of
 from assay.running.parameters import declared, resolve
 from assay.running.progress import Progress, shown
 from assay.running.redaction import redactor
 from assay.running.steps import Step, Steps
 from assay.settings import Settings
 from assay.workbook import Workbook
+
+if TYPE_CHECKING:
+    from assay.running.announcing import Announcer
 
 
 def run(
@@ -93,13 +99,13 @@ class Run:
         self.redact = redactor(self.workbook, self.out, self.settings.source)
         self.steps = Steps(self.workbook, self.out, self.settings.location)
         self.last = read_json(self.out / "run.json") or {}
+        self.chores: list[Future[object]] = []
         self.kernels: dict[Path, tuple[Kernel, str]] = {}
 
     def execute(self, notebooks: list[Path], *, force: bool) -> None:
-        with ExitStack() as self.stack, ThreadPoolExecutor(1) as background:
+        with ExitStack() as self.stack, ThreadPoolExecutor(1) as self.background:
             self.scratch = Draft(self.out, "run")
             self.stack.callback(self.scratch.discard)
-            pages = []
             for path, following in zip(notebooks, [*notebooks[1:], None], strict=True):
                 if self.outcome.failure:
                     self.outcome.add(path, "not run", 0, [])
@@ -108,9 +114,19 @@ class Run:
                     print(f"· {path.stem:<14} unchanged", flush=True)
                 else:
                     self._run(path, following)
-                    pages.append(background.submit(self._write_page, path))
-            for page in pages:
-                page.result()
+        for chore in self.chores:
+            chore.result()
+
+    def _later(self, chore: Callable[[], object]) -> None:
+        """Pages and events are made while the next notebook runs. A run with nothing to do loads neither."""
+        self.chores.append(self.background.submit(chore))
+
+    @cached_property
+    def announcer(self) -> "Announcer":
+        from assay.lineage.events import WorkbookRun
+        from assay.running.announcing import Announcer
+
+        return Announcer(WorkbookRun(self.workbook, self.out, self.outcome.id, self.outcome.started))
 
     def _parameters(self, path: Path, source: str) -> dict[str, Any]:
         given = {"out": str(self.out), "source": source, **self.settings.parameters}
@@ -137,6 +153,7 @@ class Run:
             options = replace(
                 self.options, notebook=path.stem, parameters=own, journal=str(self._journal(path))
             )
+            options = replace(options, notes=str(self._journal(path).with_suffix(".txt")))
             folders = {"ASSAY_OUT": str(self.out), "TMPDIR": str(self.scratch.folder)}
             self._journal(path).touch()
             self.kernels[path] = self.stack.enter_context(Kernel(path, options.environment() | folders)), key
@@ -151,6 +168,8 @@ class Run:
         kernel, key = self._start(path)
         if following:
             self._start(following)
+        before = published_records(self.out)
+        self._later(lambda: self.announcer)
         failure = kernel.run(self._parameters(path, self.settings.source), progress.cell, sys.stderr)
         sweep(self.out)  # on a full disk, this makes the room to say so
 
@@ -160,16 +179,35 @@ class Run:
         status = status_of(checks, failure)
         self.outcome.add(path, status, progress.seconds, checks)
         progress.finish(status, len(checks))
-        builds = {layer: record.build_id for layer, record in published_records(self.out).items()}
+        if (notes := self._journal(path).with_suffix(".txt")).exists():
+            print(indent(notes.read_text(encoding="utf-8"), "  "), end="")
+        records = published_records(self.out)
+        builds = {layer: record.build_id for layer, record in records.items()}
         kernel.notebook.metadata["assay"] = {"status": status, "builds": builds}
         write_text(self.out / "notebooks" / path.name, nbformat.writes(self.redact(kernel.notebook)))
         if failure:
             self.outcome.fail(path, failure)
         else:
             self.steps.complete(path, key, self.redact(checks))
+        self._later(lambda: self._write_page(path))
+        self._announce(path, [name for name in records if records[name] != before.get(name)], records, checks)
+
+    def _announce(self, path: Path, published: list[str], records: dict[str, Record], checks: Checks) -> None:
+        told: dict[str, Any] = {"checks": checks, "ended": time.time()}
+        for name in published:
+            self._later(partial(self._tell_layer, records, name, **told))
+        if self.outcome.failure and (left := read_json(Path(f"{self._journal(path)}.draft"))):
+            draft = Record(**left["record"])
+            failed = {"error": self.redact(self.outcome.failure["message"]), "unfinished": left["unfinished"]}
+            self._later(
+                partial(self._tell_layer, records | {draft.layer: draft}, draft.layer, **told, **failed)
+            )
+
+    def _tell_layer(self, *layers: Any, **outcome: Any) -> None:
+        self.announcer.layer(*layers, **outcome)
 
     def _write_page(self, path: Path) -> None:
-        from assay.report import notebook_pages  # slow to load, and a run with nothing to do needs none
+        from assay.report import notebook_pages
 
         notebook_pages.write(self.out, path.stem, self.outcome.summary())
 
@@ -187,5 +225,7 @@ class Run:
             from assay import report
 
             report.write(self.out, self.redact)
+        if not outcome.did_nothing:
+            self.announcer.close(outcome.failure and self.redact(outcome.failure["message"]))
         print(f"{'  ' if status else ''}Report: {shown(index)}", file=sys.stderr if status else sys.stdout)
         return status
