@@ -87,6 +87,10 @@ def _export(con: Connection, gold: Record, to: Path, file_format: str, verbatim:
                     _write_parquet(con, table, draft, gold)
             except duckdb.Error as error:
                 raise AssayError(f"gold.{table['name']} cannot be exported: {error}") from None
+            except RuntimeError as error:
+                if str(error) == "Query interrupted":  # how DuckDB passes on Ctrl-C
+                    raise KeyboardInterrupt from None
+                raise
         rules = CSV_RULES + ("" if verbatim else GUARD_RULE) if file_format == "csv" else ""
         write_text(draft / label, _label(gold, tables, schema) + rules)
         source = gold.source and {key: value for key, value in gold.source.items() if key != "location"}
