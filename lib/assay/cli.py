@@ -1,6 +1,7 @@
 """The `assay` command. Exit status: 0 passed or warned, 1 a check failed, 2 anything else."""
 
 import argparse
+import io
 import re
 import signal
 import sys
@@ -118,6 +119,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a log in another encoding cannot hold every character
+        sys.stdout.reconfigure(errors="replace")
     parser = _parser()
     arguments, unknown = parser.parse_known_args(argv)
     if arguments.action is _lineage and not arguments.workbook and unknown and not unknown[0].startswith("-"):

@@ -25,6 +25,7 @@ class OwnKernelOnly(KernelSpecManager):
 
 
 def launch(workbook: Workbook, out: str | None, arguments: Sequence[str]) -> None:
+    workbook.require_editable()
     if out or os.environ.get("ASSAY_OUT"):  # absolute, since each kernel starts beside its notebook
         os.environ["ASSAY_OUT"] = str(workbook.output(out))
     explore = workbook.folder / "explore.ipynb"

@@ -8,7 +8,8 @@ from pathlib import Path
 from assay.errors import AssayError, nearest
 
 NUMBERED = "[0-9][0-9]*.ipynb"
-CHECKOUT = Path(__file__).resolve().parents[2]
+_IN_WHEEL = Path(__file__).resolve().parent / "bundled"
+BUNDLED = _IN_WHEEL if _IN_WHEEL.exists() else _IN_WHEEL.parents[2]
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,16 @@ class Workbook:
     @classmethod
     def find(cls, name: str | None) -> "Workbook":
         """A workbook by name or folder; with neither, the project's first."""
-        projects = dict.fromkeys([cls.here().root, CHECKOUT])
+        if name and Path(name).is_dir() and (workbook := cls.at(Path(name))).notebooks:
+            return workbook
+        projects = dict.fromkeys([cls.here().root, BUNDLED])
         folders = [f for p in projects for f in (p, p / "notebooks", *sorted(p.glob("notebooks/*/")))]
         known = [cls.at(folder) for folder in folders if any(folder.glob(NUMBERED))]
         found = [workbook for workbook in known if name in (None, workbook.name)]
         if found:
             return found[0]
         if name and Path(name).is_dir():
-            workbook = cls.at(Path(name))
-            if not workbook.notebooks:
-                raise AssayError(f"{name} has no notebook whose name starts with two digits.")
-            return workbook
+            raise AssayError(f"{name} has no notebook whose name starts with two digits.")
         raise AssayError(
             f"No workbook or folder is called {name!r}. {nearest(name or '', (w.name for w in known))}"
         )
@@ -76,4 +76,12 @@ class Workbook:
 
     def output(self, out: str | Path | None) -> Path:
         chosen = out or os.environ.get("ASSAY_OUT")
-        return Path(chosen).expanduser().resolve() if chosen else self.root / "build" / self.name
+        project = Path.cwd() if self.root == _IN_WHEEL else self.root
+        return Path(chosen).expanduser().resolve() if chosen else project / "build" / self.name
+
+    def require_editable(self) -> None:
+        if self.root == _IN_WHEEL:
+            raise AssayError(
+                f"The {self.name} workbook is part of the installed package."
+                f" Take a copy to work in: assay new FOLDER --like {self.name}"
+            )

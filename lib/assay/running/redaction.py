@@ -12,7 +12,7 @@ import nbformat
 from papermill.translators import PythonTranslator
 
 from assay.settings import location_of
-from assay.workbook import CHECKOUT, Workbook
+from assay.workbook import BUNDLED, Workbook
 
 _USER_INFO = re.compile(r"""(?<=://)[^/\s"<>]+@""")
 
@@ -24,7 +24,7 @@ def redactor(workbook: Workbook, out: Path, source: str) -> Callable[[Any], Any]
         Path(tempfile.gettempdir()): "[temp]",
         Path(sys.base_prefix): "[python]",
         Path(sys.prefix): "[python]",
-        CHECKOUT: "[assay]",
+        BUNDLED: "[assay]",
         workbook.root: ".",
         Path(source): "[source]",
         out: "[out]",

@@ -16,6 +16,7 @@ from assay.workbook import Workbook
 
 def refresh(workbook: Workbook) -> None:
     """Run every notebook with its defaults in an empty output folder, just as nbval will."""
+    workbook.require_editable()
     with tempfile.TemporaryDirectory() as out:
         redact = redactor(workbook, Path(out).resolve(), "sample")
         for path in workbook.all_notebooks:

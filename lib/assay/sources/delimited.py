@@ -99,7 +99,8 @@ def load_missing(
 ) -> None:
     """An empty table and a warning, in the place of an optional file."""
     file = delivery.missing[table]
-    detail = f"{file} is missing from {delivery.label}, so this table is empty."
+    why = "was left out on request" if table in delivery.left_out else f"is missing from {delivery.label}"
+    detail = f"{file} {why}, so this table is empty."
     warning = Result(f"{layer.name}.{table}", "its file was delivered", verdict("warn"), 1, 1, detail=detail)
     conclude(Results([warning]))
     fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)

@@ -51,6 +51,7 @@ class Delivery:
     files: list[DeliveredFile]
     parameters: dict[str, Any]
     missing: dict[str, str] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)  # those of them that nobody asked for
 
     @classmethod
     def current(cls, out: Path) -> "Delivery | None":

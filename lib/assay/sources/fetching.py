@@ -38,6 +38,7 @@ def fetch(
     publisher: Publisher,
     files: Patterns,
     optional: Collection[str] = (),
+    left_out: Collection[str] = (),
     downloads: Mapping[str, str] | None = None,
     sample: Mapping[str, Any] | None = None,
     parameters: Mapping[str, Any] | None = None,
@@ -47,11 +48,16 @@ def fetch(
     `source` is "sample", "download", a base URL, a folder, a file, or None for what the output folder
     had last. `files` gives each table's glob patterns, `downloads` each file's address at the publisher,
     `sample` the variables of the sample's SQL, and `parameters` whatever else decided what was fetched.
-    The tables in `optional` may have no file, and are then loaded empty, with a warning.
+    The tables in `optional` may have no file, and are then loaded empty, with a warning. So are those in
+    `left_out`, whose files are neither downloaded nor looked for.
     """
     for table in [optional] if isinstance(optional, str) else optional:
         if table not in files or isinstance(optional, str):
             raise AssayError(f"optional is a list of tables in files, not {table!r}. {nearest(table, files)}")
+    unwanted = {table: _patterns(files, table) for table in left_out}
+    files = {table: patterns for table, patterns in files.items() if table not in unwanted}
+    skipped = [pattern for patterns in unwanted.values() for pattern in patterns]
+    downloads = {name: url for name, url in (downloads or {}).items() if not _is_wanted(Path(name), skipped)}
     workbook = Workbook.here()
     out = workbook.output(out)
     reuse = not source or Options.current().reuse_downloads
@@ -62,7 +68,7 @@ def fetch(
         found = _match(files, optional, _listing(folder), label)
         settings = {**(sample or {}), **settings}
     elif location == "download" or urls.is_url(location):
-        addresses = _addresses(str(source), downloads or {})
+        addresses = _addresses(str(source), downloads)
         origins = {name: address.shown for name, address in addresses.items()}
         label = publisher.name if location == "download" else location
         folder = out / "downloads" / urls.folder_name(location)
@@ -86,7 +92,9 @@ def fetch(
             for table, path in found
         ],
         parameters=settings,
-        missing={table: " or ".join(_patterns(files, table)) for table in files if table not in dict(found)},
+        missing={table: " or ".join(_patterns(files, table)) for table in files if table not in dict(found)}
+        | {table: " or ".join(patterns) for table, patterns in unwanted.items()},
+        left_out=sorted(unwanted),
     )
     delivery.save(out)
     return delivery

@@ -1,0 +1,1 @@
+"""Writing a workbook for the user to own."""
