@@ -76,6 +76,7 @@ def test_download_is_recorded_with_the_servers_date(server, tmp_path):
     assert held(tmp_path) == [OLD]
     assert server.requests[0]["path"] == "/rows?year=1"
     assert source == {
+        "missing": {},
         "location": "download",
         "label": "Acme",
         "invented": False,

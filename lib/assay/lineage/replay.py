@@ -103,7 +103,8 @@ class Replay:
     def _loaded(self, load: dict[str, Any], names: list[str]) -> tuple[Shape, tuple[Relation, ...]]:
         """The SQL of a load reads numbered fields from a variable, so its entry in `loads` is used."""
         in_file = [FILE_NAME if name == load.get("file_column") else name for name in names]
-        files = tuple(Relation(f["name"], Shape(tuple((n, Value()) for n in in_file))) for f in load["files"])
+        labels = [f"{load['missing']} (missing)"] if "missing" in load else [f["name"] for f in load["files"]]
+        files = tuple(Relation(label, Shape(tuple((n, Value()) for n in in_file))) for label in labels)
         self.kinds |= {file.name: "file" for file in files}
         values = (merge(file.as_read.get(name) for file in files) for name in in_file)
         return Shape(tuple(zip(names, values, strict=True))), files

@@ -73,6 +73,8 @@ def row_flows(records: dict[str, Record]) -> list[Flow]:
     if not (silver := records.get("silver")):
         return []
     files = (silver.source or {}).get("files", [])
+    missing = (silver.source or {}).get("missing", {})
+    files = [*files, *({"table": table, "name": f"{name} (missing)"} for table, name in missing.items())]
     return [
         Flow(
             source,

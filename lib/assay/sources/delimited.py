@@ -101,7 +101,7 @@ def load_missing(
     file = delivery.missing[table]
     why = "was left out on request" if table in delivery.left_out else f"is missing from {delivery.label}"
     detail = f"{file} {why}, so this table is empty."
-    warning = Result(f"{layer.name}.{table}", "its file was delivered", verdict("warn"), 1, 1, detail=detail)
+    warning = Result(f"{layer.name}.{table}", "optional file", verdict("warn"), 1, 1, detail=detail)
     conclude(Results([warning]))
     fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
     layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} ({fields})", quiet=True)
