@@ -64,7 +64,7 @@ def merge_or_rebuild(layer: "Layer", settings: Mapping[str, Any]) -> None:
         _say(f"Building {layer.name} from nothing.")
     record.basis = now
     if reasons or not was:
-        layer.rebuilt_after = layer.previous and layer.previous.build_id
+        layer.rebuilt_after = layer.previous.build_id if layer.previous else None
     # The same cells are about to run again, so the earlier runs' statements and checks would only pile up.
     del record.statements[: layer.carried]
     layer.carried, layer.logbook.inherited = 0, []

@@ -20,8 +20,8 @@ class _Pipe(NullIO, WriterFactory):
     def create(self, filename: str) -> Py7zIO:
         return self
 
-    def write(self, data: bytes) -> int:
-        self.consume(data)
+    def write(self, data: bytes | bytearray) -> int:
+        self.consume(bytes(data))
         return len(data)
 
 
