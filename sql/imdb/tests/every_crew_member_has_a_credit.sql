@@ -6,5 +6,5 @@ WITH crew AS (
 )
 SELECT crew.*
 FROM crew
-ANTI JOIN gold.credit
+ANTI JOIN (SELECT * FROM gold.credit WHERE job IN ('director', 'writer')) AS credit
     ON title_id = number_of(tconst) AND person_id = number_of(nconst) AND credit.job = crew.job
