@@ -44,8 +44,9 @@ test-slow: $(READY) ## The tests that need Chromium, a fresh install or minutes 
 refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKBOOK=imdb]
 	@$(BIN)/assay refresh "$$WORKBOOK"
 
-bench: $(READY) ## Time twenty checks together against one by one
+bench: $(READY) ## Time the check planner, then IMDb against a plain load: [SCALE=0.02]
 	@$(BIN)/python bench/planner.py
+	@$(BIN)/python bench/pipeline.py $(if $(SCALE),--scale $(SCALE))
 
 lock: $(READY) ## Pin requirements.txt from pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra graph --no-annotate \
