@@ -119,7 +119,9 @@ def test_fault_is_refused_by_file_and_line(name):
         read(data)
 
 
-@pytest.mark.parametrize(("name", "data"), [("t.csv.gz", PACKED), ("t.csv.bz2", bz2.compress(GOOD))])
+@pytest.mark.parametrize(
+    ("name", "data"), [("t.csv.gz", PACKED), ("t.csv.bz2", bz2.compress(GOOD))], ids=["gzip", "bzip2"]
+)
 def test_archive_is_read(name, data):
     assert read(data, name=name) == ROWS
 
