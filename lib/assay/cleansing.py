@@ -133,10 +133,15 @@ class Staged:
                 f"staged_{table} needs the bronze row: SELECT …, raw AS original FROM bronze.… AS raw"
             )
         raw = {fold(name): name for name, _ in types["original"].children}
+        # The exact name goes first: `price` and `price %` fold alike.
+        exact = {name: name for name, _ in types["original"].children}
+        origins = {name: renamed.get(name, name) for name in types}
         marks = {name: {s for s in ("fault", "trim", "unknown") if f"{name}_{s}" in types} for name in types}
         beside = {"original", "row_fault", "row_filter", *(f"{n}_{s}" for n in marks for s in marks[n])}
         self.columns = [
-            Column(name, type_, raw.get(fold(renamed.get(name, name))), frozenset(marks[name]))
+            Column(
+                name, type_, exact.get(origins[name]) or raw.get(fold(origins[name])), frozenset(marks[name])
+            )
             for name, type_ in types.items()
             if name not in beside
         ]
