@@ -49,5 +49,5 @@ bench: $(READY) ## Time the check planner, then IMDb against a plain load: [SCAL
 	@$(BIN)/python bench/pipeline.py $(if $(SCALE),--scale $(SCALE))
 
 lock: $(READY) ## Pin requirements.txt from pyproject.toml
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra graph --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra graph --extra xlsx --no-annotate \
 		--custom-compile-command "make lock" pyproject.toml -o requirements.txt

@@ -36,7 +36,7 @@ from assay.record import (
     staleness,
 )
 from assay.resources import require_room, watched
-from assay.sources import delimited, xmlrows
+from assay.sources import Json, Layout, Parquet, Sheets, XmlRows, delimited, records, sheets, xmlrows
 from assay.sources.delivery import Delivery
 from assay.sqltext import outline, quote, written_by
 from assay.workbook import Workbook
@@ -199,12 +199,20 @@ class Layer:
         return ".".join(part for part in name if part != "main").lower()
 
     def load(
-        self, table: str, columns: Sequence[str], layout: delimited.Layout | xmlrows.XmlRows, **options: Any
+        self,
+        table: str,
+        columns: Sequence[str],
+        layout: Layout | Json | Parquet | Sheets | XmlRows,
+        **options: Any,
     ) -> None:
-        """Read the delivered files of `table` into an all-text table. See `delimited` and `xmlrows`."""
+        """Read the delivered files of `table` into an all-text table. `layout` says what format they have."""
         with self.generating():
-            if isinstance(layout, xmlrows.XmlRows):
+            if isinstance(layout, XmlRows):
                 xmlrows.load(self, table, columns, layout, **options)
+            elif isinstance(layout, Json | Parquet):
+                records.load(self, table, columns, layout, **options)
+            elif isinstance(layout, Sheets):
+                sheets.load(self, table, columns, layout, **options)
             else:
                 delimited.load(self, table, columns, layout, **options)
 

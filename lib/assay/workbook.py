@@ -18,6 +18,7 @@ class Workbook:
     title: str
     folder: Path
     root: Path
+    source: str | None = None  # what it reads by default, in the place of a sample
 
     @classmethod
     def at(cls, folder: Path) -> "Workbook":
@@ -27,9 +28,15 @@ class Workbook:
             folder /= "notebooks"
         root = next((up.parent for up in (folder, folder.parent) if up.name == "notebooks"), folder)
         described = folder / "workbook.toml"
-        about = tomllib.loads(described.read_text(encoding="utf-8")) if described.exists() else {}
+        try:
+            about = tomllib.loads(described.read_text(encoding="utf-8-sig")) if described.exists() else {}
+        except ValueError as error:
+            raise AssayError(f"{described} is not valid TOML: {error}") from None
         name = about.get("name", root.name if folder.name == "notebooks" else folder.name)
-        return cls(name, about.get("title", name), folder, root)
+        source = about.get("source")
+        if source and source not in ("sample", "download") and "://" not in source:
+            source = str((root / Path(source).expanduser()).resolve())
+        return cls(name, about.get("title", name), folder, root, source)
 
     @classmethod
     def here(cls) -> "Workbook":
@@ -74,10 +81,18 @@ class Workbook:
         files = dict.fromkeys([self.root / "sql" / "macros.sql", self.sql / "macros.sql"])
         return [file for file in files if file.exists()]
 
+    def reusable_sql(self) -> dict[str, bytes]:
+        """The macro files and seeds as they are now."""
+        paths = [*self.macro_files, *sorted(self.sql.glob("seeds/*.csv"))]
+        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
+
     def output(self, out: str | Path | None) -> Path:
         chosen = out or os.environ.get("ASSAY_OUT")
         project = Path.cwd() if self.root == _IN_WHEEL else self.root
-        return Path(chosen).expanduser().resolve() if chosen else project / "build" / self.name
+        folder = Path(chosen).expanduser().resolve() if chosen else project / "build" / self.name
+        if folder.is_file():
+            raise AssayError(f"The output folder cannot be {folder}, which is a file.")
+        return folder
 
     def require_editable(self) -> None:
         if self.root == _IN_WHEEL:

@@ -2,7 +2,10 @@
 
 from assay.sources.delivery import Publisher
 from assay.sources.fetching import OneOf, fetch
+from assay.sources.jsonrows import Json
 from assay.sources.layout import Layout
+from assay.sources.records import Parquet
+from assay.sources.sheets import Sheets
 from assay.sources.xmlrows import XmlRows
 
-__all__ = ["Layout", "OneOf", "Publisher", "XmlRows", "fetch"]
+__all__ = ["Json", "Layout", "OneOf", "Parquet", "Publisher", "Sheets", "XmlRows", "fetch"]

@@ -47,14 +47,18 @@ def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
         try:
             yield io.TextIOWrapper(file, codec, errors="surrogateescape", newline="")
         except UnicodeError:
-            raise wrong_encoding(path.name, encoding) from None
+            raise WrongEncoding(path.name, encoding) from None
 
 
-def wrong_encoding(place: str, encoding: str) -> AssayError:
-    return AssayError(
-        f"{place}: the text is not {encoding.upper()}. Save the file as {encoding.upper()},"
-        ' or name its encoding, as in Layout(encoding="cp1252").'
-    )
+class WrongEncoding(AssayError):
+    """`cause` is the message without its advice, which differs on a command line."""
+
+    def __init__(self, place: str, encoding: str, layout: str = "Layout") -> None:
+        self.cause = f"{place}: the text is not {encoding.upper()}."
+        super().__init__(
+            f"{self.cause} Save the file as {encoding.upper()},"
+            f' or name its encoding, as in {layout}(encoding="cp1252").'
+        )
 
 
 def verify(path: Path, name: str, stop: Event | None = None) -> None:

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -56,25 +56,27 @@ def load(
     *,
     aliases: Mapping[str, str] | None = None,
     file_column: str | None = None,
+    convert: Callable[[Path], list[Path]] = lambda path: [path],
 ) -> None:
     """Make the all-text table `<layer>.<table>` from the files that `fetch` found for it.
 
     `aliases` maps other names that a header may use to names in `columns`. `file_column` adds a last
-    column with the name of each row's file.
+    column with the name of each row's file. `convert` gives the delimited files to read in a file's place.
     """
     require_sound_names(columns, aliases or {}, file_column)
     delivery = delivery_for(layer)
     if table in delivery.missing:
         return load_missing(layer, table, columns, file_column, delivery)
-    paths = delivery.paths(layer.out, table)
+    paths = [copy for path in delivery.paths(layer.out, table) for copy in convert(path)]
     files = [_File(path, find(path, columns, layout, aliases or {})) for path in paths]
-    warnings = _extra_columns(f"{layer.name}.{table}", files)
+    warnings = extra_columns(f"{layer.name}.{table}", {file.path.name: file.header for file in files})
     if warnings:
         conclude(warnings)
     for file in files:
         if above := file.header.lines_above:
             print(f"{file.path.name}: skipped {counted(above, 'line')} above the header.")
-    unverified = [f.path for f in files if not delivery.verified and not tidy.is_needed(f.path, f.header)]
+    packed = [f for f in files if not delivery.verified and archives.compression(f.path.name)]
+    unverified = [f.path for f in packed if not tidy.is_needed(f.path, f.header)]
     is_created = False
     try:
         with _verifying(unverified), TemporaryDirectory(dir=layer.draft.folder) as folder:
@@ -138,20 +140,20 @@ def delivery_for(layer: "Layer") -> Delivery:
     return delivery
 
 
-def _extra_columns(table: str, files: list[_File]) -> Results:
+def extra_columns(table: str, headers: Mapping[str, Header]) -> Results:
     """One result for the table, however many of its files have columns to spare."""
-    wider = [file for file in files if file.header.extra]
+    wider = [file for file, header in headers.items() if header.extra]
     if not wider:
         return Results([])
-    extra = list(dict.fromkeys(name for file in wider for name in file.header.extra))
+    extra = list(dict.fromkeys(name for file in wider for name in headers[file].extra))
     others = f" and {counted(len(wider) - 1, 'other file')}" if len(wider) > 1 else ""
     result = Result(
         table,
         "no extra columns",
         verdict("warn"),
-        examined=len(set(wider[0].header.columns) - {None}) + len(extra),
+        examined=len(set(headers[wider[0]].columns) - {None}) + len(extra),
         failed=len(extra),
-        detail=f"Not loaded from {wider[0].path.name}{others}: {as_text(', '.join(extra))}.",
+        detail=f"Not loaded from {wider[0]}{others}: {as_text(', '.join(extra))}.",
     )
     return Results([result])
 
@@ -240,7 +242,8 @@ def _is_data(header: Header) -> str:
     names = literal(re.sub(r'[\s"]', "", "".join(header.fields), flags=re.ASCII))
     is_header = f"""regexp_replace(concat({fields}), '[\\s"\\x{{FEFF}}]', '', 'g') = {names}"""
     # The first field clears nearly every row at once, which keeps the filter all but free.
-    is_odd = f"field_1 < '!' OR field_1 = {literal(header.fields[0])} OR starts_with(field_1, chr(65279))"
+    first = literal(header.fields[0].strip())
+    is_odd = f"field_1 < '!' OR starts_with(field_1, {first}) OR starts_with(field_1, chr(65279))"
     return f"CASE WHEN {is_odd}\n    THEN {is_filled}\n    AND NOT {is_header} ELSE true END"
 
 

@@ -21,8 +21,8 @@ class OneOf(list[str]):
     """Patterns for a table that is whole in one file, the best first. The first that matches decides."""
 
     def choose(self, matches: list[Path], table: str, label: str) -> list[Path]:
-        best = next(filter(None, ([p for p in matches if _is_wanted(p, [pattern])] for pattern in self)), [])
-        if len({_plain_name(path) for path in best}) > 1:
+        best = next(filter(None, ([p for p in matches if is_wanted(p, [pattern])] for pattern in self)), [])
+        if len({plain_name(path) for path in best}) > 1:
             names = ", ".join(path.name for path in best)
             raise AssayError(
                 f"Several files in {label} could hold {table}: {names}."
@@ -57,15 +57,15 @@ def fetch(
     unwanted = {table: _patterns(files, table) for table in left_out}
     files = {table: patterns for table, patterns in files.items() if table not in unwanted}
     skipped = [pattern for patterns in unwanted.values() for pattern in patterns]
-    downloads = {name: url for name, url in (downloads or {}).items() if not _is_wanted(Path(name), skipped)}
+    downloads = {name: url for name, url in (downloads or {}).items() if not is_wanted(Path(name), skipped)}
     workbook = Workbook.here()
     out = workbook.output(out)
     reuse = not source or Options.current().reuse_downloads
-    source = source or _last_source(out)
+    source = source or _last_source(out, workbook)
     location, settings, origins = location_of(source), dict(parameters or {}), {}
     if location == "sample":
         folder, label = samples.generate(workbook, out, sample or {}), "the invented sample"
-        found = _match(files, optional, _listing(folder), label)
+        found = _match(files, optional, listing(folder), label)
         settings = {**(sample or {}), **settings}
     elif location == "download" or urls.is_url(location):
         addresses = _addresses(str(source), downloads)
@@ -73,7 +73,7 @@ def fetch(
         label = publisher.name if location == "download" else location
         folder = out / "downloads" / urls.folder_name(location)
         needed = [pattern for table in files if table not in optional for pattern in _patterns(files, table)]
-        spare = [name for name in addresses if optional and not _is_wanted(Path(name), needed)]
+        spare = [name for name in addresses if optional and not is_wanted(Path(name), needed)]
         paths = download_all(addresses, folder, reuse=reuse, optional=spare)
         found = _match(files, optional, paths, f"the download from {label}")
     else:
@@ -100,11 +100,11 @@ def fetch(
     return delivery
 
 
-def _last_source(out: Path) -> str:
+def _last_source(out: Path, workbook: Workbook) -> str:
     if last := Settings.of(out):
         return last.source
     delivery = Delivery.current(out)
-    return delivery.location if delivery else SAMPLE
+    return delivery.location if delivery else workbook.source or SAMPLE
 
 
 def _addresses(source: str, downloads: Mapping[str, str]) -> dict[str, urls.Address]:
@@ -120,7 +120,7 @@ def _local(
 ) -> tuple[Path, str, list[tuple[str, Path]]]:
     if path.is_dir():
         label = f"the folder {path.name}"
-        return path, label, _match(files, optional, _listing(path), label)
+        return path, label, _match(files, optional, listing(path), label)
     if not path.is_file():
         raise AssayError(
             f"There is no folder {path}. A source is sample, download, a URL, a folder or a file."
@@ -131,9 +131,10 @@ def _local(
     return path.parent, label, found
 
 
-def _listing(folder: Path) -> list[Path]:
+def listing(folder: Path) -> list[Path]:
+    """Without hidden files, and the lock that Excel keeps beside an open file."""
     try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     except OSError as error:
         raise AssayError(f"The folder {folder.name} cannot be read: {error.strerror}.") from None
 
@@ -150,11 +151,11 @@ def _match(
     missing = []
     for table in files:
         patterns = _patterns(files, table)
-        matches = [path for path in present if path.is_file() and _is_wanted(path, patterns)]
+        matches = [path for path in present if path.is_file() and is_wanted(path, patterns)]
         if isinstance(patterns, OneOf):
             matches = patterns.choose(matches, table, label)
         # Of a file and its compressed twin, the newer comes later and so takes the place.
-        newest = {_plain_name(path): path for path in sorted(matches, key=lambda p: p.stat().st_mtime_ns)}
+        newest = {plain_name(path): path for path in sorted(matches, key=lambda p: p.stat().st_mtime_ns)}
         found += [(table, path) for path in sorted(newest.values())]
         if not matches and table not in optional:
             missing.append(" or ".join(patterns))
@@ -167,10 +168,10 @@ def _match(
     return found
 
 
-def _plain_name(path: Path) -> str:
+def plain_name(path: Path) -> str:
     return path.name.lower().removesuffix(archives.compression(path.name))
 
 
-def _is_wanted(path: Path, patterns: Sequence[str]) -> bool:
-    names = (path.name.lower(), _plain_name(path))
+def is_wanted(path: Path, patterns: Sequence[str]) -> bool:
+    names = (path.name.lower(), plain_name(path))
     return any(name == p.lower() or fnmatchcase(name, p.lower()) for name in names for p in patterns)

@@ -42,22 +42,25 @@ def find(path: Path, columns: Sequence[str], layout: Layout, aliases: Mapping[st
         lines = list(islice(iter(lambda: file.readline(LONGEST_ROW), ""), SEARCHED_LINES))
     if not "".join(lines).strip():
         raise AssayError(f"{path.name} is empty: it has not even a header.")
-    exact = {**aliases, **{column: column for column in columns}}
-    folded = {fold(name): column for name, column in exact.items() if fold(name)}
     candidates = []
     for number, line in enumerate(lines):
         for reading in _readings(layout, line):
             fields = _first_row(lines[number:], reading)
-            # The exact name goes first, so that `price` and `price %` can both be columns.
-            named = tuple(exact.get(field.strip()) or folded.get(fold(field)) for field in fields)
-            candidates.append(Header(fields, named, reading, number))
+            candidates.append(Header(fields, bind(fields, columns, aliases), reading, number))
     header = max(candidates, key=lambda candidate: len(set(candidate.columns) - {None}))
     # Bytes that did not decode, or the zeros that UTF-16 puts between letters.
     if re.search("[\0\udc80-\udcff]", "".join([*lines[: header.lines_above], *header.fields])):
-        raise archives.wrong_encoding(path.name, layout.encoding)
+        raise archives.WrongEncoding(path.name, layout.encoding)
     _require_columns(path.name, header, columns, lines)
     _require_no_data_above(path.name, header, lines)
     return header
+
+
+def bind(fields: Sequence[str], columns: Sequence[str], aliases: Mapping[str, str]) -> tuple[str | None, ...]:
+    """The column of each field. The exact name goes first, so `price` and `price %` can both be columns."""
+    exact = {**aliases, **{column: column for column in columns}}
+    folded = {fold(name): column for name, column in exact.items() if fold(name)}
+    return tuple(exact.get(field.strip()) or folded.get(fold(field)) for field in fields)
 
 
 def _readings(layout: Layout, line: str) -> list[Layout]:

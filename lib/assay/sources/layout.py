@@ -21,6 +21,8 @@ class Layout:
     null: str = ""
     escape: str = ""
     encoding: str = "utf-8"
+    footnotes: bool = False  # whether notes below the last row are skipped
+    slack: int = 0  # how many empty fields a row may lack at its end, or have to spare
 
     def __post_init__(self) -> None:
         if len(self.delimiter) != 1 or len(self.quote) > 1 or len(self.escape) > 1:

@@ -1,0 +1,149 @@
+"""Loading JSON and Parquet files as text, with every column bound by name."""
+
+import glob
+import json
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, NamedTuple
+
+import duckdb
+
+from assay import database
+from assay.checks.run import conclude
+from assay.display import as_text
+from assay.errors import AssayError
+from assay.sources import archives, delimited, jsonrows
+from assay.sources.header import Header, bind
+from assay.sources.jsonrows import Json
+from assay.sources.layout import Layout
+from assay.sqltext import literal, quote
+
+if TYPE_CHECKING:
+    from assay.layer import Layer
+
+
+@dataclass(frozen=True)
+class Parquet:
+    """Values become DuckDB's text for them, and lists, structs and maps become JSON."""
+
+
+class Readable(NamedTuple):
+    """What DuckDB is to read in a file's place, and for each name in the file, SQL for its text."""
+
+    path: Path
+    values: dict[str, str]
+    rows: int
+
+
+def parquet(con: database.Connection, path: Path, spare: Path) -> Readable:
+    """`spare` is where a compressed file is unpacked."""
+    name = path.name
+    if archives.compression(name):
+        with archives.open_bytes(path, name) as packed, spare.open("wb") as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+        path = spare
+    scan = f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
+    try:
+        table, rows = con.sql(f"FROM {scan}"), database.one(con, f"SELECT count(*) FROM {scan}")[0]
+    except duckdb.Error:
+        raise AssayError(f"{name} is cut short, damaged or not a Parquet file. Get it again.") from None
+    values = {}
+    for column, kind in zip(table.columns, table.types, strict=True):
+        is_nested = kind.id in ("list", "array", "struct", "map")
+        values[column] = f"CAST({f'to_json({quote(column)})' if is_nested else quote(column)} AS VARCHAR)"
+    return Readable(path, values, rows)
+
+
+def _json(path: Path, layout: Json, copy: Path) -> Readable:
+    """The copy names its fields by number, since DuckDB takes `id` and `ID` for one name."""
+    fields: dict[str, str] = {}
+    rows = 0
+    with copy.open("w", encoding="utf-8") as file:
+        for record in jsonrows.records(path, layout):
+            rows += 1
+            row = {
+                fields.setdefault(k, f"field_{len(fields)}"): jsonrows.text_of(v) for k, v in record.items()
+            }
+            try:
+                file.write(json.dumps(row, ensure_ascii=False) + "\n")
+            except UnicodeEncodeError:
+                raise AssayError(f"{path.name}, record {rows}: a \\u escape is half a character.") from None
+    return Readable(copy, fields, rows)
+
+
+def _header(
+    name: str, file: Readable, columns: Sequence[str], aliases: Mapping[str, str], optional: Collection[str]
+) -> Header:
+    fields = tuple(file.values)
+    named = bind(fields, columns, aliases)
+    # An empty array has no keys to go by.
+    if fields and (missing := [c for c in columns if c not in named and c not in optional]):
+        raise AssayError(
+            f"{name} has no column {', '.join(missing)}.\nIt has: {as_text(', '.join(fields), 500)}"
+        )
+    if repeated := [column for column in columns if named.count(column) > 1]:
+        raise AssayError(f"{name} has the column {', '.join(repeated)} more than once. Remove or rename one.")
+    return Header(fields, named, Layout(), 0)
+
+
+def load(
+    layer: "Layer",
+    table: str,
+    columns: Sequence[str],
+    layout: Json | Parquet,
+    *,
+    aliases: Mapping[str, str] | None = None,
+    file_column: str | None = None,
+) -> None:
+    """As `delimited.load`."""
+    delimited.require_sound_names(columns, aliases or {}, file_column)
+    delivery = delimited.delivery_for(layer)
+    if table in delivery.missing:
+        return delimited.load_missing(layer, table, columns, file_column, delivery)
+    selects, headers, counts = [], {}, []
+    with TemporaryDirectory(dir=layer.draft.folder) as folder:
+        for number, path in enumerate(delivery.paths(layer.out, table), 1):
+            spare, variable = Path(folder) / str(number), f"{table}_file_{number}"
+            if isinstance(layout, Json):
+                file, optional = _json(path, layout, spare), layout.optional
+                fields = literal(dict.fromkeys(file.values.values() or ["field_0"], "VARCHAR"))
+                reader, options = "read_json", f"format = 'newline_delimited', columns = {fields}, "
+            else:
+                file, optional, reader, options = parquet(layer.con, path, spare), (), "read_parquet", ""
+            header = headers[path.name] = _header(path.name, file, columns, aliases or {}, optional)
+            found = dict(zip(header.columns, file.values.values(), strict=True))
+            values = [f"{found.get(name, 'CAST(NULL AS VARCHAR)')} AS {quote(name)}" for name in columns]
+            values += [f"{literal(path.name)} AS {quote(file_column)}"] if file_column else []
+            database.set_variables(layer.con, {variable: glob.escape(str(file.path))})
+            scan = f"{reader}(getvariable({literal(variable)}), {options}hive_partitioning = false)"
+            selects.append("SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}")
+            counts.append({"name": path.name, "rows": file.rows})
+        if warnings := delimited.extra_columns(f"{layer.name}.{table}", headers):
+            conclude(warnings)
+        try:
+            layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} AS\n{_union(selects)}")
+        except (duckdb.InvalidInputException, duckdb.IOException) as error:
+            names = as_text(", ".join(headers), 200)
+            raise AssayError(f"{names} could not be loaded.\n{as_text(str(error), 300)}") from None
+    try:
+        delivery.paths(layer.out, table)  # none was replaced while it was being read
+    except AssayError:
+        layer.execute(f"DROP TABLE {quote(layer.name, table)}")
+        layer.record.loads.pop(table, None)
+        raise
+    layer.record.loads[table] = {
+        "files": counts,
+        "columns": list(columns),
+        "file_column": file_column,
+        "warnings": [result.summary() for result in warnings],
+    }
+
+
+def _union(selects: list[str]) -> str:
+    """In brackets by the hundred, since years of daily files would pass DuckDB's limit on nesting."""
+    if len(selects) > 100:
+        return _union([f"({_union(selects[n : n + 100])})" for n in range(0, len(selects), 100)])
+    return "\nUNION ALL\n".join(selects)

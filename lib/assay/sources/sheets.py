@@ -1,0 +1,121 @@
+"""Loading the sheets of xlsx files. Each is written out as CSV, and read as any other CSV is."""
+
+import csv
+import datetime as dt
+import io
+import re
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
+
+from assay.display import as_text
+from assay.errors import AssayError, nearest
+from assay.sources import archives, delimited
+from assay.sources.layout import Layout
+
+if TYPE_CHECKING:
+    from assay.layer import Layer
+
+LAYOUT = Layout(footnotes=True)
+
+
+@dataclass(frozen=True)
+class Sheets:
+    """The sheets that hold a table: those of `names` that a file has, or else all its visible ones."""
+
+    names: Sequence[str] = ()
+
+
+def load(layer: "Layer", table: str, columns: Sequence[str], layout: Sheets, **options: Any) -> None:
+    """As `delimited.load`. A row's file is given with its sheet, as in `sales.xlsx [March]`."""
+    with TemporaryDirectory(dir=layer.draft.folder) as folder:
+
+        def copies(path: Path) -> list[Path]:
+            return list(as_csv(path, layout, Path(folder)).values())
+
+        delimited.load(layer, table, columns, LAYOUT, convert=copies, **options)
+
+
+def as_csv(path: Path, layout: Sheets, folder: Path) -> dict[str, Path]:
+    """Write the sheets that are not empty into `folder`, with a line for each row."""
+    try:
+        from openpyxl import load_workbook
+    except ImportError:
+        raise AssayError(
+            f"Reading {path.name} takes Assay's extra xlsx. Install it with: pip install openpyxl"
+        ) from None
+    with archives.open_bytes(path, path.name) as file:
+        data = file.read()
+    names, copies = [layout.names] if isinstance(layout.names, str) else layout.names, {}
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+            values, formulas = (
+                load_workbook(io.BytesIO(data), read_only=True, data_only=only) for only in (True, False)
+            )
+            visible = [sheet.title for sheet in values.worksheets if sheet.sheet_state == "visible"]
+            wanted = [name for name in names if name in values.sheetnames] if names else visible
+            if names and not wanted:
+                raise AssayError(f"{path.name} has no sheet {names[0]!r}. {nearest(names[0], visible)}")
+            for name in wanted:
+                copy = folder / "{} [{}]".format(path.name, re.sub(r'[<>:"/\\|?*]', "_", name))
+                if _write(_rows(copy.name, values[name], formulas[name]), copy):
+                    copies[name] = copy
+    except (BadZipFile, zlib.error, KeyError, ValueError, SyntaxError, OSError) as error:
+        if getattr(error, "errno", None):  # the disk's fault, not the file's
+            raise
+        raise AssayError(
+            f"{path.name} is damaged, has a password, or is not an xlsx file: {as_text(str(error), 200)}."
+        ) from None
+    if not copies:
+        raise AssayError(f"{path.name} is empty: it has not even a header.")
+    return copies
+
+
+def _rows(place: str, values: Any, formulas: Any) -> Iterator[list[str]]:
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # some programs state a size that leaves rows out
+    for cells, written in zip(values.iter_rows(), formulas.iter_rows(), strict=True):
+        for cell, formula in zip(cells, written, strict=True):
+            if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
+                raise AssayError(
+                    f"{place}, cell {formula.coordinate}: the formula was saved without its result."
+                    " Open the file in a spreadsheet program and save it."
+                )
+        yield [_text(cell) for cell in cells]
+
+
+def _text(cell: Any) -> str:
+    match value := cell.value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case dt.datetime() if value.time() == dt.time():
+            return str(value.date())
+        case int() | float() if value % 1 == 0 and abs(value) < 1e15:
+            # The format 00000 is how a spreadsheet keeps the zeros of a postcode.
+            return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+        case float():
+            return f"{value:.15g}"  # a spreadsheet's precision; further digits are left over from arithmetic
+    return str(value)
+
+
+def _write(rows: Iterator[list[str]], target: Path) -> bool:
+    """Columns that are empty from top to bottom are the sheet's margins. False if there is no other."""
+    used: set[int] = set()
+    with TemporaryFile("w+", encoding="utf-8", newline="", dir=target.parent) as ragged:
+        writer = csv.writer(ragged)
+        for row in rows:
+            used.update(place for place, text in enumerate(row) if text.strip())
+            writer.writerow(row)
+        ragged.seek(0)
+        places = sorted(used)
+        with target.open("w", encoding="utf-8", newline="") as file:
+            even = ([row[p] if p < len(row) else "" for p in places] for row in LAYOUT.reader(ragged))
+            csv.writer(file).writerows(even)
+    return bool(used)
