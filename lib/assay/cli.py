@@ -3,12 +3,15 @@
 import argparse
 import io
 import re
+import shlex
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from assay.errors import AssayError
 from assay.options import Options
@@ -69,6 +72,54 @@ def _export(arguments: argparse.Namespace, workbook: Workbook) -> int:
     return 0
 
 
+def _new(arguments: argparse.Namespace) -> int:
+    from assay.scaffold.choices import Choices
+
+    folder = Path(arguments.folder).expanduser().resolve()
+    choices = Choices(**{field.name: getattr(arguments, field.name) for field in fields(Choices)})
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if arguments.like is None:
+        from assay.scaffold.creating import create
+
+        create(folder, arguments.source, choices)
+    elif choices != Choices():
+        raise AssayError("--like copies a workbook as it is. The other options go with --source.")
+    else:
+        from assay.scaffold.like import copy
+
+        copy(Workbook.find(arguments.like), folder)
+    print(f"Wrote {folder}. Build it with: assay run {shlex.quote(arguments.folder)}")
+    return 0
+
+
+def _add_new(commands: Any) -> None:
+    purpose = "Write a workbook for your own files, or copy one to edit."
+    new = commands.add_parser("new", help=purpose, description=purpose, allow_abbrev=False)
+    new.set_defaults(action=_new)
+    new.add_argument("folder", metavar="FOLDER", help="a new or empty folder")
+    start = new.add_mutually_exclusive_group(required=True)
+    start.add_argument(
+        "--source", metavar="FILE_OR_FOLDER", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
+    )
+    start.add_argument("--like", metavar="WORKBOOK", help="a workbook to copy, such as imdb")
+    settle = new.add_argument_group("for what the files leave open").add_argument
+    settle(
+        "--encoding", dest="encodings", action="append", default=[], metavar="[FILES=]NAME",
+        help="such as cp1252, or 'old*.csv=cp1252' for some files (default: utf-8)",
+    )  # fmt: skip
+    settle("--dates", choices=["day-first", "month-first", "year-first"], help="how to read 01/02/2024")
+    settle("--decimal", choices=["point", "comma"], help="the decimal mark, for 1,234 and 1.234")
+    settle("--delimiter", metavar="CHARACTER", help="between fields (default: found among , ; | and tab)")
+    settle("--header-line", type=int, metavar="N", help="the line with the columns' names, from 1")
+    settle(
+        "--key", dest="keys", action="append", default=[], metavar="TABLE=[COLUMN,…]",
+        help="the columns that identify a row; none after the = keeps every row",
+    )  # fmt: skip
+    settle(
+        "--last-file-wins", action="store_true", help="where files disagree on a key, the last by name wins"
+    )
+
+
 def _size(text: str) -> str:
     if not re.fullmatch(r"\d+(\.\d+)? ?[KMGT]i?B", text, re.IGNORECASE):
         raise argparse.ArgumentTypeError(f"give a size with its unit, such as 4GB, not {text!r}")
@@ -90,6 +141,7 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument("--out", metavar="FOLDER", help="default: $ASSAY_OUT, else build/<workbook>")
         return sub
 
+    _add_new(commands)
     run = command(_run, "run", "Run a workbook's numbered notebooks in order.")
     run.add_argument(
         "--source", help="sample, download, a folder or a URL (default: as in the last good run)"
@@ -130,6 +182,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.passed_on and arguments.action is not _lab:
         parser.error(f"unrecognized arguments: {' '.join(arguments.passed_on)}")
     try:
+        if arguments.action is _new:
+            return _new(arguments)
         return arguments.action(arguments, Workbook.find(arguments.workbook))
     except (AssayError, OSError) as error:
         print(error, file=sys.stderr)

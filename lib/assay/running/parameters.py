@@ -55,7 +55,7 @@ def resolve(workbook: Workbook, out: Path, source: str | None, pairs: Sequence[S
                 f"The {workbook.name} workbook has no parameter {name!r}. {nearest(name, known)}"
             )
         asked[name] = _typed(name, text, known[name])
-    last = Settings.of(out) or Settings()
+    last = Settings.of(out) or Settings(workbook.source or SAMPLE)
     chosen = Settings(last.source if source is None else _located(source))
     kept = last.parameters if chosen.location == last.location else {}
     return Settings(chosen.source, {name: value for name, value in (kept | asked).items() if name in known})

@@ -18,10 +18,12 @@ from assay.workbook import Workbook
 Step = dict[str, Any]
 ALWAYS_RUN = "always-run"
 # The clock, chance, and files or settings that did not come through `fetch`: none of these is in the key.
-_OUTSIDE = re.compile(
-    r"""\b(?:now|utcnow|today|random|uuid|gen_random_uuid|open|glob|getenv|read_\w+|\w+_scan|urlopen)\s*\(
-      | \b(?:current_date|current_time\w*|localtime\w*|environ|requests\.|subprocess)
-      | ^\s*(?:attach\s|!|%run\s) | \b(?:from|join)\s+'[^'\n]*\.\w+'""",
+OUTSIDE = re.compile(
+    r"""\b(?:now|utcnow|today|age|get_current_\w+|time\.time|random|default_rng|uuid(?:v?\d)?|gen_random_uuid)\s*\(
+      | \b(?:open|glob|getenv|read_\w+|\w+_scan|urlopen|loadtxt|genfromtxt|np\.load)\s*\(
+      | \b(?:current_date|current_time\w*|localtime\w*|environb?\b|(?<!\.)requests\.|subprocess|random\.\w)
+      | \(["'](?:today|now)["']\) | \b(?:using\s+sample|tablesample)\b | ^\s*(?:attach\s|!|%run\s)
+      | (?:\bfrom|\bjoin)\s+(?:[\w.]+,\s*)?["'](?:\{\{|[^"'\n]*\.(?:[ct]sv|jsonl?|parquet|xlsx|gz)["'])""",
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
 # The runner writes these itself, after every run.
@@ -70,12 +72,31 @@ class Steps:
         texts += [check["sql"] for check in step["checks"]]
         texts += [path.read_text(encoding="utf-8-sig") for path in self.workbook.macro_files]
         is_tagged = any(ALWAYS_RUN in cell.metadata.get("tags", []) for cell in cells)
-        return is_tagged or any(map(_OUTSIDE.search, texts))
+        return is_tagged or any(map(OUTSIDE.search, texts))
 
     def begin(self, notebook: Path) -> None:
         """Forget the step first, so that no way of dying leaves it looking done."""
-        self.replaced, self.before = self.steps.pop(notebook.stem, None), self._snapshot()
+        self.replaced = self.steps.pop(notebook.stem, None)
         write_json(self.out / "steps.json", self.steps)
+        self._remove_pages(self.replaced)
+        self.before = self._snapshot()
+
+    def forget_deleted(self) -> bool:
+        """Remove what is left of notebooks that are gone from the workbook, and say if there were any."""
+        gone = {path.stem for path in self.out.glob("notebooks/*.ipynb")} - {
+            p.stem for p in self.workbook.all_notebooks
+        }
+        for name in gone:
+            self._remove_pages(self.steps.pop(name, None))
+            (self.out / "report" / f"{name}.html").unlink(missing_ok=True)
+            (self.out / "notebooks" / f"{name}.ipynb").unlink()
+        return bool(gone)
+
+    def _remove_pages(self, step: Step | None) -> None:
+        """An old chart or profile would be shared along with the new ones."""
+        for name in step["outputs"] if step else ():
+            if re.fullmatch(r"report/(charts|profiles)/[^/]+", name):
+                (self.out / name).unlink(missing_ok=True)
 
     def complete(self, notebook: Path, key: str, checks: list[dict[str, Any]]) -> None:
         old = self.replaced or {"key": None, "outputs": {}}
@@ -124,9 +145,10 @@ def _states(paths: Iterable[Path]) -> list[Any]:
 
 
 def _code_files(workbook: Workbook) -> list[Path]:
-    """Assay, packages of macros, the workbook's own modules, and the list of what is installed."""
+    """Assay, packages of macros, the modules and files beside the notebooks, and the list of what is installed."""
     packages = [files("assay"), *(files(entry.module) for entry in entry_points(group="assay.macros"))]
     found = [path for package in packages for path in Path(str(package)).rglob("*") if path.suffix != ".pyc"]
     found += [*workbook.folder.glob("*.py"), *workbook.folder.glob("*/*.py"), *workbook.folder.glob("*.toml")]
+    found += [path for path in _listing(workbook.folder) if path.suffix not in ("", ".ipynb")]
     installed = [path for place in sys.path for path in Path(place).glob("*.dist-info/RECORD")]
     return sorted([*found, *installed])

@@ -16,6 +16,11 @@ from assay.workbook import Workbook
 
 def refresh(workbook: Workbook) -> None:
     """Run every notebook with its defaults in an empty output folder, just as nbval will."""
+    if workbook.source not in (None, "sample"):
+        raise AssayError(
+            f"The {workbook.name} workbook reads your own files, and stored outputs would put their rows"
+            " in git. Use `assay run`: it keeps the executed notebooks in the output folder."
+        )
     workbook.require_editable()
     with tempfile.TemporaryDirectory() as out:
         redact = redactor(workbook, Path(out).resolve(), "sample")

@@ -1,0 +1,108 @@
+"""`assay new FOLDER --source FILES`: load the files as the workbook will, look at them, and write it."""
+
+import io
+import json
+import shutil
+from contextlib import redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from assay import database
+from assay.display import as_text, counted
+from assay.errors import AssayError, nearest
+from assay.files import write_text
+from assay.layer import Layer
+from assay.scaffold import spelling, tables, writing
+from assay.scaffold.choices import Choices
+from assay.scaffold.project import require_empty, write_project
+from assay.scaffold.survey import survey
+from assay.scaffold.tables import Table
+from assay.sources import Publisher, Sheets, fetch
+from assay.sources.archives import WrongEncoding
+from assay.workbook import Workbook
+
+
+def create(folder: Path, source: str | Path, choices: Choices) -> None:
+    """Nothing appears in `folder` until all is decided and written."""
+    require_empty(folder)
+    files = Path(source).expanduser().resolve()
+    if not source or not files.exists():
+        raise AssayError(f"The source {str(source)!r} is no file or folder.")
+    # On the same disk, so that the move is a rename, and a large delivery does not fill /tmp.
+    home = next(path for path in (folder, *folder.parents) if path.exists())
+    with TemporaryDirectory(prefix=".assay-new-", dir=home) as temporary:
+        scratch = Path(temporary)
+        project = scratch / "project"
+        workbook = Workbook(
+            spelling.snake(folder.name, "workbook"), folder.name, project / "notebooks", project
+        )
+        write_text(
+            project / "sql" / "macros.sql", (writing.TEMPLATES / "macros.sql").read_text(encoding="utf-8")
+        )
+        try:
+            found, notes = _decide(workbook, files, choices, scratch)
+        except WrongEncoding as error:
+            raise AssayError(
+                f"{error.cause} Name its encoding with --encoding, such as cp1252 (Windows, Latin-1)"
+                " or utf-16. For some files alone: --encoding 'old*.csv=cp1252'."
+            ) from None
+        writing.write_notebooks(workbook.folder, title=workbook.title, tables=found, notes=notes)
+        about = {"name": workbook.name, "title": workbook.title, "source": _place(files, folder)}
+        lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in about.items())
+        write_text(workbook.folder / "workbook.toml", "".join(lines))
+        write_project(
+            project, workbook.name, extras=["xlsx"] * any(isinstance(t.layout, Sheets) for t in found)
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(path != scratch for path in folder.iterdir()):  # filled meanwhile
+            require_empty(folder)
+        for path in project.iterdir():  # one by one, since a shell may be standing in the empty folder
+            shutil.move(path, folder / path.name)
+    _tell(found, notes)
+
+
+def _place(files: Path, folder: Path) -> str:
+    """Data beside the project is named from it, so that the two can move together."""
+    is_beside = files.is_relative_to(folder.parent) and folder.parent.name
+    return (Path("..") / files.relative_to(folder.parent) if is_beside else files).as_posix()
+
+
+def _decide(
+    workbook: Workbook, source: Path, choices: Choices, scratch: Path
+) -> tuple[list[Table], list[str]]:
+    groups, notes = survey(source, choices, scratch)
+    found, out = [Table.of(group) for group in groups], scratch / "out"
+    names = [table.name for table in found]
+    if unknown := [name for name in choices.key_of if name not in names]:
+        raise AssayError(f"--key: there is no table {unknown[0]!r}. {nearest(unknown[0], names)}")
+    fetch(source, out, publisher=Publisher(workbook.title), files={g.name: g.patterns for g in groups})
+    bronze = Layer("bronze", out, workbook, False, {})
+    with bronze.con as con:
+        database.attach(con, scratch / "silver.duckdb", "silver", read_only=False)
+        for table in found:
+            with redirect_stdout(io.StringIO()) as said:
+                raws = [column.raw for column in table.columns]
+                bronze.load(table.name, raws, table.layout, aliases=table.aliases, file_column=table.file)
+            notes += [line for line in said.getvalue().splitlines() if ": skipped " in line][:4]
+            notes += [warning["detail"] for warning in bronze.record.loads[table.name]["warnings"]]
+            tables.decide(con, table, [name for name in names if name != table.name], choices)
+        for table in found:
+            tables.suggest(con, table, names)
+    return found, notes
+
+
+def _tell(found: list[Table], notes: list[str]) -> None:
+    for table in found:
+        key = ", ".join(column.name for column in table.key)
+        print(
+            f"{table.name}: {counted(table.rows, 'row')} of {counted(len(table.columns), 'column')} from"
+            f" {as_text(', '.join(table.group.patterns))}; "
+            + (f"key {key}." if key else "no key, so every row is kept.")
+        )
+        remarks = [f"{column.name} {column.doubt}" for column in table.columns if column.doubt]
+        remarks += ["The totals row is left out."] * bool(table.totals)
+        remarks += ["Where files share a key, the last by name wins."] * table.last_file_wins
+        for remark in remarks:
+            print(f"  {remark}")
+    for note in notes:
+        print(note)

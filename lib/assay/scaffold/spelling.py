@@ -1,0 +1,74 @@
+"""Names for tables and columns, and the user's text as it is written into SQL, Python and markdown."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from assay import database
+from assay.display import as_text
+from assay.profiling.suggestion import as_code
+from assay.running.steps import OUTSIDE
+from assay.sqltext import quote
+
+# What `cleanse` and the starter gold tables put beside a table's own columns.
+TAKEN = ("original", "row_filter", "dropped_for", "is_repeated", "row_count", "rowid")
+
+
+@cache
+def keywords() -> frozenset[str]:
+    with database.open_connection() as con:
+        found = con.execute(
+            "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+        )
+        return frozenset(word for (word,) in found.fetchall())
+
+
+def snake(text: str, default: str) -> str:
+    """`Côte-Sainte Catherine` is cote_sainte_catherine. Other scripts keep their letters."""
+    text = unicodedata.normalize("NFKC", text).replace("%", " percent ").replace("#", " number ")
+    text = "".join(base if (base := unicodedata.normalize("NFD", c)[0]).isascii() else c for c in text)
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text).casefold()
+    name = "_".join("".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split())[:60]
+    if name[:1].isdigit() or OUTSIDE.search(name):
+        return f"{default}_{name}"
+    return re.sub(r"(_fault|_trim|_unknown)$", r"\1_value", name or default)
+
+
+def unused(name: str, taken: Iterable[str]) -> str:
+    folded = {other.casefold() for other in taken}
+    options = (name, *(f"{name}_{number}" for number in range(2, len(folded) + 3)))
+    return next(option for option in options if option.casefold() not in folded)
+
+
+def is_plain(name: str) -> bool:
+    """Whether a name can stand quoted in a `%%sql` cell, which Jinja, jupysql and the runner read too."""
+    is_odd = re.search(r'[{}"\\;]|--|/\*', name) or OUTSIDE.search(name)
+    return bool(name) and name.isprintable() and not is_odd
+
+
+def sql(name: str) -> str:
+    return (
+        name
+        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name.lower() not in keywords()
+        else quote(name)
+    )
+
+
+def python(value: Any) -> str:
+    """A column called `Open (USD)` is escaped, or the runner would take it for a call that reads a file."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{python(key)}: {python(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(python, value))}]"
+    code = as_code(value)
+    if OUTSIDE.search(code):
+        code = code.replace("(", r"\x28")
+    return '"' + "".join(f"\\U{ord(c):08x}" for c in value) + '"' if OUTSIDE.search(code) else code
+
+
+def markdown(text: str, limit: int = 100) -> str:
+    """As a code span, in which nothing is markup. A bar would still end a table's cell."""
+    shown = as_text(text, limit).replace("`", "'").replace("|", "¦")
+    return f"`{shown}`" if shown.strip() else "(no name)"

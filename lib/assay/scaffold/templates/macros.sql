@@ -1,0 +1,43 @@
+-- Macros for this workbook. They exist while a layer is built, and in assay.connect().
+-- Each gives NULL for a text that it cannot convert exactly, and cleanse then quarantines that text.
+
+CREATE OR REPLACE MACRO trimmed(text) AS trim(text, ' ' || chr(9) || chr(10) || chr(13) || chr(160));
+
+-- The typographic minus, spaces and apostrophe as their plain forms.
+CREATE OR REPLACE MACRO plain_signs(text) AS
+    translate(trimmed(text), chr(8722) || chr(160) || chr(8239) || chr(8217), '-  ''');
+
+-- '1.234,5' as '1234.5', given its marks. '007' is a code, and '12,34' has no thousands.
+CREATE OR REPLACE MACRO plain_number(text, point := '.', thousands := '') AS
+    CASE WHEN regexp_matches(text, '\d') AND regexp_full_match(
+        plain_signs(text),
+        '[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(\Q' || thousands || '\E\d{2,3})*\Q' || thousands || '\E\d{3})?'
+            || '(\Q' || point || '\E\d*)?([eE][-+]?\d{1,3})?'
+    ) THEN replace(replace(plain_signs(text), thousands, ''), point, '.') END;
+
+-- A cast alone would round '1.5' to 2. '1.000' is left out too, since it may be a thousand.
+CREATE OR REPLACE MACRO as_integer(text, point := '.', thousands := '') AS
+    TRY_CAST(regexp_extract(plain_number(text, point, thousands), '^([-+]?\d+)(\.0{0,2})?$', 1) AS BIGINT);
+
+CREATE OR REPLACE MACRO as_double(text, point := '.', thousands := '') AS
+    nullif(nullif(TRY_CAST(plain_number(text, point, thousands) AS DOUBLE), 'inf'), '-inf');
+
+-- For a cast to DECIMAL, which would round a number with more places.
+CREATE OR REPLACE MACRO within_places(text, places, point := '.', thousands := '') AS
+    nullif(regexp_extract(plain_number(text, point, thousands), '^[-+]?\d*(\.\d{0,' || places || '}0*)?$'), '');
+
+CREATE OR REPLACE MACRO as_flag(text) AS
+    CASE lower(trimmed(text))
+        WHEN 'true' THEN true WHEN 'yes' THEN true WHEN 'false' THEN false WHEN 'no' THEN false
+    END;
+
+-- %Y alone would take '24' for the year 24.
+CREATE OR REPLACE MACRO as_timestamp(text, formats) AS
+    CASE WHEN year(try_strptime(trimmed(text), formats)) >= 1000 THEN try_strptime(trimmed(text), formats) END;
+
+CREATE OR REPLACE MACRO as_date(text, formats) AS CAST(as_timestamp(text, formats) AS DATE);
+
+-- An ISO time that states its zone, as the time in UTC.
+CREATE OR REPLACE MACRO as_utc(text) AS
+    CASE WHEN regexp_full_match(trimmed(text), '\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,6}0*)?(Z| UTC|[-+][\d:]{2,5})')
+    THEN make_timestamp(epoch_us(TRY_CAST(trimmed(text) AS TIMESTAMPTZ))) END;

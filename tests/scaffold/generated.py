@@ -1,0 +1,52 @@
+"""Writing a workbook from invented files, and running its cells without a kernel."""
+
+from contextlib import chdir
+
+import nbformat
+
+from assay.running.steps import OUTSIDE
+from assay.scaffold.choices import Choices
+from assay.scaffold.creating import create
+from assay.templating import render
+from support import query
+
+
+class Generated:
+    def __init__(self, home, files=(), source=None, **choices):
+        self.data, self.folder, self.out = source or home / "data", home / "book", home / "out"
+        self.deliver(dict(files))
+        create(self.folder, self.data, Choices(**choices))
+
+    def deliver(self, files):
+        for name, content in files.items():
+            self.data.mkdir(exist_ok=True)
+            (self.data / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return self
+
+    def cells(self, pattern="*"):
+        paths = sorted(self.folder.glob(f"notebooks/{pattern}.ipynb"))
+        return [cell for path in paths for cell in nbformat.read(path, as_version=4).cells]
+
+    def run(self, notebooks="[012]*"):
+        names = {}
+        with chdir(self.folder / "notebooks"):
+            for cell in self.cells(notebooks):
+                if cell.cell_type != "code":
+                    continue
+                assert not OUTSIDE.search(cell.source), "the runner would never skip this notebook"
+                if cell.source.startswith("%%sql"):
+                    layer = names.get("gold") or names["silver"]
+                    layer.execute(render(cell.source.removeprefix("%%sql"), {}))
+                else:
+                    exec(cell.source, names)
+                    names["out"] = self.out
+        return self
+
+    def query(self, sql):
+        return query(self.out, sql)
+
+    def rows(self, table):
+        return self.query(f"FROM silver.{table} ORDER BY ALL")
+
+    def types(self, table):
+        return {name: kind for name, kind, *_ in self.query(f"DESCRIBE silver.{table}")}

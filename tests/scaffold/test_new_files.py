@@ -1,0 +1,213 @@
+"""Invented files, as people save them, through `assay new` and the notebooks that it writes."""
+
+import bz2
+import gzip
+import io
+import sys
+from datetime import date, datetime
+from decimal import Decimal
+
+import duckdb
+import openpyxl
+import pytest
+from generated import Generated
+
+from assay import AssayError, CheckFailed
+
+CLEAN = "id,name,day,weight\n1,Zoë,2024-01-13,1234.5\n2,Al,2024-02-01,\n"
+ROWS = [(1, "Zoë", date(2024, 1, 13), 1234.5), (2, "Al", date(2024, 2, 1), None)]
+JSON = (
+    '{"id": 1, "name": "Zoë", "day": "2024-01-13", "weight": 1234.5}',
+    '{"day": "2024-02-01", "id": 2, "name": "Al"}',
+)
+
+
+def xlsx(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def parquet(tmp_path, sql):
+    duckdb.sql(sql).write_parquet(str(tmp_path / "made"))
+    return (tmp_path / "made").read_bytes()
+
+
+def test_every_way_of_saving_gives_the_same_table(tmp_path):
+    header = ["id", "name", "day", "weight"]
+    files = {
+        "clean.csv": CLEAN,
+        "windows.csv.gz": gzip.compress(("\ufeff" + CLEAN.replace("\n", "\r\n")).encode()),
+        "tabs.tsv.bz2": bz2.compress(CLEAN.replace(",", "\t").encode()),
+        "german.csv": "Bericht;;;\nStand:;14.10.2021;15:11\n\n id ; name ;day;weight\n"
+        "1;Zoë;13.01.2024;1.234,5\n"
+        ";;;\nid;name;day;weight\n2; Al ;01.02.2024;***\nSumme;;;1.234,5\n;;;\nQuelle: erfunden;;;\n",
+        "american.txt": 'id,name,day,weight\n1,Zoë,1/13/2024,"1,234.50"\n2,Al,2/1/2024,NA\n* a, b\n',
+        "pandas.csv": ",id,name,day,weight\n0,1.0,Zoë,13 Jan 2024,1234.5\n1,2.0,Al,1 February 2024,nan\n",
+        "lines.jsonl": "\ufeff" + "\r\n\r\n".join(JSON),
+        "array.json": "[\n" + ",\n".join(JSON) + "\n]",
+        "wrapped.json": '{"count": 2, "data": [' + ",".join(JSON) + "]}",
+        "sheet.xlsx": xlsx(
+            A=[["Title"], [], [None, *header], *([None, *row] for row in ROWS), [], ["Invented"]]
+        ),
+        "typed.parquet": parquet(
+            tmp_path,
+            "FROM (VALUES (1, 'Zoë', DATE '2024-01-13', 1234.5), (2, 'Al', DATE '2024-02-01', NULL))"
+            " AS t(id, name, day, weight)",
+        ),
+    }
+    for name, content in files.items():
+        (home := tmp_path / name).mkdir()
+        book = Generated(home, {f"parcels.{name.split('.', 1)[1]}": content}).run()
+        assert book.rows("parcels") == ROWS, name
+        assert list(book.types("parcels")) == header, name
+
+
+def test_no_value_is_changed_by_its_type(tmp_path):
+    columns = {
+        "zeros": (["007", "12"], ["007", "12"]),
+        "long": (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
+        "half": (["1", "1.5"], [1.0, 1.5]),
+        "exact": (["0.12345678901234567891", "1"], [Decimal("0.12345678901234567891"), 1]),
+        "price": (["$1,200.10", "-$3"], [Decimal("1200.10"), -3]),
+        "phone": (["+4930123456", "+15550100200"], ["+4930123456", "+15550100200"]),
+        "lot_code": (["12E3", "14E2"], ["12E3", "14E2"]),
+        "country": (["NA", "NO"], ["NA", "NO"]),
+        "paid": (["Yes", "no"], [True, False]),
+        "mixed": (["5", "five"], ["5", "five"]),
+        "at": (
+            ["2024-01-01T01:00:00+02:00", "2024-01-01T01:00:00Z"],
+            [datetime(2023, 12, 31, 23), datetime(2024, 1, 1, 1)],
+        ),
+        "seen": (
+            ["1/13/2024 1:05 PM", "2024-01-02 03:04:05.5"],
+            [datetime(2024, 1, 13, 13, 5), datetime(2024, 1, 2, 3, 4, 5, 500000)],
+        ),
+    }
+    lines = [list(columns), *zip(*(given for given, _ in columns.values()), strict=True)]
+    book = Generated(tmp_path, {"t.tsv": "\n".join(map("\t".join, lines))}).run()
+    found = zip(columns, zip(*book.rows("t"), strict=True), strict=True)
+    assert {name: list(values) for name, values in found} == {
+        name: want for name, (_, want) in columns.items()
+    }
+
+
+def test_types_come_from_all_rows(tmp_path):
+    book = Generated(tmp_path, {"t.csv": "a,b\n" + "1,2\n" * 30_000 + "1.5,02\n"}).run()
+    assert book.types("t") == {"a": "DOUBLE", "b": "VARCHAR"}
+    assert len(book.rows("t")) == 30_001  # with no key, identical rows are all kept
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "choice", "value"),
+    [
+        ("a;b\nx;01/02/2024\n", "column b.*--dates day-first", {"dates": "day-first"}, date(2024, 2, 1)),
+        ("a;b\nx;13.02.24\n", "column b.*two digits", {"dates": "day-first"}, date(2024, 2, 13)),
+        ("a;b\nx;1,234\n", "column b.*--decimal point", {"decimal": "point"}, 1234),
+        ("a;b\nx;1.234\n", "column b.*--decimal comma", {"decimal": "comma"}, 1234),
+        ("a;b\nx;é\n".encode("cp1252"), "line 2.*--encoding", {"encodings": ["t.*=cp1252"]}, "é"),
+        ("a;b\nx;é\n".encode("utf-16"), "--encoding", {"encodings": ["utf-16"]}, "é"),
+        ("a;7\nx;1\n", "line 1.*--header-line", {"header_line": 1}, 1),
+    ],
+)
+def test_what_is_ambiguous_is_refused_until_an_option_settles_it(tmp_path, content, message, choice, value):
+    with pytest.raises(AssayError, match=rf"t\.csv.*{message}"):
+        Generated(tmp_path, {"t.csv": content})
+    assert [path.name for path in tmp_path.iterdir()] == ["data"]
+    assert Generated(tmp_path, **choice).run().rows("t") == [("x", value)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "is empty"),
+        ("t.csv", "a,a\n1,2\n", "more than once"),
+        ("t.csv", "a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: 2 fields"),
+        ("t.csv", "a,b,c\n1,2,3\nNote: no end\n4,5,6\n", "line 3: 1 field"),
+        ("t.jsonl", '{"a": 1}\n{"a": 2,\n{"a": 3}\n', "line 3: this is not JSON"),
+        ("t.json", '{"a": 1, "a": 2}', "more than once"),
+        ("t.json", "[1, 2]", "record 1"),
+        ("t.parquet", "PAR1", "not a Parquet file"),
+        ("t.xlsx", "a,b", "not an xlsx file"),
+        ("t.xlsx", xlsx(A=[["a"], ["=1+1"]]), "cell A2: the formula"),
+        ("t.pdf", "", "no file to read"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
+)
+def test_a_broken_file_is_refused_by_name(tmp_path, name, content, message):
+    with pytest.raises(AssayError, match=message) as refusal:
+        Generated(tmp_path, {name: content})
+    assert name in str(refusal.value)
+    assert not (tmp_path / "book").exists()
+
+
+def test_a_last_row_with_gaps_is_no_footnote(tmp_path):
+    book = Generated(tmp_path, {"t.csv": "name,age\nAl,3\nMary Ann Lee,\n"}).run()
+    assert book.rows("t") == [("Al", 3), ("Mary Ann Lee", None)]
+
+
+def test_empty_fields_at_the_end_of_a_row_may_be_lacking_or_spare(tmp_path):
+    book = Generated(tmp_path, {"short.csv": "a,b,c\nx,1,\ny,2\n", "spare.csv": "d,e\nx,p,\ny,q,\n"}).run()
+    assert book.rows("short") == [("x", 1, None), ("y", 2, None)]
+    assert book.rows("spare") == [("x", "p"), ("y", "q")]
+
+
+def test_tomorrows_files(tmp_path):
+    files = {
+        "orders_2024-01.csv": "id,n\n1,10\n2,20\n",
+        "orders_2024-02.csv": "N;ID\n20;2\n30;3\n",
+        "orders_lines.csv": "item,size\na,1\na,1\n",
+    }
+    book = Generated(tmp_path, files).deliver({"orders_2025-01.csv": "n,id\n30,3\n40,4\n"}).run()
+    assert book.rows("orders") == [(1, 10), (2, 20), (3, 30), (4, 40)]
+    assert book.rows("orders_lines") == [("a", 1), ("a", 1)]
+    with pytest.raises(CheckFailed, match="not a valid whole number"):
+        book.deliver({"orders_2025-02.csv": "id,n\n5,1.5\n"}).run()
+    with pytest.raises(CheckFailed, match="repeated key"):
+        book.deliver({"orders_2025-02.csv": "id,n\n4,41\n"}).run()
+    with pytest.raises(AssayError, match="orders_2025-02.csv has no column n"):
+        book.deliver({"orders_2025-02.csv": "id,count\n5,1\n"}).run()
+
+
+def test_files_that_disagree_on_a_key(tmp_path):
+    old, new = "id,who,state\n1,a,open\n2,b,open\n", "id,who,state\n2,b,shut\n3,c,open\n"
+    for name in ("dated", "undated", "restarted"):
+        (tmp_path / name).mkdir()
+    dated = Generated(tmp_path / "dated", {"t_2024-01.csv": old, "t_2024-02.csv": new}).run()
+    assert dated.rows("t") == [(1, "a", "open"), (2, "b", "shut"), (3, "c", "open")]
+    with pytest.raises(AssayError, match="--last-file-wins.*--key t="):
+        Generated(tmp_path / "undated", {"t_jan.csv": old, "t_feb.csv": new})
+    assert len(Generated(tmp_path / "undated", keys=["t="]).run().rows("t")) == 4
+    restarted = Generated(tmp_path / "restarted", {"t_1.csv": old, "t_2.csv": "id,who,state\n1,x,shut\n"})
+    assert len(restarted.run().rows("t")) == 3
+
+
+def test_json_keeps_its_digits_and_is_bound_by_name(tmp_path):
+    book = Generated(
+        tmp_path, {"t_1.jsonl": '{"n": 1.10, "in": {"x": [1e400, "é"]}, "rare": 1}\n{"n": 2, "in": null}'}
+    )
+    book.deliver({"t_2.jsonl": '{"in": "", "n": 3}'}).run()
+    assert book.query('SELECT n, "in" FROM bronze.t ORDER BY n') == [
+        ("1.10", '{"x":[1e400,"é"]}'),
+        ("2", None),
+        ("3", ""),
+    ]
+    with pytest.raises(AssayError, match="t_2.jsonl has no column n"):
+        book.deliver({"t_2.jsonl": '{"in": "", "m": 3}'}).run()
+
+
+def test_sheets_with_the_same_columns_are_one_table(tmp_path, monkeypatch):
+    file = xlsx(
+        Jan=[["a", "b"], ["x", 0.1 + 0.2]], Feb=[["b", "a"], [1.234, "y"]], Staff=[["who"], ["Al"]], Blank=[]
+    )
+    book = Generated(tmp_path, {"sales.xlsx": file}).run()
+    assert (book.rows("sales"), book.rows("staff")) == ([("x", 0.3), ("y", 1.234)], [("Al",)])
+    assert "[xlsx]" in (book.folder / "requirements.txt").read_text()
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(AssayError, match="extra xlsx.*pip install"):
+        book.run()

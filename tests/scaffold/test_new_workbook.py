@@ -1,0 +1,120 @@
+"""The workbook that `assay new` writes: its names, its source, and the real files that it must read."""
+
+import csv
+import io
+import re
+import shlex
+from datetime import date
+
+import pytest
+from generated import Generated
+
+from assay import AssayError
+from assay.cli import main
+from assay.running.parameters import declared, resolve
+from assay.workbook import Workbook
+from support import MARKUP, ROOT, assay, last_run, query, real_data
+
+NAMES = [
+    *("", "original", "row_fault", "a", "A", "a_fault", "price", "price %", "raw", "source_file", "select"),
+    *("{{ 1 / 0 }}", 'it\'s "x"; --', "Open (USD)", "current_date", "environment", "two\n#%% py\nlines"),
+    *("金额", "2024 ½", "?", "back\\slash $x :y", "`|", "from 'a.csv'", MARKUP),
+]
+
+
+def oddly_named(home):
+    text = io.StringIO()
+    csv.writer(text).writerows([NAMES, ["x", *range(1, len(NAMES))], ["y", *range(1, len(NAMES))]])
+    return Generated(
+        home, {"d'été [1] {{x}}.csv": text.getvalue(), "requests.csv": "a\n1\n", "order.csv": "b\n"}
+    )
+
+
+def test_names_stay_text_and_apart(tmp_path):
+    book = oddly_named(tmp_path).run("*")
+    assert book.rows("d_ete_x") == [(first, *range(1, len(NAMES))) for first in "xy"]
+    prose = "\n".join(cell.source for cell in book.cells() if cell.cell_type == "markdown")
+    assert MARKUP in prose
+    assert "<img" not in re.sub("`[^`\n]*`", "", prose)
+
+
+def test_the_workbook_reads_its_own_source_and_holds_none_of_it(tmp_path, capsys):
+    book = Generated(tmp_path, {"t.csv": "id,who\n" + "".join(f"{n},Secret{n}\n" for n in range(99))})
+    assert not any(b"Secret" in path.read_bytes() for path in book.folder.rglob("*") if path.is_file())
+    assert not any(cell.get("outputs") for cell in book.cells())
+    assert repr(declared(book.folder / "notebooks" / "20_silver.ipynb")["max_rejected"]) == "0.0"
+    assert resolve(Workbook.at(book.folder), book.out, None, []).source == str(book.data)
+    assert main(["refresh", str(book.folder)]) == 2
+    assert "would put their rows in git" in capsys.readouterr().err
+    with pytest.raises(AssayError, match="not an empty folder"):
+        Generated(tmp_path)
+
+
+def test_an_empty_folder_is_filled(tmp_path):
+    (tmp_path / "book").mkdir()
+    book = Generated(tmp_path, {"t.csv": "a\n1\n"})
+    assert len(Workbook.at(book.folder).notebooks) == 5
+    assert not list(book.folder.glob(".assay*"))
+
+
+def test_real_shop(tmp_path):
+    book = Generated(tmp_path, source=real_data("own") / "shop").run("*")
+    assert [len(book.rows(f"raw_{name}")) for name in ("customers", "orders", "payments")] == [100, 99, 113]
+    assert book.query("SELECT sum(amount_sum) FROM gold.raw_payments_summary") == [(167_200,)]
+    assert book.types("raw_orders")["order_date"] == "DATE"
+    assert any('relationships("order_id", to="raw_orders", field="id")' in c.source for c in book.cells())
+
+
+def test_real_election(tmp_path):
+    book = Generated(tmp_path, source=real_data("own") / "election").run("[0-3]*")
+    assert len(book.types("btw21_kerg2")) == 18
+    facts = "count(*), sum(anzahl), max(wahltag), min(gebietsnummer), list(prozent ORDER BY rowid)[2]"
+    expected = (18_818, 883_645_896, date(2021, 9, 26), "001", 76.583339)
+    assert book.query(f"SELECT {facts} FROM silver.btw21_kerg2") == [expected]
+    assert book.query("SELECT DISTINCT gebietsnummer FROM silver.btw21_kerg2 WHERE gebietsnummer = '01'")
+
+
+def test_real_temperature(tmp_path):
+    book = Generated(tmp_path, source=real_data("own") / "temperature").run("[0-3]*")
+    facts = "count(*), round(sum(jan), 9), count(djf), typeof(max(djf))"
+    assert book.query(f"SELECT {facts} FROM silver.glb_ts_d_sst") == [(143, 8.32, 142, "DOUBLE")]
+
+
+def test_real_bikes(tmp_path):
+    with pytest.raises(AssayError, match="bikes.csv.*--encoding"):
+        Generated(tmp_path, source=real_data("own") / "bikes")
+    book = Generated(tmp_path, source=real_data("own") / "bikes", encodings=["latin-1"]).run("[0-3]*")
+    facts = "count(*), sum(berri_1), max(date)"
+    assert book.query(f"SELECT {facts} FROM silver.bikes") == [(310, 925_365, date(2012, 11, 5))]
+
+
+@pytest.mark.slow
+def test_odd_names_pass_through_a_kernel_and_are_not_run_twice(tmp_path):
+    book = oddly_named(tmp_path)
+    assay("run", book.folder, cwd=tmp_path)
+    assert len(query(book.folder / "build" / "book", "FROM silver.d_ete_x")) == 2
+    assert assay("run", cwd=book.folder).count("unchanged") == 5
+
+
+@pytest.mark.slow
+def test_the_tutorial(tmp_path):
+    """A csv block is saved under the name before it, and an sh block is run."""
+    text = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"(?:`([^`\n]+)`:\n\n)?```(csv|sh|text)\n(.*?)```", text, re.DOTALL)
+    printed = ""
+    for name, kind, body in blocks:
+        if kind == "csv":
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(body, encoding="utf-8")
+        elif kind == "text":
+            assert all(line.strip() in printed for line in body.splitlines()), printed
+        elif body.startswith("assay "):
+            printed = ""
+            for line in body.splitlines():
+                status = 1 if "# fails" in line else 0
+                printed += assay(*shlex.split(line, comments=True)[1:], cwd=tmp_path, expect=status)
+    out = tmp_path / "sales" / "build" / "sales"
+    assert last_run(out)["status"] == "passed"
+    assert query(out, "SELECT count(*), sum(amount) FROM silver.orders") == [(6, 1401)]
+    assert "orders_summary" in (out / "report" / "index.html").read_text(encoding="utf-8")
+    assert (tmp_path / "tables" / "orders_summary.csv").exists()
