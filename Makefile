@@ -36,10 +36,10 @@ lint: $(READY) ## Run ruff and mypy
 	$(BIN)/mypy
 
 test: lint ## Lint, types, pytest, and nbval on every notebook
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
 test-slow: $(READY) ## The tests that need Chromium, a fresh install or minutes of real data
-	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m slow
 
 refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKBOOK=imdb]
 	@$(BIN)/assay refresh "$$WORKBOOK"

@@ -7,6 +7,8 @@ from datetime import datetime
 from importlib import import_module
 from urllib.parse import urlsplit
 
+from assay.record import published_records
+
 FACETS = {
     "parent": "parent_run",
     "errorMessage": "error_message_run",
@@ -46,3 +48,11 @@ def valid_runs(out):
         assert start["eventType"] == "START" and end["eventType"] in ("COMPLETE", "FAIL")
         assert start["job"]["name"] == end["job"]["name"] and start["eventTime"] <= end["eventTime"]
     return {start["job"]["name"]: (start, end) for start, end in runs.values()}
+
+
+def assert_every_table_completed(out):
+    records = published_records(out)
+    workbook = records["gold"].workbook
+    tables = [f"{workbook}.{layer}.{table.lower()}" for layer in records for table in records[layer].columns]
+    ends = {name: end["eventType"] for name, (_, end) in valid_runs(out).items()}
+    assert ends == dict.fromkeys([workbook, *tables], "COMPLETE")

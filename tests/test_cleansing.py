@@ -2,10 +2,11 @@
 
 import json
 
+import duckdb
 import pytest
 
 import assay
-from assay import CheckFailed
+from assay import AssayError, CheckFailed
 from assay.checks import at_least_one, unique
 from assay.record import published_records
 from assay.sqltext import literal
@@ -103,3 +104,34 @@ def test_exact_duplicates_and_trimmed_elements_are_not_rejections(stage, tmp_pat
     silver.cleanse("t", key="id")
     finish(silver)
     assert query(tmp_path, "FROM silver.t") == [(1, 1, [])]
+
+
+def test_a_renamed_column_cannot_hide_its_failed_casts(stage):
+    silver = stage([(1, "big", "a")], max_rejected=1)
+    silver.execute(STAGED.replace("AS size,", "AS bytes,").replace("size_", "bytes_"))
+    with pytest.raises(AssayError, match="staged_t.bytes has no bronze column.*one of Size"):
+        silver.cleanse("t", key="id")
+    assert silver.cleanse("t", key="id", renamed={"bytes": "Size"}).rows[0][:2] == ("nulled", "Size")
+
+
+def test_a_key_that_cleansing_would_blank_drops_its_row(stage):
+    silver = stage([(1, 0, "a"), (2, 5, "a")], max_rejected=1)
+    silver.cleanse("t", key="size")
+    assert silver.con.sql("SELECT size FROM clean_t").fetchall() == [(5,)]
+
+
+def test_a_source_has_one_account(stage):
+    silver = stage([(1, 1, "a")])
+    silver.cleanse("t", key="id")
+    with pytest.raises(AssayError, match="already cleansed into t"):
+        silver.cleanse("tags", key="tags", source="T")
+
+
+def test_an_edited_staged_view_must_be_cleansed_again_and_an_unchanged_one_need_not(stage):
+    silver = stage([(1, 1, "a")])
+    silver.cleanse("t", key="id")
+    silver.execute(STAGED)
+    silver.execute("FROM clean_t")
+    silver.execute(STAGED.replace("'-%'", "'%'"))
+    with pytest.raises(duckdb.CatalogException, match="clean_t"):
+        silver.execute("FROM clean_t")

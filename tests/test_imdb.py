@@ -5,6 +5,7 @@ import pytest
 
 from assay.record import published_records
 from assay.workbook import Workbook
+from openlineage_rules import assert_every_table_completed
 from support import assay, copy_project, last_run, nbval, query, real_data
 
 
@@ -66,6 +67,14 @@ def test_the_pages_carry_imdbs_credit(out):
     pages = list(out.glob("report/**/*.html"))
     assert len(pages) > len(last_run(out)["notebooks"])
     assert [page.name for page in pages if "Information courtesy of IMDb" not in page.read_text()] == []
+
+
+def test_each_table_is_a_completed_openlineage_job(out):
+    assert_every_table_completed(out)
+
+
+def test_the_notebooks_read_nothing_that_keeps_them_from_being_skipped(out):
+    assert "Nothing has changed" in assay("run", "--out", out)
 
 
 def test_outputs_from_real_data_fail_nbval(out, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 import assay
 from assay import AssayError, CheckFailed, ranges
-from assay.checks import not_null, relationships, unique
+from assay.checks import not_null, relationships, row_count, unique
 from assay.draft import sweep
 from assay.layer import Layer
 from assay.record import published_records
@@ -60,6 +60,7 @@ def test_opening_again_keeps_the_draft_and_publishing_again_does_nothing(out):
         "USE bronze; DELETE FROM t WHERE id = 1",
         "ALTER TABLE bronze.t ADD COLUMN more INTEGER",
         "PREPARE p AS INSERT INTO bronze.t VALUES (1); EXECUTE p",
+        "COPY (SELECT 1 AS id) TO 'more.csv'; COPY bronze.t FROM 'more.csv' (HEADER)",
         "CREATE TABLE bronze.other AS SELECT 1",
     ],
 )
@@ -117,6 +118,24 @@ def test_other_parameters_may_give_fewer_rows(out):
     draft(out, tag="a").publish()
     draft(out, rows=1, tag="b").publish()
     assert count(out) == 1
+    with pytest.raises(CheckFailed, match="has 0 rows"):  # no parameter empties a file
+        draft(out, rows=0, tag="c").publish()
+
+
+def test_opening_again_after_editing_a_macro_uses_the_new_one(out, tmp_path):
+    (tmp_path / "sql").mkdir()
+    for rate in (1, 2):
+        (tmp_path / "sql" / "macros.sql").write_text(f"CREATE MACRO rate() AS {rate}")
+        assert assay.open_layer("bronze", out).con.sql("SELECT rate()").fetchall() == [(rate,)]
+
+
+def test_publishing_again_does_not_pass_over_a_later_failure(out):
+    layer = draft(out)
+    layer.publish()
+    with pytest.raises(CheckFailed):
+        layer.check("t", row_count(min_value=9))
+    with pytest.raises(CheckFailed):
+        layer.publish()
 
 
 def test_a_changed_input_or_target_is_refused(out):

@@ -92,3 +92,11 @@ def test_each_statement_of_a_cell_is_recorded(shell):
         ("bronze.t", "CREATE TABLE bronze.t AS SELECT ':a' AS v"),
         ("temp.v", "CREATE TEMP VIEW v AS FROM bronze.t"),
     ]
+
+
+def test_a_long_result_never_mixes_old_rows_with_new(shell):
+    sql(shell, "CREATE TABLE bronze.t AS SELECT 1 AS v FROM range(2000)")
+    before = sql(shell, "FROM bronze.t")
+    shell.user_ns["bronze"].execute("UPDATE bronze.t SET v = 2")
+    with pytest.raises(AssayError, match="Run its query again"):
+        before.DataFrame()

@@ -11,6 +11,7 @@ from assay.lineage import trace
 from assay.record import published_records
 from assay.sources import samples
 from assay.workbook import Workbook
+from openlineage_rules import assert_every_table_completed
 from support import assay, last_run, query, real_data
 
 FIELD = re.compile(r'(?:\\N|"((?:[^"\\]|\\.)*)"|([^,\n]*))(,|\n)', re.DOTALL)
@@ -137,6 +138,9 @@ class TestRealRows:
         assert len(objects) == 7
         for kind in (kind for table in objects for kind in columns[table].values()):
             assert "DECIMAL" not in kind and kind.count("[]") <= 1 and kind.count("STRUCT") <= 1
+
+    def test_each_table_is_a_completed_openlineage_job(self, real):
+        assert_every_table_completed(real[1])
 
     def test_gold_is_traced_to_source_columns(self, real):
         records = published_records(real[1])

@@ -44,12 +44,14 @@ def test_a_violation_exits_1_and_leaves_the_published_layer(shop):
     shop.run("--source", shop.deliver(*GOOD))
     published = (shop.out / "silver.duckdb").read_bytes()
 
-    said = shop.run("--source", shop.deliver("1,tea,2.5", "2,cake,400"), expect=1)
+    newer = shop.deliver("1,tea,2.5", "2,cake,400").rename(shop.root / "newer")
+
+    said = shop.run("--source", newer, expect=1)
 
     assert "✗ silver.orders: accepted_range(price)" in said
     assert "1 of 2 rows fail" in said
     assert "20_silver.ipynb, cell 6. Silver was not published; the last good one is still in place." in said
-    assert "Traceback" not in said
+    assert "Traceback" not in said and "name it again: --source" in said
     assert (shop.out / "silver.duckdb").read_bytes() == published
     run = last_run(shop.out)
     assert run["status"] == "failed"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from assay import AssayError
 from assay.running.parameters import resolve
 from assay.running.redaction import redactor
 from assay.settings import Settings
@@ -58,3 +59,19 @@ def test_only_whole_paths_are_redacted(shop, workbook):
     redact = redactor(workbook, shop.out, "/data")
     text = f"{shop.out}/run.json /data/x.tsv /database https://example.org/data/x"
     assert redact(text) == "[out]/run.json [source]/x.tsv /database https://example.org/data/x"
+
+
+def test_parameters_keep_their_paths_and_tokens_too(shop, workbook):
+    given = ["/srv/clients/acme/rates.csv", "https://feed.example/x?token=hunter2", 3]
+    assert redactor(workbook, shop.out, "sample", *given)(given) == [
+        "[folder]/rates.csv",
+        "https://feed.example/x",
+        3,
+    ]
+
+
+def test_a_damaged_file_is_named(shop, workbook):
+    shop.out.mkdir()
+    (shop.out / "settings.json").touch()
+    with pytest.raises(AssayError, match="settings.json is damaged. Delete it"):
+        resolve(workbook, shop.out, None, [])

@@ -28,8 +28,10 @@ def test_a_run_skips_what_is_unchanged_and_resumes_where_it_failed(shop):
     assert shop.statuses() == ["skipped", "passed"]
     assert "passed every check" in (shop.out / "report" / "index.html").read_text()
 
+    (shop.notebooks / "20_silver.ipynb").unlink()
     shop.run("--force")
-    assert shop.statuses() == ["passed", "passed"]
+    assert shop.statuses() == ["passed"]
+    assert not list(shop.out.glob("*/20_silver.*"))
 
 
 class Folder:
@@ -71,6 +73,7 @@ CHANGES = {
     "the first notebook": (lambda f: edit_notebook(f.bronze, "min_value=0", "min_value=1"), BOTH),
     "a macro": (lambda f: (f.shop.root / "sql" / "macros.sql").write_text("-- new"), BOTH),
     "the sample": (lambda f: (f.shop.root / "sql" / "sample.sql").write_text("-- new"), BOTH),
+    "a file beside the notebooks": (lambda f: (f.shop.notebooks / "rates.csv").touch(), BOTH),
     "a module": (lambda f: (f.shop.notebooks / "helpers.py").touch(), BOTH),
     "bronze, by hand": (lambda f: (f.shop.out / "bronze.duckdb").write_text("from JupyterLab"), BOTH),
     "bronze alone": (lambda f: f.run(only=f.bronze), ["silver"]),
@@ -89,7 +92,15 @@ def test_a_change_reruns_its_notebook_and_those_after_it(shop, name):
 
 
 @pytest.mark.parametrize(
-    "code", ["%%sql\nSELECT current_date", "%%sql\nFROM 'rates.csv'", "pd.read_csv(x)", "tag"]
+    "code",
+    [
+        "%%sql\nSELECT current_date",
+        "%%sql\nFROM 'rates.csv'",
+        "pd.read_csv(x)",
+        "time.time()",
+        '%%sql\nFROM t, "r.csv"',
+        "tag",
+    ],
 )
 def test_a_notebook_that_looks_outside_always_runs(shop, code):
     folder = Folder(shop)

@@ -12,6 +12,7 @@ from threading import Thread
 import duckdb
 import pytest
 
+from openlineage_rules import assert_every_table_completed
 from support import ROOT, assay, copy_project, last_run, query, real_data
 
 LAST_WEEK = "turnstile_240323.txt"
@@ -110,6 +111,10 @@ def test_counted_intervals_hold_exactly_the_people_who_were_invented(sample, tmp
     ]
     assert wrong == []
     assert sum(entries is None for *_, entries, _ in intervals) == 5  # two resets, a jump, a dip and its blip
+
+
+def test_each_table_is_a_completed_openlineage_job(sample):
+    assert_every_table_completed(sample)
 
 
 def test_every_table_and_column_has_a_comment(sample):

@@ -16,6 +16,9 @@ from assay.sqltext import quote
 if TYPE_CHECKING:
     from assay.layer import Layer
 
+# A table after FROM or an inner join. An empty one on the optional side of a join empties nothing.
+_REQUIRED = re.compile(r'\b(?:from|(?<!left )(?<!anti )(?<!full )(?<!outer )join)\s+(?:"?\w+"?\.)*"?(\w+)')
+
 
 def cause(layer: "Layer", table: str, seen: frozenset[str] = frozenset()) -> str | None:
     """The missing file from which `table`, as in `gold.credit`, descends through empty tables alone."""
@@ -29,7 +32,7 @@ def cause(layer: "Layer", table: str, seen: frozenset[str] = frozenset()) -> str
     if file := layer.record.loads.get(name, {}).get("missing"):
         return str(file)
     sql = " ".join(entry["sql"] for entry in layer.record.statements if entry["target"] == table.lower())
-    return _first_cause(layer, re.findall(r"\w+", sql.lower()), seen | {table})
+    return _first_cause(layer, _REQUIRED.findall(sql.lower()), seen | {table})
 
 
 def _first_cause(layer: "Layer", names: Iterable[str], seen: frozenset[str] = frozenset()) -> str | None:

@@ -99,7 +99,7 @@ def audit(layer: "Layer") -> list[Result]:
             source, {"table": source, "filtered": {}, "values": {}, "unknown": {}}
         )
         name, read = "every row accounted for", _count(layer, "bronze", source)
-        if account["table"] not in database.relations(layer.con, "silver"):
+        if account["table"].lower() not in map(str.lower, database.relations(layer.con, "silver")):
             detail = f"No silver table is called {source}, and none names it in cleanse(source=…)."
             results.append(Result(f"bronze.{source}", name, verdict("warn"), read, read, detail=detail))
             continue

@@ -73,7 +73,7 @@ class Column:
         return f"CASE WHEN {is_value} THEN coalesce({stated}, {failed_cast}) END"
 
     @property
-    def clean(self) -> str:
+    def cleaned(self) -> str:
         value = f"nullif({quote(self.name)}, '')" if self.type.id == "varchar" else quote(self.name)
         if "trim" in self.marks:
             cut = f"list_filter({value}, lambda element: NOT list_contains({self.mark('trim')}, element))"
@@ -82,7 +82,7 @@ class Column:
             value = f"CASE WHEN {self.mark('fault')} IS NULL THEN {value} END"
         if "unknown" in self.marks:
             value = f"CASE WHEN {self.mark('unknown')} IS NOT TRUE THEN {value} END"
-        return f"{value} AS {quote(self.name)}"
+        return value
 
 
 def cleanse(
@@ -91,7 +91,7 @@ def cleanse(
     key: Sequence[str],
     *,
     source: str | None = None,
-    renamed: Mapping[str, str] | None = None,
+    renamed: Mapping[str, str | None] | None = None,
     prefer: str | None = None,
     ignore: Sequence[str] = (),
 ) -> Table:
@@ -100,9 +100,18 @@ def cleanse(
     Of rows with the same `key` one is kept: the first by `prefer` (SQL for ORDER BY), then the fullest.
     The others are exact duplicates if they differ from it only in the columns to `ignore`.
     `source` is the bronze table, if it is not called `table`. `renamed` maps a typed column to its bronze
-    column, where the two differ by more than case and punctuation.
+    column, where the two differ by more than case and punctuation, or to None if it is derived and has none.
     """
     source, key = source or table, [key] if isinstance(key, str) else key
+    source = next(
+        (name for name in database.relations(layer.con, "bronze") if name.lower() == source.lower()), source
+    )
+    other = layer.record.accounts.get(source, {}).get("table", table)
+    if other.lower() != table.lower():
+        raise AssayError(
+            f"bronze.{source} is already cleansed into {other}, and its rows are accounted for only once."
+            f" Make {table} from silver.{other} with plain SQL."
+        )
     staged = Staged(layer.con, table, key, renamed or {})
     for sql in [*staged.split(prefer, ignore), QUARANTINE]:
         layer.execute(sql, quiet=True)
@@ -118,7 +127,7 @@ class Staged:
     """The statements that act on one staged view."""
 
     def __init__(
-        self, con: database.Connection, table: str, key: Sequence[str], renamed: Mapping[str, str]
+        self, con: database.Connection, table: str, key: Sequence[str], renamed: Mapping[str, str | None]
     ) -> None:
         self.view, self.repeated, self.suspect, self.clean = (
             quote(f"{stage}_{table}") for stage in ("staged", "repeated", "suspect", "clean")
@@ -135,7 +144,7 @@ class Staged:
         raw = {fold(name): name for name, _ in types["original"].children}
         # The exact name goes first: `price` and `price %` fold alike.
         exact = {name: name for name, _ in types["original"].children}
-        origins = {name: renamed.get(name, name) for name in types}
+        origins = {name: renamed.get(name, name) or "" for name in types}
         marks = {name: {s for s in ("fault", "trim", "unknown") if f"{name}_{s}" in types} for name in types}
         beside = {"original", "row_fault", "row_filter", *(f"{n}_{s}" for n in marks for s in marks[n])}
         self.columns = [
@@ -148,23 +157,35 @@ class Staged:
         for name in [*key, *renamed]:
             if name not in types:
                 raise AssayError(f"staged_{table} has no column {name!r}. {nearest(name, types)}")
-        for name in renamed.values():
+        for name in filter(None, renamed.values()):
             if fold(name) not in raw:
                 raise AssayError(
                     f"The source of {table} has no column {name!r}. {nearest(name, raw.values())}"
                 )
+        self._require_origins(table, list(exact), {*key, *renamed})
         self.key = ", ".join(map(quote, key))
-        missing = " OR ".join(f"{quote(name)} IS NULL" for name in key) or "false"
+        missing = " OR ".join(f"{c.cleaned} IS NULL" for c in self.columns if c.name in key) or "false"
         stated = "row_fault" if "row_fault" in types else "NULL"
         self.fault = f"coalesce({stated}, CASE WHEN {missing} THEN 'invalid key' END)"
         self.filter = "row_filter" if "row_filter" in types else "CAST(NULL AS VARCHAR)"
+
+    def _require_origins(self, table: str, raw: list[str], settled: set[str]) -> None:
+        """Under another name, a value that failed its cast would look like one that never arrived."""
+        spare = [name for name in raw if name not in {column.raw for column in self.columns}]
+        for column in self.columns:
+            if spare and not column.raw and column.name not in settled and column.type.id != "varchar":
+                raise AssayError(
+                    f"staged_{table}.{column.name} has no bronze column of its name, so a failed cast"
+                    f" would go unnoticed. Give cleanse renamed={{{column.name!r}: …}} with its source,"
+                    f" one of {', '.join(spare)}, or with None if it is derived."
+                )
 
     def split(self, prefer: str | None, ignore: Sequence[str]) -> list[str]:
         """Only rows with a fault or a repeated key are ever sorted; the rest stream past."""
         lost = [f"{column.nulled} IS NOT NULL" for column in self.columns]
         lost += [f"len({column.mark('trim')}) > 0" for column in self.columns if "trim" in column.marks]
         wrong = " OR ".join([f"{self.fault} IS NOT NULL", *lost])
-        clean = ",\n    ".join(column.clean for column in self.columns)
+        clean = ",\n    ".join(f"{column.cleaned} AS {quote(column.name)}" for column in self.columns)
         sound = f"{self.filter} IS NULL AND {self.fault} IS NULL"
         if not self.key:
             return [

@@ -39,7 +39,9 @@ def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) ->
     try:
         con.execute(f"ATTACH {literal(str(path))} AS {quote(name)}{' (READ_ONLY)' if read_only else ''}")
     except duckdb.Error as error:
-        hint = " Another program has it open for writing: close it there." if "lock" in str(error) else ""
+        hint = " If it is damaged, delete it, and run again."
+        if "set lock" in str(error):
+            hint = " Another program has it open for writing: close it there."
         raise AssayError(f"{path.name} cannot be opened.{hint}\n{error}") from None
 
 

@@ -27,11 +27,9 @@ def inspect(layer: "Layer", accept_changes: bool) -> list[dict[str, Any]]:
         )
     _require_one_schema(layer)
     layer.record.starved = absence.starved(layer)
-    results = absence.without_excused(layer, _current_results(layer))
-    if any(result.status == "fail" for result in results):
-        conclude(Results(result for result in results if result.status == "fail"))
+    results = require_no_failure(layer)
     # The row accounting checks the quarantine.
-    checked = {*layer.logbook.checked(), *layer.record.starved, "silver.quarantine"}
+    checked = {*layer.logbook.checked(), "silver.quarantine"}
     if unchecked := [table for table in tables if f"{layer.name}.{table}" not in checked]:
         raise AssayError(
             f"No check has run on {', '.join(unchecked)} since it was last written."
@@ -50,6 +48,13 @@ def inspect(layer: "Layer", accept_changes: bool) -> list[dict[str, Any]]:
     header_warnings = [check for load in layer.record.loads.values() for check in load["warnings"]]
     everything = [*layer.logbook.inherited, *header_warnings, *(r.summary() for r in [*results, *final])]
     return list({(check["table"], check["name"], check["sql"]): check for check in everything}.values())
+
+
+def require_no_failure(layer: "Layer") -> Results:
+    results = absence.without_excused(layer, _current_results(layer))
+    if any(result.status == "fail" for result in results):
+        conclude(Results(result for result in results if result.status == "fail"))
+    return results
 
 
 def _require_one_schema(layer: "Layer") -> None:
@@ -94,7 +99,8 @@ def _singular_tests(layer: "Layer") -> list[Result]:
 def _shrinkage(layer: "Layer", tables: dict[str, str], accepted: bool) -> list[Result]:
     """Tables that vanished, emptied or halved since the published layer."""
     before, now = layer.previous, layer.record
-    if before is None or before.parameters != now.parameters:
+    # Other parameters may well select nothing from the same files, but they do not empty a file.
+    if before is None or (before.parameters != now.parameters and layer.name != LAYERS[0]):
         return []
     if (before.source or {}).get("invented") != (now.source or {}).get("invented"):
         return []

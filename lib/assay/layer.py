@@ -1,7 +1,5 @@
 """A layer under construction: open it, write to it, check it, publish it."""
 
-import re
-import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from duckdb import StatementType
 
-from assay import absence, cleansing, database, display, gate, incremental, ranges
+from assay import absence, cleansing, database, display, gate, incremental, ranges, statements
 from assay.checks.model import Check
 from assay.checks.results import Results
 from assay.checks.run import conclude, evaluate
@@ -27,7 +24,6 @@ from assay.record import (
     attach_all,
     attach_published,
     columns_in,
-    columns_of,
     comments_in,
     describe_source,
     macros_in,
@@ -38,12 +34,8 @@ from assay.record import (
 from assay.resources import require_room, watched
 from assay.sources import Json, Layout, Parquet, Sheets, XmlRows, delimited, records, sheets, xmlrows
 from assay.sources.delivery import Delivery
-from assay.sqltext import outline, quote, written_by
 from assay.workbook import Workbook
 
-_READS = (StatementType.SELECT, StatementType.SET, StatementType.CALL, StatementType.PRAGMA)
-_MACRO = re.compile(r"(create|drop)( or replace)?( temp| temporary)? (macro|function) ")
-_CREATE = re.compile(r"create (?!table if not exists )")
 _open: dict[tuple[Path, str], "Layer"] = {}
 
 
@@ -62,12 +54,15 @@ def open_layer(name: str, out: str | Path | None = None, *, keep: bool = False, 
     if layer and not layer.is_published and (changed := layer.changed_since_opened()):
         print(f"{changed}, so this draft starts afresh.")
         layer = None
+    if layer and not layer.is_published and layer.reusable_sql != workbook.reusable_sql():
+        print("A macro or seed has changed, so this draft starts afresh.")
+        layer = None
     if not layer or layer.is_published or (layer.keep, layer.parameters) != (keep, parameters):
         layer = _open[folder, name] = Layer(name, folder, workbook, keep, parameters)
     if shell := display.shell():
         from assay import magic
 
-        magic.bind(shell, layer.con, layer.execute)
+        magic.bind(shell, layer.con, layer.execute, lambda: len(layer.record.statements))
         print(describe_source(layer.record.source))
     return layer
 
@@ -79,7 +74,7 @@ class Layer:
         self, name: str, out: Path, workbook: Workbook, keep: bool, parameters: dict[str, Any]
     ) -> None:
         self.name, self.out, self.workbook, self.keep, self.parameters = name, out, workbook, keep, parameters
-        self.is_published = self._is_generating = False
+        self.is_published = self.is_generating = False
         self.carried = 0  # how many of the record's statements came with a kept layer
         self.rebuilt_after: str | None = None  # the published build whose rows were not kept
         require_same_workbook(published_records(out), workbook.name)
@@ -98,6 +93,7 @@ class Layer:
         if keep and self.previous:
             self._carry_over(self.previous)
         database.attach(self.con, self.draft.file, name, read_only=False)
+        self.reusable_sql = workbook.reusable_sql()
         database.load_reusable_sql(self.con, workbook)
         database.set_variables(self.con, parameters)
         self.record.seeds, self.record.macros = columns_in(self.con, "memory", "seeds"), macros_in(self.con)
@@ -138,65 +134,16 @@ class Layer:
 
     def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False) -> None:
         """Run SQL as a `%%sql` cell does: recorded, and what it writes needs checking again."""
-        for statement in self.con.extract_statements(sql):
-            text = statement.query.strip().removesuffix(";")
-            if statement.type in _READS:
-                with watched(self.con, "query"):
-                    self.con.execute(text, parameters)
-            else:
-                self._write(text, parameters, quiet)
-
-    def _write(self, sql: str, parameters: Any, quiet: bool) -> None:
-        target = self._qualified(written_by(sql))
-        if self.is_published and (
-            target.startswith(f"{self.name}.") or f" {self.name} . " in outline(sql)[:80]
-        ):
-            self._reopen()
-        if target:
-            self.logbook.written(target)
-        elif (
-            outline(sql)
-            .lower()
-            .startswith(("execute", "explain analyze", "rollback", "abort", "import", "copy from"))
-        ):
-            self.logbook.written(None)
-        entry: dict[str, Any] = {"sql": sql, "target": target, "generated": self._is_generating}
-        entry["started"], self.unfinished = round(time.time(), 3), entry
-        with watched(self.con, target):
-            self.con.execute(sql, parameters)
-        entry["seconds"], self.unfinished = round(max(0, time.time() - entry["started"]), 3), None
-        self.record.statements.append(entry)
-        # The count of a table made IF NOT EXISTS says nothing of what it holds.
-        is_new_table = target.startswith(f"{self.name}.") and _CREATE.match(outline(sql).lower())
-        if is_new_table and not quiet and (count := self.con.fetchall()):
-            print(f"{target}: {display.counted(count[0][0], 'row')}")
-        self._note_definitions(entry)
-
-    def _note_definitions(self, entry: dict[str, Any]) -> None:
-        """What lineage cannot read from the text. Only for statements that return no rows of their own."""
-        words = outline(entry["sql"]).lower()
-        if _MACRO.match(words):
-            entry["macros"] = macros_in(self.con)
-        elif entry["target"] and words.startswith(("create", "alter")):
-            entry["columns"] = columns_of(self.con, entry["target"])
-        else:
-            return
-        self.con.execute('SELECT true AS "Success" LIMIT 0')  # a cell shows the connection's last result
+        statements.execute(self, sql, parameters, quiet)
 
     @contextmanager
     def generating(self) -> Iterator[None]:
         """Mark the statements run meanwhile as a helper's, not the notebook's author's."""
-        before, self._is_generating = self._is_generating, True
+        before, self.is_generating = self.is_generating, True
         try:
             yield
         finally:
-            self._is_generating = before
-
-    def _qualified(self, name: tuple[str, ...]) -> str:
-        if len(name) == 1 or name[:1] == ("main",):
-            temporary = name[-1].lower() in map(str.lower, database.relations(self.con, "temp"))
-            name = ("temp" if temporary else database.one(self.con, "SELECT current_database()")[0], name[-1])
-        return ".".join(part for part in name if part != "main").lower()
+            self.is_generating = before
 
     def load(
         self,
@@ -222,23 +169,8 @@ class Layer:
             return cleansing.cleanse(self, table, key, **options)
 
     def store(self, table: str, view: str, *, by: str, weigh: str) -> None:
-        """Store a view as a table, one range of the column `by` at a time. See `ranges.conditions`."""
-        target, source = quote(self.name, table), quote(*view.split("."))
-        whole = f"CREATE OR REPLACE TABLE {target} AS SELECT * FROM {source}"
-        first, *others = ranges.conditions(self.con, by, weigh)
-        start = time.perf_counter()
-        self.execute(f"{whole} WHERE {first}", quiet=True)
-        try:
-            for part, condition in enumerate(others, 2):
-                with watched(self.con, f"{self.name}.{table}, part {part} of {len(others) + 1}"):
-                    self.con.execute(f"INSERT INTO {target} SELECT * FROM {source} WHERE {condition}")
-        except BaseException:
-            self.execute(f"DROP TABLE {target}")  # a part must not pass for the whole
-            raise
-        # The ranges depend on the machine, so the record has the model alone.
-        self.record.statements[-1] |= {"sql": whole, "seconds": round(time.perf_counter() - start, 3)}
-        rows = database.one(self.con, f"SELECT count(*) FROM {target}")[0]
-        print(f"{self.name}.{table}: {display.counted(rows, 'row')}")
+        """Store a view as a table, one range of the column `by` at a time. See `ranges.store`."""
+        ranges.store(self, table, view, by, weigh)
 
     def merge_or_rebuild(self, **settings: Any) -> None:
         """Drop the kept tables if the model, the kind of source or a setting has changed since."""
@@ -285,6 +217,8 @@ class Layer:
                 if changed := self.changed_since_opened():
                     raise AssayError(f"{changed}. Run this notebook again from the top.")
                 self._swap()
+        else:
+            gate.require_no_failure(self)
         tables, checks = database.relations(self.con, self.name), self.record.checks
         warnings = sum(check["status"] != "pass" for check in checks)
         print(
@@ -307,7 +241,7 @@ class Layer:
         attach_published(self.con, self.out, self.name)
         self.is_published = True
 
-    def _reopen(self) -> None:
+    def reopen(self) -> None:
         """A cell that writes is run again after `publish`: go on in a copy of what was published."""
         self.previous = self.record
         with folder_lock(self.out):

@@ -32,6 +32,7 @@ _STARTS_AS_SQL = re.compile(
     _ASSIGNMENT + r"(select|from|with|create|insert|update|delete|merge|set|values|pivot|copy|comment)\s",
     re.I,
 )
+_QUERY = re.compile(r"select|from|with|values|$", re.I)
 
 Execute = Callable[[str, Any], object]
 
@@ -58,13 +59,14 @@ class Cursor:
     def execute(self, sql: str, parameters: Any = None) -> None:
         self.query = (sql.translate(_UNMASK), parameters or None)
         self.connection.run(*self.query)
+        self.connection.writes += not _QUERY.match(outline(self.query[0]))
         con = self.connection.con
         self.description, self.served = con.description, 0
         self.rows = con.fetchmany(PREFETCH) if self.description else []
         self.whole = len(self.rows) < PREFETCH
         if not self.whole and con.extract_statements(self.query[0])[-1].type != duckdb.StatementType.SELECT:
             self.rows, self.whole = self.rows + con.fetchall(), True
-        self.connection.last = self
+        self.connection.last, self.state = self, self.connection.state()
 
     def executemany(self, sql: str, many: Any) -> None:
         for parameters in many:
@@ -78,6 +80,10 @@ class Cursor:
         return rows
 
     def _read_whole(self) -> None:
+        if self.state != self.connection.state():
+            raise AssayError(
+                "Something was written since this long result was first shown. Run its query again."
+            )
         # A second run may come in another order, so the rows already served are taken out by value.
         rest = self.connection.con.execute(*self.query).fetchall()
         for row in self.rows[: self.served]:
@@ -96,10 +102,13 @@ class Cursor:
 class Wire(ConnectionWrapper):
     """The connection as SQLAlchemy sees it."""
 
-    def __init__(self, con: Connection, run: Execute) -> None:
+    def __init__(self, con: Connection, run: Execute, written: Callable[[], int]) -> None:
         super().__init__(con)
-        self.con, self.run = con, run
+        self.con, self.run, self.written, self.writes = con, run, written, 0
         self.last: Cursor | None = None
+
+    def state(self) -> tuple[int, int]:
+        return self.writes, self.written()
 
     def cursor(self) -> Any:
         return Cursor(self)
@@ -114,14 +123,17 @@ class Wire(ConnectionWrapper):
         """The connection belongs to its layer, or to whoever called `connect`."""
 
 
-def bind(shell: Any, con: Connection, run: Execute) -> None:
-    """From now on `%%sql` hands each statement to `run`, and reads its result from `con`."""
+def bind(shell: Any, con: Connection, run: Execute, written: Callable[[], int] = int) -> None:
+    """From now on `%%sql` hands each statement to `run`, and reads its result from `con`.
+
+    `written` counts the statements that wrote to `con` by other ways.
+    """
     if "sql" not in shell.extension_manager.loaded:
         with capture_output():  # its tips about configuration files
             shell.extension_manager.load_extension("sql")
     magic = shell.magics_manager.registry["SqlMagic"]
     magic.displaycon, magic.feedback, magic.named_parameters = False, 0, "disabled"
-    wire = Wire(con, run)
+    wire = Wire(con, run, written)
     engine = sqlalchemy.create_engine(
         "duckdb+assay://", creator=lambda: wire, poolclass=sqlalchemy.StaticPool
     )
@@ -176,7 +188,7 @@ def _finish(result: Any, cursor: Cursor | None) -> Any:
         return result
     result._dialect = None  # for "duckdb", jupysql runs an old result's statement again to read it
     columns = [column[0] for column in cursor.description or ()]
-    is_query = re.match(r"select|from|with|values|$", outline(cursor.query[0]), re.I)
+    is_query = _QUERY.match(outline(cursor.query[0]))
     return None if columns in ([], ["Count"], ["Success"]) and not is_query else result
 
 

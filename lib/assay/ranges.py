@@ -1,13 +1,39 @@
 """Storing a view one range of keys at a time. DuckDB cannot spill lists that it is still gathering."""
 
+import time
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from assay import database
 from assay.database import Connection
+from assay.display import counted
 from assay.errors import AssayError
+from assay.resources import watched
 from assay.sqltext import literal, quote
 
-BYTES_PER_ROW = 1000  # of the memory limit; about three times what a gathered struct was seen to need
+if TYPE_CHECKING:
+    from assay.layer import Layer
+
+BYTES_PER_ROW = 1000  # of the memory limit
+
+
+def store(layer: "Layer", table: str, view: str, key: str, weigh: str) -> None:
+    target, source = quote(layer.name, table), quote(*view.split("."))
+    whole = f"CREATE OR REPLACE TABLE {target} AS SELECT * FROM {source}"
+    first, *others = conditions(layer.con, key, weigh)
+    start = time.perf_counter()
+    layer.execute(f"{whole} WHERE {first}", quiet=True)
+    try:
+        for part, condition in enumerate(others, 2):
+            with watched(layer.con, f"{layer.name}.{table}, part {part} of {len(others) + 1}"):
+                layer.con.execute(f"INSERT INTO {target} SELECT * FROM {source} WHERE {condition}")
+    except BaseException:
+        layer.execute(f"DROP TABLE {target}")  # a part must not pass for the whole
+        raise
+    # The ranges depend on the machine, so the record has the model alone.
+    layer.record.statements[-1] |= {"sql": whole, "seconds": round(time.perf_counter() - start, 3)}
+    rows = database.one(layer.con, f"SELECT count(*) FROM {target}")[0]
+    print(f"{layer.name}.{table}: {counted(rows, 'row')}")
 
 
 def conditions(con: Connection, key: str, weigh: str) -> list[str]:

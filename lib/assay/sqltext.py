@@ -15,7 +15,7 @@ _WRITE = re.compile(
        | ^(?:alter|drop)\s(?:table|view)\s(?:if\sexists\s)?
        | ^(?:with\s.*?\s)??(?:insert\s(?:or\s\w+\s)?into|update|delete\sfrom|merge\sinto)\s
        | ^truncate\s(?:table\s)?
-       | ^copy\s(?=.*\sfrom\s)(?!from\s))"""
+       | ^copy\s(?=.*\sfrom(?:\s|$))(?!from\s))"""
     rf"(?P<name>(?:{_PART})(?:\s\.\s(?:{_PART}))*)(?:\srename\sto\s(?P<renamed>{_PART}))?",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )

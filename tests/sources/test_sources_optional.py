@@ -144,3 +144,20 @@ def test_only_a_404_of_an_optional_file_is_forgiven(server):
     server.forbidden.append("/tags.csv")
     with pytest.raises(AssayError, match="tags.csv could not be downloaded.*403"):
         get(server.url)
+
+
+def test_a_missing_file_does_not_excuse_a_table_that_it_did_not_empty():
+    silver = build("in")
+    joined = "silver.films LEFT JOIN silver.tags USING (id)"
+    silver.execute(f"CREATE TABLE silver.t AS SELECT id, 1 AS tags FROM {joined} LIMIT 0")
+    with pytest.raises(CheckFailed):
+        silver.check("t", at_least_one("id"))
+
+
+def test_a_file_that_is_left_out_is_not_read_although_it_is_there():
+    deliver("in", "tags")
+    fetch("in", "out", publisher=Publisher("Acme"), files=FILES, left_out=["tags"])
+    bronze = assay.open_layer("bronze", "out")
+    bronze.load("tags", ["id"], Layout())
+    assert bronze.con.sql("FROM bronze.tags").fetchall() == []
+    assert "tags.csv was left out on request" in bronze.record.loads["tags"]["warnings"][0]["detail"]

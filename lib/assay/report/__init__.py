@@ -16,7 +16,7 @@ def write(out: Path, redact: Callable[[str], str]) -> Path:
     records = published_records(out)
     checks = summary.current_checks(run, records)
     graph = lineage.trace(records)
-    tables = catalogue.describe(out, records, checks, graph)
+    tables = catalogue.describe(out, records, summary.current_checks({"checks": []}, records), graph)
     runs = history.add(out, run, tables, checks)
     page = render(
         "index.html.j2",

@@ -1,5 +1,6 @@
 """How a run went: `run.json`, and the same in the terminal."""
 
+import shlex
 import sys
 import time
 import uuid
@@ -60,6 +61,8 @@ class Outcome:
 
     def summary(self) -> dict[str, Any]:
         delivery = Delivery.current(self.out)
+        if delivery and delivery.location != self.settings.location:
+            delivery = None  # this run's fetch failed, and that is an earlier one's
         source = delivery and {
             key: value for key, value in delivery.provenance().items() if key != "location"
         }
@@ -81,6 +84,9 @@ class Outcome:
         """Print the verdict, and return the exit status."""
         if self.failure:
             print(f"\n{self.failure['message']}\n  {self.failure['where']}", file=sys.stderr)
+            if (last := Settings.of(self.out)) and last.location != self.settings.location:
+                again = shlex.quote(self.settings.location)
+                print(f"  To try this source again, name it again: --source {again}", file=sys.stderr)
             return 1 if self.failure["is_check"] else 2
         print()
         list_warnings(self.checks)
@@ -109,3 +115,6 @@ class Outcome:
         given = ", ".join(f"{name}={value!r}" for name, value in self.settings.parameters.items())
         print(f"Workbook {self.workbook.name}, into {shown(self.out)}")
         print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
+        held = (self.before["bronze"].source if "bronze" in self.before else None) or {"location": place}
+        if held["location"] != place:
+            print(f"This replaces what bronze holds, which is from {held['label']}.", flush=True)

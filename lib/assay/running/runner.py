@@ -27,6 +27,7 @@ from assay.running.progress import Progress, shown
 from assay.running.redaction import redactor
 from assay.running.steps import Step, Steps
 from assay.settings import Settings
+from assay.sources.delivery import Delivery
 from assay.workbook import Workbook
 
 if TYPE_CHECKING:
@@ -47,10 +48,13 @@ def run(
     notebooks = [_named(workbook, only)] if only else workbook.notebooks
     require_same_workbook(published_records(out), workbook.name)
     settings = resolve(workbook, out, source, parameters)
-    if source and not any("source" in declared(path) for path in notebooks):
+    fetches = any("source" in declared(path) for path in notebooks)
+    if source and not fetches:
         raise AssayError(
             f"--source would have no effect: {notebooks[0].name} has no parameter called source."
         )
+    if not fetches and (delivery := Delivery.current(out)):  # it will read whatever was fetched last
+        settings = replace(settings, source=delivery.location)
     with _alone_in(out):
         outcome = Outcome(workbook, out, settings)
         outcome.announce()
@@ -96,9 +100,13 @@ class Run:
     outcome: Outcome
 
     def __post_init__(self) -> None:
-        self.redact = redactor(self.workbook, self.out, self.settings.source)
+        self.redact = redactor(
+            self.workbook, self.out, self.settings.source, *self.settings.parameters.values()
+        )
         self.steps = Steps(self.workbook, self.out, self.settings.location)
         self.last = read_json(self.out / "run.json") or {}
+        if self.steps.forget_deleted():
+            self.last = {}
         self.chores: list[Future[object]] = []
         self.kernels: dict[Path, tuple[Kernel, str]] = {}
 

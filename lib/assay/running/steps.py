@@ -145,10 +145,10 @@ def _states(paths: Iterable[Path]) -> list[Any]:
 
 
 def _code_files(workbook: Workbook) -> list[Path]:
-    """Assay, packages of macros, the modules and files beside the notebooks, and the list of what is installed."""
+    """Assay, packages of macros, the files beside the notebooks, and the list of what is installed."""
     packages = [files("assay"), *(files(entry.module) for entry in entry_points(group="assay.macros"))]
     found = [path for package in packages for path in Path(str(package)).rglob("*") if path.suffix != ".pyc"]
-    found += [*workbook.folder.glob("*.py"), *workbook.folder.glob("*/*.py"), *workbook.folder.glob("*.toml")]
+    found += workbook.folder.glob("*/*.py")
     found += [path for path in _listing(workbook.folder) if path.suffix not in ("", ".ipynb")]
     installed = [path for place in sys.path for path in Path(place).glob("*.dist-info/RECORD")]
     return sorted([*found, *installed])
