@@ -75,6 +75,8 @@ def test_no_value_is_changed_by_its_type(tmp_path):
         "half": (["1", "1.5"], [1.0, 1.5]),
         "exact": (["0.12345678901234567891", "1"], [Decimal("0.12345678901234567891"), 1]),
         "price": (["$1,200.10", "-$3"], [Decimal("1200.10"), -3]),
+        "owed": (["(17.75)", "2.50-"], [-17.75, -2.5]),
+        "padded": (["a\0", "b"], ["a\0", "b"]),
         "phone": (["+4930123456", "+15550100200"], ["+4930123456", "+15550100200"]),
         "lot_code": (["12E3", "14E2"], ["12E3", "14E2"]),
         "country": (["NA", "NO"], ["NA", "NO"]),
@@ -107,6 +109,7 @@ def test_types_come_from_all_rows(tmp_path):
     ("content", "message", "choice", "value"),
     [
         ("a;b\nx;01/02/2024\n", "column b.*--dates day-first", {"dates": "day-first"}, date(2024, 2, 1)),
+        ("a;b\nx;01/01/2024\n", "column b.*--dates", {"dates": "month-first"}, date(2024, 1, 1)),
         ("a;b\nx;13.02.24\n", "column b.*two digits", {"dates": "day-first"}, date(2024, 2, 13)),
         ("a;b\nx;1,234\n", "column b.*--decimal point", {"decimal": "point"}, 1234),
         ("a;b\nx;1.234\n", "column b.*--decimal comma", {"decimal": "comma"}, 1234),
@@ -203,10 +206,16 @@ def test_json_keeps_its_digits_and_is_bound_by_name(tmp_path):
 
 def test_sheets_with_the_same_columns_are_one_table(tmp_path, monkeypatch):
     file = xlsx(
-        Jan=[["a", "b"], ["x", 0.1 + 0.2]], Feb=[["b", "a"], [1.234, "y"]], Staff=[["who"], ["Al"]], Blank=[]
+        Jan=[["a", "b"], ["x", 0.1 + 0.2]],
+        Feb=[["b", "a"], [1.234, "y"]],
+        Staff=[["who"], ["Al"]],
+        Blank=[],
+        Notes=[[2024]],
+        Why=[["Invented for a test"]],
     )
     book = Generated(tmp_path, {"sales.xlsx": file}).run()
     assert (book.rows("sales"), book.rows("staff")) == ([("x", 0.3), ("y", 1.234)], [("Al",)])
+    assert book.query("SHOW TABLES FROM bronze.main") == [("sales",), ("staff",)]
     assert "[xlsx]" in (book.folder / "requirements.txt").read_text()
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(AssayError, match="extra xlsx.*pip install"):

@@ -112,10 +112,14 @@ def _settle(
     is_short = "%y" in first.sql
     if len(shown := proven & set(rivals)) == 1 and not is_short:
         return rivals[shown.pop()]
-    differs = f"{first.of(raw)} IS NOT NULL" if is_short else f"{first.of(raw)} <> {last.of(raw)}"
-    example = con.execute(f"SELECT {quote(file)}, {raw} FROM {rows} WHERE {differs} LIMIT 1").fetchone()
-    if not example or (is_number and _has_decimal_points(con, rows, raw, first, layout)):
+    if is_number and _has_decimal_points(con, rows, raw, first, layout):
         return first
+    # 01/01/2024 is the same day in either order, but the next file's dates will not be.
+    example = database.one(
+        con,
+        f"SELECT {quote(file)}, {raw} FROM {rows} WHERE {first.of(raw)} IS NOT NULL"
+        f" ORDER BY {first.of(raw)} = {last.of(raw)}, 1, 2 LIMIT 1",
+    )
     name, value = as_text(example[0]), as_text(example[1].strip())
     if is_number:
         cause = f"{value!r} may have a decimal mark or a thousands separator, and no value tells which"

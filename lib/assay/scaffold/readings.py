@@ -109,6 +109,9 @@ def numbers(con: Connection, name: str) -> Iterator[Reading]:
     unit = "" if unit == "%" and _any(con, "^[^%]*$") else unit
     text = f"replace({{}}, '{unit}', '')" if unit else "{}"
     has_marks = _any(con, "[.,]")
+    # Only amounts are written so: a bare (1) or 1990- is something else.
+    if has_marks and _any(con, r"^\(.*\d[.,]\d.*\)$|\d[.,]\d+-$"):
+        text = f"minus_first({text})"
     for convention, point in list(MARKS.items())[: 1 + has_marks]:
         groupers = [mark for mark in ",.' " if mark != point]
         thousands = next(

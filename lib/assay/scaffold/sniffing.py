@@ -25,7 +25,8 @@ def sniff(path: Path, choices: Choices, known: Layout | None = None) -> tuple[La
     with archives.open_text(path, encoding) as file:
         lines = list(islice(iter(lambda: file.readline(LONGEST_ROW), ""), LINES))
     for number, line in enumerate(lines, 1):
-        if re.search("[\0\udc80-\udcff]", line):
+        # Bytes that did not decode, or the zeros that UTF-16 puts between letters.
+        if re.search("[\udc80-\udcff]", line) or (number == 1 and "\0" in line):
             raise archives.WrongEncoding(f"{path.name}, line {number}", encoding)
     if not "".join(lines).strip():
         raise AssayError(f"{path.name} is empty: it has not even a header.")

@@ -22,6 +22,7 @@ AnyLayout = Layout | Json | Parquet | Sheets
 _JSON = (".json", ".jsonl", ".ndjson")
 _KNOWN = (".csv", ".tsv", ".tab", ".psv", ".txt", *_JSON, ".parquet", ".xlsx")
 _ABOUT = re.compile(r"(readme|licen[cs]e|source|notes?|changelog|requirements)\.txt")
+_NOTES = re.compile(r"notes?|read ?me|about|info|cover|contents|instructions", re.IGNORECASE)
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _CHANGING = re.compile(
     rf"(?:q|w|v|part)?\d+(?:t\d+z?)?|{_MONTHS}|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
@@ -37,6 +38,7 @@ class Part:
     fields: list[str]
     sheet: str = ""
     sparse: frozenset[str] = frozenset()
+    has_notes: bool = False  # in another sheet of its file
 
 
 @dataclass
@@ -106,9 +108,19 @@ def _parts(path: Path, choices: Choices, scratch: Path, notes: list[str]) -> lis
         return [Part(path, Parquet(), [name.strip() for name in names])]
     if _suffix(path) != ".xlsx":
         return [Part(path, *sniff(path, choices))]
+    return _sheet_parts(path, choices, scratch, notes)
+
+
+def _sheet_parts(path: Path, choices: Choices, scratch: Path, notes: list[str]) -> list[Part]:
+    """A sheet that is named as notes, or is one column under a sentence, is no table."""
+    copies = sheets.as_csv(path, Sheets(), scratch)
+    data = {name: copy for name, copy in copies.items() if not _NOTES.fullmatch(name)} or copies
+    found = {name: sniff(copy, choices, sheets.LAYOUT)[1] for name, copy in data.items()}
+    tables = {name: names for name, names in found.items() if len(names) > 1 or "".join(names).count(" ") < 2}
+    if left := [name for name in copies if name not in (tables or found)]:
+        notes.append(f"Not read from {as_text(path.name)}, as notes: {as_text(', '.join(left))}.")
     return [
-        Part(path, Sheets(), sniff(copy, choices, sheets.LAYOUT)[1], sheet)
-        for sheet, copy in sheets.as_csv(path, Sheets(), scratch).items()
+        Part(path, Sheets(), names, name, has_notes=bool(left)) for name, names in (tables or found).items()
     ]
 
 
@@ -156,7 +168,9 @@ def _layout(group: Group, everything: list[Part]) -> AnyLayout:
     layout = group.parts[0].layout
     if isinstance(layout, Json):
         return replace(layout, optional=sorted({key for part in group.parts for key in part.sparse}))
-    if isinstance(layout, Sheets) and any(p.path in group.paths and p not in group.parts for p in everything):
+    if isinstance(layout, Sheets) and any(
+        p.path in group.paths and (p.has_notes or p not in group.parts) for p in everything
+    ):
         return Sheets(list(dict.fromkeys(part.sheet for part in group.parts)))
     delimited = [part.layout for part in group.parts if isinstance(part.layout, Layout)]
     if not delimited:
@@ -186,7 +200,7 @@ def _name(group: Group, source: Path) -> str:
     words = [word for run in _lasting(group.paths) for word in run]
     inner = {part.sheet for part in group.parts}
     is_one_of_several = not isinstance(group.layout, Sheets) or group.layout.names
-    if len(inner) == 1 and is_one_of_several and (sheet := inner.pop()):
+    if len(inner) == 1 and is_one_of_several and not re.fullmatch(r"(Sheet\d*)?", sheet := inner.pop()):
         return sheet
     letters = {"".join(takewhile(str.isalpha, _stem(path))) for path in group.paths}
     shared = letters.pop() if len(letters) == 1 else ""

@@ -10,7 +10,7 @@ from assay.sources.layout import Layout
 
 Numbered = tuple[int, list[str]]
 MOST = 50  # lines
-_OPENING = re.compile(r"\s*(?:[*#©†¹²³]|\(c\)|\(\d\) |\d\) |[^\W\d][\w ]{1,30}:\s)", re.IGNORECASE)
+_OPENING = re.compile(r"\s*(?:[*©†¹²³]|#+ |\(c\)|\(\d\) |\d\) |[^\W\d][\w ]{1,30}:\s)", re.IGNORECASE)
 
 
 def _is_note(row: list[str], width: int, is_set_off: bool) -> bool:

@@ -7,6 +7,9 @@ CREATE OR REPLACE MACRO trimmed(text) AS trim(text, ' ' || chr(9) || chr(10) || 
 CREATE OR REPLACE MACRO plain_signs(text) AS
     translate(trimmed(text), chr(8722) || chr(160) || chr(8239) || chr(8217), '-  ''');
 
+-- An accountant's '(12.50)' and '12.50-' as '-12.50'.
+CREATE OR REPLACE MACRO minus_first(text) AS regexp_replace(trimmed(text), '^\((.+)\)$|^(.+)-$', '-\1\2');
+
 -- '1.234,5' as '1234.5', given its marks. '007' is a code, and '12,34' has no thousands.
 CREATE OR REPLACE MACRO plain_number(text, point := '.', thousands := '') AS
     CASE WHEN regexp_matches(text, '\d') AND regexp_full_match(
