@@ -106,6 +106,7 @@ def test_kill_at_random_moments_of_publishing(shop, victim):
 def test_a_stopped_run_says_why_and_leaves_nothing_behind(shop, victim, sent, cause):
     runner, kernel = held_run(shop)
     assert "Another run is writing" in shop.run(expect=2)
+    assert last_run(shop.out)["failure"]["message"] == "The run was killed, or is still going."
 
     os.kill({"runner": runner, "kernel": kernel}[victim].pid, sent)
 

@@ -117,3 +117,19 @@ def test_a_check_against_the_clock_is_never_skipped(shop):
     checks = [result.summary() for result in assay.check(frame, recency("day", "day", 2))]
     folder = Folder(shop)
     assert (folder.run(checks), folder.run(checks)) == (BOTH, ["silver"])
+
+
+@pytest.mark.parametrize(("fetched", "expected"), [("old files", []), ("new files", ["silver"])])
+def test_asking_the_server_again_rebuilds_only_if_it_had_something_new(shop, fetched, expected):
+    folder = Folder(shop)
+
+    def download(files):
+        steps = Steps(Workbook.at(shop.root), shop.out, str(shop.data))
+        steps.begin(folder.bronze)
+        (shop.out / "source.json").write_text(files)
+        steps.complete(folder.bronze, folder.key(steps, folder.bronze), [])
+
+    download("old files")
+    assert folder.run() == ["silver"]
+    download(fetched)
+    assert folder.run() == expected

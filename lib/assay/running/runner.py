@@ -172,6 +172,10 @@ class Run:
 
     def _run(self, path: Path, following: Path | None) -> None:
         progress = Progress(path.stem)
+        # If this process is killed, run.json must not go on telling of the run before.
+        unfinished = {"notebook": path.stem, "cell": None, "is_check": False, "where": path.name}
+        unfinished["message"] = "The run was killed, or is still going."
+        self._write_summary(status="failed", failure=unfinished)
         self.steps.begin(path)
         kernel, key = self._start(path)
         if following:
@@ -219,10 +223,13 @@ class Run:
 
         notebook_pages.write(self.out, path.stem, self.outcome.summary())
 
+    def _write_summary(self, **instead: Any) -> None:
+        write_json(self.out / "run.json", self.redact(self.outcome.summary() | instead))
+
     def finish(self) -> int:
         outcome, index = self.outcome, self.out / "report" / "index.html"
         status = outcome.tell()
-        write_json(self.out / "run.json", self.redact(outcome.summary()))
+        self._write_summary()
         told_already = [n["name"] for n in self.last.get("notebooks", [])] == [
             n["name"] for n in outcome.notebooks
         ]
