@@ -12,7 +12,9 @@ CREATE OR REPLACE MACRO minus_first(text) AS regexp_replace(trimmed(text), '^\((
 
 -- '1.234,5' as '1234.5', given its marks. '007' is a code, and '12,34' has no thousands.
 CREATE OR REPLACE MACRO plain_number(text, point := '.', thousands := '') AS
-    CASE WHEN regexp_matches(text, '\d') AND regexp_full_match(
+    -- The first case only spares most values the cost of the second.
+    CASE WHEN regexp_full_match(text, '-?(0|[1-9]\d*)' || if(point = '.', '(\.\d+)?', '')) THEN text
+    WHEN regexp_matches(text, '\d') AND regexp_full_match(
         plain_signs(text),
         '[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(\Q' || thousands || '\E\d{2,3})*\Q' || thousands || '\E\d{3})?'
             || '(\Q' || point || '\E\d*)?([eE][-+]?\d{1,3})?'
