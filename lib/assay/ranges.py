@@ -22,6 +22,10 @@ def store(layer: "Layer", table: str, view: str, key: str, weigh: str) -> None:
     whole = f"CREATE OR REPLACE TABLE {target} AS SELECT * FROM {source}"
     first, *others = conditions(layer.con, key, weigh)
     start = time.perf_counter()
+    # DuckDB gathers every list before it applies IS NULL, so that range is run only if it has rows.
+    nulls = f"{quote(key)} IS NULL"
+    if others and database.one(layer.con, f"SELECT count(*) FROM {source} WHERE {nulls}")[0]:
+        others.append(nulls)
     layer.execute(f"{whole} WHERE {first}", quiet=True)
     try:
         for part, condition in enumerate(others, 2):
@@ -50,4 +54,4 @@ def conditions(con: Connection, key: str, weigh: str) -> list[str]:
         raise AssayError(f"{weigh}.{key} has no values to cut into ranges.")
     bounds = list(map(literal, dict.fromkeys(cuts)))
     between = [f"{column} >= {low} AND {column} < {high}" for low, high in pairwise(bounds)]
-    return [f"{column} < {bounds[0]}", *between, f"{column} >= {bounds[-1]}", f"{column} IS NULL"]
+    return [f"{column} < {bounds[0]}", *between, f"{column} >= {bounds[-1]}"]
