@@ -36,7 +36,7 @@ def write_project(folder: Path, name: str, *, extras: Sequence[str] = (), has_sa
     wanted = f"[{','.join(extras)}]" if extras else ""
     write_text(
         folder / "requirements.txt",
-        "# Assay is not on PyPI, so this is where it was installed from. To share the workbook, use a git URL.\n"
+        "# Assay is not on PyPI, so this is where it was installed from. To share this, use a git URL.\n"
         f"assay-workbook{wanted} @ {_installed_from()}\n",
     )
 
@@ -45,9 +45,7 @@ def _installed_from() -> str:
     """pip and uv note the path or URL that a package came from (PEP 610)."""
     noted = distribution("assay-workbook").read_text("direct_url.json")
     if noted is None:
-        raise AssayError(
-            "Install Assay by path or git URL, so that the new workbook can do the same."
-        )
+        raise AssayError("Install Assay by path or git URL, so that the new workbook can do the same.")
     origin = json.loads(noted)
     if vcs := origin.get("vcs_info"):
         return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
