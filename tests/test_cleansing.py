@@ -135,3 +135,9 @@ def test_an_edited_staged_view_must_be_cleansed_again_and_an_unchanged_one_need_
     silver.execute(STAGED.replace("'-%'", "'%'"))
     with pytest.raises(duckdb.CatalogException, match="clean_t"):
         silver.execute("FROM clean_t")
+
+
+def test_one_part_of_a_key_may_be_blank(stage):
+    silver = stage([(1, 0, "a")])
+    silver.cleanse("t", key=["id", "size"])
+    assert silver.con.sql("SELECT id, size FROM clean_t").fetchall() == [(1, None)]

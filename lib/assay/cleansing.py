@@ -164,7 +164,9 @@ class Staged:
                 )
         self._require_origins(table, list(exact), {*key, *renamed})
         self.key = ", ".join(map(quote, key))
-        missing = " OR ".join(f"{c.cleaned} IS NULL" for c in self.columns if c.name in key) or "false"
+        # Empty text stands for an optional part of a key, but a key cannot be made of nothing else.
+        blank = " AND ".join(f"{c.cleaned} IS NULL" for c in self.columns if c.name in key) or "false"
+        missing = " OR ".join([*(f"{quote(name)} IS NULL" for name in key), f"({blank})"])
         stated = "row_fault" if "row_fault" in types else "NULL"
         self.fault = f"coalesce({stated}, CASE WHEN {missing} THEN 'invalid key' END)"
         self.filter = "row_filter" if "row_filter" in types else "CAST(NULL AS VARCHAR)"
