@@ -53,7 +53,7 @@ def test_the_wheel_runs_in_a_new_environment_outside_the_checkout(tmp_path):
     assert query(out, "SELECT count(*) FROM gold.credit") == [(0,)]
     assert "title.principals.tsv was left out" in (out / "report" / "index.html").read_text()
     assert "--like imdb" in installed("lab", expect=2)
-    assert "[graph]" in installed("run", "--only", "graph", expect=2)
+    assert "pip install ladybug" in installed("run", "--only", "graph", expect=2)
     installed("new", "mine", "--like", "stackexchange")
     assert wheel.as_uri() in (folder / "mine" / "requirements.txt").read_text()
     installed("run", "mine", "--only", "download")

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import signal
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,6 +48,7 @@ class Kernel:
         self.path = notebook
         self.notebook: NotebookNode = read_notebook(notebook)
         self.cell: int | None = None
+        self.is_interrupted = False
         self.private = tempfile.TemporaryDirectory(prefix="assay-")
         private = self.private.name
         self.manager = AsyncKernelManager(
@@ -88,6 +90,13 @@ class Kernel:
             self.cell = sum(own[: cell_index + 1])
             on_cell(self.cell, sum(own))
 
+        # An exception raised at a chance point of the event loop would leave tracebacks, or worse. So a
+        # signal that would raise one kills the kernel instead, which ends the notebook in good order.
+        raising = [
+            s for s in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(s) is signal.default_int_handler
+        ]
+        for number in raising:
+            signal.signal(number, self._interrupt)
         try:
             papermill.execute_notebook(
                 self.notebook,  # not its path, whose braces papermill would take for a template
@@ -104,16 +113,21 @@ class Kernel:
         except papermill.PapermillExecutionError as error:
             return self._failure(error)
         except DeadKernelError:
-            return Failure(_DIED, self.cell)
+            return Failure("Interrupted." if self.is_interrupted else _DIED, self.cell)
         except RuntimeError as error:
             if "Kernel died" not in str(error):  # jupyter_client has no class for a death at the start
                 raise
-            return Failure(_DIED)
-        except KeyboardInterrupt:
-            return Failure("Interrupted.", self.cell)
+            return Failure("Interrupted." if self.is_interrupted else _DIED)
         finally:
             self.stop()
-        return None
+            for number in raising:
+                signal.signal(number, signal.default_int_handler)
+        return Failure("Interrupted.") if self.is_interrupted else None
+
+    def _interrupt(self, *_: object) -> None:
+        self.is_interrupted = True
+        if process := getattr(self.manager.provisioner, "process", None):
+            process.kill()
 
     def _failure(self, error: papermill.PapermillExecutionError) -> Failure:
         is_ours = error.ename in ("AssayError", "CheckFailed")
