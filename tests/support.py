@@ -1,5 +1,6 @@
 """What the tests share: the real data, the command, and a tiny invented workbook."""
 
+import bz2
 import json
 import os
 import shutil
@@ -77,6 +78,28 @@ def copy_project(to):
     for folder in ("notebooks", "sql"):
         shutil.copytree(ROOT / folder, to / folder)
     return to
+
+
+def as_far_as_gold(workbook, folder):
+    """A copy of a workbook without its profiles and analysis, which cost the most on little data."""
+    notebooks = copy_project(folder) / "notebooks" / ("" if workbook == "imdb" else workbook)
+    for notebook in notebooks.glob("[45]0_*.ipynb"):
+        notebook.unlink()
+    return notebooks
+
+
+def omdb_with_flaws(folder):
+    """The real files with some flawed, invented rows planted at their ends."""
+    planted = {
+        "all_movies": '"9000001","Planted","999999","2001-02-30"\n"9000002","Planted","9000002","0-0-0"\n',
+        "all_episodes": '"9000003","Planted","9000001","soon","9999999"\n',
+        "all_people": '"9000004","Planted","1950-13-01","1990-01-01","1"\n',
+    }
+    folder.mkdir(exist_ok=True)
+    for file in real_data("omdb").glob("*.bz2"):
+        rows = planted.get(file.name.removesuffix(".csv.bz2"), "")
+        (folder / file.name).write_bytes(file.read_bytes() + (bz2.compress(rows.encode()) if rows else b""))
+    return folder
 
 
 FETCH = """from assay.sources import Publisher, fetch

@@ -10,10 +10,8 @@ from support import assay, copy_project, last_run, nbval, query, real_data
 
 
 @pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("imdb")
-    assay("run", "--source", real_data("imdb"), "--out", folder)
-    return folder
+def out(real_build):
+    return real_build("imdb")
 
 
 def test_every_line_of_every_file_is_accounted_for(out):

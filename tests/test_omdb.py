@@ -12,7 +12,7 @@ from assay.record import published_records
 from assay.sources import samples
 from assay.workbook import Workbook
 from openlineage_rules import assert_every_table_completed
-from support import assay, last_run, query, real_data
+from support import assay, last_run, query
 
 FIELD = re.compile(r'(?:\\N|"((?:[^"\\]|\\.)*)"|([^,\n]*))(,|\n)', re.DOTALL)
 
@@ -76,19 +76,9 @@ def test_the_required_files_are_enough_and_objects_can_be_left_out(sample, tmp_p
 
 
 @pytest.fixture(scope="module")
-def real(tmp_path_factory):
-    """The real files with some flawed, invented rows planted at their ends, and the output folder."""
-    source, out = tmp_path_factory.mktemp("in"), tmp_path_factory.mktemp("out")
-    planted = {
-        "all_movies": '"9000001","Planted","999999","2001-02-30"\n"9000002","Planted","9000002","0-0-0"\n',
-        "all_episodes": '"9000003","Planted","9000001","soon","9999999"\n',
-        "all_people": '"9000004","Planted","1950-13-01","1990-01-01","1"\n',
-    }
-    for file in real_data("omdb").glob("*.bz2"):
-        rows = planted.get(file.name.removesuffix(".csv.bz2"), "")
-        (source / file.name).write_bytes(file.read_bytes() + (bz2.compress(rows.encode()) if rows else b""))
-    assay("run", "omdb", "--source", source, "--out", out)
-    return source, out
+def real(real_build):
+    out = real_build("omdb")
+    return out.with_name("in"), out
 
 
 @pytest.mark.slow

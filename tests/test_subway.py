@@ -13,7 +13,7 @@ import duckdb
 import pytest
 
 from openlineage_rules import assert_every_table_completed
-from support import ROOT, assay, copy_project, last_run, query, real_data
+from support import ROOT, as_far_as_gold, assay, last_run, query, real_data
 
 LAST_WEEK = "turnstile_240323.txt"
 
@@ -60,9 +60,7 @@ def inflated(out, whole):
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     """Run the workbook as far as gold."""
-    workbook = copy_project(tmp_path_factory.mktemp("project")) / "notebooks" / "subway"
-    for notebook in workbook.glob("[45]0_*.ipynb"):
-        notebook.unlink()
+    workbook = as_far_as_gold("subway", tmp_path_factory.mktemp("project"))
     return lambda source, out, *more, **options: assay(
         "run", workbook, "--source", source, "--out", out, *more, **options
     )
@@ -240,10 +238,8 @@ def test_the_publishers_file_runs_without_its_last_line(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def seven_weeks(tmp_path_factory):
-    out = tmp_path_factory.mktemp("real")
-    assay("run", "subway", "--source", real_data("subway"), "--out", out)
-    return out
+def seven_weeks(real_build):
+    return real_build("subway")
 
 
 @pytest.mark.slow

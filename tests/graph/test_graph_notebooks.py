@@ -1,5 +1,6 @@
 """`make graph` on the samples and on real files, set against gold by SQL of its own."""
 
+import shutil
 import subprocess
 from contextlib import closing
 
@@ -7,7 +8,7 @@ import ladybug
 import neo4j_reader
 import pytest
 
-from support import ROOT, assay, query, real_data
+from support import ROOT, as_far_as_gold, assay, query
 
 pytestmark = pytest.mark.slow
 # What follows FROM in a query with one row for each node or edge.
@@ -34,10 +35,12 @@ OMDB = {
 }
 
 
-def make_graph(workbook, out, source="sample", arguments=""):
-    assay("run", workbook, "--out", out, "--only", "00", "--source", source)
-    for layer in ("bronze", "silver", "gold"):
-        assay("run", workbook, "--out", out, "--only", layer)
+def sample(workbook, folder):
+    assay("run", as_far_as_gold(workbook, folder), "--out", folder / "out")
+    return folder / "out"
+
+
+def make_graph(workbook, out, arguments=""):
     words = [
         "make",
         "-o",
@@ -87,7 +90,7 @@ def shortest(out, edges, first, last):
 
 
 def test_imdb_sample_is_sliced_by_votes_and_its_paths_agree_with_sql(tmp_path):
-    out = make_graph("imdb", tmp_path)
+    out = make_graph("imdb", sample("imdb", tmp_path))
     popular = "gold.credit JOIN gold.title USING (title_id) WHERE num_votes >= 1000"
     first, last, hops = remotest(out, f"SELECT person_id, title_id FROM {popular}")
     assert hops >= 3 and shortest(out, "CREDITED", first, last) == 2 * hops
@@ -101,7 +104,7 @@ def test_imdb_sample_is_sliced_by_votes_and_its_paths_agree_with_sql(tmp_path):
 
 
 def test_omdb_sample_has_golds_counts_and_its_paths_agree_with_sql(tmp_path):
-    out = make_graph("omdb", tmp_path)
+    out = make_graph("omdb", sample("omdb", tmp_path))
     assert_counts_equal_golds(out, OMDB)
     first, last, hops = remotest(out, "SELECT person_id, content_id FROM gold.credit")
     assert hops >= 3 and shortest(out, "WORKED_AS|HAS_CAST", first, last) == 4 * hops
@@ -119,5 +122,6 @@ def test_omdb_sample_has_golds_counts_and_its_paths_agree_with_sql(tmp_path):
     [("imdb", "-p min_votes 0", IMDB), ("omdb", "", OMDB)],
     ids=["imdb", "omdb"],
 )
-def test_real_files_give_golds_counts(tmp_path, workbook, arguments, wanted):
-    assert_counts_equal_golds(make_graph(workbook, tmp_path, real_data(workbook), arguments), wanted)
+def test_real_files_give_golds_counts(real_build, tmp_path, workbook, arguments, wanted):
+    out = shutil.copytree(real_build(workbook), tmp_path / "out")
+    assert_counts_equal_golds(make_graph(workbook, out, arguments), wanted)

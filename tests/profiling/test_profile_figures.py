@@ -6,10 +6,10 @@ import pytest
 from profiled import assert_table_equals_pandas, publish, subway_weeks
 
 import assay
-import support
+from assay.files import read_json
 from assay.profiling import profile, profile_table
 from assay.sqltext import literal
-from support import MARKUP, real_data
+from support import MARKUP
 
 
 @pytest.fixture
@@ -143,10 +143,10 @@ def test_a_layer_is_written_and_shown_as_text(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("workbook", ["imdb", "subway"])
-def test_real_silver_and_gold_equal_pandas(workbook, tmp_path):
-    support.assay("run", workbook, "--source", real_data(workbook), "--out", tmp_path)
-    db = assay.connect(tmp_path)
-    tables = profile(db).tables
+def test_real_silver_and_gold_equal_pandas(workbook, real_build):
+    out = real_build(workbook)
+    db = assay.connect(out)
+    tables = read_json(out / "profile.json")["tables"]
     assert {name.split(".")[0] for name in tables} == {"silver", "gold"}
     for name, table in tables.items():
         assert_table_equals_pandas(db, name, table)

@@ -168,8 +168,9 @@ def test_one_real_subway_week_foretells_the_next(db, capsys):
 
 @pytest.mark.slow
 def test_one_imdb_sample_foretells_a_larger_one(tmp_path):
-    support.assay("run", "--out", tmp_path / "first")
-    support.assay("run", "--out", tmp_path / "next", "-p", "seed", 2, "-p", "scale", 0.006)
+    workbook = support.as_far_as_gold("imdb", tmp_path / "project")
+    support.assay("run", workbook, "--out", tmp_path / "first")
+    support.assay("run", workbook, "--out", tmp_path / "next", "-p", "seed", 2, "-p", "scale", 0.006)
     first, second = assay.connect(tmp_path / "first"), assay.connect(tmp_path / "next")
     for table in (f"{layer}.{name}" for layer in ("silver", "gold") for name in relations(first, layer)):
         checks = [each.check for each in suggestions(table, first)]
