@@ -55,8 +55,9 @@ def test_every_page_is_quiet_shows_data_as_text_and_leads_back(run, request):
             if MARKUP in text:
                 showing.add(file.stem)
             if file != index:
-                page.get_by_role("link", name="← Report").click()
-                assert page.url == index.as_uri()
+                back = page.get_by_role("link", name="← Report")  # ydata-profiling opens it in a new tab
+                expect(back).to_be_visible()
+                assert back.evaluate("link => link.href") == index.as_uri()
         assert troubles == []
     assert showing >= {"index", "20_silver", "30_gold", "silver.title_basics"}
 
