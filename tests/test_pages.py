@@ -72,8 +72,8 @@ def test_the_report_works_alone_with_search_and_lineage(passed, tmp_path):
         )
 
         page.fill("#search", "billing")
-        expect(page.locator("details.table:visible")).to_have_count(1)
-        expect(page.locator("details.column:visible summary code")).to_have_text(["billing", "roles"])
+        expect(page.locator("details.table:visible b")).to_have_text(["gold.business_title", "gold.credit"])
+        expect(page.locator("details.column:visible summary code")).to_have_text(["cast", "billing", "roles"])
 
         page.click("#lineage a[data-table='gold.title']")
         title = page.locator("[id='gold.title']")
