@@ -29,6 +29,10 @@ class Settings:
     def location(self) -> str:
         return location_of(self.source)
 
+    @property
+    def is_remote(self) -> bool:
+        return self.source == "download" or urls.is_url(self.source)
+
     def remember(self, out: Path) -> None:
         write_json(out / "settings.json", {"source": self.location, "parameters": self.parameters})
 

@@ -29,13 +29,13 @@ def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
     Without `con`, a name is looked up on the connection that `%%sql` uses.
     """
     if con is None:
-        con = database.open_connection() if is_frame(table) else _connection_of_magic()
+        con = database.open_connection() if is_frame(table) else connection_of_magic()
     if con is None:
         raise AssayError(f"Say where {table!r} is: check(…, con=…) takes a DuckDB connection.")
     return conclude(evaluate(con, table, checks, has_previous=True))
 
 
-def _connection_of_magic() -> Connection | None:
+def connection_of_magic() -> Connection | None:
     jupysql = sys.modules.get("sql.connection")
     current = jupysql.ConnectionManager.current if jupysql else None
     raw: Any = getattr(current, "_connection", None)  # jupysql has no public way to it

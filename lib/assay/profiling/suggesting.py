@@ -11,7 +11,7 @@ import duckdb
 from assay import database
 from assay.checks import each
 from assay.checks.catalog import Catalog, Relation, is_frame, registered
-from assay.checks.run import _connection_of_magic
+from assay.checks.run import connection_of_magic
 from assay.database import Connection
 from assay.errors import AssayError
 from assay.layer import Layer
@@ -62,7 +62,7 @@ def suggest(table: Any, con: Connection | None = None) -> None:
 
 def _connection(table: Any, con: Connection | None) -> Connection:
     if con is None:
-        con = database.open_connection() if is_frame(table) else _connection_of_magic()
+        con = database.open_connection() if is_frame(table) else connection_of_magic()
     if con is None:
         raise AssayError(f"Say where {table!r} is: suggest(…, con=…) takes a DuckDB connection.")
     return con

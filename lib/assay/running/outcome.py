@@ -100,11 +100,7 @@ class Outcome:
         )
         source = self.summary()["source"]
         print(describe_source(source))
-        if (
-            source
-            and source["date"]
-            and (self.settings.source == "download" or "://" in self.settings.source)
-        ):
+        if source and source["date"] and self.settings.is_remote:
             age = counted(max(0, (date.today() - date.fromisoformat(source["date"])).days), "day")
             print(f"The downloaded files are {age} old. To ask for newer ones, name the source.")
         return 0

@@ -145,8 +145,7 @@ class Run:
         return self.steps.key(path, self._parameters(path, self.settings.location))
 
     def _unchanged(self, path: Path) -> Step | None:
-        is_remote = self.settings.source == "download" or "://" in self.settings.source
-        if is_remote and not self.options.reuse_downloads and "source" in declared(path):
+        if self.settings.is_remote and not self.options.reuse_downloads and "source" in declared(path):
             return None  # only the server knows
         step = self.steps.current(path, self._key(path))
         if not step or (self.options.strict and status_of(step["checks"]) != "passed"):
