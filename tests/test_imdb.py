@@ -5,7 +5,7 @@ import pytest
 
 from assay.record import published_records
 from assay.workbook import Workbook
-from openlineage_rules import assert_every_table_completed
+from openlineage_rules import assert_every_table_completed, assert_gold_is_traced
 from support import assay, copy_project, last_run, nbval, query, real_data
 
 
@@ -69,6 +69,10 @@ def test_the_pages_carry_imdbs_credit(out):
 
 def test_each_table_is_a_completed_openlineage_job(out):
     assert_every_table_completed(out)
+
+
+def test_gold_is_traced_to_source_columns(out):
+    assert_gold_is_traced(out)
 
 
 def test_the_notebooks_read_nothing_that_keeps_them_from_being_skipped(out):

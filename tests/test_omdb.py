@@ -7,11 +7,10 @@ from datetime import date
 
 import pytest
 
-from assay.lineage import trace
 from assay.record import published_records
 from assay.sources import samples
 from assay.workbook import Workbook
-from openlineage_rules import assert_every_table_completed
+from openlineage_rules import assert_every_table_completed, assert_gold_is_traced
 from support import assay, last_run, query
 
 FIELD = re.compile(r'(?:\\N|"((?:[^"\\]|\\.)*)"|([^,\n]*))(,|\n)', re.DOTALL)
@@ -133,11 +132,4 @@ class TestRealRows:
         assert_every_table_completed(real[1])
 
     def test_gold_is_traced_to_source_columns(self, real):
-        records = published_records(real[1])
-        graph = trace(records)
-        origins = [
-            graph.column(f"gold.{table}", column)
-            for table, columns in records["gold"].columns.items()
-            for column in columns
-        ]
-        assert sum(bool(o.sources) and not o.untraced for o in origins) >= 0.95 * len(origins)
+        assert_gold_is_traced(real[1])

@@ -12,7 +12,7 @@ import pytest
 from assay.lineage.events import WorkbookRun
 from assay.running import announcing
 from assay.workbook import Workbook
-from openlineage_rules import valid_runs
+from openlineage_rules import valid_runs, validator
 from support import edit_notebook, last_run
 
 
@@ -72,6 +72,16 @@ def test_a_run_is_told_to_the_file_and_the_server_and_so_is_a_failure(shop):
         "price"
     ]
     assert [a["success"] for a in facets["dataQualityAssertions"]["assertions"]] == [True, True, False]
+    for right, wrong in [
+        ('"rowCount": 2', '"rowCount": "2"'),
+        ('"COMPLETE"', '"DONE"'),
+        ('"field": ', '"column": '),
+        ('"runId": "', '"runId": "x'),
+        ("+00:00", ""),
+        ('"_producer": "urn:', '"_producer": " '),
+        ('"outputStatistics"', '"schema"'),
+    ]:
+        assert not validator().is_valid(json.loads(json.dumps(end).replace(right, wrong))), wrong
 
     edit_notebook(shop.notebooks / "20_silver.ipynb", "max_value=100", "max_value=2")
     shop.run(expect=1)

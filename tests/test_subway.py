@@ -12,7 +12,7 @@ from threading import Thread
 import duckdb
 import pytest
 
-from openlineage_rules import assert_every_table_completed
+from openlineage_rules import assert_every_table_completed, assert_gold_is_traced
 from support import ROOT, as_far_as_gold, assay, last_run, query, real_data
 
 LAST_WEEK = "turnstile_240323.txt"
@@ -113,6 +113,10 @@ def test_counted_intervals_hold_exactly_the_people_who_were_invented(sample, tmp
 
 def test_each_table_is_a_completed_openlineage_job(sample):
     assert_every_table_completed(sample)
+
+
+def test_gold_is_traced_to_source_columns(sample):
+    assert_gold_is_traced(sample)
 
 
 def test_every_table_and_column_has_a_comment(sample):

@@ -13,7 +13,7 @@ import pytest
 from assay import AssayError, open_layer
 from assay.checks import row_count
 from assay.record import published_records
-from openlineage_rules import assert_every_table_completed
+from openlineage_rules import assert_every_table_completed, assert_gold_is_traced
 from support import assay, copy_project, edit_notebook, last_run, query, real_data
 
 TABLES = ["questions", "answers", "votes", "users"]
@@ -226,3 +226,4 @@ def test_the_command_on_real_data_credits_its_authors(tmp_path):
     assert last_run(tmp_path)["status"] == "passed"
     assert "licensed CC BY-SA" in (tmp_path / "report" / "index.html").read_text(encoding="utf-8")
     assert_every_table_completed(tmp_path)
+    assert_gold_is_traced(tmp_path)
