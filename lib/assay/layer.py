@@ -80,6 +80,8 @@ class Layer:
         require_same_workbook(published_records(out), workbook.name)
         self.draft = Draft(out, name)
         self.con = database.open_connection(self.draft.folder / "spill")
+        if not keep:  # a new file has no deleted rows to clear, and repacking it would write it twice
+            self.con.execute("SET max_vacuum_tasks = 0")
         self.logbook = Logbook()
         self.unfinished: dict[str, Any] | None = None
         if (shell := display.shell()) and Options.current().journal:
