@@ -206,10 +206,28 @@ def test_storing_in_ranges_gives_the_whole_view_and_records_one_model(out, monke
     )
     layer.con.execute("SET memory_limit = '100MB'")
     monkeypatch.setattr(ranges, "BYTES_PER_ROW", 10**6)
-    assert len(ranges.conditions(layer.con, "k", "skewed")) > 5
+    assert len(ranges.ranges(layer.con, "k", "skewed")) > 5
 
     layer.store("t", "gathered", by="k", weigh="skewed")
 
     stored, whole = (layer.con.sql(f"FROM {name} ORDER BY k").fetchall() for name in ("bronze.t", "gathered"))
     assert stored == whole
     assert layer.record.statements[-1]["sql"].endswith('AS SELECT * FROM "gathered"')
+
+
+def test_a_range_that_runs_out_of_memory_is_halved(out):
+    layer = assay.open_layer("bronze", out)
+    layer.execute(
+        "CREATE TEMP TABLE few AS SELECT range AS k FROM range(4000);"
+        "CREATE TEMP VIEW wide AS SELECT k, len(list(repeat('x', 2000 + n))) AS items"
+        " FROM few, range(20) AS _(n) GROUP BY k UNION ALL SELECT NULL, 1"
+    )
+    layer.con.execute("SET memory_limit = '100MB'; SET threads = 1")
+    with pytest.raises(duckdb.OutOfMemoryException):
+        layer.con.execute("CREATE TEMP TABLE at_once AS FROM wide")
+
+    layer.store("t", "wide", by="k", weigh="few")
+
+    assert layer.con.sql("SELECT count(*), count(DISTINCT k), sum(items) FROM bronze.t").fetchall() == [
+        (4001, 4000, 80_001)
+    ]

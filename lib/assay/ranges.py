@@ -1,8 +1,9 @@
 """Storing a view one range of keys at a time. DuckDB cannot spill lists that it is still gathering."""
 
 import time
-from itertools import pairwise
 from typing import TYPE_CHECKING
+
+import duckdb
 
 from assay import database
 from assay.database import Connection
@@ -14,44 +15,63 @@ from assay.sqltext import literal, quote
 if TYPE_CHECKING:
     from assay.layer import Layer
 
-BYTES_PER_ROW = 1000  # of the memory limit
+BYTES_PER_ROW = 500  # of the memory limit
+SLICES = 8  # in each range, so that one which runs out of memory can be halved three times
+Bounds = list[str | None]
 
 
 def store(layer: "Layer", table: str, view: str, key: str, weigh: str) -> None:
     target, source = quote(layer.name, table), quote(*view.split("."))
     whole = f"CREATE OR REPLACE TABLE {target} AS SELECT * FROM {source}"
-    first, *others = conditions(layer.con, key, weigh)
-    start = time.perf_counter()
-    # DuckDB gathers every list before it applies IS NULL, so that range is run only if it has rows.
-    nulls = f"{quote(key)} IS NULL"
-    if others and database.one(layer.con, f"SELECT count(*) FROM {source} WHERE {nulls}")[0]:
-        others.append(nulls)
-    layer.execute(f"{whole} WHERE {first}", quiet=True)
+    con, column, start = layer.con, quote(key), time.perf_counter()
+    parts = ranges(con, key, weigh)
+
+    def insert(condition: str, label: str) -> None:
+        with watched(con, f"{layer.name}.{table}, {label}"):
+            con.execute(f"INSERT INTO {target} SELECT * FROM {source} WHERE {condition}")
+
+    def fill(bounds: Bounds, label: str) -> None:
+        ends = [f"{column} {sign} {end}" for sign, end in ((">=", bounds[0]), ("<", bounds[-1])) if end]
+        try:
+            insert(" AND ".join(ends) or "true", label)
+        except duckdb.OutOfMemoryException:
+            if len(bounds) == 2:
+                raise
+            fill(bounds[: len(bounds) // 2 + 1], label)
+            fill(bounds[len(bounds) // 2 :], label)
+            if not ends:
+                fill_nulls()
+
+    def fill_nulls() -> None:
+        # DuckDB gathers every list before it applies IS NULL, so that range is run only if it has rows.
+        if database.one(con, f"SELECT count(*) FROM {source} WHERE {column} IS NULL")[0]:
+            insert(f"{column} IS NULL", f"without {key}")
+
+    layer.execute(f"{whole} WHERE false", quiet=True)
     try:
-        for part, condition in enumerate(others, 2):
-            with watched(layer.con, f"{layer.name}.{table}, part {part} of {len(others) + 1}"):
-                layer.con.execute(f"INSERT INTO {target} SELECT * FROM {source} WHERE {condition}")
+        for number, bounds in enumerate(parts, 1):
+            fill(bounds, f"part {number} of {len(parts)}")
+        if len(parts) > 1:
+            fill_nulls()
     except BaseException:
         layer.execute(f"DROP TABLE {target}")  # a part must not pass for the whole
         raise
     # The ranges depend on the machine, so the record has the model alone.
     layer.record.statements[-1] |= {"sql": whole, "seconds": round(time.perf_counter() - start, 3)}
-    rows = database.one(layer.con, f"SELECT count(*) FROM {target}")[0]
+    rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
     print(f"{layer.name}.{table}: {counted(rows, 'row')}")
 
 
-def conditions(con: Connection, key: str, weigh: str) -> list[str]:
-    """Conditions on `key` that cut the table `weigh` into even parts, each of which fits in memory."""
+def ranges(con: Connection, key: str, weigh: str) -> list[Bounds]:
+    """Even parts of the table `weigh` that should fit in memory, each as the bounds of its slices."""
     table, column = quote(*weigh.split(".")), quote(key)
     rows = database.one(con, f"SELECT count(*) FROM {table}")[0]
     parts = int(rows * BYTES_PER_ROW / database.memory_limit(con)) + 1
-    if parts == 1:
-        return ["true"]
-    shares = [part / parts for part in range(1, parts)]
-    drawn = f"SELECT {column} FROM {table} USING SAMPLE {min(100, 1e8 / rows)}% (bernoulli, 1)"
-    cuts = database.one(con, f"SELECT quantile_disc({column}, {shares}) FROM ({drawn})")[0]
-    if not cuts:
+    shares = [number / (parts * SLICES) for number in range(1, parts * SLICES)]
+    drawn = f"SELECT {column} FROM {table} USING SAMPLE {min(100, 1e8 / (rows or 1))}% (bernoulli, 1)"
+    cuts = database.one(con, f"SELECT quantile_disc({column}, {shares}) FROM ({drawn})")[0] or []
+    if parts > 1 and not cuts:
         raise AssayError(f"{weigh}.{key} has no values to cut into ranges.")
-    bounds = list(map(literal, dict.fromkeys(cuts)))
-    between = [f"{column} >= {low} AND {column} < {high}" for low, high in pairwise(bounds)]
-    return [f"{column} < {bounds[0]}", *between, f"{column} >= {bounds[-1]}"]
+    bounds: Bounds = [None, *map(literal, cuts), None]
+    found = [bounds[first : first + SLICES + 1] for first in range(0, len(bounds) - 1, SLICES)]
+    return [part for part in found if part[0] is None or part[0] != part[-1]]
