@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from assay import accounting, database
+from assay import accounting, database, repeats
 from assay.accounting import EXACT_DUPLICATE
 from assay.checks.results import Results
 from assay.checks.run import conclude
@@ -113,6 +113,8 @@ def cleanse(
             f" Make {table} from silver.{other} with plain SQL."
         )
     staged = Staged(layer.con, table, key, renamed or {})
+    if key:
+        _find_repeats(layer, staged, source)
     for sql in [*staged.split(prefer, ignore), QUARANTINE]:
         layer.execute(sql, quiet=True)
     layer.execute(f"DELETE FROM silver.quarantine WHERE source = {literal(source)}")
@@ -121,6 +123,20 @@ def cleanse(
     if failures := [result for result in accounting.rejections(layer, source) if result.status == "fail"]:
         conclude(Results(failures))
     return accounting.losses(layer, source)
+
+
+def _find_repeats(layer: "Layer", staged: "Staged", source: str) -> None:
+    def statement(rows: str) -> str:
+        return (
+            f"CREATE OR REPLACE TEMP TABLE {staged.repeated} AS\nSELECT {staged.key}, true AS is_repeated"
+            f"\nFROM {rows}\nGROUP BY {staged.key}\nHAVING count(*) > 1"
+        )
+
+    is_known = source in database.relations(layer.con, "bronze")
+    rows = database.one(layer.con, f"SELECT count(*) FROM {quote('bronze', source)}")[0] if is_known else 0
+    with repeats.suspects(layer.con, staged.key, staged.view, rows) as narrowed:
+        layer.execute(statement(narrowed), quiet=True)
+    layer.record.statements[-1]["sql"] = statement(staged.view)  # which holds for any rows
 
 
 class Staged:
@@ -200,8 +216,6 @@ class Staged:
         order = ", ".join(filter(None, [prefer, gaps, "original"]))
         content = ", ".join(quote(column.name) for column in self.columns if column.name not in ignore)
         return [
-            f"CREATE OR REPLACE TEMP TABLE {self.repeated} AS\nSELECT {self.key}, true AS is_repeated"
-            f"\nFROM {self.view}\nGROUP BY {self.key}\nHAVING count(*) > 1",
             f"""CREATE OR REPLACE TEMP TABLE {self.suspect} AS
 SELECT *, CASE
     WHEN {self.fault} IS NOT NULL THEN {self.fault}

@@ -18,6 +18,7 @@ class Relation(NamedTuple):
     label: str
     sql: str
     name: str
+    is_table: bool = False
 
 
 class _Entry(NamedTuple):
@@ -98,11 +99,12 @@ class Catalog:
             database, schema, name = (part.lower() for part in entry[:3])
             if self._is_near(entry) and wanted in ((name,), (schema, name)):
                 if not self.layer:  # DuckDB knows best which of several on the search path is meant
-                    return Relation(".".join((*parts[:-1], entry.name)), quote(*parts), entry.name)
+                    label = ".".join((*parts[:-1], entry.name))
+                    return Relation(label, quote(*parts), entry.name, entry.view is None)
             elif wanted not in ((entry.home.lower(), name), (database, schema, name)):
                 continue
             path = (entry.database, entry.name) if schema == "main" else entry[:3]
-            return Relation(f"{entry.home}.{entry.name}", quote(*path), entry.name)
+            return Relation(f"{entry.home}.{entry.name}", quote(*path), entry.name, entry.view is None)
         return None
 
     def _is_near(self, entry: _Entry) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from assay import database, repeats
 from assay.checks.custom import define
 from assay.checks.model import Column, Each, QueryRule, RowRule, Rule, several
 from assay.checks.subject import Subject, listed, numbered
@@ -31,6 +32,16 @@ def _no_repeats(table: Subject, columns: Columns, skip_null: bool) -> Rule:
     key = _columns(table, columns)
     names = [f"_key{number}" for number in range(len(key))]
     counts = "_key0 IS NOT NULL" if skip_null else "TRUE"
+
+    def if_all_differ() -> str | None:
+        rows = f"{table.rows} WHERE {key[0]} IS NOT NULL" if skip_null else table.rows
+        query = f"SELECT count(*), (SELECT count(*) FROM {table.rows}) FROM {rows}"
+        examined, total = database.one(table.con, query)
+        shared = repeats.shared_hashes(table.con, listed(*key), rows, examined)
+        if shared is None or len(shared):
+            return None
+        return f"SELECT {examined} AS examined, 0 AS failed, {total - examined} AS skipped, NULL AS note"
+
     return QueryRule(
         f"SELECT {listed(*table.key_names, f'sum(CASE WHEN {counts} THEN _rows END) AS examined')},"
         f" sum(CASE WHEN {counts} AND _rows > 1 THEN _rows END) AS failed,"
@@ -38,6 +49,8 @@ def _no_repeats(table: Subject, columns: Columns, skip_null: bool) -> Rule:
         f" FROM (SELECT {listed(*table.keys, *numbered('_key', key))}, count(*) AS _rows"
         f" FROM {table.rows} GROUP BY {listed(*table.key_names, *names)}){table.by_group}",
         table.rows_of_groups([*table.groups, *key], f"count({key[0] if skip_null else '*'}) > 1"),
+        # It reads the rows several times, which a view may make costly.
+        shortcut=if_all_differ if table.relation.is_table and not table.groups else None,
     )
 
 

@@ -76,6 +76,7 @@ class QueryRule:
     grouped: bool = True
     on_empty: OnEmpty = "empty"
     why_empty: str = ""
+    shortcut: Callable[[], str | None] | None = None  # may find a cheaper query with the same counts
     accepted: bool = False  # the user has let this failure through, so it warns even in a strict run
 
 

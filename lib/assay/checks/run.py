@@ -111,8 +111,11 @@ def _bind(catalog: Catalog, relation: Relation, check: Check) -> Step:
 
 def _count(con: Connection, batch: Sequence[Step]) -> list[Tally]:
     if len(batch) == 1:
-        with _blaming(batch[0].table.label, batch[0].check, [batch[0].table]):
-            return planner.tallies(database.one(con, planner.query(batch)))
+        (step,) = batch
+        with _blaming(step.table.label, step.check, [step.table]):
+            if isinstance(step.rule, QueryRule) and step.rule.shortcut and (counts := step.rule.shortcut()):
+                step = replace(step, rule=replace(step.rule, counts=counts))
+            return planner.tallies(database.one(con, planner.query([step])))
     try:
         return planner.tallies(database.one(con, planner.query(batch)))
     except duckdb.InterruptException:
