@@ -6,28 +6,23 @@ the results: it has not passed, and it is no news.
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from assay import database
+from assay.census import Build
 from assay.checks.results import Result, Results
 from assay.display import counted
-from assay.sqltext import quote
-
-if TYPE_CHECKING:
-    from assay.layer import Layer
 
 # A table after FROM or an inner join. An empty one on the optional side of a join empties nothing.
 _REQUIRED = re.compile(r'\b(?:from|(?<!left )(?<!anti )(?<!full )(?<!outer )join)\s+(?:"?\w+"?\.)*"?(\w+)')
 
 
-def cause(layer: "Layer", table: str, seen: frozenset[str] = frozenset()) -> str | None:
+def cause(layer: Build, table: str, seen: frozenset[str] = frozenset()) -> str | None:
     """The missing file from which `table`, as in `gold.credit`, descends through empty tables alone."""
     catalog, _, name = table.lower().partition(".")
     if catalog not in (layer.name, "temp"):
         return layer.record.starved.get(f"{catalog}.{name}")
-    if table in seen or name not in map(str.lower, database.relations(layer.con, catalog)):
+    if table in seen or name not in map(str.lower, layer.census.tables(catalog)):
         return None
-    if database.one(layer.con, f"SELECT EXISTS (FROM {quote(catalog, 'main', name)})")[0]:
+    if not layer.census.is_empty(catalog, name):
         return None
     if file := layer.record.loads.get(name, {}).get("missing"):
         return str(file)
@@ -35,21 +30,21 @@ def cause(layer: "Layer", table: str, seen: frozenset[str] = frozenset()) -> str
     return _first_cause(layer, _REQUIRED.findall(sql.lower()), seen | {table})
 
 
-def _first_cause(layer: "Layer", names: Iterable[str], seen: frozenset[str] = frozenset()) -> str | None:
+def _first_cause(layer: Build, names: Iterable[str], seen: frozenset[str] = frozenset()) -> str | None:
     wanted = set(names)
     known = dict.fromkeys([*layer.record.starved, *(entry["target"] for entry in layer.record.statements)])
     causes = (cause(layer, table, seen) for table in known if table.partition(".")[2] in wanted)
     return next(filter(None, causes), None)
 
 
-def _excuse(layer: "Layer", result: Result) -> str | None:
+def _excuse(layer: Build, result: Result) -> str | None:
     is_idle = result.status != "pass" and not result.examined and not result.failed
     if not is_idle or not (layer.record.source or {}).get("missing"):
         return None
     return cause(layer, result.table) or _first_cause(layer, result.reads - {result.table.partition(".")[2]})
 
 
-def without_excused(layer: "Layer", results: Iterable[Result], *, say: bool = False) -> Results:
+def without_excused(layer: Build, results: Iterable[Result], *, say: bool = False) -> Results:
     """The results, less those that examined nothing and read a table which a missing file left empty."""
     excuses = {result: _excuse(layer, result) for result in results}
     excused = [result for result, file in excuses.items() if file]
@@ -59,10 +54,10 @@ def without_excused(layer: "Layer", results: Iterable[Result], *, say: bool = Fa
     return Results(result for result, file in excuses.items() if not file)
 
 
-def starved(layer: "Layer") -> dict[str, str]:
+def starved(layer: Build) -> dict[str, str]:
     """For the record: each such table of this layer and the earlier ones, with its file."""
     if not (layer.record.source or {}).get("missing"):
         return {}
-    tables = database.relations(layer.con, layer.name)
+    tables = layer.census.tables(layer.name)
     own = [f"{layer.name}.{table}".lower() for table in tables if table != "quarantine"]
     return {table: file for table in [*layer.record.starved, *own] if (file := cause(layer, table))}

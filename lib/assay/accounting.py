@@ -1,40 +1,34 @@
 """Every bronze row is kept, dropped or filtered out on purpose, and not too much is lost."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
-from assay import database
-from assay.checks.results import Result, sample_of, verdict
+from assay.census import Build
+from assay.checks.results import Result, verdict
 from assay.display import Table
 from assay.errors import AssayError
-from assay.sqltext import literal, quote
-
-if TYPE_CHECKING:
-    from assay.layer import Layer
+from assay.sqltext import literal
 
 EXACT_DUPLICATE = "exact duplicate"
 MAX_REJECTED = 0.05
 
 
-def _count(layer: "Layer", *name: str) -> int:
-    return database.one(layer.con, f"SELECT count(*) FROM {quote(*name)}")[0]
+def tallied(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> dict[str, Any]:
+    """An account, from rows of a filter, its rows, and for each name the values that arrived and unknowns."""
+    wanted = next((row[2:] for row in rows if row[0] is None), (0, 0) * len(names))
+    tally = list(zip(names, wanted[::2], wanted[1::2], strict=True))
+    return {
+        "filtered": {row[0]: row[1] for row in rows if row[0] is not None},
+        "values": {name: arrived - unknown for name, arrived, unknown in tally},
+        "unknown": {name: unknown for name, _, unknown in tally if unknown},
+    }
 
 
-def _quarantined(layer: "Layer", source: str) -> list[tuple[Any, ...]]:
-    """(action, column, reason, count), the most frequent first."""
-    if "quarantine" not in database.relations(layer.con, "silver"):
-        return []
-    return layer.con.execute(
-        "SELECT action, column_name, reason, count(*) FROM silver.quarantine WHERE source = ?"
-        " GROUP BY ALL ORDER BY 4 DESC, 1, 2, 3",
-        [source],
-    ).fetchall()
-
-
-def losses(layer: "Layer", source: str) -> Table:
-    account, read = layer.record.accounts[source], _count(layer, "bronze", source)
+def losses(layer: Build, source: str) -> Table:
+    account, read = layer.record.accounts[source], layer.census.rows("bronze", source)
     rows = [
-        *_quarantined(layer, source),
+        *layer.census.quarantined(source),
         *(("filtered", None, reason, count) for reason, count in sorted(account["filtered"].items())),
         *(("counted", column, "marked as unknown", count) for column, count in account["unknown"].items()),
     ]
@@ -45,15 +39,15 @@ def losses(layer: "Layer", source: str) -> Table:
     )
 
 
-def rejections(layer: "Layer", source: str) -> list[Result]:
+def rejections(layer: Build, source: str) -> list[Result]:
     """One result for the source's rows, and one for each column that lost too many values."""
     limit = layer.parameters.get("max_rejected", MAX_REJECTED)
     if isinstance(limit, bool) or not isinstance(limit, int | float) or not 0 <= limit <= 1:
         raise AssayError(f"max_rejected is a share from 0 to 1, such as 0.05, not {limit!r}.")
     account = layer.record.accounts[source]
-    rows = _count(layer, "bronze", source) - sum(account["filtered"].values())
+    rows = layer.census.rows("bronze", source) - sum(account["filtered"].values())
     reasons: dict[str | None, dict[str, int]] = {None: {}}
-    for action, column, reason, count in _quarantined(layer, source):
+    for action, column, reason, count in layer.census.quarantined(source):
         if action != "trimmed" and reason != EXACT_DUPLICATE:
             reasons.setdefault(column if action == "nulled" else None, {})[reason] = count
     results = []
@@ -75,36 +69,36 @@ def rejections(layer: "Layer", source: str) -> list[Result]:
                 f" ({failed / examined:.1%}, and max_rejected is {limit:g}): {why}.\n"
                 f"To allow it, run with -p max_rejected {math.ceil(failed / examined * 100) / 100:g}"
             )
-            sample = sample_of(layer.con, sql)
+            sample, con = layer.census.sample(sql), layer.census.con
             result = Result(
-                result.table, result.name, "fail", examined, failed, 0, sql, detail, sample, con=layer.con
+                result.table, result.name, "fail", examined, failed, 0, sql, detail, sample, con=con
             )
         if examined and (column is None or result.status == "fail"):
             results.append(result)
     return results
 
 
-def _files(layer: "Layer", source: str) -> str:
+def _files(layer: Build, source: str) -> str:
     names = [file["name"] for file in (layer.record.source or {}).get("files", []) if file["table"] == source]
     return names[0] if len(names) == 1 else f"bronze.{source}"
 
 
-def audit(layer: "Layer") -> list[Result]:
+def audit(layer: Build) -> list[Result]:
     """For silver: read = kept + dropped + filtered for each bronze table, each term counted afresh."""
     if layer.name != "silver":
         return []
     results = []
-    for source in database.relations(layer.con, "bronze"):
+    for source in layer.census.tables("bronze"):
         account = layer.record.accounts.get(
             source, {"table": source, "filtered": {}, "values": {}, "unknown": {}}
         )
-        name, read = "every row accounted for", _count(layer, "bronze", source)
-        if account["table"].lower() not in map(str.lower, database.relations(layer.con, "silver")):
+        name, read = "every row accounted for", layer.census.rows("bronze", source)
+        if account["table"].lower() not in map(str.lower, layer.census.tables("silver")):
             detail = f"No silver table is called {source}, and none names it in cleanse(source=…)."
             results.append(Result(f"bronze.{source}", name, verdict("warn"), read, read, detail=detail))
             continue
-        lost = _quarantined(layer, source)
-        kept, filtered = _count(layer, "silver", account["table"]), sum(account["filtered"].values())
+        lost = layer.census.quarantined(source)
+        kept, filtered = layer.census.rows("silver", account["table"]), sum(account["filtered"].values())
         dropped = sum(count for action, _, _, count in lost if action == "dropped")
         layer.record.accounts[source] = account | {
             "read": read,

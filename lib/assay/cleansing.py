@@ -119,7 +119,9 @@ def cleanse(
         layer.execute(sql, quiet=True)
     layer.execute(f"DELETE FROM silver.quarantine WHERE source = {literal(source)}")
     layer.execute(staged.quarantine(source))
-    layer.record.accounts[source] = {"table": table, **staged.count(layer.con)}
+    query, names = staged.count()
+    layer.record.accounts[source] = {"table": table, **accounting.tallied(layer.census.fetch(query), names)}
+    layer.note_trial(source=source, table=table, query=query, names=names)
     if failures := [result for result in accounting.rejections(layer, source) if result.status == "fail"]:
         conclude(Results(failures))
     return accounting.losses(layer, source)
@@ -254,17 +256,10 @@ WHERE is_repeated AND dropped_for IS NULL""",
                 parts.append(entries("trimmed", reason, column, f"unnest({cut})", "dropped_for IS NULL"))
         return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)
 
-    def count(self, con: database.Connection) -> dict[str, Any]:
-        """Rows by filter; and for each column, among the other rows, its values and its unknowns."""
+    def count(self) -> tuple[str, list[str]]:
+        """The query and the names for `accounting.tallied`."""
         counts = ", ".join(
             f"count({column.arrived}), count(*) FILTER ({column.unknown})" for column in self.columns
         )
-        rows = con.execute(f"SELECT {self.filter}, count(*), {counts} FROM {self.view} GROUP BY 1").fetchall()
-        wanted = next((row[2:] for row in rows if row[0] is None), (0, 0) * len(self.columns))
         names = [column.raw or column.name for column in self.columns]
-        tally = list(zip(names, wanted[::2], wanted[1::2], strict=True))
-        return {
-            "filtered": {row[0]: row[1] for row in rows if row[0] is not None},
-            "values": {name: arrived - unknown for name, arrived, unknown in tally},
-            "unknown": {name: unknown for name, _, unknown in tally if unknown},
-        }
+        return f"SELECT {self.filter}, count(*), {counts} FROM {self.view} GROUP BY 1", names

@@ -1,6 +1,7 @@
 """The one place that opens DuckDB, so that every connection has the same safe settings."""
 
 import csv
+from collections.abc import Iterator
 from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
@@ -79,10 +80,15 @@ def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
         _create_seed(con, name, ["code", "name"], codes)
     for path in sorted(workbook.sql.glob("seeds/*.csv")):
         _create_seed(con, path.stem, *_read_seed(path))
+    for name, script in macro_scripts(workbook):
+        run_script(con, name, script)
+
+
+def macro_scripts(workbook: Workbook) -> Iterator[tuple[str, str]]:
     for package in sorted(entry_points(group="assay.macros"), key=lambda entry: entry.name):
-        run_script(con, package.value, (files(package.module) / "macros.sql").read_text(encoding="utf-8"))
+        yield package.value, (files(package.module) / "macros.sql").read_text(encoding="utf-8")
     for path in workbook.macro_files:
-        run_script(con, str(path.relative_to(workbook.root)), path.read_text(encoding="utf-8-sig"))
+        yield str(path.relative_to(workbook.root)), path.read_text(encoding="utf-8-sig")
 
 
 def _iso_lists() -> dict[str, list[list[str]]]:

@@ -17,6 +17,12 @@ def shell() -> Any:
     return ipython.get_ipython() if ipython else None
 
 
+def execution() -> int | None:
+    """The number that the running cell will show beside it."""
+    cell = getattr(getattr(shell(), "displayhook", None), "exec_result", None)
+    return cell.execution_count if cell else None
+
+
 def show(thing: object) -> None:
     if shell():
         sys.modules["IPython"].display.display(thing)

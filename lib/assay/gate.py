@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from assay import absence, accounting, database
+from assay.census import Build
 from assay.checks.custom import no_rows
+from assay.checks.recording import described
 from assay.checks.results import Result, Results
 from assay.checks.run import conclude
 from assay.errors import AssayError
@@ -41,7 +43,7 @@ def inspect(layer: "Layer", accept_changes: bool) -> list[dict[str, Any]]:
         if kind == "table"
     }
     final = absence.without_excused(
-        layer, [*_singular_tests(layer), *accounting.audit(layer), *_shrinkage(layer, tables, accept_changes)]
+        layer, [*_singular_tests(layer), *accounting.audit(layer), *shrinkage(layer, tables, accept_changes)]
     )
     if final:
         conclude(final)
@@ -92,11 +94,13 @@ def _singular_tests(layer: "Layer") -> list[Result]:
         if home.lower() == layer.name:
             warns = re.search(r"^--\s*severity:\s*warn\b", sql, re.MULTILINE | re.IGNORECASE)
             test = no_rows(sql, name=path.stem, severity="warn" if warns else "error")
-            results += layer.evaluate(quoted or bare, [test])
+            found = layer.evaluate(quoted or bare, [test])
+            layer.note_trial(test=path.name, **described(found))
+            results += found
     return results
 
 
-def _shrinkage(layer: "Layer", tables: dict[str, str], accepted: bool) -> list[Result]:
+def shrinkage(layer: Build, tables: dict[str, str], accepted: bool) -> list[Result]:
     """Tables that vanished, emptied or halved since the published layer."""
     before, now = layer.previous, layer.record
     # Other parameters may well select nothing from the same files, but they do not empty a file.
@@ -107,7 +111,7 @@ def _shrinkage(layer: "Layer", tables: dict[str, str], accepted: bool) -> list[R
     # Another folder may well hold a smaller excerpt, but an empty file is an accident anywhere.
     share = 0.5 if before.settings == now.settings else 0
     results = []
-    for table in database.relations(layer.con, "previous"):
+    for table in layer.census.tables("previous"):
         had, has = before.rows.get(table, 0), now.rows.get(table)
         if table == "quarantine" or (table in tables and (has is None or not had or has > had * share)):
             continue

@@ -10,7 +10,9 @@ from typing import Any
 import duckdb
 
 from assay import absence, cleansing, database, display, gate, incremental, ranges, statements
+from assay.census import Census
 from assay.checks.model import Check
+from assay.checks.recording import described
 from assay.checks.results import Results
 from assay.checks.run import conclude, evaluate
 from assay.draft import Draft, folder_lock
@@ -34,6 +36,7 @@ from assay.record import (
 from assay.resources import require_room, watched
 from assay.sources import Json, Layout, Parquet, Sheets, XmlRows, delimited, records, sheets, xmlrows
 from assay.sources.delivery import Delivery
+from assay.sqltext import literal
 from assay.workbook import Workbook
 
 _open: dict[tuple[Path, str], "Layer"] = {}
@@ -82,7 +85,7 @@ class Layer:
         self.con = database.open_connection(self.draft.folder / "spill")
         if not keep:  # a new file has no deleted rows to clear, and repacking it would write it twice
             self.con.execute("SET max_vacuum_tasks = 0")
-        self.logbook = Logbook()
+        self.logbook, self.census = Logbook(), Census(self.con)
         self.unfinished: dict[str, Any] | None = None
         if (shell := display.shell()) and Options.current().journal:
             shell.events.register("post_run_cell", self._hand_over_if_failed)
@@ -97,7 +100,9 @@ class Layer:
         database.attach(self.con, self.draft.file, name, read_only=False)
         self.reusable_sql = workbook.reusable_sql()
         database.load_reusable_sql(self.con, workbook)
-        database.set_variables(self.con, parameters)
+        delivered = [file["name"] for file in (self.record.source or {}).get("files", [])]
+        database.set_variables(self.con, {"file_names": delivered, **parameters})
+        self.note_trial(variables={name: literal(value) for name, value in parameters.items()})
         self.record.seeds, self.record.macros = columns_in(self.con, "memory", "seeds"), macros_in(self.con)
 
     def _hand_over_if_failed(self, cell: Any) -> None:
@@ -109,6 +114,8 @@ class Layer:
 
     def _new_record(self, inputs: dict[str, Record]) -> Record:
         record = Record(self.name, self.workbook.name, uuid.uuid4().hex)
+        if notebook := Options.current().notebook:
+            record.notebook, record.code = notebook, self.workbook.digests(notebook)
         record.inputs = {name: earlier.build_id for name, earlier in inputs.items()}
         if self.name != LAYERS[0]:
             needed = LAYERS[LAYERS.index(self.name) - 1]
@@ -138,6 +145,13 @@ class Layer:
         """Run SQL as a `%%sql` cell does: recorded, and what it writes needs checking again."""
         statements.execute(self, sql, parameters, quiet)
 
+    def note_trial(self, **what: Any) -> None:
+        """Record a step that writes no table, with its place among the statements."""
+        if not self.is_published:
+            self.record.trials.append(
+                {"after": len(self.record.statements), "execution": display.execution(), **what}
+            )
+
     @contextmanager
     def generating(self) -> Iterator[None]:
         """Mark the statements run meanwhile as a helper's, not the notebook's author's."""
@@ -164,6 +178,11 @@ class Layer:
                 sheets.load(self, table, columns, layout, **options)
             else:
                 delimited.load(self, table, columns, layout, **options)
+        self.record.loads[table] |= {
+            "format": type(layout).__name__,
+            "layout": asdict(layout),
+            "options": options,
+        }
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> display.Table:
         """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.cleanse`."""
@@ -182,9 +201,17 @@ class Layer:
         """The rows inserted, updated and deleted in each table, which is given with its key."""
         return incremental.changes(self, keys)
 
-    def check(self, table: Any, *checks: Check) -> Results:
-        """Run the checks on one of this layer's tables or views, show them, and raise if one failed."""
+    def check(self, table: Any, *checks: Check, when: str | None = None) -> Results:
+        """Run the checks on one of this layer's tables or views, show them, and raise if one failed.
+
+        With `when`, which is SQL, they are left out unless it is true.
+        """
         results = self.evaluate(table, checks)
+        condition = when and f"SELECT ({when}\n) IS TRUE"
+        self.note_trial(when=condition, **described(results))
+        if condition and not database.one(self.con, condition)[0]:
+            print(f"{results[0].table}: {display.counted(len(results), 'check')} left out by `when`.")
+            return Results()
         self.logbook.add(results)
         results = absence.without_excused(self, results, say=True)
         return conclude(results) if results else results

@@ -1,6 +1,7 @@
 """Connects `%%sql` to Assay's DuckDB connection, and keeps jupysql from changing a cell or its result."""
 
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,9 +11,6 @@ import sqlalchemy
 from duckdb_engine import ConnectionWrapper, Dialect
 from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.utils.capture import capture_output
-from sql.connection import ConnectionManager
-from sql.inspect import TableDescription
-from sql.run.resultset import ResultSet
 from sqlalchemy.dialects import registry
 
 from assay.database import Connection
@@ -20,6 +18,16 @@ from assay.display import Table, counted
 from assay.errors import AssayError
 from assay.sqltext import outline
 from assay.templating import render
+
+# jupysql imports pyspark wherever it is installed, which is slow, and fails without pyspark's own extras.
+_hidden = sys.modules.setdefault("pyspark", None) is None  # type: ignore[arg-type]
+try:
+    from sql.connection import ConnectionManager
+    from sql.inspect import TableDescription
+    from sql.run.resultset import ResultSet
+finally:
+    if _hidden:
+        del sys.modules["pyspark"]
 
 ALIAS = "assay"
 PREFETCH = 1000

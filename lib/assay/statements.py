@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from duckdb import StatementType
 
 from assay import database
-from assay.display import counted
+from assay.display import counted, execution
 from assay.record import columns_of, macros_in
 from assay.resources import watched
 from assay.sqltext import outline, quote, written_by
@@ -30,6 +30,8 @@ def execute(layer: "Layer", sql: str, parameters: Any, quiet: bool) -> None:
         if statement.type in _READS:
             with watched(layer.con, "query"):
                 layer.con.execute(text, parameters)
+            if statement.type == StatementType.SET:  # it may change what later statements mean
+                layer.note_trial(setting=text)
         else:
             _write(layer, text, parameters, quiet)
 
@@ -43,6 +45,7 @@ def _write(layer: "Layer", sql: str, parameters: Any, quiet: bool) -> None:
         layer.logbook.written(target or None)
     _outdate_cleansing(layer, target, sql)
     entry: dict[str, Any] = {"sql": sql, "target": target, "generated": layer.is_generating}
+    entry["execution"] = execution()
     entry["started"], layer.unfinished = round(time.time(), 3), entry
     with watched(layer.con, target):
         layer.con.execute(sql, parameters)

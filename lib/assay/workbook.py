@@ -1,5 +1,7 @@
 """Where a workbook keeps its notebooks, its SQL and its output."""
 
+import hashlib
+import json
 import os
 import tomllib
 from dataclasses import dataclass
@@ -85,6 +87,17 @@ class Workbook:
         """The macro files and seeds as they are now."""
         paths = [*self.macro_files, *sorted(self.sql.glob("seeds/*.csv"))]
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
+
+    def digests(self, notebook: str) -> dict[str, str]:
+        """Of what decides a notebook's tables: the code as far as it, macros, seeds and singular tests."""
+        texts = self.reusable_sql() | {
+            f"tests/{p.name}": p.read_bytes() for p in self.sql.glob("tests/*.sql")
+        }
+        for path in (path for path in self.notebooks if path.stem <= notebook):
+            cells = json.loads(path.read_text(encoding="utf-8-sig"))["cells"]
+            code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+            texts[path.name] = json.dumps(code).encode()
+        return {name: hashlib.sha256(text).hexdigest() for name, text in texts.items()}
 
     def output(self, out: str | Path | None) -> Path:
         chosen = out or os.environ.get("ASSAY_OUT")

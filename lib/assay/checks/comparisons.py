@@ -1,6 +1,8 @@
 """Checks that hold a table against another, or against its last published version."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -12,6 +14,8 @@ from assay.checks.subject import Subject, listed, numbered
 from assay.errors import AssayError, nearest
 from assay.options import Options
 from assay.sqltext import literal, quote
+
+NO_PREVIOUS = "there is no comparable published table"
 
 
 def _side_by_side(
@@ -129,11 +133,17 @@ def _published(table: Subject, expression: str) -> str | None:
 @define(named_by=["limit", "expression"])
 def changed_at_most(table: Subject, limit: float | str, expression: str = "count(*)") -> Rule:
     """An aggregate is within `limit` of the last published one: a number, or a share such as `"10%"`."""
-    share = share_of(limit)
-    if share is None and not (isinstance(limit, Real) and float(limit) >= 0):
+    if share_of(limit) is None and not (isinstance(limit, Real) and float(limit) >= 0):
         raise AssayError(f'limit is a number, or a share such as "10%", not {limit!r}.')
+    before = copy(table)
+    before.rows = table.rows.replace(table.whole, quote("previous", table.relation.name), 1)
+    compared = _change(table, limit, expression, _measured(before, expression, "NULL", "{value}", "count(*)"))
+    return replace(_change(table, limit, expression, _published(table, expression)), compared=compared)
+
+
+def _change(table: Subject, limit: float | str, expression: str, theirs: str | None) -> QueryRule:
+    share = share_of(limit)
     ours = _measured(table, expression, "{value} AS _now", "NULL AS _before", "count(*) AS _rows")
-    theirs = _published(table, expression)
     both = (
         f"(SELECT {listed(*table.key_names, 'max(_now) AS _now')}, CAST(max(_before) AS DOUBLE) AS _before,"
         f" max(_rows) AS _rows FROM ({f'{ours} UNION ALL {theirs}' if theirs else f'{ours} LIMIT 0'})"
@@ -150,6 +160,6 @@ def changed_at_most(table: Subject, limit: float | str, expression: str = "count
         f" CASE WHEN {fails} THEN _rows END AS failed, CASE WHEN NOT ({known}) THEN _rows END AS skipped,"
         f" concat('was ', {before}, ', is ', {now}) AS note FROM {both}",
         f"SELECT {listed(*table.named_keys, '_before AS previous')}, _now AS now FROM {both} WHERE {fails}",
-        why_empty="" if theirs else "there is no comparable published table",
+        why_empty="" if theirs else NO_PREVIOUS,
         accepted=Options.current().accept_changes,
     )

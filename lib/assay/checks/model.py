@@ -78,6 +78,7 @@ class QueryRule:
     why_empty: str = ""
     shortcut: Callable[[], str | None] | None = None  # may find a cheaper query with the same counts
     accepted: bool = False  # the user has let this failure through, so it warns even in a strict run
+    compared: "QueryRule | None" = None  # if it looks at `previous`: the rule where that has the table
 
 
 Rule = RowRule | GroupRule | QueryRule

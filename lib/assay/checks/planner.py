@@ -29,6 +29,14 @@ class Step:
         """Then `where` must remove rows before the rule is applied, not pass over them."""
         return not isinstance(self.rule, RowRule) or _has_window(self.rule)
 
+    @property
+    def shown(self) -> list[str] | None:
+        """The columns that lead a sample of failing rows. A group's rows all fail alike, so it has none."""
+        if isinstance(self.rule, GroupRule):
+            return None
+        added = self.rule.shown if isinstance(self.rule, RowRule) else ()
+        return [*self.table.group_labels, *self.table.used, *added]
+
 
 class Tally(NamedTuple):
     examined: int

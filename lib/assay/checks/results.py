@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from assay import display
 from assay.checks.catalog import registered
 from assay.checks.model import Check
+from assay.checks.planner import Step
 from assay.database import Connection
 from assay.display import Table, as_text
 from assay.errors import AssayError
@@ -27,13 +28,18 @@ def verdict(outcome: str) -> str:
     return "fail" if outcome == "error" or Options.current().strict else outcome
 
 
-def sample_of(con: Connection, sql: str, first: Sequence[str] = ()) -> Table:
-    """The same few rows of a query each time, as text, with the columns named in `first` in front."""
-    rows = f"SELECT * FROM ({sql}\n)"
-    names = [row[0] for row in con.execute(f"DESCRIBE {rows}").fetchall()]
+def sample_query(sql: str, names: Sequence[str], first: Sequence[str] = ()) -> tuple[list[str], str]:
+    """Of a query's columns `names`, a few, with those in `first` in front; and SQL for the same few rows."""
     leading = [name for name in dict.fromkeys(first) if name in names]
     chosen = [*leading, *(name for name in names if name not in leading)][: max(SAMPLE_COLUMNS, len(leading))]
-    top = f"SELECT {', '.join(map(quote, chosen))} FROM ({rows}) ORDER BY ALL LIMIT {SAMPLE_ROWS}"
+    rows = f"(SELECT * FROM ({sql}\n))"
+    return chosen, f"SELECT {', '.join(map(quote, chosen))} FROM {rows} ORDER BY ALL LIMIT {SAMPLE_ROWS}"
+
+
+def sample_of(con: Connection, sql: str, first: Sequence[str] = ()) -> Table:
+    """The same few rows of a query each time, as text."""
+    names = [row[0] for row in con.execute(f"DESCRIBE SELECT * FROM ({sql}\n)").fetchall()]
+    chosen, top = sample_query(sql, names, first)
     return Table(chosen, con.execute(f"SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ({top})").fetchall())
 
 
@@ -61,6 +67,7 @@ class Result:
     columns: Sequence[str] = ()
     reads: frozenset[str] = frozenset()
     check: Check | None = None
+    step: Step | None = None
     con: Connection | None = None
     frames: dict[str, Any] = field(default_factory=dict)
 

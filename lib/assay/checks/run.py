@@ -15,10 +15,10 @@ from assay.checks import planner
 from assay.checks.catalog import Catalog, Relation, is_frame, registered
 from assay.checks.model import Check, GroupRule, QueryRule, RowRule
 from assay.checks.planner import Step, Tally
-from assay.checks.results import Result, Results, sample_of, verdict
+from assay.checks.results import Result, Results, sample_of
 from assay.checks.subject import Subject
+from assay.checks.verdicts import Terms
 from assay.database import Connection
-from assay.display import Table, as_text, counted
 from assay.errors import AssayError, CheckFailed, nearest
 from assay.options import tell_runner
 
@@ -131,69 +131,20 @@ def _count(con: Connection, batch: Sequence[Step]) -> list[Tally]:
         return [_count(con, [step])[0] for step in batch]
 
 
-def _status(step: Step, tally: Tally) -> str:
-    if tally.failing_groups:
-        accepted = isinstance(step.rule, QueryRule) and step.rule.accepted
-        return "warn" if accepted else verdict(step.check.severity)
-    if tally.examined or step.rule.on_empty == "pass":
-        return "pass"
-    return verdict(step.check.severity if step.rule.on_empty == "fail" else "empty")
-
-
-def _detail(step: Step, tally: Tally) -> str:
-    rule = step.rule
-    unit, why = (rule.unit, rule.why_empty) if isinstance(rule, QueryRule) else ("row", "")
-    skipped = f"{counted(tally.skipped, 'row')} skipped" if tally.skipped else ""
-    if not tally.examined and not tally.failed and rule.on_empty != "pass":
-        why = why or skipped or ("no row meets the where" if step.table.where else "the table has no rows")
-        return f"Nothing was examined: {why}"
-    text = f"{tally.failed:,} of {counted(tally.examined, unit)} {'fails' if tally.failed == 1 else 'fail'}"
-    if tally.failed > tally.examined:  # no_rows, whose query need not return rows of the table
-        text = f"{counted(tally.failed, unit)} found"
-    if step.keys and tally.failing_groups:
-        place = ", past the tolerance in" if step.check.tolerance else ", in"
-        text += f"{place} {tally.failing_groups:,} of {counted(tally.groups, 'group')}"
-    if step.check.tolerance:
-        text += f" (the tolerance is {step.check.tolerance}{' in each group' if step.keys else ''})"
-    if not step.keys and tally.worst and tally.worst[0]["note"]:
-        text += f": {as_text(tally.worst[0]['note'])}"
-    return f"{text}; {skipped}" if skipped else text
-
-
-def _groups(step: Step, tally: Tally) -> Table | None:
-    if not step.keys or not tally.worst:
-        return None
-    columns = [*step.table.group_labels, "examined", "failed"]
-    columns += ["found"] if any(group["note"] for group in tally.worst) else []
-    rows = [
-        [*g["keys"], f"{g['examined']:,}", f"{-g['rank']:,}", g["note"]][: len(columns)] for g in tally.worst
-    ]
-    more = tally.failing_groups - len(rows)
-    return Table(columns, rows, f"… and {counted(more, 'more group')}" if more else "")
-
-
 def _result(step: Step, tally: Tally) -> Result:
-    table, rule, sql = step.table, step.rule, planner.failing_rows(step)
+    table, sql = step.table, planner.failing_rows(step)
     sample = None
-    # All rows of a group fail alike under a group rule, so five of them would show nothing.
-    if tally.failing_groups and not isinstance(rule, GroupRule):
-        shown = rule.shown if isinstance(rule, RowRule) else ()
+    if tally.failing_groups and step.shown is not None:
         with _blaming(table.label, step.check, [table]):
-            sample = sample_of(table.con, sql, [*table.group_labels, *table.used, *shown])
-    return Result(
-        table.label,
-        step.check.name,
-        _status(step, tally),
-        tally.examined,
-        tally.failed,
-        tally.skipped,
+            sample = sample_of(table.con, sql, step.shown)
+    return Terms.of(step).judge(
+        tally,
         sql,
-        _detail(step, tally),
         sample,
-        groups=_groups(step, tally),
         columns=list(dict.fromkeys(table.used)),
         reads=table.catalog.reads(f"SELECT * FROM {table.whole}") | table.catalog.reads(sql),
         check=step.check,
+        step=step,
         con=table.con,
         frames=table.catalog.frames,
     )

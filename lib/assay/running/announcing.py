@@ -24,23 +24,23 @@ class Announcer:
         self.run = run
         self.lines: list[str] = []
         self.sender = Sender()
-        self._emit([run.event("START", run.started)])
+        self.emit([run.event("START", run.started)])
 
     def layer(self, records: dict[str, Record], name: str, **outcome: Any) -> None:
         delivery = Delivery.current(self.run.out)
         files = {f.name: self.run.out / delivery.folder / f.name for f in delivery.files} if delivery else {}
         so_far = {layer: records[layer] for layer in LAYERS[: LAYERS.index(name) + 1] if layer in records}
-        self._emit(LayerRun(self.run, so_far, files=files, **outcome).events())
+        self.emit(LayerRun(self.run, so_far, files=files, **outcome).events())
 
     def close(self, error: Any) -> None:
-        self._emit([self.run.event("FAIL" if error else "COMPLETE", time.time(), error)])
+        self.emit([self.run.event("FAIL" if error else "COMPLETE", time.time(), error)])
         if trouble := self.sender.close():
             print(
                 f"! OpenLineage events were not all sent: {trouble}. They are in lineage.jsonl.",
                 file=sys.stderr,
             )
 
-    def _emit(self, events: Iterable[Any]) -> None:
+    def emit(self, events: Iterable[Any]) -> None:
         for event in events:
             self.lines.append(Serde.to_json(event) + "\n")
             self.sender.queue.put(event)

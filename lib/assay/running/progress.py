@@ -9,7 +9,7 @@ from typing import Any
 from assay.display import Table, counted
 
 QUIET_SECONDS = 5
-_MARKS = {"passed": "✓", "warned": "!", "failed": "✗"}
+MARKS = {"passed": "✓", "warned": "!", "failed": "✗"}
 
 
 def shown(path: Path) -> str:
@@ -40,7 +40,7 @@ class Progress:
     def finish(self, status: str, checks: int) -> None:
         clear = "\x1b[K" if self.is_terminal else ""
         done = counted(self.cells, "cell") + (f", {counted(checks, 'check')}" if checks else "")
-        print(f"{clear}{_MARKS[status]} {self.name:<14} {self.seconds:6.1f} s  {done}", flush=True)
+        print(f"{clear}{MARKS[status]} {self.name:<14} {self.seconds:6.1f} s  {done}", flush=True)
 
 
 def list_warnings(checks: list[dict[str, Any]]) -> None:

@@ -96,14 +96,18 @@ def load(
     }
 
 
+def missing_file(label: str, table: str, delivery: Delivery) -> Result:
+    why = "was left out on request" if table in delivery.left_out else f"is missing from {delivery.label}"
+    detail = f"{delivery.missing[table]} {why}, so this table is empty."
+    return Result(label, "optional file", verdict("warn"), 1, 1, detail=detail)
+
+
 def load_missing(
     layer: "Layer", table: str, columns: Sequence[str], file_column: str | None, delivery: Delivery
 ) -> None:
     """An empty table and a warning, in the place of an optional file."""
     file = delivery.missing[table]
-    why = "was left out on request" if table in delivery.left_out else f"is missing from {delivery.label}"
-    detail = f"{file} {why}, so this table is empty."
-    warning = Result(f"{layer.name}.{table}", "optional file", verdict("warn"), 1, 1, detail=detail)
+    warning = missing_file(f"{layer.name}.{table}", table, delivery)
     conclude(Results([warning]))
     fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
     layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} ({fields})", quiet=True)

@@ -52,6 +52,8 @@ class Delivery:
     parameters: dict[str, Any]
     missing: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # those of them that nobody asked for
+    asked: dict[str, Any] = field(default_factory=dict)  # how `fetch` was told to find files in a folder
+    one_of: list[str] = field(default_factory=list)  # the tables whose patterns are a `OneOf`
 
     @classmethod
     def current(cls, out: Path) -> "Delivery | None":

@@ -95,6 +95,12 @@ def fetch(
         missing={table: " or ".join(_patterns(files, table)) for table in files if table not in dict(found)}
         | {table: " or ".join(patterns) for table, patterns in unwanted.items()},
         left_out=sorted(unwanted),
+        asked={
+            "files": {table: list(_patterns(files, table)) for table in files} | unwanted,
+            "optional": list(optional),
+            "left_out": sorted(unwanted),
+        },
+        one_of=[table for table, patterns in files.items() if isinstance(patterns, OneOf)],
     )
     delivery.save(out)
     return delivery
