@@ -8,6 +8,7 @@ from profiled import assert_table_equals_pandas, publish, subway_weeks
 import assay
 from assay.files import read_json
 from assay.profiling import profile, profile_table
+from assay.profiling.summary import Profile
 from assay.sqltext import literal
 from support import MARKUP
 
@@ -103,7 +104,7 @@ def test_above_the_limit_all_that_differs_is_marked(con, is_view):
     con.execute("""CREATE TABLE t AS SELECT range AS id, 'k' || range % 7 AS kind, [range % 9, 1] AS list,
         if(range = 7, 'rare', NULL) AS sparse FROM range(60000)""")
     exact = profile_table(con, "t")["columns"]
-    rough = profile_table(con, "t", exact_up_to=10_000, is_view=is_view)["columns"]
+    rough = profile_table(con, "t", exact_up_to=10_000, is_view=is_view, whole_lists=True)["columns"]
     cheap = {"missing", "min", "max", "mean", "sum", "stddev", "variance", "length"}
     for truth, found in zip([*exact, exact[2]["elements"]], [*rough, rough[2]["elements"]], strict=True):
         assert not cheap & set(found["approximate"])
@@ -117,6 +118,22 @@ def test_above_the_limit_all_that_differs_is_marked(con, is_view):
     assert rough[0]["smallest"][0] == 0 and "frequent" not in rough[0]
     assert rough[1]["frequent"][0]["count"] == pytest.approx(60_000 / 7, rel=0.1)
     assert con.execute("SELECT table_name FROM duckdb_tables()").fetchall() == [("t",)]
+
+
+def test_many_elements_are_described_from_the_sample_and_few_from_the_table(con):
+    con.execute("""CREATE TABLE t AS SELECT
+        [{'n': range % 20000, 'kind': range % 3, 'inner': [1, 2]}, NULL] AS many,
+        CASE WHEN range = 7 THEN [5, 6] END AS few FROM range(60000)""")
+    many, few = profile_table(con, "t", exact_up_to=10_000)["columns"]
+    elements = many["elements"]
+    n, kind, inner = elements["fields"]
+    assert (elements["rows"], elements["missing"], many["length"]["mean"]) == (120_000, 60_000, 2)
+    assert n["sum"] == pytest.approx(3 * sum(range(20000)), rel=0.05)
+    assert ("distinct" in n, kind["distinct"], inner["elements"]["rows"]) == (False, 3, 120_000)
+    assert set(n) - set(n["approximate"]) == {"name", "type", "kind", "approximate"}
+    assert (few["elements"]["sum"], few["elements"]["approximate"]) == (11, ["distinct"])
+    shown = repr(Profile({"t": {"rows": 60_000, "columns": [many, few]}}))
+    assert "≈50%" in shown and "≈ marks an estimate" in shown
 
 
 def test_a_layer_is_written_and_shown_as_text(tmp_path):

@@ -14,8 +14,8 @@ BINS, EXTREMES, FREQUENT = 20, 5, 10
 _TELLING = 5  # a value seen fewer times in a sample may be there by luck
 
 
-def distribution(con: Connection, relation: str, part: str, column: Column, whole: Figures) -> Figures:
-    """`whole` has the totals of `relation`, and `part` is that relation or a sample of it."""
+def distribution(con: Connection, relation: str | None, part: str, column: Column, whole: Figures) -> Figures:
+    """`whole` has the totals of `relation`, and `part` is that or a sample. With None, only it is read."""
     if not whole["_count"]:
         return {"distinct": 0, "approximate": []}
     edges = _edges(column, *whole["_span"]) if "_span" in whole else []
@@ -34,7 +34,7 @@ def distribution(con: Connection, relation: str, part: str, column: Column, whol
     if is_partial:
         found["distinct"] = _estimate(con, relation, column, found, whole["_count"])
     if not found["_seen"]:  # the sample missed a sparse column altogether
-        return {"distinct": found["distinct"], "approximate": ["distinct"]}
+        return {"distinct": found["distinct"], "approximate": ["distinct"] if found["distinct"] else []}
     if "quantiles" in found:
         found["quantiles"] = {
             str(share): _between(low, high, (found["_seen"] - 1) * share % 1)
@@ -112,12 +112,16 @@ def _scaled_up(found: Figures, whole: Figures) -> Figures:
     return found | {"approximate": [name for name in found if name[0] != "_" and found[name] is not None]}
 
 
-def _estimate(con: Connection, relation: str, column: Column, found: Figures, count: int) -> int:
+def _estimate(
+    con: Connection, relation: str | None, column: Column, found: Figures, count: int
+) -> int | None:
     """DuckDB's sketch costs a scan and is often a tenth off, so the sample speaks where it can."""
     seen, once, met = found["_seen"] or 0, found["_once"], found["distinct"]
     if once == seen and seen > 10 * math.sqrt(count):  # enough draws for repeats to meet: a key
         return count
     if seen and once <= met / 10:  # nearly every value was met again: a vocabulary
         return met + once
+    if not relation or column.kind in ("list", "struct"):  # hashing those costs more than all other figures
+        return None
     sketch = database.one(con, f"SELECT approx_count_distinct({column.value}) FROM {relation}")[0]
     return max(1, met, min(sketch, count - (seen - met)))

@@ -35,7 +35,7 @@ def single_keys(con: Connection, table: Relation, profile: Figures) -> list[str]
     rows, found = profile["rows"], []
     for place, column in enumerate(profile["columns"]):
         name = column["name"]
-        if rows < FEW or column["missing"] or column["distinct"] < rows / 2:
+        if rows < FEW or column["missing"] or column.get("distinct", 0) < rows / 2:
             continue
         is_own = naming.words(name) in (["id"], [*naming.words(table.name), "id"])
         # Further right, an id is more often another table's, which in a few rows need not repeat.
@@ -90,7 +90,7 @@ def composite_key(con: Connection, table: Relation, profile: Figures) -> tuple[l
 
 def _may_place(column: Figures, rows: int) -> bool:
     name = column["name"]
-    if column["missing"] or column["distinct"] < 2:
+    if column["missing"] or column.get("distinct", 0) < 2:
         return False
     if is_whole_number(column):
         return naming.is_identifier(name) or naming.is_ordinal(name) or naming.is_category(name)

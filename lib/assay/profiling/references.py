@@ -41,7 +41,7 @@ def referred_to(
 ) -> Target | None:
     """`values` is a query for the column's values, and `column` is their profile."""
     is_text = column["kind"] == "text"
-    if not column["distinct"] or not (is_text or is_whole_number(column)):
+    if not (is_text or is_whole_number(column)) or not column["distinct"]:
         return None
     ranked = []
     for target in among:

@@ -84,7 +84,8 @@ def suggestions(
     with registered(con, catalog.frames):
         relation = catalog.find(table)
         views = {entry.name for entry in catalog.entries if entry.view}
-        profile = profile_table(con, relation.sql, is_view=is_frame(table) or relation.name in views)
+        is_view = is_frame(table) or relation.name in views
+        profile = profile_table(con, relation.sql, is_view=is_view, whole_lists=True)
         if not profile["rows"]:
             return [Suggestion("has_columns", ([column["name"] for column in profile["columns"]],))]
         names = _neighbours(catalog, table) if parents is None else parents

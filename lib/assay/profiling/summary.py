@@ -23,7 +23,9 @@ class Profile:
     def _parts(self) -> Iterator[tuple[str, Table]]:
         for name, table in self.tables.items():
             lines = [line for each in table["columns"] for line in _lines(each["name"], each, table["rows"])]
-            note = "≈ marks an estimate." if any("≈" in line[3] for line in lines) else ""
+            note = (
+                "≈ marks an estimate." if any(cell.startswith("≈") for line in lines for cell in line) else ""
+            )
             size = f"{counted(table['rows'], 'row')}, {counted(len(table['columns']), 'column')}"
             yield f"{as_text(name)}: {size}", Table(_HEADER, lines, note)
 
@@ -42,16 +44,16 @@ def _lines(name: str, column: Figures, rows: int) -> Iterator[tuple[str, ...]]:
     def marked(field: str, text: str) -> str:
         return f"≈{text}" if text and field in column["approximate"] else text
 
-    low, high = _value(column.get("min")), _value(column.get("max"))
+    low, high = (marked(end, _value(column.get(end))) for end in ("min", "max"))
     if column["kind"] == "list" and "length" in column:
-        low, high = (counted(column["length"][end], "item") for end in ("min", "max"))
+        low, high = (marked("length", counted(column["length"][end], "item")) for end in ("min", "max"))
     top = column.get("frequent", [{"count": 0}])[0]
     commonest = f"{_value(top['value'])} ({_share(top['count'], rows)})" if top["count"] > 1 else ""
     yield (
         name,
         column["kind"] if "(" in column["type"] and column["kind"] != "number" else column["type"],
-        _share(column["missing"], rows) if column["missing"] else "",
-        marked("distinct", f"{column['distinct']:,}"),
+        marked("missing", _share(column["missing"], rows) if column["missing"] else ""),
+        marked("distinct", f"{column['distinct']:,}" if "distinct" in column else ""),
         low,
         marked("quantiles", _value(column.get("quantiles", {}).get("0.5"))),
         high,

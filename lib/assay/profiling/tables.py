@@ -1,5 +1,6 @@
 """Profiles of whole tables, and `profile.json`."""
 
+import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -14,7 +15,7 @@ from assay.files import write_json
 from assay.profiling.columns import Column, columns_of, with_fields
 from assay.profiling.distribution import distribution
 from assay.profiling.summary import Profile
-from assay.profiling.totals import Figures, plain, totals
+from assay.profiling.totals import Figures, plain, scaled, totals
 from assay.published import origin
 from assay.record import LAYERS, Record
 from assay.sqltext import quote
@@ -57,22 +58,31 @@ def _tables(db: Connection, names: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def profile_table(
-    con: Connection, relation: str, exact_up_to: int = EXACT_UP_TO, *, is_view: bool = False
+    con: Connection,
+    relation: str,
+    exact_up_to: int = EXACT_UP_TO,
+    *,
+    is_view: bool = False,
+    whole_lists: bool = False,
 ) -> Figures:
-    """The `rows` and `columns` of a relation, given as SQL, on any connection."""
+    """The `rows` and `columns` of a relation, given as SQL, on any connection.
+
+    With `whole_lists`, a list's elements get a scan of their own however many they are.
+    """
     columns = columns_of(con, relation)
     rows = database.one(con, f"SELECT count(*) FROM {relation}")[0]
     if rows <= exact_up_to:
         # A view is computed once, not once for each column.
         with _stored(con, relation) if is_view else nullcontext(relation) as whole:
-            return {"rows": rows, "columns": _profiles(con, whole, whole, columns)[1]}
+            return {"rows": rows, "columns": _profiles(con, whole, whole, columns, rows, math.inf)}
     share = min(_sample_size(con, relation, columns), max(exact_up_to, 1)) / rows
     if is_view or any(column.name.lower() == "rowid" for column in columns):
         drawn = f"USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 1)"
     else:  # unlike DuckDB's own sample, this does not depend on the threads
         drawn = f"WHERE hash(rowid) < {int(share * 2**64)}"
     with _stored(con, f"{relation} {drawn}") as sample:
-        return {"rows": rows, "columns": _profiles(con, relation, sample, columns)[1]}
+        most = math.inf if whole_lists else exact_up_to
+        return {"rows": rows, "columns": _profiles(con, relation, sample, columns, rows, most)}
 
 
 def _sample_size(con: Connection, relation: str, columns: list[Column]) -> int:
@@ -94,21 +104,26 @@ def _stored(con: Connection, relation: str) -> Iterator[str]:
             con.execute(f"DROP TABLE {name}")
 
 
-def _profiles(con: Connection, whole: str, part: str, columns: list[Column]) -> tuple[int, list[Figures]]:
-    """`part` is `whole` itself, or a sample of it."""
-    rows, cheap = totals(con, whole, list(with_fields(columns)))
+def _profiles(
+    con: Connection, whole: str | None, part: str, columns: list[Column], rows: int, most_elements: float
+) -> list[Figures]:
+    """`part` is `whole` itself, or a sample of it. Without `whole`, the sample stands for all `rows`."""
+    seen, cheap = totals(con, whole or part, list(with_fields(columns)))
 
     def describe(column: Column) -> Figures:
-        figures = cheap[column] | distribution(con, whole, part, column, cheap[column])
-        found = plain({"kind": column.kind, **figures})
+        figures = cheap[column] if whole else scaled(cheap[column], rows / seen)
+        costly = distribution(con, whole, part, column, figures)
+        if not whole:
+            costly["approximate"] = sorted(plain(figures | costly).keys() - {"approximate"})
+        found = plain({"kind": column.kind, **figures, **costly})
         if column.fields:
             found["fields"] = [describe(field) for field in column.fields]
-        if column.kind == "list":
-            count, [elements] = _profiles(
-                con, column.unnested(whole), column.unnested(part), [column.element]
-            )
-            if count:
-                found["elements"] = elements | {"rows": count}
+        if count := figures.get("_elements"):
+            drawn = column.unnested(part)
+            is_scanned = count <= most_elements or not database.one(con, f"SELECT EXISTS {drawn}")[0]
+            every = column.unnested(whole) if whole and is_scanned else None
+            [elements] = _profiles(con, every, drawn, [column.element], count, most_elements)
+            found["elements"] = elements | {"rows": count}
         return {"name": column.name, "type": str(column.type), **found}
 
-    return rows, [describe(column) for column in columns]
+    return [describe(column) for column in columns]

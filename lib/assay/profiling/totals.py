@@ -48,6 +48,13 @@ def totals(con: Connection, relation: str, columns: Sequence[Column]) -> tuple[i
     return rows, found
 
 
+def scaled(figures: Figures, factor: float) -> Figures:
+    """A sample's totals as estimates for the whole."""
+    counts = {"_count", "_elements", "missing", "nan", "infinite"}
+    found = {name: round(figures[name] * factor) for name in counts if figures.get(name)}
+    return figures | found | ({"sum": float(figures["sum"]) * factor} if figures.get("sum") else {})
+
+
 def _aggregates(column: Column) -> dict[str, str]:
     value = column.value
     found = {"_count": f"count({column.sql})"}
@@ -68,6 +75,8 @@ def _aggregates(column: Column) -> dict[str, str]:
     if column.kind in ("text", "list"):
         size = f"length({value})"
         found["length"] = f"{{'min': min({size}), 'max': max({size}), 'mean': avg({size})}}"
+    if column.kind == "list":
+        found["_elements"] = f"sum(length({value}))"
     return found
 
 
