@@ -97,18 +97,6 @@ def test_a_tiny_scale_still_fills_every_file(tmp_path):
     assert all(value(db, f"SELECT count(*) FROM {table}") for table, _, _ in FILES.values())
 
 
-@pytest.mark.parametrize("scale", [0, -1, "big", float("inf"), float("nan"), True])
-def test_bad_scale_is_refused(tmp_path, scale):
-    with pytest.raises(duckdb.Error, match="scale must be a number above 0"):
-        generate(tmp_path, scale)
-
-
-@pytest.mark.parametrize("seed", [1.5, "abc", ""])
-def test_bad_seed_is_refused(tmp_path, seed):
-    with pytest.raises(duckdb.Error, match="seed must be a whole number"):
-        generate(tmp_path, SMALL, seed)
-
-
 CAREERS = "principals JOIN titles USING (tconst) JOIN names USING (nconst)"
 KNOWN_FOR = "(SELECT nconst, unnest(split(knownForTitles, ',')) AS tconst FROM names)"
 DIRECTED = "(SELECT tconst, unnest(split(directors, ',')) AS nconst FROM crew)"

@@ -134,8 +134,6 @@ def test_the_sample_follows_its_seed_and_scale(tmp_path):
     small = made("small", scale=0.001)
     assert small == made("again", scale=0.001) != made("other", scale=0.001, seed=2)
     assert len(made("larger", scale=0.048)) == pytest.approx(2 * len(small), rel=0.05)
-    with pytest.raises(duckdb.Error, match="scale must be a number above 0"):
-        made("none", scale=0)
 
 
 def test_all_that_is_missing_is_named_and_no_day_is_inflated(build, sample, files, tmp_path):

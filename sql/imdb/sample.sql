@@ -13,15 +13,8 @@
 -- in a title goes to the troupe's own member or to a guest from an older troupe. Below, t numbers a
 -- title and p a person; film and TV troupes are numbered apart.
 
-SET VARIABLE scale = (
-    SELECT CASE WHEN number > 0 AND isfinite(number) THEN number
-        ELSE error('scale must be a number above 0, such as 0.002 (1 is the size of IMDb), not ' || given) END
-    FROM (SELECT coalesce(getvariable('scale')::VARCHAR, '0.002') AS given,
-                 TRY_CAST(given AS DOUBLE) AS number));
-SET VARIABLE seed = (
-    SELECT CASE WHEN regexp_full_match(given, '-?\d+') THEN given
-        ELSE error('seed must be a whole number, not ' || given) END
-    FROM (SELECT coalesce(getvariable('seed')::VARCHAR, '1') AS given));
+SET VARIABLE scale = CAST(coalesce(getvariable('scale'), 0.002) AS DOUBLE);
+SET VARIABLE seed = CAST(coalesce(getvariable('seed'), 1) AS VARCHAR);
 
 CREATE OR REPLACE MACRO blocks() AS
     greatest(1, round(getvariable('scale') * 12_300_000 / 210))::BIGINT;

@@ -6,10 +6,7 @@
 --
 -- The id 9999 is nobody's.
 
-SET VARIABLE seed = (
-    SELECT CASE WHEN regexp_full_match(given, '-?\d+') THEN given
-        ELSE error('seed must be a whole number, not ' || given) END
-    FROM (SELECT coalesce(getvariable('seed')::VARCHAR, '1') AS given));
+SET VARIABLE seed = CAST(coalesce(getvariable('seed'), 1) AS VARCHAR);
 
 -- Dice: a roll depends on a number, a salt and the seed alone.
 CREATE MACRO roll(n, salt) AS hash(xor(n::UBIGINT, hash(getvariable('seed') || ' ' || salt)));

@@ -4,15 +4,8 @@
 -- There are at least twelve stations. The flaws sit at fixed places among them, so that no seed misses
 -- one, and those of single turnstiles come back every 1,000 turnstiles.
 
-SET VARIABLE scale = (
-    SELECT CASE WHEN number > 0 AND isfinite(number) THEN number
-        ELSE error('scale must be a number above 0, such as 0.03 (1 is the size of the subway), not ' || given) END
-    FROM (SELECT coalesce(getvariable('scale')::VARCHAR, '0.03') AS given,
-                 TRY_CAST(given AS DOUBLE) AS number));
-SET VARIABLE seed = (
-    SELECT CASE WHEN regexp_full_match(given, '-?\d+') THEN given
-        ELSE error('seed must be a whole number, not ' || given) END
-    FROM (SELECT coalesce(getvariable('seed')::VARCHAR, '1') AS given));
+SET VARIABLE scale = CAST(coalesce(getvariable('scale'), 0.03) AS DOUBLE);
+SET VARIABLE seed = CAST(coalesce(getvariable('seed'), 1) AS VARCHAR);
 
 -- From 0 to 1, and the same for the same arguments and seed.
 CREATE MACRO chance(n, topic) AS (md5_number_lower(concat_ws(' ', n, topic, getvariable('seed'))) % 10000) / 10000;

@@ -140,6 +140,18 @@ def test_failed_sample_leaves_the_last_one_whole():
     assert first.paths(Path("out"), "t")[0].read_text() == "n\n0\n1\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("scale", value) for value in (0, -1, "big", float("inf"), float("nan"), True)),
+        *(("seed", value) for value in (1.5, "abc", "")),
+    ],
+)
+def test_bad_scale_or_seed_is_refused(name, value):
+    with pytest.raises(AssayError, match=f"{name} must be a"):
+        fetch("sample", "out", publisher=Publisher("Acme"), files={"t": "t.csv"}, sample={name: value})
+
+
 def test_somebody_elses_sample_folder_is_not_overwritten():
     Path("out").mkdir()
     write("out/sample/mine.csv")

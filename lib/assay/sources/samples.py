@@ -1,6 +1,8 @@
 """Running a workbook's sample SQL, which writes the invented files itself."""
 
 import json
+import math
+import re
 import shutil
 from collections.abc import Mapping
 from hashlib import sha256
@@ -23,8 +25,18 @@ def is_sample(folder: Path) -> bool:
     return (folder / STAMP).exists()
 
 
+def _require_sound(variables: Mapping[str, Any]) -> None:
+    """`scale` and `seed` mean the same in every sample."""
+    scale, seed = variables.get("scale", 1), variables.get("seed", 1)
+    if type(scale) not in (int, float) or not 0 < scale < math.inf:
+        raise AssayError(f"scale must be a number above 0, such as 0.01, not {scale!r}.")
+    if not re.fullmatch(r"-?\d+", str(seed)):
+        raise AssayError(f"seed must be a whole number, not {seed!r}.")
+
+
 def generate(workbook: Workbook, out: Path, variables: Mapping[str, Any]) -> Path:
     """The folder of the sample, written anew unless the same SQL and variables wrote the one there."""
+    _require_sound(variables)
     main = workbook.sql / "sample.sql"
     if not main.exists():
         raise AssayError(
