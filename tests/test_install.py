@@ -1,13 +1,15 @@
 """Assay away from its checkout."""
 
+import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from assay import AssayError
-from assay.scaffold import like
+from assay.scaffold import like, project
 from assay.workbook import Workbook
 from support import ROOT, query
 
@@ -27,6 +29,14 @@ def test_a_copy_is_whole_and_wins_over_the_bundled_workbook_of_its_name(tmp_path
     assert f"assay-workbook @ {ROOT.as_uri()}" in (copy.root / "requirements.txt").read_text()
     with pytest.raises(AssayError, match="nothing is ever overwritten"):
         like.copy(original, copy.root)
+
+
+def test_a_project_installs_assay_from_the_same_commit_by_a_url_that_any_pip_takes(tmp_path, monkeypatch):
+    noted = json.dumps({"url": "file:///src/my%20assay", "vcs_info": {"vcs": "git", "commit_id": "abc"}})
+    monkeypatch.setattr(project, "distribution", lambda name: SimpleNamespace(read_text=lambda file: noted))
+    project.write_project(tmp_path, "t", extras=["xlsx"])
+    wanted = (tmp_path / "requirements.txt").read_text().splitlines()[-1]
+    assert wanted == "assay-workbook[xlsx] @ git+file://localhost/src/my%20assay@abc"
 
 
 @pytest.mark.slow

@@ -48,5 +48,7 @@ def _installed_from() -> str:
         raise AssayError("Install Assay by path or git URL, so that the new workbook can do the same.")
     origin = json.loads(noted)
     if vcs := origin.get("vcs_info"):
-        return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        # The pip that comes with Python 3.11 and 3.12 refuses `name @ git+file:///…`, for having no host.
+        url = origin["url"].replace("file:///", "file://localhost/", 1)
+        return f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     return str(origin["url"])
