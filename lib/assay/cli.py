@@ -111,6 +111,11 @@ def _add_new(commands: Any) -> None:
     settle("--decimal", choices=["point", "comma"], help="the decimal mark, for 1,234 and 1.234")
     settle("--delimiter", metavar="CHARACTER", help="between fields (default: found among , ; | and tab)")
     settle("--header-line", type=int, metavar="N", help="the line with the columns' names, from 1")
+    settle("--subheaders", choices=["skip", "keep"], help="rows of units or labels below the header")
+    settle("--totals", choices=["skip", "keep"], help="rows that are called Total or the like")
+    settle(
+        "--serial-dates", choices=["1900", "1904", "none"], help="the date system, for a date such as 45304"
+    )
     settle(
         "--key", dest="keys", action="append", default=[], metavar="TABLE=[COLUMN,…]",
         help="the columns that identify a row; none after the = keeps every row",

@@ -1,9 +1,11 @@
 """Writing a workbook from invented files, and running its cells without a kernel."""
 
+import io
 from contextlib import chdir
 from unittest import mock
 
 import nbformat
+import openpyxl
 
 from assay.running.steps import OUTSIDE
 from assay.scaffold.choices import Choices
@@ -13,6 +15,21 @@ from support import query
 
 # No generated workbook reads the ISO lists, and loading them is much of the cost of opening a layer.
 without_seeds = mock.patch("assay.database._iso_lists", dict)
+
+
+def saved(book):
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def xlsx(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved(book)
 
 
 class Generated:

@@ -2,15 +2,13 @@
 
 import bz2
 import gzip
-import io
 import sys
 from datetime import date, datetime
 from decimal import Decimal
 
 import duckdb
-import openpyxl
 import pytest
-from generated import Generated
+from generated import Generated, xlsx
 
 from assay import AssayError, CheckFailed
 
@@ -22,50 +20,42 @@ JSON = (
 )
 
 
-def xlsx(**sheets):
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(file)
-    return file.getvalue()
-
-
 def parquet(tmp_path, sql):
     duckdb.sql(sql).write_parquet(str(tmp_path / "made"))
     return (tmp_path / "made").read_bytes()
 
 
 def test_every_way_of_saving_gives_the_same_table(tmp_path):
-    header = ["id", "name", "day", "weight"]
-    files = {
+    texts = {
         "clean.csv": CLEAN,
-        "windows.csv.gz": gzip.compress(("\ufeff" + CLEAN.replace("\n", "\r\n")).encode()),
-        "tabs.tsv.bz2": bz2.compress(CLEAN.replace(",", "\t").encode()),
+        "windows.csv.gz": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "tabs.tsv.bz2": CLEAN.replace(",", "\t"),
         "german.csv": "Bericht;;;\nStand:;14.10.2021;15:11\n\n id ; name ;day;weight\n"
         "1;Zoë;13.01.2024;1.234,5\n"
         ";;;\nid;name;day;weight\n2; Al ;01.02.2024;***\nSumme;;;1.234,5\n;;;\nQuelle: erfunden;;;\n",
         "american.txt": 'id,name,day,weight\n1,Zoë,1/13/2024,"1,234.50"\n2,Al,2/1/2024,NA\n* a, b\n',
         "pandas.csv": ",id,name,day,weight\n0,1.0,Zoë,13 Jan 2024,1234.5\n1,2.0,Al,1 February 2024,nan\n",
         "lines.jsonl": "\ufeff" + "\r\n\r\n".join(JSON),
-        "array.json": "[\n" + ",\n".join(JSON) + "\n]",
+        "listed.json": "[\n" + ",\n".join(JSON) + "\n]",
         "wrapped.json": '{"count": 2, "data": [' + ",".join(JSON) + "]}",
-        "sheet.xlsx": xlsx(
-            A=[["Title"], [], [None, *header], *([None, *row] for row in ROWS), [], ["Invented"]]
-        ),
-        "typed.parquet": parquet(
-            tmp_path,
-            "FROM (VALUES (1, 'Zoë', DATE '2024-01-13', 1234.5), (2, 'Al', DATE '2024-02-01', NULL))"
-            " AS t(id, name, day, weight)",
-        ),
     }
-    for name, content in files.items():
-        (home := tmp_path / name).mkdir()
-        book = Generated(home, {f"parcels.{name.split('.', 1)[1]}": content}).run()
-        assert book.rows("parcels") == ROWS, name
-        assert list(book.types("parcels")) == header, name
+    # A column that is named after its file keeps the tables apart in one workbook.
+    pack = {"gz": gzip.compress, "bz2": bz2.compress}
+    files = {
+        name: pack.get(name.split(".")[-1], bytes)(text.replace("name", name.split(".")[0]).encode())
+        for name, text in texts.items()
+    }
+    rows = [[None, *row] for row in [["id", "sheet", "day", "weight"], *ROWS]]
+    files["sheet.xlsx"] = xlsx(A=[["Title"], [], *rows, [], ["Invented"]])
+    files["typed.parquet"] = parquet(
+        tmp_path,
+        "FROM (VALUES (1, 'Zoë', DATE '2024-01-13', 1234.5), (2, 'Al', DATE '2024-02-01', NULL))"
+        " AS t(id, typed, day, weight)",
+    )
+    book = Generated(tmp_path, files).run()
+    for table in (name.split(".")[0] for name in files):
+        assert book.rows(table) == ROWS, table
+        assert list(book.types(table)) == ["id", table, "day", "weight"]
 
 
 def test_no_value_is_changed_by_its_type(tmp_path):
@@ -106,26 +96,6 @@ def test_types_come_from_all_rows(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "message", "choice", "value"),
-    [
-        ("a;b\nx;01/02/2024\n", "column b.*--dates day-first", {"dates": "day-first"}, date(2024, 2, 1)),
-        ("a;b\nx;01/01/2024\n", "column b.*--dates", {"dates": "month-first"}, date(2024, 1, 1)),
-        ("a;b\nx;13.02.24\n", "column b.*two digits", {"dates": "day-first"}, date(2024, 2, 13)),
-        ("a;b\nx;1,234\n", "column b.*--decimal point", {"decimal": "point"}, 1234),
-        ("a;b\nx;1.234\n", "column b.*--decimal comma", {"decimal": "comma"}, 1234),
-        ("a;b\nx;é\n".encode("cp1252"), "line 2.*--encoding", {"encodings": ["t.*=cp1252"]}, "é"),
-        ("a;b\nx;é\n".encode("utf-16"), "--encoding", {"encodings": ["utf-16"]}, "é"),
-        ("a;7\nx;1\n", "line 1.*--header-line", {"header_line": 1}, 1),
-    ],
-)
-def test_what_is_ambiguous_is_refused_until_an_option_settles_it(tmp_path, content, message, choice, value):
-    with pytest.raises(AssayError, match=rf"t\.csv.*{message}"):
-        Generated(tmp_path, {"t.csv": content})
-    assert [path.name for path in tmp_path.iterdir()] == ["data"]
-    assert Generated(tmp_path, **choice).run().rows("t") == [("x", value)]
-
-
-@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("t.csv", "", "is empty"),
@@ -147,17 +117,6 @@ def test_a_broken_file_is_refused_by_name(tmp_path, name, content, message):
         Generated(tmp_path, {name: content})
     assert name in str(refusal.value)
     assert not (tmp_path / "book").exists()
-
-
-def test_a_last_row_with_gaps_is_no_footnote(tmp_path):
-    book = Generated(tmp_path, {"t.csv": "name,age\nAl,3\nMary Ann Lee,\n"}).run()
-    assert book.rows("t") == [("Al", 3), ("Mary Ann Lee", None)]
-
-
-def test_empty_fields_at_the_end_of_a_row_may_be_lacking_or_spare(tmp_path):
-    book = Generated(tmp_path, {"short.csv": "a,b,c\nx,1,\ny,2\n", "spare.csv": "d,e\nx,p,\ny,q,\n"}).run()
-    assert book.rows("short") == [("x", 1, None), ("y", 2, None)]
-    assert book.rows("spare") == [("x", "p"), ("y", "q")]
 
 
 def test_tomorrows_files(tmp_path):

@@ -78,6 +78,8 @@ HARMLESS = {
     "columns in another order": b"city,id,fullName\nNA,1,Zo\xc3\xab\n,02,Al\n",
     "semicolons": b"sep=;\n" + GOOD.replace(b",", b";"),
     "tabs": GOOD.replace(b",", b"\t"),
+    "a separator at each line's end": GOOD.replace(b"\n", b",\n"),
+    "a space after each separator": b'id, fullName, city\n1, "Zo\xc3\xab", NA\n02, Al, \n',
     "index column": b"," + HEAD + b"0," + ONE + b"1," + TWO,
     "two files end to end": HEAD + ONE + HEAD + TWO,
     "two files with a BOM end to end": b"".join(
@@ -192,6 +194,12 @@ def test_extra_column_warns_and_is_left_out():
     [warning] = bronze.record.loads["t"]["warnings"]
     assert (warning["status"], warning["detail"]) == ("warn", "Not loaded from t.csv: age.")
     assert rows(bronze) == [("1", "a", "b")]
+
+
+def test_unnamed_column_warns_if_it_has_a_value():
+    bronze = deliver({"t.csv": b"id,fullName,city,,\n1,a,b,,\n2,a,b,,x\n"})
+    bronze.load("t", COLUMNS, CSV)
+    assert bronze.record.loads["t"]["warnings"][0]["detail"] == "Not loaded from t.csv: (unnamed, field 5)."
 
 
 def test_extra_column_fails_under_strict(monkeypatch):

@@ -15,6 +15,9 @@ class Choices:
     decimal: str | None = None
     delimiter: str | None = None
     header_line: int | None = None
+    subheaders: str | None = None
+    totals: str | None = None
+    serial_dates: str | None = None
     keys: list[str] = field(default_factory=list)
     last_file_wins: bool = False
 

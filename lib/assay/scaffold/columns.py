@@ -9,15 +9,12 @@ from assay.errors import AssayError
 from assay.scaffold import readings, spelling
 from assay.scaffold.choices import Choices
 from assay.scaffold.readings import VALUES, Reading
+from assay.scaffold.values import MARKERS
 from assay.sources import Layout
+from assay.sources.locales import TWO_WAY_NUMBER
 from assay.sqltext import literal, quote
 
-# In a column of numbers, dates or flags these mean "no value". In a column of text they are text.
-MARKERS = [
-    *("", "na", "n/a", "n.a.", "#n/a", "#div/0!", "nan", "nat", "null", "none", "<na>", "\\n"),
-    *("*", "**", "***", "****", "-", "--", "---", "–", "—", ".", "..", "...", "…", "?"),
-]
-TEXT = Reading("VARCHAR", "{}")
+TEXT = Reading("VARCHAR", "trimmed({})")
 _WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIMESTAMP": "times"}
 
 
@@ -40,7 +37,7 @@ def named(headers: list[str]) -> list[Column]:
         name = spelling.snake(header, "column")
         name = spelling.unused(name, [*spelling.TAKEN, *(column.name for column in columns)])
         raws = [column.raw for column in columns]
-        is_usable = spelling.is_plain(header) and spelling.unused(header, raws) == header
+        is_usable = spelling.is_plain(header) and spelling.unused(header, [*raws, "rowid"]) == header
         columns.append(
             Column(header, header if is_usable else spelling.unused(name, [*raws, *headers]), name)
         )
@@ -52,7 +49,11 @@ def decide(
 ) -> None:
     """Give each column its reading. `rows` is SQL for the bronze rows, and `file` their file's column."""
     for column in columns:
-        _examine(con, rows, column)
+        _examine(con, rows, file, column, choices)
+        # A spreadsheet's number 1.234 may stand among texts such as 1.250,5.
+        is_mixed = not isinstance(layout, Layout) and "thousands := '.'" in column.reading.sql
+        if is_mixed and readings.any_value(con, TWO_WAY_NUMBER):
+            column.rivals = [column.reading]
     # One program wrote the whole table, so a column that proves a convention settles it for the others.
     proven = {column.reading.convention for column in columns}
     for column in columns:
@@ -60,16 +61,13 @@ def decide(
             column.reading = _settle(con, rows, file, column, proven, layout, choices)
 
 
-def _examine(con: Connection, rows: str, column: Column) -> None:
+def _examine(con: Connection, rows: str, file: str, column: Column, choices: Choices) -> None:
     raw = quote(column.raw)
     con.execute(
-        f"CREATE OR REPLACE TEMP TABLE {VALUES} AS SELECT trimmed(value) AS text, sum(n) AS rows,"
-        f" bool_or(value <> trimmed(value)) AS is_padded"
+        f"CREATE OR REPLACE TEMP TABLE {VALUES} AS SELECT trimmed(value) AS text, sum(n) AS rows"
         f" FROM (SELECT {raw} AS value, count(*) AS n FROM {rows} WHERE {raw} IS NOT NULL GROUP BY 1)"
         " GROUP BY 1"
     )
-    if database.one(con, f"SELECT bool_or(is_padded) FROM {VALUES}")[0]:
-        column.reading = Reading("VARCHAR", "trimmed({})", "trimmed")
     marked = f"DELETE FROM {VALUES} WHERE list_contains({literal(MARKERS)}, lower(text)) RETURNING text"
     markers = sorted(text for (text,) in con.execute(marked).fetchall())
     total, with_digits, distinct = database.one(
@@ -81,6 +79,15 @@ def _examine(con: Connection, rows: str, column: Column) -> None:
     found = list(readings.flags(con)) if distinct <= 12 and not with_digits else []
     if (with_digits or 0) * 2 >= total:
         found = list(readings.dates(con, column.name))
+        if serials := readings.serial_dates(con, column.name, found, choices.serial_dates or "1900"):
+            if not choices.serial_dates:
+                name, value = _example(con, rows, file, column, f"as_serial({raw}) IS NOT NULL")
+                raise AssayError(
+                    f"{name}, column {as_text(column.header)}: {value!r} may be a spreadsheet's number for a"
+                    " date. Settle it with --serial-dates 1900 (the usual system), --serial-dates 1904"
+                    " (old Macs) or --serial-dates none."
+                )
+            found = serials
         if all(reading.misfits for reading in found):
             if code := readings.why_a_code(con, column.name):
                 column.reading = replace(column.reading, why=code)
@@ -96,31 +103,45 @@ def _examine(con: Connection, rows: str, column: Column) -> None:
     elif found and (best := min(found, key=lambda reading: reading.misfits)).misfits * 2 <= total:
         kind = _WORDS.get(best.type, "numbers")
         why = f"mostly {kind}, but not {counted(best.misfits, 'value')} of {total:,}"
-        example = database.one(con, f"SELECT min(text) FROM {VALUES} WHERE {best.of('text')} IS NULL")[0]
-        column.doubt = f"stays text: {why}, such as {as_text(example, 40)!r}."
+        misfits = f"trimmed({raw}) IN (SELECT text FROM {VALUES} WHERE {best.of('text')} IS NULL)"
+        name, value = _example(con, rows, file, column, misfits)
+        column.doubt = f"stays text: {why}, such as {value!r} in {name}."
         column.reading = replace(column.reading, why=f"{why}; to convert it, use `{best.of('…')}`")
+
+
+def _example(
+    con: Connection, rows: str, file: str, column: Column, condition: str, order: str = "1"
+) -> tuple[str, str]:
+    """A file and one of its values, for a message."""
+    found = f"SELECT {quote(file)}, trimmed({quote(column.raw)}) FROM {rows} WHERE {condition}"
+    name, value = database.one(con, f"{found} ORDER BY {order}, 1, 2 LIMIT 1")
+    return as_text(name), as_text(value, 40)
 
 
 def _settle(
     con: Connection, rows: str, file: str, column: Column, proven: set[str], layout: object, choices: Choices
 ) -> Reading:
     rivals, raw = {reading.convention: reading for reading in column.rivals}, quote(column.raw)
-    is_number = "point" in rivals
-    if (chosen := choices.decimal if is_number else choices.dates) in rivals:
-        return rivals[chosen or ""]
+    is_number = not rivals.keys().isdisjoint(readings.MARKS)
     first, last = column.rivals[0], column.rivals[-1]
     is_short = "%y" in first.sql
-    if len(shown := proven & set(rivals)) == 1 and not is_short:
+    # JSON, Parquet and xlsx write their numbers with a point, whatever is said of the CSV beside them.
+    is_typed = is_number and not isinstance(layout, Layout) and "thousands" in last.sql
+    if is_typed and "comma" not in proven:
+        return first
+    if (chosen := choices.decimal if is_number else choices.dates) in rivals:
+        return rivals[chosen or ""]
+    if len(shown := proven & set(rivals)) == 1 and not (is_short or is_typed):
         return rivals[shown.pop()]
-    if is_number and _has_decimal_points(con, rows, raw, first, layout):
+    if is_number and _has_fixed_places(con, rows, raw, first, layout):
         return first
     # 01/01/2024 is the same day in either order, but the next file's dates will not be.
-    example = database.one(
-        con,
-        f"SELECT {quote(file)}, {raw} FROM {rows} WHERE {first.of(raw)} IS NOT NULL"
-        f" ORDER BY {first.of(raw)} = {last.of(raw)}, 1, 2 LIMIT 1",
+    is_open = (
+        f"regexp_matches({raw}, {literal(TWO_WAY_NUMBER)})"
+        if is_number
+        else f"{first.of(raw)} <> {last.of(raw)}"
     )
-    name, value = as_text(example[0]), as_text(example[1].strip())
+    name, value = _example(con, rows, file, column, f"{first.of(raw)} IS NOT NULL", f"{is_open} DESC")
     if is_number:
         cause = f"{value!r} may have a decimal mark or a thousands separator, and no value tells which"
     elif is_short:
@@ -131,11 +152,10 @@ def _settle(
     raise AssayError(f"{name}, column {as_text(column.header)}: {cause}. Settle it with {options}.")
 
 
-def _has_decimal_points(con: Connection, rows: str, raw: str, reading: Reading, layout: object) -> bool:
-    """JSON, Parquet and xlsx write their numbers with a point. So does a CSV with commas and fixed places."""
-    if "thousands" in reading.sql:
+def _has_fixed_places(con: Connection, rows: str, raw: str, reading: Reading, layout: object) -> bool:
+    """In a file with commas between its fields, a point in every value is a decimal point."""
+    if "thousands" in reading.sql or not isinstance(layout, Layout) or layout.delimiter != ",":
         return False
-    if not isinstance(layout, Layout):
-        return True
-    is_fixed = f"SELECT bool_and({raw} LIKE '%.%') FROM {rows} WHERE {reading.of(raw)} IS NOT NULL"
-    return layout.delimiter == "," and database.one(con, is_fixed)[0]
+    return database.one(
+        con, f"SELECT bool_and({raw} LIKE '%.%') FROM {rows} WHERE {reading.of(raw)} IS NOT NULL"
+    )[0]

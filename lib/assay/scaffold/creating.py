@@ -1,5 +1,6 @@
 """`assay new FOLDER --source FILES`: load the files as the workbook will, look at them, and write it."""
 
+import glob
 import io
 import json
 import shutil
@@ -19,6 +20,7 @@ from assay.scaffold.survey import survey
 from assay.scaffold.tables import Table
 from assay.sources import Publisher, Sheets, fetch
 from assay.sources.archives import WrongEncoding
+from assay.sources.fetching import is_data, listing, plain_name
 from assay.workbook import Workbook
 
 
@@ -46,7 +48,12 @@ def create(folder: Path, source: str | Path, choices: Choices) -> None:
                 f"{error.cause} Name its encoding with --encoding, such as cp1252 (Windows, Latin-1)"
                 " or utf-16. For some files alone: --encoding 'old*.csv=cp1252'."
             ) from None
-        writing.write_notebooks(workbook.folder, title=workbook.title, tables=found, notes=notes)
+        read = {plain_name(path) for table in found for path in table.group.paths}
+        beside = listing(files) if files.is_dir() else []
+        ignore = [glob.escape(path.name) for path in beside if is_data(path) and plain_name(path) not in read]
+        writing.write_notebooks(
+            workbook.folder, title=workbook.title, tables=found, notes=notes, ignore=ignore
+        )
         about = {"name": workbook.name, "title": workbook.title, "source": _place(files, folder)}
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in about.items())
         write_text(workbook.folder / "workbook.toml", "".join(lines))
@@ -100,9 +107,9 @@ def _tell(found: list[Table], notes: list[str]) -> None:
             + (f"key {key}." if key else "no key, so every row is kept.")
         )
         remarks = [f"{column.name} {column.doubt}" for column in table.columns if column.doubt]
-        remarks += ["The totals row is left out."] * bool(table.totals)
+        remarks += dict.fromkeys(f"A {each.reason} is left out." for each in table.filters)
         remarks += ["Where files share a key, the last by name wins."] * table.last_file_wins
-        for remark in remarks:
+        for remark in [*remarks, *table.remarks]:
             print(f"  {remark}")
     for note in notes:
         print(note)

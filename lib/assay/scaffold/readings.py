@@ -9,28 +9,19 @@ from datetime import datetime
 from assay import database
 from assay.database import Connection
 from assay.profiling import naming
+from assay.scaffold.values import CURRENCIES, UNITS
 from assay.sqltext import literal
 
 VALUES = "column_values"  # the table of a column's distinct values: `text`, and its `rows`
 MARKS = {"point": ".", "comma": ","}
-LONGEST_NUMBER = (
-    15  # digits; with more, a whole number is an id, which spreadsheets and JavaScript would round
-)
+# Digits. With more, a whole number is an id, which spreadsheets and JavaScript would round.
+LONGEST_NUMBER = 15
 _CODES = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "telephone", "tel", "fax", "version"}
-_MONEY = {
-    "amount",
-    "price",
-    "cost",
-    "total",
-    "revenue",
-    "fee",
-    "tax",
-    "balance",
-    "salary",
-    "usd",
-    "eur",
-    "gbp",
-}
+_CODES |= {"ean", "gtin", "upc", "barcode"}
+_MONEY = {"amount", "price", "cost", "total", "revenue", "fee", "tax", "balance", "salary"}
+_MONEY |= set(CURRENCIES.lower().split("|"))
+_DATE_WORDS = {"date", "datum", "datetime", "timestamp"}
+_SERIAL_OF_1970 = {"1900": 25569, "1904": 24107}
 _DAYS = {
     "": [
         *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"),
@@ -53,7 +44,7 @@ _DAYS = {
     "month-first": [f"%m{s}%d{s}%{y}" for y in "Yy" for s in "/.-"],
     "year-first": [f"%y{s}%m{s}%d" for s in "/.-"],
 }
-_TIME = re.compile(r"^(.*?)(?:(T|,? )\d\d?:\d\d(:\d\d)?(\.\d{1,6})?( ?[AaPp][Mm])?)?$", re.DOTALL)
+_TIME = re.compile(r"^(.*?)(?:(T|,? )\d\d?:\d\d(:\d\d)?([.,]\d{1,6})?( ?[AaPp][Mm])?)?$", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -70,7 +61,7 @@ class Reading:
         return self.sql.replace("{}", text)
 
 
-def _any(con: Connection, pattern: str, text: str = "text") -> bool:
+def any_value(con: Connection, pattern: str, text: str = "text") -> bool:
     return database.one(
         con, f"SELECT EXISTS (FROM {VALUES} WHERE regexp_matches({text}, {literal(pattern)}))"
     )[0]
@@ -83,46 +74,69 @@ def _misfits(con: Connection, sql: str) -> int:
 
 def flags(con: Connection) -> Iterator[Reading]:
     # A column of nothing but NO may be Norway.
-    if not _any(con, "(?i)^no$") or _any(con, "(?i)^(yes|true)$"):
+    if not any_value(con, "(?i)^no$") or any_value(con, "(?i)^(yes|true)$"):
         yield Reading("BOOLEAN", "as_flag({})", misfits=_misfits(con, "as_flag({})"))
 
 
 def why_a_code(con: Connection, name: str) -> str:
     """Why digits are no number here, or nothing."""
     words = [word for word in naming.words(name) if not naming.is_identifier(word)]
-    if _any(con, r"^0\d+$"):
+    if any_value(con, r"^0\d+$"):
         return "codes with leading zeros"
-    if _any(con, rf"^-?\d{{{LONGEST_NUMBER + 1},}}$"):
+    if any_value(con, rf"^-?\d{{{LONGEST_NUMBER + 1},}}$"):
         return f"ids of more than {LONGEST_NUMBER} digits"
-    if _any(con, r"^\+[\d ]{9,}$") or (words and words[-1] in _CODES):
+    if any_value(con, r"^\d{12,}$") and any_value(con, r"^\d[.,]\d+E\+1\d$"):
+        return "ids, of which a spreadsheet has rounded some"
+    if words[-1:] in (["month"], ["period"]) and any_value(con, r"^\d{4}\.\d\d?$"):
+        return "months, in which .1 is not .10"
+    if any_value(con, r"^\+[\d ]{9,}$") or (words and words[-1] in _CODES):
         return "codes, not quantities"
     return (
-        "ids, not quantities" if naming.is_identifier(name) and _any(con, r"\d[eE]\d|^\d+\.\d*[1-9]") else ""
+        "ids, not quantities"
+        if naming.is_identifier(name) and any_value(con, r"\d[eE]\d|^\d+\.\d*[1-9]")
+        else ""
     )
+
+
+def _unit(con: Connection) -> tuple[str, str]:
+    """The one sign or unit that stands beside the numbers, and SQL for a text without it."""
+    if not any_value(con, "[$€£¥%A-Za-z]"):
+        return "", "{}"
+    # Without a space, 5m may be five million, and 2t a code.
+    pattern = rf"([$€£¥%])|^({CURRENCIES}) ?[-\d]|\d ({UNITS})$|\d\b({UNITS})$|\d({CURRENCIES}|kg|km|cm|mm)$"
+    groups = ", ".join(f"regexp_extract(plain_signs(text), {literal(pattern)}, {n})" for n in range(1, 6))
+    found = {unit for (unit,) in con.execute(f"SELECT DISTINCT concat({groups}) FROM {VALUES}").fetchall()}
+    unit = max(found)
+    # A column of 0.5 and 50% is on two scales, and so may one of 500 and 2 kg be.
+    if not unit or len(found - {""}) > 1 or ("" in found and not _is_currency(unit)):
+        return "", "{}"
+    if unit in "$€£¥%":
+        return unit, f"replace({{}}, '{unit}', '')"
+    return unit, f"regexp_replace(trimmed({{}}), '{f'^{unit}|' * _is_currency(unit)}{unit}$', '')"
+
+
+def _is_currency(unit: str) -> bool:
+    return unit in (*"$€£¥", *CURRENCIES.split("|"))
 
 
 def numbers(con: Connection, name: str) -> Iterator[Reading]:
     """One reading for each decimal mark, or a single one where the marks play no part."""
-    units = [unit for unit in "$€£¥%" if _any(con, f"[{unit}]")] if _any(con, "[$€£¥%]") else []
-    unit = units[0] if len(units) == 1 else ""
-    # A column of 0.5 and 50% is on two scales.
-    unit = "" if unit == "%" and _any(con, "^[^%]*$") else unit
-    text = f"replace({{}}, '{unit}', '')" if unit else "{}"
-    has_marks = _any(con, "[.,]")
+    unit, text = _unit(con)
+    has_marks = any_value(con, "[.,]")
     # Only amounts are written so: a bare (1) or 1990- is something else.
-    if has_marks and _any(con, r"^\(.*\d[.,]\d.*\)$|\d[.,]\d+-$"):
+    if has_marks and any_value(con, r"^\(.*\d[.,]\d.*\)$|\d[.,]\d+-$"):
         text = f"minus_first({text})"
     for convention, point in list(MARKS.items())[: 1 + has_marks]:
         groupers = [mark for mark in ",.' " if mark != point]
         thousands = next(
-            (m for m in groupers if _any(con, rf"\d[{m}]\d{{3}}(\D|$)", "plain_signs(text)")), ""
+            (m for m in groupers if any_value(con, rf"\d[{m}]\d{{3}}(\D|$)", "plain_signs(text)")), ""
         )
         marks = f", point := '{point}'" * (point != ".") + f", thousands := {literal(thousands)}" * bool(
             thousands
         )
         why = [f"in {unit}"] * bool(unit) + ["decimal comma"] * (point != ".")
         why += [f"thousands set off by {'a space' if thousands == ' ' else thousands}"] * bool(thousands)
-        is_money = unit not in ("", "%") or not _MONEY.isdisjoint(naming.words(name))
+        is_money = _is_currency(unit) or not _MONEY.isdisjoint(naming.words(name))
         kind, sql = _number_type(con, text, marks, is_money, naming.is_identifier(name))
         yield Reading(kind, sql, ", ".join(why), convention * has_marks, _misfits(con, sql))
 
@@ -151,7 +165,7 @@ def _number_type(con: Connection, text: str, marks: str, is_money: bool, is_id: 
 
 def dates(con: Connection, name: str) -> Iterator[Reading]:
     """One reading for each order of day and month that some value has, or one that needs no order."""
-    if _any(con, r":\d\d.*(Z|UTC|[-+][\d:]{2,5})$"):
+    if any_value(con, r":\d\d.*(Z|UTC|[-+][\d:]{2,5})$"):
         yield Reading("TIMESTAMP", "as_utc({})", "in UTC", misfits=_misfits(con, "as_utc({})"))
         return
     shape = r"regexp_replace(regexp_replace(text, '\d', '9', 'g'), '\pL', 'a', 'g')"
@@ -162,7 +176,7 @@ def dates(con: Connection, name: str) -> Iterator[Reading]:
     is_named_so = not {"date", "day", "datum"}.isdisjoint(naming.words(name))
     found: dict[str, set[str]] = {order: set() for order in _DAYS}
     for (text,) in examples:
-        if not text.isdigit() or (is_named_so and len(text) == 8):
+        if not re.fullmatch(r"[-+]?\d*[.,]?\d+", text) or (is_named_so and len(text) == 8):
             for order, spelling in _spellings(text):
                 found[order].add(spelling)
     for order in [order for order in _DAYS if order and found[order]] or [""]:
@@ -174,9 +188,28 @@ def dates(con: Connection, name: str) -> Iterator[Reading]:
             yield Reading("TIMESTAMP" if is_timed else "DATE", sql, why, order, _misfits(con, sql))
 
 
+def serial_dates(con: Connection, name: str, spelt: list[Reading], system: str) -> list[Reading]:
+    """The readings that fit a column of dates of which some or all have lost their format, as 45304 has."""
+    words = naming.words(name)
+    is_named_so = _DATE_WORDS & {words[0], words[-1]} or words[-1] == "at" or name == "day"
+    if system not in _SERIAL_OF_1970 or not is_named_so or not any_value(con, r"^\d{5}([.,]|$)"):
+        return []
+    serial, found = f"as_serial({{}}, start_of_1970 := {_SERIAL_OF_1970[system]})", []
+    has_times = any_value(con, r"^\d{5}[.,]\d*[1-9]")
+    for other in spelt or [Reading("DATE", "")]:
+        kind = "TIMESTAMP" if has_times else other.type
+        sql = f"CAST({f'coalesce({other.sql}, {serial})' if other.sql else serial} AS {kind})"
+        why = ", ".join(filter(None, [other.why, f"serial numbers of the {system} date system"]))
+        found.append(Reading(kind, sql, why, other.convention, _misfits(con, sql)))
+    return [reading for reading in found if not reading.misfits]
+
+
 def _spellings(text: str) -> Iterator[tuple[str, str]]:
     day, gap, seconds, fraction, half = _TIME.findall(text)[0]
-    time = f"{gap}%{'I' if half else 'H'}:%M{':%S' * bool(seconds)}{'.%f' * bool(fraction)}" * bool(gap)
+    time = (
+        f"{gap}%{'I' if half else 'H'}:%M{':%S' * bool(seconds)}{(fraction[:1] + '%f') * bool(fraction)}"
+        * bool(gap)
+    )
     time += half[:-2] + "%p" * bool(half)
     for order, spellings in _DAYS.items():
         for spelling in spellings:

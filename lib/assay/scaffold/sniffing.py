@@ -9,14 +9,13 @@ from pathlib import Path
 
 from assay.errors import AssayError
 from assay.scaffold.choices import Choices
+from assay.scaffold.values import MARKERS, PERIOD, VALUE
 from assay.sources import archives, footnotes
-from assay.sources.header import SEARCHED_LINES
+from assay.sources.header import SEARCHED_LINES, folded
 from assay.sources.layout import LONGEST_ROW, Layout
 
 Rows = list[tuple[int, list[str]]]
 LINES = 1000
-_VALUE = re.compile(r"[-+$€£]?[.,]?\d[\d.,/: -]*(?:T[\d:.+Z-]+)?")
-_PERIOD = re.compile(r"(?:1[6-9]|2[01])\d\d(?:[-/]\d\d?){0,2}|\d\d?[./-]\d\d?[./-]\d{2,4}")
 
 
 def sniff(path: Path, choices: Choices, known: Layout | None = None) -> tuple[Layout, list[str]]:
@@ -47,9 +46,13 @@ def sniff(path: Path, choices: Choices, known: Layout | None = None) -> tuple[La
         layout = replace(layout, quote="")
         readings[layout] = _rows(lines, layout, first)
     rows = readings[layout]
-    place = 0 if choices.header_line and rows else _header_place(path.name, rows, width)
+    place = 0
+    if not (choices.header_line and rows):
+        place = _past_summary(path.name, rows, _header_place(path.name, rows, width))
     header, data = rows[place][1], [row for _, row in footnotes.above(rows[place + 1 :], width, [])]
-    return replace(layout, slack=_slack(header, data)), _names(path.name, header, data)
+    titles = _first_line(*rows[place]) - 1
+    layout = replace(layout.padded_as(lines[titles]), slack=_slack(header, data), titles=titles)
+    return layout, _names(path.name, header, data)
 
 
 def _slack(header: list[str], data: list[list[str]]) -> int:
@@ -63,7 +66,7 @@ def _slack(header: list[str], data: list[list[str]]) -> int:
 
 def _rows(lines: list[str], layout: Layout, first: int) -> Rows:
     """The rows that are not blank, each with its last line."""
-    reader, rows = layout.reader(lines[first - 1 :], strict=False), []
+    reader, rows = replace(layout, padded=True).reader(lines[first - 1 :], strict=False), []
     try:
         for row in reader:
             if "".join(row).strip():
@@ -71,6 +74,10 @@ def _rows(lines: list[str], layout: Layout, first: int) -> Rows:
     except csv.Error:  # with the wrong separator, a quote may never close
         return []
     return rows
+
+
+def _first_line(last: int, row: list[str]) -> int:
+    return max(1, last - len(re.findall(r"\r\n?|\n", ",".join(row))))
 
 
 def _shape(rows: Rows) -> tuple[int, int]:
@@ -101,6 +108,7 @@ def _header_place(name: str, rows: Rows, width: int) -> int:
         fields = [field.strip() for field in row]
         filled = sum(map(bool, fields[1:])) + bool(fields[0] or all(fields[1:]))
         is_label = fields[0].endswith(":") and not all(field.endswith(":") for field in fields)
+        is_label |= fields[0].startswith("# ") and len(row) != width
         # A header that lacks one name is refused later, by line. Passing over it would cost a row.
         if (
             len(row) < min(width, max(2, fullest - 1))
@@ -118,10 +126,39 @@ def _header_place(name: str, rows: Rows, width: int) -> int:
     raise AssayError(f"{name} has no line that names its columns. Say which it is with --header-line.")
 
 
+def _past_summary(name: str, rows: Rows, place: int) -> int:
+    """A bank puts a small table of balances above the real one, with a blank line between the two."""
+
+    def filled(row: list[str]) -> list[str]:
+        return [folded(field) for field in row if field.strip()]
+
+    for later, (line, row) in list(enumerate(rows[:-1]))[place + 1 : SEARCHED_LINES]:
+        pairs = [
+            (own.strip(), below.strip())
+            for own, below in zip(row, rows[later + 1][1], strict=False)
+            if own.strip()
+        ]
+        if (
+            _first_line(line, row) > rows[later - 1][0] + 1
+            and line <= SEARCHED_LINES
+            and len(pairs) > 1
+            and filled(row) != filled(rows[place][1])
+            and not any(VALUE.fullmatch(own) or own.lower() in MARKERS for own, _ in pairs)
+            and any(VALUE.fullmatch(below) for _, below in pairs)
+        ):
+            if len(pairs) <= max(len(filled(above)) for _, above in rows[place:later]):
+                raise AssayError(
+                    f"{name}: line {line} looks like a header, and so does line {rows[place][0]}. Say which"
+                    " it is with --header-line, or give each table a file of its own."
+                )
+            place = later
+    return place
+
+
 def _is_data(fields: list[str]) -> bool:
     """Years, dates or 1, 2, 3 may head the columns of a wide table, beside a first column with a name."""
-    values = [field for field in fields if _VALUE.fullmatch(field)]
-    are_periods = len(values) > 1 and all(map(_PERIOD.fullmatch, values))
+    values = [field for field in fields if VALUE.fullmatch(field)]
+    are_periods = len(values) > 1 and all(map(PERIOD.fullmatch, values))
     are_counted = len(values) > 2 and values == [str(number + 1) for number in range(len(values))]
     return bool(values) and (fields[0] in values or not (are_periods or are_counted))
 

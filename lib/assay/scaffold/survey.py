@@ -2,6 +2,7 @@
 
 import glob
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,13 +16,11 @@ from assay.scaffold import spelling
 from assay.scaffold.choices import Choices
 from assay.scaffold.sniffing import sniff
 from assay.sources import Json, Layout, Parquet, Sheets, archives, jsonrows, records, sheets
-from assay.sources.fetching import is_wanted, listing, plain_name
-from assay.sqltext import fold
+from assay.sources.fetching import READABLE, is_data, is_wanted, listing, plain_name
+from assay.sources.header import folded
 
 AnyLayout = Layout | Json | Parquet | Sheets
 _JSON = (".json", ".jsonl", ".ndjson")
-_KNOWN = (".csv", ".tsv", ".tab", ".psv", ".txt", *_JSON, ".parquet", ".xlsx")
-_ABOUT = re.compile(r"(readme|licen[cs]e|source|notes?|changelog|requirements)\.txt")
 _NOTES = re.compile(r"notes?|read ?me|about|info|cover|contents|instructions", re.IGNORECASE)
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _CHANGING = re.compile(
@@ -38,7 +37,7 @@ class Part:
     fields: list[str]
     sheet: str = ""
     sparse: frozenset[str] = frozenset()
-    has_notes: bool = False  # in another sheet of its file
+    notes: tuple[str, ...] = ()  # the sheets of its file that hold no table
 
 
 @dataclass
@@ -57,8 +56,8 @@ class Group:
         """As the first file spells them."""
         names = list(self.parts[0].fields)
         for part in self.parts[1:]:
-            known = set(map(fold, names))
-            names += [name for name in part.fields if fold(name) not in known]
+            known = set(map(folded, names))
+            names += [name for name in part.fields if folded(name) not in known]
         return names
 
 
@@ -68,14 +67,12 @@ def survey(source: Path, choices: Choices, scratch: Path) -> tuple[list[Group], 
     present = [source] if source.is_file() else listing(source)
     by_age = sorted((path for path in present if path.is_file()), key=lambda path: path.stat().st_mtime_ns)
     newest = {plain_name(path): path for path in by_age}.values()  # of a file and its compressed twin
-    wanted = [
-        p for p in newest if _suffix(p) in _KNOWN and (p == source or not _ABOUT.fullmatch(plain_name(p)))
-    ]
+    wanted = [p for p in newest if _suffix(p) in READABLE and (p == source or is_data(p))]
     if left := [path.name + "/" * path.is_dir() for path in present if path not in wanted]:
         notes.append(f"Not read: {as_text(', '.join(left), 400)}.")
     if not wanted:
         raise AssayError(
-            f"There is no file to read in {source}. Assay reads {', '.join(_KNOWN)}, plain, .gz or .bz2,"
+            f"There is no file to read in {source}. Assay reads {', '.join(READABLE)}, plain, .gz or .bz2,"
             f" and does not search subfolders. {' '.join(notes)}".strip()
         )
     parts = [part for path in sorted(wanted) for part in _parts(path, choices, scratch, notes)]
@@ -115,12 +112,14 @@ def _sheet_parts(path: Path, choices: Choices, scratch: Path, notes: list[str]) 
     """A sheet that is named as notes, or is one column under a sentence, is no table."""
     copies = sheets.as_csv(path, Sheets(), scratch)
     data = {name: copy for name, copy in copies.items() if not _NOTES.fullmatch(name)} or copies
-    found = {name: sniff(copy, choices, sheets.LAYOUT)[1] for name, copy in data.items()}
-    tables = {name: names for name, names in found.items() if len(names) > 1 or "".join(names).count(" ") < 2}
-    if left := [name for name in copies if name not in (tables or found)]:
+    found = {name: sniff(copy, choices, sheets.LAYOUT) for name, copy in data.items()}
+    tables = [name for name, (_, names) in found.items() if len(names) > 1 or "".join(names).count(" ") < 2]
+    if left := tuple(name for name in copies if name not in (tables or found)):
         notes.append(f"Not read from {as_text(path.name)}, as notes: {as_text(', '.join(left))}.")
     return [
-        Part(path, Sheets(), names, name, has_notes=bool(left)) for name, names in (tables or found).items()
+        Part(path, Sheets(titles=layout.titles), names, name, notes=left)
+        for name, (layout, names) in found.items()
+        if name not in left
     ]
 
 
@@ -151,9 +150,9 @@ def _belongs(part: Part, group: Group) -> bool:
     first = group.parts[0]
     if type(part.layout) is not type(first.layout):
         return False
-    own, theirs = Counter(map(fold, part.fields)), Counter(map(fold, group.fields))
+    own, theirs = Counter(map(folded, part.fields)), Counter(map(folded, group.fields))
     if isinstance(part.layout, Json) and part.layout == first.layout:
-        sparse = {fold(key) for each in (part, *group.parts) for key in each.sparse}
+        sparse = {folded(key) for each in (part, *group.parts) for key in each.sparse}
         return bool(own & theirs) and own.keys() ^ theirs.keys() <= sparse
     if isinstance(part.layout, Layout) and isinstance(first.layout, Layout) and own == theirs:
         if part.layout.encoding != first.layout.encoding:
@@ -161,26 +160,30 @@ def _belongs(part: Part, group: Group) -> bool:
                 f"{first.path.name} and {part.path.name} hold one table in two encodings. Save both as UTF-8."
             )
         return True
-    return own == theirs and part.layout == first.layout
+    return own == theirs and (isinstance(part.layout, Sheets) or part.layout == first.layout)
 
 
 def _layout(group: Group, everything: list[Part]) -> AnyLayout:
     layout = group.parts[0].layout
     if isinstance(layout, Json):
         return replace(layout, optional=sorted({key for part in group.parts for key in part.sparse}))
-    if isinstance(layout, Sheets) and any(
-        p.path in group.paths and (p.has_notes or p not in group.parts) for p in everything
-    ):
-        return Sheets(list(dict.fromkeys(part.sheet for part in group.parts)))
+    titles = max(getattr(part.layout, "titles", 0) for part in group.parts)
+    if isinstance(layout, Sheets):
+        own = list(dict.fromkeys(part.sheet for part in group.parts))
+        others = {part.sheet for part in everything if part.path in group.paths and part not in group.parts}
+        others.update(*(part.notes for part in group.parts))
+        # Naming the other sheets lets next month's be read. That fails only where one name has two uses.
+        return Sheets(own, titles=titles) if others & set(own) else Sheets((), sorted(others), titles)
     delimited = [part.layout for part in group.parts if isinstance(part.layout, Layout)]
     if not delimited:
         return layout
-    return replace(min(delimited, key=lambda each: each.quote), slack=max(each.slack for each in delimited))
+    slack = max(each.slack for each in delimited)
+    return replace(min(delimited, key=lambda each: each.quote), slack=slack, titles=titles)
 
 
 def _stem(path: Path) -> str:
     name = path.name[: len(path.name) - len(archives.compression(path.name))]
-    return Path(name).stem
+    return unicodedata.normalize("NFC", Path(name).stem)
 
 
 def _lasting(paths: list[Path]) -> list[list[str]]:
@@ -199,7 +202,7 @@ def _lasting(paths: list[Path]) -> list[list[str]]:
 def _name(group: Group, source: Path) -> str:
     words = [word for run in _lasting(group.paths) for word in run]
     inner = {part.sheet for part in group.parts}
-    is_one_of_several = not isinstance(group.layout, Sheets) or group.layout.names
+    is_one_of_several = not isinstance(group.layout, Sheets) or group.layout.names or group.layout.ignore
     if len(inner) == 1 and is_one_of_several and not re.fullmatch(r"(Sheet\d*)?", sheet := inner.pop()):
         return sheet
     letters = {"".join(takewhile(str.isalpha, _stem(path))) for path in group.paths}
@@ -233,7 +236,7 @@ def _near_misses(groups: list[Group]) -> Iterator[str]:
     """Files that are named alike and differ in a column may well be one table, whose export has changed."""
     for place, group in enumerate(groups):
         for other in groups[:place]:
-            own, theirs = ({fold(name): name for name in each.fields} for each in (group, other))
+            own, theirs = ({folded(name): name for name in each.fields} for each in (group, other))
             are_alike = _lasting(group.paths)[0] == _lasting(other.paths)[0] and group.paths != other.paths
             if are_alike and len(own.keys() & theirs.keys()) * 2 >= len(own):
                 apart = ", ".join((own | theirs)[name] for name in sorted(own.keys() ^ theirs.keys()))

@@ -11,14 +11,12 @@ from assay.errors import AssayError, nearest
 from assay.profiling import Suggestion, naming, suggestions
 from assay.profiling.keys import FEW, is_unique
 from assay.running.steps import OUTSIDE
-from assay.scaffold import columns, spelling
+from assay.scaffold import columns, furniture, spelling
 from assay.scaffold.choices import Choices
 from assay.scaffold.columns import Column
 from assay.scaffold.survey import Group
-from assay.sources import Json
+from assay.sources import Json, Layout, locales
 from assay.sqltext import fold, literal, quote
-
-_TOTAL = r"(?i)^\s*((grand )?totals?|sum|summe|gesamt|insgesamt|totaal|totale)\s*:?\s*$"
 
 
 @dataclass
@@ -29,7 +27,10 @@ class Table:
     file: str  # the bronze column that names each row's file
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
-    totals: str = ""  # SQL that is true for a totals row
+    filters: list[furniture.Filter] = field(default_factory=list)
+    watched: Column | None = None  # for a later file's totals row
+    remarks: list[str] = field(default_factory=list)
+    by_locale: list[str] = field(default_factory=list)
     key: list[Column] = field(default_factory=list)
     last_file_wins: bool = False
     checks: list[Suggestion] = field(default_factory=list)
@@ -62,9 +63,8 @@ class Table:
         }
 
     @property
-    def bronze_rows(self) -> str:
-        kept = f"({self.totals}) IS NOT TRUE" if self.totals else "true"
-        return f"(FROM {quote('bronze', self.name)} AS {self.alias} WHERE {kept}) AS {self.alias}"
+    def bronze(self) -> str:
+        return f"{quote('bronze', self.name)} AS {self.alias}"
 
     def text(self, column: Column) -> str:
         return f"{self.alias}.{spelling.sql(column.raw)}"
@@ -82,17 +82,24 @@ class Table:
         return next((column for column in self.columns if column.name in names), None)
 
     @property
+    def numbers(self) -> list[Column]:
+        return [c for c in self.columns if c.reading.type.startswith(("BIGINT", "DOUBLE", "DECIMAL"))]
+
+    @property
     def measures(self) -> list[Column]:
-        numbers = [c for c in self.columns if c.reading.type.startswith(("BIGINT", "DOUBLE", "DECIMAL"))]
         tests = (naming.is_identifier, naming.is_ordinal, naming.is_category)
         others = [*self.key, self.category]
-        return [c for c in numbers if c not in others and not any(test(c.name) for test in tests)][:4]
+        return [c for c in self.numbers if c not in others and not any(test(c.name) for test in tests)][:4]
 
 
 def decide(con: Connection, table: Table, others: list[str], choices: Choices) -> None:
     """Fill in `table` from its bronze rows, and leave its clean rows in `silver` for `suggest`."""
-    table.totals = _totals(con, table)
-    columns.decide(con, table.bronze_rows, table.file, table.columns, table.layout, choices)
+    furniture.leave_out(con, table, furniture.subheaders(con, table, choices.subheaders))
+    furniture.leave_out(con, table, furniture.labelled_totals(con, table, choices.totals))
+    columns.decide(con, table.bronze, table.file, table.columns, table.layout, choices)
+    furniture.leave_out(con, table, furniture.bare_totals(con, table, choices.totals))
+    table.watched = furniture.label_to_watch(con, table)
+    table.by_locale = _by_locale(con, table, choices)
     values = ", ".join(
         f"nullif({table.value(c)}, '') AS {quote(c.name)}"
         if c.reading.type == "VARCHAR"
@@ -100,7 +107,7 @@ def decide(con: Connection, table: Table, others: list[str], choices: Choices) -
         for c in table.columns
     )
     file = quote(table.file)
-    con.execute(f"CREATE OR REPLACE TEMP TABLE typed AS SELECT {values}, {file} FROM {table.bronze_rows}")
+    con.execute(f"CREATE OR REPLACE TEMP TABLE typed AS SELECT {values}, {file} FROM {table.bronze}")
     _choose_key(con, table, others, choices)
     key = ", ".join(quote(column.name) for column in table.key)
     once = f"QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY {file} DESC) = 1" if key else ""
@@ -109,16 +116,15 @@ def decide(con: Connection, table: Table, others: list[str], choices: Choices) -
     table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
 
 
-def _totals(con: Connection, table: Table) -> str:
-    """A row that starts with Total is a sum of the others, if it comes last in its file and only there."""
-    first, name = table.text(table.columns[0]), quote("bronze", table.name)
-    found = con.execute(
-        f"SELECT trimmed({first}), rowid = max(rowid) OVER (PARTITION BY {quote(table.file)})"
-        f" FROM {name} AS {table.alias} QUALIFY regexp_matches({first}, {literal(_TOTAL)})"
-    ).fetchall()
-    if not found or not all(is_last for _, is_last in found):
-        return ""
-    return f"trimmed({first}) IN ({', '.join(map(literal, sorted({word for word, _ in found})))})"
+def _by_locale(con: Connection, table: Table, choices: Choices) -> list[str]:
+    """The columns to watch in files with another delimiter, unless the user has vouched for such files."""
+    delimiters = {p.path.name: p.layout.delimiter for p in table.group.parts if isinstance(p.layout, Layout)}
+    raws = [column.raw for column in table.columns if column.reading.convention]
+    if not delimiters or (len(set(delimiters.values())) > 1 and (choices.decimal or choices.dates)):
+        return []
+    advice = "Save it as the others are, or say with --decimal or --dates how all of them are spelt."
+    locales.require_same(con, table.bronze, table.file, raws, delimiters, table.layout.delimiter, advice)
+    return raws
 
 
 def _choose_key(con: Connection, table: Table, others: list[str], choices: Choices) -> None:

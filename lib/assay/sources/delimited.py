@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,9 +18,8 @@ from assay import database
 from assay.checks.results import Result, Results, verdict
 from assay.checks.run import conclude
 from assay.display import as_text, counted
-from assay.errors import AssayError, nearest
-from assay.sources import archives, tidy
-from assay.sources.delivery import Delivery
+from assay.errors import AssayError
+from assay.sources import archives, loading, locales, tidy
 from assay.sources.header import Header, find
 from assay.sources.layout import Layout
 from assay.sqltext import literal, quote
@@ -56,17 +55,19 @@ def load(
     *,
     aliases: Mapping[str, str] | None = None,
     file_column: str | None = None,
+    by_locale: Sequence[str] = (),
     convert: Callable[[Path], list[Path]] = lambda path: [path],
 ) -> None:
     """Make the all-text table `<layer>.<table>` from the files that `fetch` found for it.
 
     `aliases` maps other names that a header may use to names in `columns`. `file_column` adds a last
-    column with the name of each row's file. `convert` gives the delimited files to read in a file's place.
+    column with the name of each row's file. `by_locale` has the columns whose casts assume a decimal mark
+    or an order of day and month. `convert` gives the delimited files to read in a file's place.
     """
-    require_sound_names(columns, aliases or {}, file_column)
-    delivery = delivery_for(layer)
-    if table in delivery.missing:
-        return load_missing(layer, table, columns, file_column, delivery)
+    if by_locale and not (file_column and set(by_locale) <= set(columns)):
+        raise AssayError("by_locale is a list of some of the columns, and needs a file_column.")
+    if not (delivery := loading.begin(layer, table, columns, aliases or {}, file_column)):
+        return
     paths = [copy for path in delivery.paths(layer.out, table) for copy in convert(path)]
     files = [_File(path, find(path, columns, layout, aliases or {})) for path in paths]
     warnings = extra_columns(f"{layer.name}.{table}", {file.path.name: file.header for file in files})
@@ -77,71 +78,17 @@ def load(
             print(f"{file.path.name}: skipped {counted(above, 'line')} above the header.")
     packed = [f for f in files if not delivery.verified and archives.compression(f.path.name)]
     unverified = [f.path for f in packed if not tidy.is_needed(f.path, f.header)]
-    is_created = False
-    try:
+    with ExitStack() as trial:
         with _verifying(unverified), TemporaryDirectory(dir=layer.draft.folder) as folder:
             _create(layer, table, columns, file_column, files, Path(folder))
-            is_created = True
+            trial.enter_context(loading.on_trial(layer, table))
         delivery.paths(layer.out, table)  # none was replaced while it was being read
-    except BaseException:
-        if is_created:
-            layer.execute(f"DROP TABLE {quote(layer.name, table)}")
-            layer.record.loads.pop(table, None)
-        raise
-    layer.record.loads[table] = {
-        "files": _row_counts(layer, table, paths, file_column),
-        "columns": list(columns),
-        "file_column": file_column,
-        "warnings": [result.summary() for result in warnings],
-    }
-
-
-def missing_file(label: str, table: str, delivery: Delivery) -> Result:
-    why = "was left out on request" if table in delivery.left_out else f"is missing from {delivery.label}"
-    detail = f"{delivery.missing[table]} {why}, so this table is empty."
-    return Result(label, "optional file", verdict("warn"), 1, 1, detail=detail)
-
-
-def load_missing(
-    layer: "Layer", table: str, columns: Sequence[str], file_column: str | None, delivery: Delivery
-) -> None:
-    """An empty table and a warning, in the place of an optional file."""
-    file = delivery.missing[table]
-    warning = missing_file(f"{layer.name}.{table}", table, delivery)
-    conclude(Results([warning]))
-    fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
-    layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} ({fields})", quiet=True)
-    layer.record.loads[table] = {
-        "files": [],
-        "missing": file,
-        "columns": list(columns),
-        "file_column": file_column,
-        "warnings": [warning.summary()],
-    }
-
-
-def require_sound_names(columns: Sequence[str], aliases: Mapping[str, str], file_column: str | None) -> None:
-    names = [name.lower() for name in [*columns, file_column] if name]
-    if isinstance(columns, str) or not columns or len(set(names)) < len(names):
-        raise AssayError(
-            "Give the columns as a list of names that differ from each other and from file_column."
-        )
-    for alias, column in aliases.items():
-        if column not in columns:
-            raise AssayError(
-                f"The alias {alias!r} is for {column!r}, not a column. {nearest(column, columns)}"
-            )
-
-
-def delivery_for(layer: "Layer") -> Delivery:
-    delivery = Delivery.current(layer.out)
-    if delivery is None:
-        raise AssayError("Nothing has been fetched into this output folder. Run the download notebook first.")
-    if delivery.provenance() != layer.record.source:
-        raise AssayError(
-            "Other files were fetched after this draft was opened. Run this notebook from the top."
-        )
-    return delivery
+        if file_column:
+            delimiters = {file.path.name: file.header.layout.delimiter for file in files}
+            name = quote(layer.name, table)
+            locales.require_same(layer.con, name, file_column, by_locale, delimiters, layout.delimiter)
+    counts = _row_counts(layer, table, paths, file_column)
+    layer.record.loads[table] = loading.entry(counts, columns, file_column, warnings)
 
 
 def extra_columns(table: str, headers: Mapping[str, Header]) -> Results:

@@ -1,11 +1,14 @@
 """From the name of a source to a folder, and from that folder to each table's files."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from assay import urls
+from assay.display import as_text
 from assay.errors import AssayError, nearest
 from assay.options import Options
 from assay.settings import SAMPLE, Settings, location_of
@@ -15,6 +18,9 @@ from assay.sources.download import download_all
 from assay.workbook import Workbook
 
 Patterns = Mapping[str, str | Sequence[str]]
+READABLE = (".csv", ".tsv", ".tab", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+_UNREADABLE = (".xls", ".xlsm", ".xlsb", ".ods", ".xml", ".zip", ".7z", ".zst", ".xz", ".tar", ".tgz")
+_ABOUT = re.compile(r"(readme|licen[cs]e|source|notes?|changelog|requirements)\.txt")
 
 
 class OneOf(list[str]):
@@ -39,6 +45,7 @@ def fetch(
     files: Patterns,
     optional: Collection[str] = (),
     left_out: Collection[str] = (),
+    ignore: Sequence[str] | None = None,
     downloads: Mapping[str, str] | None = None,
     sample: Mapping[str, Any] | None = None,
     parameters: Mapping[str, Any] | None = None,
@@ -49,7 +56,8 @@ def fetch(
     had last. `files` gives each table's glob patterns, `downloads` each file's address at the publisher,
     `sample` the variables of the sample's SQL, and `parameters` whatever else decided what was fetched.
     The tables in `optional` may have no file, and are then loaded empty, with a warning. So are those in
-    `left_out`, whose files are neither downloaded nor looked for.
+    `left_out`, whose files are neither downloaded nor looked for. With `ignore`, every data file in a folder
+    must match a table's pattern or one of these.
     """
     for table in [optional] if isinstance(optional, str) else optional:
         if table not in files or isinstance(optional, str):
@@ -78,6 +86,9 @@ def fetch(
         found = _match(files, optional, paths, f"the download from {label}")
     else:
         folder, label, found = _local(Path(location), files, optional)
+        if ignore is not None and Path(location).is_dir():
+            known = [pattern for table in files for pattern in _patterns(files, table)]
+            _require_claimed(folder, [*known, *skipped, *([ignore] if isinstance(ignore, str) else ignore)])
     delivery = Delivery(
         location=location,
         label=label,
@@ -99,6 +110,7 @@ def fetch(
             "files": {table: list(_patterns(files, table)) for table in files} | unwanted,
             "optional": list(optional),
             "left_out": sorted(unwanted),
+            "ignore": ignore,
         },
         one_of=[table for table, patterns in files.items() if isinstance(patterns, OneOf)],
     )
@@ -135,6 +147,21 @@ def _local(
     # With one table there is no doubt what the file is for, whatever it is called.
     found = [(table, path) for table in files] if len(files) == 1 else _match(files, optional, [path], label)
     return path.parent, label, found
+
+
+def _require_claimed(folder: Path, patterns: Sequence[str]) -> None:
+    if strays := [path.name for path in listing(folder) if is_data(path) and not is_wanted(path, patterns)]:
+        raise AssayError(
+            f"In the folder {folder.name}, no table's pattern matches {as_text(', '.join(strays), 400)}.\n"
+            "To read such a file, give it the name and format of its table's others, or add its pattern to"
+            " files in the download notebook. To leave it out, add its pattern to ignore there."
+        )
+
+
+def is_data(path: Path) -> bool:
+    """Whether a file is named as one that holds rows, even in a format that Assay does not read."""
+    name = plain_name(path)
+    return path.is_file() and name.endswith((*READABLE, *_UNREADABLE)) and not _ABOUT.fullmatch(name)
 
 
 def listing(folder: Path) -> list[Path]:
@@ -174,10 +201,15 @@ def _match(
     return found
 
 
+def _comparable(name: str) -> str:
+    """macOS writes an accent in a file's name as a character of its own."""
+    return unicodedata.normalize("NFC", name).lower()
+
+
 def plain_name(path: Path) -> str:
-    return path.name.lower().removesuffix(archives.compression(path.name))
+    return _comparable(path.name).removesuffix(archives.compression(path.name))
 
 
 def is_wanted(path: Path, patterns: Sequence[str]) -> bool:
-    names = (path.name.lower(), plain_name(path))
-    return any(name == p.lower() or fnmatchcase(name, p.lower()) for name in names for p in patterns)
+    names = (_comparable(path.name), plain_name(path))
+    return any(name == p or fnmatchcase(name, p) for name in names for p in map(_comparable, patterns))

@@ -4,7 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from assay.errors import AssayError
@@ -23,6 +23,8 @@ class Layout:
     encoding: str = "utf-8"
     footnotes: bool = False  # whether notes below the last row are skipped
     slack: int = 0  # how many empty fields a row may lack at its end, or have to spare
+    padded: bool = False  # whether spaces after a delimiter belong to it
+    titles: int = 0  # how many lines above the header are titles even if they look like rows
 
     def __post_init__(self) -> None:
         if len(self.delimiter) != 1 or len(self.quote) > 1 or len(self.escape) > 1:
@@ -31,6 +33,13 @@ class Layout:
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name.removesuffix("-sig"))
         except LookupError:
             raise AssayError(f"There is no encoding {self.encoding!r}. Try 'cp1252' or 'utf-16'.") from None
+
+    def padded_as(self, header: str) -> "Layout":
+        """A header with a space after every delimiter shows that the rows have one too."""
+        line = header.rstrip().rstrip(self.delimiter)
+        return replace(
+            self, padded=self.padded or 0 < line.count(self.delimiter) == line.count(f"{self.delimiter} ")
+        )
 
     def reader(self, lines: Iterable[str], *, strict: bool = True) -> Any:
         """Python's csv reader for this layout."""
@@ -46,5 +55,6 @@ class Layout:
             quotechar=self.quote or None,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             escapechar=self.escape or None,
+            skipinitialspace=self.padded,
             strict=strict,
         )

@@ -15,8 +15,8 @@ from assay import database
 from assay.checks.run import conclude
 from assay.display import as_text
 from assay.errors import AssayError
-from assay.sources import archives, delimited, jsonrows
-from assay.sources.header import Header, bind
+from assay.sources import archives, delimited, jsonrows, loading
+from assay.sources.header import Header, bind, require_once
 from assay.sources.jsonrows import Json
 from assay.sources.layout import Layout
 from assay.sqltext import literal, quote
@@ -84,8 +84,7 @@ def _header(
         raise AssayError(
             f"{name} has no column {', '.join(missing)}.\nIt has: {as_text(', '.join(fields), 500)}"
         )
-    if repeated := [column for column in columns if named.count(column) > 1]:
-        raise AssayError(f"{name} has the column {', '.join(repeated)} more than once. Remove or rename one.")
+    require_once(name, named)
     return Header(fields, named, Layout(), 0)
 
 
@@ -99,10 +98,8 @@ def load(
     file_column: str | None = None,
 ) -> None:
     """As `delimited.load`."""
-    delimited.require_sound_names(columns, aliases or {}, file_column)
-    delivery = delimited.delivery_for(layer)
-    if table in delivery.missing:
-        return delimited.load_missing(layer, table, columns, file_column, delivery)
+    if not (delivery := loading.begin(layer, table, columns, aliases or {}, file_column)):
+        return
     selects, headers, counts = [], {}, []
     with TemporaryDirectory(dir=layer.draft.folder) as folder:
         for number, path in enumerate(delivery.paths(layer.out, table), 1):
@@ -128,18 +125,9 @@ def load(
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
             names = as_text(", ".join(headers), 200)
             raise AssayError(f"{names} could not be loaded.\n{as_text(str(error), 300)}") from None
-    try:
+    with loading.on_trial(layer, table):
         delivery.paths(layer.out, table)  # none was replaced while it was being read
-    except AssayError:
-        layer.execute(f"DROP TABLE {quote(layer.name, table)}")
-        layer.record.loads.pop(table, None)
-        raise
-    layer.record.loads[table] = {
-        "files": counts,
-        "columns": list(columns),
-        "file_column": file_column,
-        "warnings": [result.summary() for result in warnings],
-    }
+    layer.record.loads[table] = loading.entry(counts, columns, file_column, warnings)
 
 
 def _union(selects: list[str]) -> str:

@@ -7,7 +7,7 @@ import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from zipfile import BadZipFile
 from assay.display import as_text
 from assay.errors import AssayError, nearest
 from assay.sources import archives, delimited
+from assay.sources.header import MissingColumns
 from assay.sources.layout import Layout
 
 if TYPE_CHECKING:
@@ -29,6 +30,12 @@ class Sheets:
     """The sheets that hold a table: those of `names` that a file has, or else all its visible ones."""
 
     names: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    titles: int = 0  # as in `Layout`
+
+    def __post_init__(self) -> None:
+        if isinstance(self.ignore, str):
+            raise AssayError(f"ignore is a list of sheets, as in ignore=[{self.ignore!r}].")
 
 
 def load(layer: "Layer", table: str, columns: Sequence[str], layout: Sheets, **options: Any) -> None:
@@ -38,7 +45,13 @@ def load(layer: "Layer", table: str, columns: Sequence[str], layout: Sheets, **o
         def copies(path: Path) -> list[Path]:
             return list(as_csv(path, layout, Path(folder)).values())
 
-        delimited.load(layer, table, columns, LAYOUT, convert=copies, **options)
+        try:
+            as_text_file = replace(LAYOUT, titles=layout.titles)
+            delimited.load(layer, table, columns, as_text_file, convert=copies, **options)
+        except MissingColumns as error:
+            raise AssayError(
+                f"{error}\nIf that sheet is no part of {table}, name it in Sheets(ignore=[…])."
+            ) from None
 
 
 def as_csv(path: Path, layout: Sheets, folder: Path) -> dict[str, Path]:
@@ -61,7 +74,7 @@ def as_csv(path: Path, layout: Sheets, folder: Path) -> dict[str, Path]:
             wanted = [name for name in names if name in values.sheetnames] if names else visible
             if names and not wanted:
                 raise AssayError(f"{path.name} has no sheet {names[0]!r}. {nearest(names[0], visible)}")
-            for name in wanted:
+            for name in (name for name in wanted if name not in layout.ignore):
                 copy = folder / "{} [{}]".format(path.name, re.sub(r'[<>:"/\\|?*]', "_", name))
                 if _write(_rows(copy.name, values[name], formulas[name]), copy):
                     copies[name] = copy
@@ -97,7 +110,7 @@ def _text(cell: Any) -> str:
             return str(value).lower()
         case dt.datetime() if value.time() == dt.time():
             return str(value.date())
-        case int() | float() if value % 1 == 0 and abs(value) < 1e15:
+        case int() | float() if isinstance(value, int) or (value % 1 == 0 and abs(value) < 1e15):
             # The format 00000 is how a spreadsheet keeps the zeros of a postcode.
             return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
         case float():

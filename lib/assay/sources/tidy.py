@@ -16,7 +16,9 @@ from assay.sources.layout import Layout
 def is_needed(path: Path, header: Header) -> bool:
     """Whether it is known beforehand that DuckDB would fail or misread. It miscounts lines to skip."""
     layout = header.layout
-    is_plain = layout.encoding == "utf-8" and not (layout.escape or layout.slack or header.lines_above)
+    is_plain = layout.encoding == "utf-8" and not (
+        layout.escape or layout.slack or layout.padded or header.lines_above
+    )
     is_plain &= not {"\r", "\n"} & set("".join(header.fields))  # DuckDB would take that for the line end
     if not is_plain or archives.compression(path.name) == ".bz2":
         return True

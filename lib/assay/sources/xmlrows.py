@@ -12,8 +12,7 @@ from xml.parsers import expat
 from assay import database
 from assay.display import as_text
 from assay.errors import AssayError
-from assay.sources import archives
-from assay.sources.delimited import delivery_for, load_missing, require_sound_names
+from assay.sources import archives, loading
 from assay.sqltext import literal, quote
 
 if TYPE_CHECKING:
@@ -112,10 +111,8 @@ def _read(path: Path, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> 
 
 def load(layer: "Layer", table: str, columns: Sequence[str], layout: XmlRows) -> None:
     """Make the all-text table `<layer>.<table>`, with NULL where a row lacks an attribute in `columns`."""
-    require_sound_names(columns, {}, None)
-    delivery = delivery_for(layer)
-    if table in delivery.missing:
-        return load_missing(layer, table, columns, None, delivery)
+    if not (delivery := loading.begin(layer, table, columns, {}, None)):
+        return
     files = []
     with TemporaryDirectory(dir=layer.draft.folder) as folder:
         # The table is made in one statement from a whole copy, so a refused file leaves no part behind.
@@ -131,9 +128,4 @@ def load(layer: "Layer", table: str, columns: Sequence[str], layout: XmlRows) ->
             f"FROM read_json(getvariable({literal(f'{table}_rows')}), format = 'newline_delimited',\n"
             f"    columns = {literal(dict.fromkeys(columns, 'VARCHAR'))}, hive_partitioning = false)"
         )
-    layer.record.loads[table] = {
-        "files": files,
-        "columns": list(columns),
-        "file_column": None,
-        "warnings": [],
-    }
+    layer.record.loads[table] = loading.entry(files, columns, None, [])

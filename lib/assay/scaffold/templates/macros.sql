@@ -44,5 +44,14 @@ CREATE OR REPLACE MACRO as_date(text, formats) AS CAST(as_timestamp(text, format
 
 -- An ISO time that states its zone, as the time in UTC.
 CREATE OR REPLACE MACRO as_utc(text) AS
-    CASE WHEN regexp_full_match(trimmed(text), '\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,6}0*)?(Z| UTC|[-+][\d:]{2,5})')
-    THEN make_timestamp(epoch_us(TRY_CAST(trimmed(text) AS TIMESTAMPTZ))) END;
+    CASE WHEN regexp_full_match(trimmed(text), '\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,6}0*)?(Z| UTC| ?[-+][\d:]{2,5})')
+    THEN make_timestamp(epoch_us(TRY_CAST(regexp_replace(trimmed(text), ' ([-+])', '\1') AS TIMESTAMPTZ))) END;
+
+-- A spreadsheet's count of days, to the second. Only 1927 to 2091 are taken for dates.
+CREATE OR REPLACE MACRO as_serial(text, start_of_1970 := 25569) AS
+    CASE WHEN regexp_full_match(trimmed(text), '[1-6]\d{4}([.,]\d+)?') THEN make_timestamp(1000000 * CAST(
+        round(86400 * (TRY_CAST(replace(trimmed(text), ',', '.') AS DOUBLE) - start_of_1970)) AS BIGINT)) END;
+
+-- The label of a row that adds up the others.
+CREATE OR REPLACE MACRO is_total(text) AS regexp_full_match(
+    lower(trimmed(text)), '((grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|insgesamt|totaal|totale) ?:?');
