@@ -16,6 +16,13 @@ def values(rows):
     return [tuple(row.values()) for row in rows]
 
 
+def test_a_number_that_a_spreadsheet_made_doubtful_is_not_guessed():
+    votes = {"12": 12, " +12.0 ": 12, "1.5": None, "2.000": None, "1.23E+07": None, "0x10": None}
+    given = [{"tconst": f"tt{n:07}", "numVotes": text} for n, text in enumerate(votes)]
+    staged = run_model("imdb", "staged_title_ratings", {"bronze.title_ratings": given})
+    assert [row["num_votes"] for row in staged] == list(votes.values())
+
+
 def test_a_bad_value_costs_the_value_and_a_bad_id_the_row():
     rows = [
         {"tconst": "tt0000001", "startYear": "2000", "endYear": "1999", "runtimeMinutes": "1.5"},
