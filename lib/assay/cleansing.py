@@ -64,13 +64,19 @@ class Column:
         return f"coalesce({self.arrived} = ''{marked}, false)"
 
     @property
-    def nulled(self) -> str:
-        """The reason why the value is discarded, or NULL."""
+    def stated(self) -> str | None:
+        return self.mark("fault") if self.marks & {"fault", "trim"} == {"fault"} else None
+
+    @property
+    def is_lost(self) -> str:
+        """Whether a value arrived and is discarded."""
+        is_wrong = f"{quote(self.name)} IS NULL" + (f" OR {self.stated} IS NOT NULL" if self.stated else "")
+        return f"(({is_wrong}) AND {self.arrived} IS NOT NULL AND NOT {self.unknown})"
+
+    @property
+    def reason(self) -> str:
         kind = _KINDS.get(self.type.id, "whole number" if "int" in self.type.id else "number")
-        stated = self.mark("fault") if self.marks & {"fault", "trim"} == {"fault"} else "NULL"
-        failed_cast = f"CASE WHEN {quote(self.name)} IS NULL THEN 'not a valid {kind}' END"
-        is_value = f"{self.arrived} IS NOT NULL AND NOT {self.unknown}"
-        return f"CASE WHEN {is_value} THEN coalesce({stated}, {failed_cast}) END"
+        return f"coalesce({self.stated}, 'not a valid {kind}')" if self.stated else f"'not a valid {kind}'"
 
     @property
     def cleaned(self) -> str:
@@ -85,40 +91,9 @@ class Column:
         return value
 
 
-def cleanse(
-    layer: "Layer",
-    table: str,
-    key: Sequence[str],
-    *,
-    source: str | None = None,
-    renamed: Mapping[str, str | None] | None = None,
-    prefer: str | None = None,
-    ignore: Sequence[str] = (),
-) -> Table:
-    """Make the view `clean_<table>`, replace the source's part of the quarantine, and count both.
-
-    Of rows with the same `key` one is kept: the first by `prefer` (SQL for ORDER BY), then the fullest.
-    The others are exact duplicates if they differ from it only in the columns to `ignore`.
-    `source` is the bronze table, if it is not called `table`. `renamed` maps a typed column to its bronze
-    column, where the two differ by more than case and punctuation, or to None if it is derived and has none.
-    """
-    source, key = source or table, [key] if isinstance(key, str) else key
-    source = next(
-        (name for name in database.relations(layer.con, "bronze") if name.lower() == source.lower()), source
-    )
-    other = layer.record.accounts.get(source, {}).get("table", table)
-    if other.lower() != table.lower():
-        raise AssayError(
-            f"bronze.{source} is already cleansed into {other}, and its rows are accounted for only once."
-            f" Make {table} from silver.{other} with plain SQL."
-        )
-    staged = Staged(layer.con, table, key, renamed or {})
-    if key:
-        _find_repeats(layer, staged, source)
-    for sql in [*staged.split(prefer, ignore), QUARANTINE]:
-        layer.execute(sql, quiet=True)
-    layer.execute(f"DELETE FROM silver.quarantine WHERE source = {literal(source)}")
-    layer.execute(staged.quarantine(source))
+def cleanse(layer: "Layer", table: str, key: Sequence[str], **options: Any) -> Table:
+    """`separate` the rows, and count what that cost."""
+    staged, source = separate(layer, table, key, **options)
     query, names = staged.count()
     layer.record.accounts[source] = {"table": table, **accounting.tallied(layer.census.fetch(query), names)}
     layer.note_trial(source=source, table=table, query=query, names=names)
@@ -127,18 +102,46 @@ def cleanse(
     return accounting.losses(layer, source)
 
 
-def _find_repeats(layer: "Layer", staged: "Staged", source: str) -> None:
-    def statement(rows: str) -> str:
-        return (
-            f"CREATE OR REPLACE TEMP TABLE {staged.repeated} AS\nSELECT {staged.key}, true AS is_repeated"
-            f"\nFROM {rows}\nGROUP BY {staged.key}\nHAVING count(*) > 1"
-        )
+def separate(
+    layer: "Layer",
+    table: str,
+    key: Sequence[str],
+    *,
+    source: str | None = None,
+    renamed: Mapping[str, str | None] | None = None,
+    prefer: str | None = None,
+    ignore: Sequence[str] = (),
+) -> tuple["Staged", str]:
+    """Make the view `clean_<table>`, and replace the source's part of the quarantine.
 
-    is_known = source in database.relations(layer.con, "bronze")
-    rows = database.one(layer.con, f"SELECT count(*) FROM {quote('bronze', source)}")[0] if is_known else 0
-    with repeats.suspects(layer.con, staged.key, staged.view, rows) as narrowed:
-        layer.execute(statement(narrowed), quiet=True)
-    layer.record.statements[-1]["sql"] = statement(staged.view)  # which holds for any rows
+    Of rows with the same `key` one is kept: the first by `prefer` (SQL for ORDER BY), then the fullest.
+    The others are exact duplicates if they differ from it only in the columns to `ignore`.
+    `source` is the bronze table, if it is not called `table`. `renamed` maps a typed column to its bronze
+    column, where the two differ by more than case and punctuation, or to None if it is derived and has none.
+    """
+    source, key = source or table, [key] if isinstance(key, str) else key
+    bronze = database.relations(layer.con, "bronze")
+    source = next((name for name in bronze if name.lower() == source.lower()), source)
+    other = layer.record.accounts.get(source, {}).get("table", table)
+    if other.lower() != table.lower():
+        raise AssayError(
+            f"bronze.{source} is already cleansed into {other}, and its rows are accounted for only once."
+            f" Make {table} from silver.{other} with plain SQL."
+        )
+    staged = Staged(layer.con, table, key, renamed or {})
+    if source not in bronze:
+        raise AssayError(
+            f"Bronze has no table {source!r}: give cleanse its source. {nearest(source, bronze)}"
+        )
+    if key:
+        rows = database.one(layer.con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
+        with repeats.suspects(layer.con, staged.key, staged.view, rows) as suspects:
+            layer.execute(staged.repeats(suspects), quiet=True, meaning=staged.repeats(staged.view))
+    for sql in [*staged.split(prefer, ignore), QUARANTINE]:
+        layer.execute(sql, quiet=True)
+    layer.execute(f"DELETE FROM silver.quarantine WHERE source = {literal(source)}")
+    layer.execute(staged.quarantine(source))
+    return staged, source
 
 
 class Staged:
@@ -200,9 +203,15 @@ class Staged:
                     f" one of {', '.join(spare)}, or with None if it is derived."
                 )
 
+    def repeats(self, rows: str) -> str:
+        return (
+            f"CREATE OR REPLACE TEMP TABLE {self.repeated} AS\nSELECT {self.key}, true AS is_repeated"
+            f"\nFROM {rows}\nGROUP BY {self.key}\nHAVING count(*) > 1"
+        )
+
     def split(self, prefer: str | None, ignore: Sequence[str]) -> list[str]:
         """Only rows with a fault or a repeated key are ever sorted; the rest stream past."""
-        lost = [f"{column.nulled} IS NOT NULL" for column in self.columns]
+        lost = [column.is_lost for column in self.columns]
         lost += [f"len({column.mark('trim')}) > 0" for column in self.columns if "trim" in column.marks]
         wrong = " OR ".join([f"{self.fault} IS NOT NULL", *lost])
         clean = ",\n    ".join(f"{column.cleaned} AS {quote(column.name)}" for column in self.columns)
@@ -247,8 +256,8 @@ WHERE is_repeated AND dropped_for IS NULL""",
 
         parts = [entries("dropped", "dropped_for", None, "NULL", "dropped_for IS NOT NULL")]
         for column in self.columns:
-            lost = f"dropped_for IS NULL AND {column.nulled} IS NOT NULL"
-            parts.append(entries("nulled", column.nulled, column, column.arrived, lost))
+            lost = f"dropped_for IS NULL AND {column.is_lost}"
+            parts.append(entries("nulled", column.reason, column, column.arrived, lost))
             if "trim" in column.marks:
                 reason = column.mark("fault") if "fault" in column.marks else "'not a valid element'"
                 is_cut = f"lambda element: list_contains({column.mark('trim')}, element)"
@@ -258,8 +267,6 @@ WHERE is_repeated AND dropped_for IS NULL""",
 
     def count(self) -> tuple[str, list[str]]:
         """The query and the names for `accounting.tallied`."""
-        counts = ", ".join(
-            f"count({column.arrived}), count(*) FILTER ({column.unknown})" for column in self.columns
-        )
+        counts = ", ".join(f"count({column.arrived}), count_if({column.unknown})" for column in self.columns)
         names = [column.raw or column.name for column in self.columns]
         return f"SELECT {self.filter}, count(*), {counts} FROM {self.view} GROUP BY 1", names

@@ -37,8 +37,10 @@ def memory_limit(con: Connection) -> float:
 
 
 def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) -> None:
+    # A quarter of DuckDB's usual group is compressed while still in the processor's cache.
+    options = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 30720"
     try:
-        con.execute(f"ATTACH {literal(str(path))} AS {quote(name)}{' (READ_ONLY)' if read_only else ''}")
+        con.execute(f"ATTACH {literal(str(path))} AS {quote(name)} ({options})")
     except duckdb.Error as error:
         hint = " If it is damaged, delete it, and run again."
         if "set lock" in str(error):

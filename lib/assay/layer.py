@@ -141,9 +141,14 @@ class Layer:
             self.record.accounts = dict(previous.accounts)
             self.logbook.inherit(previous.checks)
 
-    def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False) -> None:
-        """Run SQL as a `%%sql` cell does: recorded, and what it writes needs checking again."""
+    def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False, meaning: str = "") -> None:
+        """Run SQL as a `%%sql` cell does: recorded, and what it writes needs checking again.
+
+        If it is a shortcut that holds only for these rows, the record gets its `meaning` instead.
+        """
         statements.execute(self, sql, parameters, quiet)
+        if meaning:
+            self.record.statements[-1]["sql"] = meaning
 
     def note_trial(self, **what: Any) -> None:
         """Record a step that writes no table, with its place among the statements."""
@@ -185,7 +190,7 @@ class Layer:
         }
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> display.Table:
-        """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.cleanse`."""
+        """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.separate`."""
         with self.generating():
             return cleansing.cleanse(self, table, key, **options)
 

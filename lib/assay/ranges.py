@@ -47,7 +47,7 @@ def store(layer: "Layer", table: str, view: str, key: str, weigh: str) -> None:
         if database.one(con, f"SELECT count(*) FROM {source} WHERE {column} IS NULL")[0]:
             insert(f"{column} IS NULL", f"without {key}")
 
-    layer.execute(f"{whole} WHERE false", quiet=True)
+    layer.execute(f"{whole} WHERE false", quiet=True, meaning=whole)
     try:
         for number, bounds in enumerate(parts, 1):
             fill(bounds, f"part {number} of {len(parts)}")
@@ -56,8 +56,7 @@ def store(layer: "Layer", table: str, view: str, key: str, weigh: str) -> None:
     except BaseException:
         layer.execute(f"DROP TABLE {target}")  # a part must not pass for the whole
         raise
-    # The ranges depend on the machine, so the record has the model alone.
-    layer.record.statements[-1] |= {"sql": whole, "seconds": round(time.perf_counter() - start, 3)}
+    layer.record.statements[-1]["seconds"] = round(time.perf_counter() - start, 3)
     rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
     print(f"{layer.name}.{table}: {counted(rows, 'row')}")
 

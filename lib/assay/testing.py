@@ -58,7 +58,6 @@ class Bench:
     def __init__(self, con: database.Connection, given: Mapping[str, Rows]) -> None:
         self.con, self.given = con, {_name(name): rows for name, rows in given.items()}
         self.made: set[str] = set()
-        self.parameters = {"max_rejected": 1}
         self.record = Record("silver", "", "")
         for layer in LAYERS:
             con.execute(f"ATTACH ':memory:' AS {layer}")
@@ -89,12 +88,12 @@ class Bench:
         )
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> None:
-        cleansing.cleanse(self, table, key, **options)  # type: ignore[arg-type]
+        cleansing.separate(self, table, key, **options)  # type: ignore[arg-type]
 
     def store(self, table: str, view: str, **options: Any) -> None:
         self.execute(f"CREATE OR REPLACE TABLE {quote(self.name, table)} AS FROM {quote(*view.split('.'))}")
 
-    def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False) -> None:
+    def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
         for statement in self.con.extract_statements(sql):
             if statement.type != duckdb.StatementType.SELECT:
                 self.con.execute(statement.query, parameters)

@@ -37,7 +37,7 @@ class DeliveredFile:
 
 @dataclass(frozen=True, repr=False)
 class Delivery:
-    """`folder` is relative if it lies in the output folder. `verified`: the archives were read whole.
+    """`folder` is relative if it lies in the output folder. `verified`: Assay wrote or tested each archive.
 
     `missing` has the optional tables for which there is no file, each with the name that was looked for.
     """

@@ -94,7 +94,7 @@ def fetch(
         label=label,
         folder=str(folder.relative_to(out) if folder.is_relative_to(out) else folder),
         invented=samples.is_sample(folder),
-        verified=bool(origins),
+        verified=bool(origins) or location == "sample",
         publisher=publisher,
         files=[
             DeliveredFile(
