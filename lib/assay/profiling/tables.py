@@ -21,7 +21,7 @@ from assay.record import LAYERS, Record
 from assay.sqltext import quote
 
 EXACT_UP_TO = 2_000_000
-SAMPLE_ROWS = 100_000
+SAMPLE_ROWS, FEWEST_ROWS = 100_000, 10_000
 
 
 def profile(db: Connection, *names: str, exact_up_to: int = EXACT_UP_TO) -> Profile:
@@ -71,11 +71,12 @@ def profile_table(
     """
     columns = columns_of(con, relation)
     rows = database.one(con, f"SELECT count(*) FROM {relation}")[0]
-    if rows <= exact_up_to:
+    weight = _weight(con, relation, columns) if rows > FEWEST_ROWS else 1
+    if rows * weight <= exact_up_to:
         # A view is computed once, not once for each column.
         with _stored(con, relation) if is_view else nullcontext(relation) as whole:
             return {"rows": rows, "columns": _profiles(con, whole, whole, columns, rows, math.inf)}
-    share = min(_sample_size(con, relation, columns), max(exact_up_to, 1)) / rows
+    share = min(max(FEWEST_ROWS, SAMPLE_ROWS / weight), max(exact_up_to, 1)) / rows
     if is_view or any(column.name.lower() == "rowid" for column in columns):
         drawn = f"USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 1)"
     else:  # unlike DuckDB's own sample, this does not depend on the threads
@@ -85,12 +86,11 @@ def profile_table(
         return {"rows": rows, "columns": _profiles(con, relation, sample, columns, rows, most)}
 
 
-def _sample_size(con: Connection, relation: str, columns: list[Column]) -> int:
-    """Fewer rows where lists are long, since each of their elements costs as much as a row."""
+def _weight(con: Connection, relation: str, columns: list[Column]) -> float:
+    """How many rows each one counts for. Three elements of a list cost about as much as a row."""
     sizes = [f"coalesce(length({column.sql}), 0)" for column in with_fields(columns) if column.kind == "list"]
-    query = f"SELECT avg({' + '.join(['0', *sizes])}) FROM (FROM {relation} LIMIT 10000)"
-    elements = database.one(con, query)[0]
-    return max(SAMPLE_ROWS // 10, int(SAMPLE_ROWS / max(1, elements / 3)))
+    query = f"SELECT avg({' + '.join(sizes)}) FROM (FROM {relation} LIMIT {FEWEST_ROWS})"
+    return max(1, database.one(con, query)[0] / 3) if sizes else 1
 
 
 @contextmanager
