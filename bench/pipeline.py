@@ -79,20 +79,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="default: build/bench/<scale>, where the sample is kept")
     options = parser.parse_args()
     out = options.out or Path("build", "bench", options.scale)
-    run = [
-        "-m",
-        "assay",
-        "run",
-        "imdb",
-        "--out",
-        str(out),
-        "--source",
-        "sample",
-        "-p",
-        "scale",
-        options.scale,
-    ]
-    run += ["--memory-limit", options.memory_limit]
+    run = ["-m", "assay", "run", "imdb", "--out", str(out), "--memory-limit", options.memory_limit]
+    run += ["-p", "scale", options.scale]
 
     def clear(*layers: str) -> None:
         for layer in layers:
@@ -105,12 +93,15 @@ def main() -> None:
 
     print(f"IMDb's sample at scale {options.scale}, memory limit {options.memory_limit}", flush=True)
     clear("floor", *LAYERS)
-    list(measure([*run, "--only", "download"], out, "sample"))
+    list(measure([*run, "--only", "download", "--source", "sample"], out, "sample"))
     print(f"{'':30}{'wall s':>9}{'floors':>8}{'CPU s':>9}{'memory GB':>11}{'disk GB':>9}", flush=True)
     (floor,) = measure(["-c", FLOOR, str(out), options.memory_limit], out, "the floor")
     show(floor)
     clear("floor")
-    whole = [show(cost) for cost in measure([*run, "-p", "objects", "true"], out, "the report")]
+    whole = [
+        show(cost)
+        for cost in measure([*run, "--source", "sample", "-p", "objects", "true"], out, "the report")
+    ]
     show(total("the whole run", whole))
     clear("gold")
     gold, _ = measure([*run, "--only", "gold", "-p", "objects", "false"], out, "")

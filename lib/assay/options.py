@@ -17,6 +17,7 @@ class Options:
     accept_changes: bool = False
     memory_limit: str | None = None
     reuse_downloads: bool = False
+    in_terminal: bool = False
     notebook: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     journal: str | None = None

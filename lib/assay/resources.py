@@ -36,7 +36,7 @@ def require_room(out: Path, files: list[dict[str, Any]]) -> None:
 
 @contextmanager
 def watched(con: Connection, label: str) -> Iterator[None]:
-    """Show DuckDB's progress to a person: under the runner or in JupyterLab, but not in stored outputs."""
+    """Show DuckDB's progress to a person: in a terminal or in JupyterLab, but not in logs or stored outputs."""
     done = threading.Event()
 
     def watch() -> None:
@@ -47,7 +47,7 @@ def watched(con: Connection, label: str) -> Iterator[None]:
                     bar.refresh()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    if Options.current().journal or "cellId" in request():
+    if Options.current().in_terminal or "cellId" in request():
         watcher.start()
     try:
         yield

@@ -58,7 +58,8 @@ def run(
     with _alone_in(out):
         outcome = Outcome(workbook, out, settings)
         outcome.announce()
-        this = Run(workbook, out, settings, replace(options, reuse_downloads=source is None), outcome)
+        options = replace(options, reuse_downloads=source is None, in_terminal=sys.stderr.isatty())
+        this = Run(workbook, out, settings, options, outcome)
         this.execute(notebooks, force=force or bool(only))
         if not outcome.failure and not only:
             settings.remember(out)
