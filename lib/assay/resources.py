@@ -36,7 +36,7 @@ def require_room(out: Path, files: list[dict[str, Any]]) -> None:
 
 @contextmanager
 def watched(con: Connection, label: str) -> Iterator[None]:
-    """Show DuckDB's progress to a person: in a terminal or in JupyterLab, but not in logs or stored outputs."""
+    """Show DuckDB's progress to a person: in a terminal or JupyterLab, not in logs or stored outputs."""
     done = threading.Event()
 
     def watch() -> None:
