@@ -1,6 +1,7 @@
 """Assay away from its checkout."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -37,6 +38,18 @@ def test_a_project_installs_assay_from_the_same_commit_by_a_url_that_any_pip_tak
     project.write_project(tmp_path, "t", extras=["xlsx"])
     wanted = (tmp_path / "requirements.txt").read_text().splitlines()[-1]
     assert wanted == "assay-workbook[xlsx] @ git+file://localhost/src/my%20assay@abc"
+
+
+def test_a_projects_makefile_needs_no_script_of_pips_and_passes_paths_as_text(tmp_path):
+    project.write_project(root := tmp_path / 'a "b" $c', "t")
+    (python := root / ".venv" / "bin" / "python").parent.mkdir(parents=True)
+    python.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    python.chmod(0o755)
+    (root / ".venv" / ".installed").touch()
+    source = 'Zoë\'s "new" files'
+    make = ["make", "--silent", "all", f"SOURCE={source}"]
+    done = subprocess.run(make, cwd=root, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["-m", "assay", "run", ".", "--source", source]
 
 
 @pytest.mark.slow
