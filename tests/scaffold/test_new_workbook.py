@@ -25,8 +25,11 @@ NAMES = [
 def oddly_named(home):
     text = io.StringIO()
     csv.writer(text).writerows([NAMES, ["x", *range(1, len(NAMES))], ["y", *range(1, len(NAMES))]])
+    labels = (
+        "who,n,m,k,fee\n,it's :x << 1 $y %z,{{ 1 / 0 }},Open (USD),\nx,1,1,1,2 EUR\ny,2,1,1,2 EUR\n,3,2,2,\n"
+    )
     return Generated(
-        home, {"d'été [1] {{x}}.csv": text.getvalue(), "requests.csv": "a\n1\n", "order.csv": "b\n"}
+        home, {"d'été [1] {{x}}.csv": text.getvalue(), "requests.csv": labels, "order.csv": "b\n"}
     )
 
 
@@ -93,6 +96,7 @@ def test_odd_names_pass_through_a_kernel_and_are_not_run_twice(tmp_path):
     book = oddly_named(tmp_path)
     assay("run", book.folder, cwd=tmp_path)
     assert len(query(book.folder / "build" / "book", "FROM silver.d_ete_x")) == 2
+    assert query(book.folder / "build" / "book", "SELECT sum(n), sum(fee) FROM silver.requests") == [(3, 4)]
     assert assay("run", cwd=book.folder).count("unchanged") == 5
 
 
