@@ -11,6 +11,7 @@ def no_outside_settings():
     """The developer's own output folder must never be a test's."""
     for name in ("ASSAY_OUT", "ASSAY_RUN", "MAKEFLAGS", "WORKBOOK", "SOURCE", "OUT", "ARGS"):
         os.environ.pop(name, None)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each kernel would compile Assay anew
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The `assay` command. Exit status: 0 passed or warned, 1 a check failed, 2 anything else."""
 
 import argparse
+import gc
 import io
 import re
 import shlex
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.errors import AssayError
-from assay.options import Options
+from assay.options import GC_THRESHOLD, Options
 from assay.workbook import Workbook
 
 # Each command imports its own machinery, so that none waits for another's.
@@ -178,6 +179,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a log in another encoding cannot hold every character
         sys.stdout.reconfigure(errors="replace")
+    gc.set_threshold(GC_THRESHOLD)
     parser = _parser()
     arguments, unknown = parser.parse_known_args(argv)
     if arguments.action is _lineage and not arguments.workbook and unknown and not unknown[0].startswith("-"):

@@ -1,6 +1,7 @@
 """The one place that opens DuckDB, so that every connection has the same safe settings."""
 
 import csv
+import json
 from collections.abc import Iterator
 from importlib.metadata import entry_points
 from importlib.resources import files
@@ -78,8 +79,8 @@ def run_script(con: Connection, name: str, sql: str) -> None:
 def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
     """Macros from installed packages, then the project's, which win; and the schema `seeds`."""
     con.execute("CREATE SCHEMA seeds")
-    for name, codes in _iso_lists().items():
-        _create_seed(con, name, ["code", "name"], codes)
+    for name, standard in (("iso_countries", "3166-1"), ("iso_languages", "639-3")):
+        _create_seed(con, name, ["code", "name"], _iso_codes(standard))
     for path in sorted(workbook.sql.glob("seeds/*.csv")):
         _create_seed(con, path.stem, *_read_seed(path))
     for name, script in macro_scripts(workbook):
@@ -93,15 +94,10 @@ def macro_scripts(workbook: Workbook) -> Iterator[tuple[str, str]]:
         yield str(path.relative_to(workbook.root)), path.read_text(encoding="utf-8-sig")
 
 
-def _iso_lists() -> dict[str, list[list[str]]]:
-    return {
-        "iso_countries": [[country.alpha_2, country.name] for country in pycountry.countries],
-        "iso_languages": [
-            [language.alpha_2, language.name]
-            for language in pycountry.languages
-            if hasattr(language, "alpha_2")
-        ],
-    }
+def _iso_codes(standard: str) -> list[list[str]]:
+    """From pycountry's copy of iso-codes. Making its objects for all 7,900 languages is slow."""
+    entries = json.loads(Path(pycountry.DATABASE_DIR, f"iso{standard}.json").read_bytes())[standard]
+    return [[entry["alpha_2"], entry["name"]] for entry in entries if "alpha_2" in entry]
 
 
 def _read_seed(path: Path) -> tuple[list[str], list[list[str]]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 VARIABLE = "ASSAY_RUN"
+GC_THRESHOLD = 100_000  # at Python's own, looking for garbage is a fifth of the time that imports take
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
+from assay.options import GC_THRESHOLD
 from assay.running.parameters import read_notebook
 
 _MEMORY = "Try a lower --memory-limit, which leaves the system more room."
@@ -60,10 +61,10 @@ class Kernel:
         environment = {**os.environ, "IPYTHONDIR": private, **environment}
         environment.pop("MPLBACKEND", None)  # any backend but the kernel's own would lose the charts
         arguments = ["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"]
+        first = [f"__import__('gc').set_threshold({GC_THRESHOLD})"]
         if any(re.search(r"assay\.(open_layer|connect)\(", cell.source) for cell in self.notebook.cells):
-            arguments.append(
-                "--IPKernelApp.exec_lines=__import__('assay.layer') and __import__('assay.magic')"
-            )
+            first += ["__import__('assay.layer')", "__import__('assay.magic')"]
+        arguments += [f"--IPKernelApp.exec_lines={line}" for line in first]
         run_sync(self.manager.start_kernel)(
             cwd=str(notebook.parent), env=environment, extra_arguments=arguments
         )
