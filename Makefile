@@ -2,12 +2,13 @@ PYTHON   ?= python3
 WORKBOOK ?= imdb
 BIN      := .venv/bin
 READY    := .venv/.installed
+SPARK    := .venv/.installed-spark
 
 # The shell reads these from the environment, so spaces and quotes in a path stay text.
 export WORKBOOK SOURCE OUT
 PLACE = "$$WORKBOOK" $(if $(OUT),--out "$$OUT")
 
-.PHONY: help setup all graph lab test test-slow lint refresh bench lock
+.PHONY: help setup setup-spark all graph lab test test-slow lint refresh bench lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s%s\n", $$1, $$2}'
@@ -19,6 +20,12 @@ $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@touch $@
+
+setup-spark: $(SPARK) ## Add pyspark (478 MB) to .venv, for assay spark
+
+$(SPARK): requirements-spark.txt | $(READY)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-spark.txt
 	@touch $@
 
 all: $(READY) ## Run a workbook: [WORKBOOK=imdb] [SOURCE=sample|download|FOLDER|URL] [OUT=FOLDER] [ARGS=...]
@@ -38,7 +45,7 @@ lint: $(READY) ## Run ruff and mypy
 test: lint ## Lint, types, pytest, and nbval on every notebook
 	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
-test-slow: $(READY) ## The tests that need Chromium, a fresh install or minutes of real data
+test-slow: $(READY) $(SPARK) ## The tests that need Chromium, Java, a fresh install or minutes of real data
 	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m slow
 
 refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKBOOK=imdb]
@@ -48,6 +55,8 @@ bench: $(READY) ## Time the check planner, then IMDb against a plain load: [SCAL
 	@$(BIN)/python bench/planner.py
 	@$(BIN)/python bench/pipeline.py $(if $(SCALE),--scale $(SCALE))
 
-lock: $(READY) ## Pin requirements.txt from pyproject.toml
+lock: $(READY) ## Pin requirements.txt and requirements-spark.txt from pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra graph --extra xlsx --no-annotate \
 		--custom-compile-command "make lock" pyproject.toml -o requirements.txt
+	sed -n 's/^spark = \["\(.*\)"\]/\1/p' pyproject.toml | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" - -o requirements-spark.txt

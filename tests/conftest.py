@@ -39,7 +39,9 @@ def real_build(tmp_path_factory, worker_id):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file's tests share builds, so they stay on one worker. Long ones that share nothing start first."""
-    items.sort(key=lambda item: item.path.name != "test_notebooks.py")
+    items.sort(key=lambda item: item.path.name != "test_notebooks.py" and "spark" not in item.fixturenames)
     for item in items:
-        if item.path.name != "test_notebooks.py" and "seven_weeks" not in item.fixturenames:
+        if "spark" in item.fixturenames:  # one JVM
+            item.add_marker(pytest.mark.xdist_group("spark"))
+        elif item.path.name != "test_notebooks.py" and "seven_weeks" not in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))

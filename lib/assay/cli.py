@@ -73,6 +73,14 @@ def _export(arguments: argparse.Namespace, workbook: Workbook) -> int:
     return 0
 
 
+def _spark(arguments: argparse.Namespace, workbook: Workbook) -> int:
+    from assay.spark.running import run
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    out, options = workbook.output(arguments.out), Options(arguments.strict, arguments.accept_changes)
+    return run(workbook, out, arguments.source, arguments.to, arguments.master, options)
+
+
 def _new(arguments: argparse.Namespace) -> int:
     from assay.scaffold.choices import Choices
 
@@ -158,8 +166,13 @@ def _parser() -> argparse.ArgumentParser:
     )  # fmt: skip
     run.add_argument("--only", metavar="NOTEBOOK", help="run just this notebook")
     run.add_argument("--force", action="store_true", help="run every notebook, changed or not")
-    run.add_argument("--strict", action="store_true", help="fail on warnings too")
-    run.add_argument("--accept-changes", action="store_true", help="publish tables that shrank or vanished")
+    spark = command(_spark, "spark", "Run the models and checks of the last local run on Apache Spark.")
+    spark.add_argument("--source", required=True, metavar="FOLDER", help="the files, where workers can read")
+    spark.add_argument("--to", required=True, metavar="FOLDER", help="for Parquet, where workers can write")
+    spark.add_argument("--master", metavar="URL", help="default: as in Spark's settings, else local[*]")
+    for flag in (run.add_argument, spark.add_argument):
+        flag("--strict", action="store_true", help="fail on warnings too")
+        flag("--accept-changes", action="store_true", help="publish tables that shrank or vanished")
     run.add_argument(
         "--memory-limit", type=_size, metavar="SIZE", help="DuckDB's share of memory, such as 4GB"
     )

@@ -113,7 +113,7 @@ class Layer:
                 write_json(Path(f"{Options.current().journal}.draft"), draft)
 
     def _new_record(self, inputs: dict[str, Record]) -> Record:
-        record = Record(self.name, self.workbook.name, uuid.uuid4().hex)
+        record = Record(self.name, self.workbook.name, uuid.uuid4().hex, is_kept=self.keep)
         if notebook := Options.current().notebook:
             record.notebook, record.code = notebook, self.workbook.digests(notebook)
         record.inputs = {name: earlier.build_id for name, earlier in inputs.items()}

@@ -26,6 +26,7 @@ class Record:
     format_version: int = FORMAT_VERSION
     published_at: str | None = None
     notebook: str | None = None
+    is_kept: bool = False
     code: dict[str, str] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
     source: dict[str, Any] | None = None

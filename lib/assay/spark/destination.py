@@ -1,0 +1,96 @@
+"""The folder given as --to. A layer is built in a draft inside it, and renamed into place."""
+
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from assay.errors import AssayError
+from assay.files import as_file_name, read_json, write_json
+from assay.record import LAYERS, Record, require_same_workbook
+
+RECORD = "_assay.json"  # Spark and others pass over names that start so
+OWN = ".assay-spark"
+
+
+@dataclass(frozen=True)
+class Destination:
+    folder: Path
+
+    def table(self, layer: str, table: str) -> Path:
+        return self.folder / layer / as_file_name(table)
+
+    def _standing(self, layer: str) -> Path:
+        """A run that was killed between the two renames of `publish` left the last good layer aside."""
+        aside = self.folder / OWN / f"last-{layer}"
+        return aside if aside.exists() and not (self.folder / layer).exists() else self.folder / layer
+
+    def record(self, layer: str) -> Record | None:
+        saved = read_json(self._standing(layer) / RECORD)
+        return saved and Record(**{f.name: saved[f.name] for f in fields(Record) if f.name in saved})
+
+    def require_ours(self, workbook: str) -> None:
+        """Nothing that a run would replace may be someone else's."""
+        if self.folder.exists() and not self.folder.is_dir():
+            raise AssayError(f"--to is a folder, and {self.folder} is a file.")
+        strange = (
+            [] if (self.folder / OWN).exists() else [self.folder / "run.json", self.folder / "lineage.jsonl"]
+        )
+        for layer in LAYERS:
+            place = self.folder / layer
+            if place.is_symlink() or place.is_file():
+                strange.append(place)
+            else:
+                ours = {RECORD, *(read_json(place / RECORD) or {}).get("written", [])}
+                strange += [place / name for name in _files(place) if name not in ours]
+        for path in strange:
+            if path.exists() or path.is_symlink():
+                raise AssayError(f"{path} was not written by assay spark. Move it, or use another --to.")
+        records = {layer: record for layer in LAYERS if (record := self.record(layer))}
+        require_same_workbook(records, workbook)
+
+    @contextmanager
+    def held(self) -> Iterator[Path]:
+        """An empty folder for this run's drafts, while no other run writes here."""
+        own = self.folder / OWN
+        own.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(own / "lock").acquire(blocking=False)
+        except Timeout:
+            raise AssayError(f"Another run is writing to {self.folder}. Wait, or use another --to.") from None
+        with lock:
+            self._tidy()
+            draft = own / f"draft-{uuid.uuid4().hex[:12]}"
+            draft.mkdir()
+            try:
+                yield draft
+            finally:
+                self._tidy()
+
+    def _tidy(self) -> None:
+        for layer in LAYERS:
+            if (standing := self._standing(layer)) != self.folder / layer:
+                standing.rename(self.folder / layer)
+        for left in (self.folder / OWN).glob("*/"):
+            shutil.rmtree(left, ignore_errors=True)
+
+    def publish(self, record: Record, tables: Mapping[str, Path], draft: Path) -> None:
+        new, place = draft / record.layer, self.folder / record.layer
+        new.mkdir()
+        for table, folder in tables.items():
+            folder.rename(new / as_file_name(table))
+        write_json(new / RECORD, asdict(record) | {"written": _files(new)})
+        self.require_ours(record.workbook)  # hours may have passed
+        if place.exists():
+            place.rename(self.folder / OWN / f"last-{record.layer}")
+        new.rename(place)
+        shutil.rmtree(self.folder / OWN / f"last-{record.layer}", ignore_errors=True)
+
+
+def _files(folder: Path) -> list[str]:
+    found = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(path.relative_to(folder).as_posix() for path in found)

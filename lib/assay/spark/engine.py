@@ -1,0 +1,215 @@
+"""Running translated queries. Each stored table is written once, when the first query needs it."""
+
+import glob
+import json
+import re
+import shutil
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+
+from assay import database
+from assay.display import Table
+from assay.errors import AssayError
+from assay.spark.replay import Place, Query, Stored, no_rows
+from assay.spark.session import Session, reason
+from assay.spark.sql.values import evaluated, name, spark_type, struct
+from assay.sqltext import literal
+
+AT_ONCE = 6  # queries; one is planned on the driver while the others run
+FAILURES = (Py4JError, PySparkException)
+
+
+class Stop(AssayError):
+    """An error with the place of the statement that it came from."""
+
+    def __init__(self, place: Place, message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+@contextmanager
+def at(place: Place) -> Iterator[None]:
+    try:
+        yield
+    except Stop:
+        raise
+    except AssayError as error:
+        raise Stop(place, str(error)) from None
+    except FAILURES as error:
+        raise Stop(place, f"Spark stopped: {reason(error)}") from None
+
+
+def pattern(path: Path) -> str:
+    """To Spark's readers, a path is a glob."""
+    return "file:" + re.sub(r"([\\*?\[\]{}])", r"\\\1", str(path))
+
+
+class Engine:
+    def __init__(self, spark: Session, draft: Path) -> None:
+        self.spark, self.draft = spark, draft
+        self.loaders: dict[Stored, Callable[[Callable[[Any], None]], None]] = {}
+        self._pool = ThreadPoolExecutor(AT_ONCE)
+        self._locks: dict[Stored, threading.Lock] = defaultdict(threading.Lock)
+        self._outcomes: dict[Stored, Stop | None] = {}
+        self._answers: dict[str, Future[list[tuple[Any, ...]]]] = {}
+        self._started: list[Future[Any]] = []
+        self._is_closed = False
+
+    def close(self) -> None:
+        """After a failure, what is still running is of no use."""
+        self._is_closed = True
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        while running := [work for work in self._started if not work.done()]:
+            with suppress(*FAILURES, OSError):
+                self.spark.sparkContext.cancelAllJobs()
+            wait(running, timeout=0.5)  # one that was being planned may yet start a job
+
+    def clear(self) -> None:
+        """Remove a published layer's temporary tables."""
+        for folder in self.draft.iterdir():
+            shutil.rmtree(folder)
+
+    def _submit(self, work: Callable[[Any], Any], subject: object) -> Future[Any]:
+        self._started.append(self._pool.submit(work, subject))
+        return self._started[-1]
+
+    def unfit(self, queries: Iterable[Query]) -> list[tuple[Place, str]]:
+        """What Spark's own analysis refuses, tried on empty tables."""
+        pending, seen, tables = list(queries), dict[str, Query](), set[Stored]()
+        for query in pending:
+            seen.setdefault(query.rows.sql, query)
+            for table in set(query.reads) - tables:
+                tables |= {table, table.last} if table.last else {table}
+                pending += filter(None, [table.query, table.again])
+
+        def analyse(query: Query) -> tuple[Place, str] | None:
+            try:
+                self.spark.sql(query.rows.sql)
+            except FAILURES as error:
+                return query.place, f"a query in this form ({reason(error)}). Split it into simpler steps"
+            return None
+
+        list(self._pool.map(lambda t: self._frame(no_rows(t.columns).sql, t).createTempView(t.name), tables))
+        return list(filter(None, self._pool.map(analyse, seen.values())))
+
+    def folder(self, table: Stored) -> Path:
+        return table.folder or self.draft / table.name
+
+    def _names(self, table: Stored) -> list[str]:
+        return [column.name if table.is_published else f"_{n}" for n, column in enumerate(table.columns)]
+
+    def _frame(self, sql: str, table: Stored) -> Any:
+        return self.spark.sql(sql).toDF(*self._names(table))
+
+    def _register(self, table: Stored, *folders: Path) -> None:
+        types = (
+            f"{name(n)} {spark_type(c.type)}" for n, c in zip(self._names(table), table.columns, strict=True)
+        )
+        frame = self.spark.read.schema(", ".join(types)).parquet(*map(pattern, folders))
+        frame.createOrReplaceTempView(table.name)
+
+    def _write(self, frame: Any, table: Stored, folder: Path) -> None:
+        frame.toDF(*self._names(table)).write.mode("overwrite").parquet(f"file:{folder}")
+
+    def _ready(self, query: Query) -> Any:
+        for table in query.reads:
+            self.store(table)
+        if self._is_closed:
+            raise Stop(query.place, "Interrupted.")
+        return self.spark.sql(query.rows.sql)
+
+    def store(self, table: Stored) -> None:
+        with self._locks[table]:
+            if table not in self._outcomes:
+                try:
+                    with at(table.place):
+                        self._build(table, self.folder(table))
+                    self._outcomes[table] = None
+                except Stop as stop:
+                    self._outcomes[table] = stop
+        if failure := self._outcomes[table]:
+            raise failure
+
+    def _build(self, table: Stored, folder: Path) -> None:
+        folders = [folder]
+        if table.query:
+            self._write(self._ready(table.query), table, folder)
+        elif table.load:
+            self.loaders[table](lambda frame: self._write(frame, table, folder))
+        for number in count(1):
+            if not table.again or not table.last or not rows_in(folders[-1]):
+                break
+            self._register(table.last, folders[-1])
+            folders.append(folder.with_name(f"{folder.name}_{number}"))
+            self._write(self._ready(table.again), table, folders[-1])
+        self._register(table, *folders)
+
+    def start(self, table: Stored) -> Future[None]:
+        return self._submit(self.store, table)
+
+    def _fetch(self, query: Query) -> list[tuple[Any, ...]]:
+        with at(query.place):
+            return [tuple(map(_plain, row)) for row in self._ready(query).collect()]
+
+    def ask(self, query: Query) -> Future[list[tuple[Any, ...]]]:
+        """Counts, or a few rows. The same query is run once."""
+        if query.rows.sql not in self._answers:
+            self._answers[query.rows.sql] = self._submit(self._fetch, query)
+        return self._answers[query.rows.sql]
+
+    def now(self, query: Query) -> list[tuple[Any, ...]]:
+        """Ahead of what is waiting."""
+        if query.problems:
+            raise Stop(query.problems[0][0], f"Spark cannot take {query.problems[0][1]}.")
+        if query.rows.sql not in self._answers:
+            answer = self._answers[query.rows.sql] = Future()
+            answer.set_result(self._fetch(query))
+        return self._answers[query.rows.sql].result()
+
+    def shown(self, query: Query) -> Table:
+        """A sample's rows, in DuckDB's own spelling of each value."""
+        columns = query.rows.columns
+        items = ", ".join(f"to_json({struct([('value', f'`_{n}`')])})" for n in range(len(columns)))
+        as_json = query.rows._replace(sql=f"SELECT {items} FROM ({query.rows.sql})")
+        rows = self.now(Query(as_json, query.place, query.reads, query.problems))
+        texts = [
+            [_spelled(value, column.type) for value, column in zip(row, columns, strict=True)] for row in rows
+        ]
+        return Table([column.name for column in columns], texts)
+
+
+def _spelled(value: str, type_: Any) -> str | None:
+    if type_.id == "varchar":
+        return json.loads(value).get("value")
+    if type_.id == "time":
+        return evaluated(
+            f"CAST(CAST(make_timestamp({json.loads(value).get('value', 'NULL')}) AS TIME) AS VARCHAR)"
+        )
+    shape = json.dumps({"value": "VARCHAR" if "NULL" in str(type_) else str(type_)})
+    return evaluated(f"CAST(from_json({literal(value)}, {literal(shape)}).value AS VARCHAR)")
+
+
+def _plain(value: Any) -> Any:
+    """As DuckDB would have returned it."""
+    if hasattr(value, "asDict"):
+        return {key: _plain(part) for key, part in value.asDict().items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return int(value) if isinstance(value, Decimal) and not value.as_tuple().exponent else value
+
+
+def rows_in(folder: Path) -> int:
+    """From the files' footers."""
+    files: Sequence[str] = [glob.escape(str(path)) for path in folder.glob("*.parquet")]
+    with database.open_connection() as con:
+        return con.execute("SELECT sum(num_rows) FROM parquet_file_metadata(?)", [files]).fetchall()[0][0]

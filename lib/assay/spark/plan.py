@@ -1,0 +1,256 @@
+"""From the record of a local run to all that Spark is to do, or to the list of what it cannot."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+from duckdb import StatementType
+
+from assay import database
+from assay.checks.results import sample_query
+from assay.errors import AssayError
+from assay.record import Record, columns_in
+from assay.spark.destination import Destination
+from assay.spark.local import Cells, records_of
+from assay.spark.replay import Place, Query, Replay, Stored, View, columns_from, no_rows
+from assay.spark.sql.parsing import Macro, macros_of
+from assay.spark.sql.scope import Rows
+from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type, string
+from assay.sqltext import quote
+from assay.workbook import Workbook
+
+FILE_NAMES = "assay_file_names"  # a variable of the session
+Problems = list[tuple[Place, str]]
+
+
+@dataclass
+class Trial:
+    """A step of the record's `trials`: a call of `check`, a singular test, or the counts of a `cleanse`.
+
+    `queries` and `samples` go with its own `queries` and `checks`. A query that is None has no table to
+    compare with. `tables` is the layer as it then was.
+    """
+
+    about: Mapping[str, Any]
+    place: Place
+    tables: Replay
+    queries: list[Query | None] = field(default_factory=list)
+    samples: list[Query | None] = field(default_factory=list)
+    when: Query | None = None
+
+    @property
+    def parts(self) -> list[Query]:
+        return [query for query in (*self.queries, *self.samples, self.when) if query]
+
+
+@dataclass
+class LayerPlan:
+    """`notes` tell of what is left out. `previous` is the layer that is now under --to."""
+
+    record: Record
+    previous: Record | None
+    place: Place
+    tables: Replay
+    parameters: dict[str, str] = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+    loads: dict[str, Stored] = field(default_factory=dict)
+    published: dict[str, Stored] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def queries(self) -> list[Query]:
+        asked = [part for trial in self.trials for part in trial.parts]
+        return [*(table.read() for table in self.published.values()), *asked]
+
+
+def refuse(problems: Sequence[tuple[Place, str]]) -> None:
+    if problems:
+        ordered = sorted(dict.fromkeys(problems), key=lambda problem: (problem[0][0], problem[0][1] or 0))
+        lines = [
+            f"✗ {place}\n"
+            + fill(f"Spark cannot take {what}.", 110, initial_indent="  ", subsequent_indent="  ")
+            for place, what in ordered
+        ]
+        raise AssayError("\n".join([*lines, "Nothing was run. Edit the notebook, and run it locally again."]))
+
+
+def make(workbook: Workbook, out: Path, to: Destination, location: str) -> list[LayerPlan]:
+    records = records_of(out)
+    plans: list[LayerPlan] = []
+    problems: Problems = []
+    tables, macros = _reusable(workbook)
+    for record in records.values():
+        previous = to.record(record.layer)
+        replay = Replay(record.layer, dict(tables), dict(macros), {})
+        is_comparable = bool(previous and previous.settings == (location, record.parameters))
+        plan = LayerPlan(record, previous, Place(f"{record.notebook}.ipynb"), replay)
+        if previous:
+            replay.tables |= _published(previous, to, "previous", plan.place)
+        replay.spellings = {f"{n}.{t.lower()}": t for n, r in records.items() for t in r.columns}
+        replay.spellings |= {f"previous.{t.lower()}": t for t in (previous.columns if previous else ())}
+        problems += _follow(plan, Cells(workbook, out, record), is_comparable)
+        tables |= _published(record, to, record.layer, plan.place)
+        plans.append(plan)
+    refuse(problems)
+    if others := [p.stem for p in workbook.notebooks if p.stem not in {r.notebook for r in records.values()}]:
+        plans[-1].notes.append(f"Not run, for they publish no layer: {', '.join(others)}.")
+    return plans
+
+
+def _reusable(workbook: Workbook) -> tuple[dict[str, Query | View], dict[str, Macro]]:
+    """The seeds and the macros."""
+    seeds: dict[str, Query | View] = {}
+    with database.open_connection() as con:
+        database.load_reusable_sql(con, workbook)
+        for seed, types in columns_in(con, "memory", "seeds").items():
+            rows = con.execute(f"FROM {quote('seeds', seed)}").fetchall()
+            listed = ", ".join(
+                f"({', '.join('CAST(NULL AS STRING)' if value is None else string(value) for value in row)})"
+                for row in rows
+            )
+            columns = columns_from(types)
+            values = Rows(f"SELECT * FROM VALUES {listed}", columns) if rows else no_rows(columns)
+            seeds[f"seeds.{seed.lower()}"] = Query(values, Place(f"seeds/{seed}.csv"))
+        scripts = dict(database.macro_scripts(workbook))
+        for file, script in scripts.items():
+            if any(statement.type == StatementType.SET for statement in con.extract_statements(script)):
+                refuse([(Place(file), "a SET among the macros. Pass a parameter to open_layer")])
+    return seeds, {name: macro for script in scripts.values() for name, macro in macros_of(script).items()}
+
+
+def _published(record: Record, to: Destination, catalog: str, place: Place) -> dict[str, Query | View]:
+    return {
+        f"{catalog}.{table.lower()}": Stored(
+            columns_from(types), place, folder=to.table(record.layer, table), is_published=True
+        ).read()
+        for table, types in record.columns.items()
+    }
+
+
+def _follow(plan: LayerPlan, cells: Cells, is_comparable: bool) -> Problems:
+    """Fill the plan from its record."""
+    record, replay = plan.record, plan.tables
+    if record.is_kept:
+        return [(plan.place, "a layer that is kept and merged into. Open it without keep=True")]
+    plan.notes += [
+        f"{place} compares with the last build. It did not run locally, nor here." for place in cells.not_run
+    ]
+    replay.variables["file_names"] = Value(FILE_NAMES, named("VARCHAR[]"))
+    loads = {f"{record.layer}.{table.lower()}": table for table in record.loads}
+    for step in _in_order(record):
+        here = cells.place(step)
+        if "variables" in step:
+            plan.parameters = step["variables"]
+            for name, sql in plan.parameters.items():
+                replay.variables[name.lower()] = constant(f"CAST({sql} AS {constant(sql).type})")
+        elif "setting" in step:
+            replay.set(step["setting"], here)
+        elif "sql" not in step:
+            if here.cell in cells.comparisons and not is_comparable and "previous" in str(step):
+                plan.notes.append(f"{here} compares with the last build, and --to has none of this source.")
+            else:
+                plan.trials.append(trial_of(step, here, replay, is_comparable))
+        elif step["generated"] and (table := loads.get(step["target"])):
+            replay.tables[step["target"]] = _load(plan, table, here)
+        else:
+            replay.apply(step, here)
+    plan.trials += _outdated(plan, is_comparable)
+    problems = [problem for table in record.columns for problem in _publish(plan, table)]
+    return [
+        *cells.problems,
+        *replay.problems,
+        *problems,
+        *(problem for query in plan.queries for problem in query.problems),
+    ]
+
+
+def _in_order(record: Record) -> Iterator[Mapping[str, Any]]:
+    for done, entry in enumerate([*record.statements, None]):
+        yield from (trial for trial in record.trials if trial["after"] == done)
+        if entry:
+            yield entry
+
+
+def _load(plan: LayerPlan, table: str, place: Place) -> Query:
+    load = plan.record.loads[table]
+    names = [name for name in [*load["columns"], load["file_column"]] if name]
+    stored = plan.loads[table] = Stored(columns_from(dict.fromkeys(names, "VARCHAR")), place, load=table)
+    if load["format"] in ("Layout", "Parquet") and "convert" not in load["options"]:
+        return stored.read()
+    problem = f"the files of {table}, which are not delimited or Parquet. Convert them to one of those first"
+    return replace(stored.read(), problems=((place, problem),))
+
+
+def trial_of(about: Mapping[str, Any], place: Place, replay: Replay, is_comparable: bool) -> Trial:
+    trial = Trial(about, place, replay.as_now())
+    if "source" in about:
+        trial.queries = [replay.ask(about["query"], place)]
+        return trial
+    trial.when = replay.ask(about["when"], place) if about.get("when") else None
+    without = [
+        check["compares"] and not (is_comparable and _has_previous(check, replay))
+        for check in about["checks"]
+    ]
+    trial.queries = [
+        None if without[query["counts"][0]] else replay.ask(query["sql"], place) for query in about["queries"]
+    ]
+    trial.samples = [
+        None if lacks or check["shown"] is None else sample(check["sql"], check["shown"], place, replay)
+        for check, lacks in zip(about["checks"], without, strict=True)
+    ]
+    return trial
+
+
+def _has_previous(check: Mapping[str, Any], replay: Replay) -> bool:
+    """Whether the published table has the columns that the check names."""
+    name = f"previous.{check['terms']['table'].lower().split('.', 1)[-1]}"
+    wanted = {name.lower() for name in [*check["columns"], *check["terms"]["labels"]] if name.isidentifier()}
+    return name in replay.tables and wanted <= {c.name.lower() for c in replay.read(name).rows.columns}
+
+
+def sample(sql: str, first: Sequence[str], place: Place, replay: Replay) -> Query:
+    """The query for a few failing rows. Of two columns with one name, DuckDB calls the second `name_1`."""
+    every = replay.ask(sql, place, is_shown=True)
+    if every.problems:
+        return every
+    names: list[str] = []
+    for column in every.rows.columns:
+        names.append(f"{column.name}_1" if column.name in names else column.name)
+    rows = Rows(every.rows.sql, [c._replace(name=n) for c, n in zip(every.rows.columns, names, strict=True)])
+    failing = replace(replay, tables={"temp.failing": replace(every, rows=rows)})
+    return failing.ask(sample_query("FROM failing", names, first)[1], place, is_shown=True)
+
+
+def _outdated(plan: LayerPlan, is_comparable: bool) -> Iterator[Trial]:
+    """Checks that read another table which was written after them are run once more, as the gate does."""
+    for trial in list(plan.trials):
+        later = {entry["target"] for entry in plan.record.statements[trial.about["after"] :]}
+        for check in trial.about.get("checks", []):
+            table = check["terms"]["table"].lower()
+            is_stale = {target.rpartition(".")[2] for target in later} & set(check["reads"])
+            if is_stale and table not in later and table in plan.tables.tables:
+                yield trial_of(trial.about, trial.place, plan.tables, is_comparable)
+                break
+
+
+def _publish(plan: LayerPlan, table: str) -> Problems:
+    name = f"{plan.record.layer}.{table.lower()}"
+    if name not in plan.tables.tables:
+        return [(plan.place, f"{name}, which was made outside the record. Make it in a %%sql cell")]
+    query = plan.tables.read(name)
+    stored = query.stored or Stored(query.rows.columns, query.place, query)
+    stored.is_published, plan.published[table] = True, stored
+    plan.tables.tables[name] = stored.read()
+    problems = [
+        f"{name}.{column.name}, which is {column.caveat}" for column in stored.columns if column.caveat
+    ]
+    for column in stored.columns:
+        try:
+            spark_type(column.type)
+        except Refusal as refusal:
+            problems.append(str(refusal))
+        if kinds_in(column.type) & {"time", "null"}:
+            problems.append(f"{name}.{column.name}, as Parquet from Spark has no {column.type}. Cast it")
+    return [(query.place, problem) for problem in problems]
