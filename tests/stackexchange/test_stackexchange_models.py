@@ -27,7 +27,7 @@ class Gold(Bench):
         for notebook in BOOK.notebooks[1:3]:
             self.run(notebook, {})
 
-    def execute(self, sql, parameters=None, *, quiet=False):
+    def execute(self, sql, parameters=None, **options):
         for statement in self.con.extract_statements(sql):
             if statement.type.name == "MERGE_INTO":
                 self.touched.append(self.con.execute(statement).fetchone()[0])
