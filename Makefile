@@ -3,6 +3,9 @@ WORKBOOK ?= imdb
 BIN      := .venv/bin
 READY    := .venv/.installed
 SPARK    := .venv/.installed-spark
+INSTALLER ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# pip's scripts do not start from a path with a quote in it.
+ASSAY    := $(BIN)/python -m assay
 
 # The shell reads these from the environment, so spaces and quotes in a path stay text.
 export WORKBOOK SOURCE OUT
@@ -18,38 +21,38 @@ setup: $(READY) ## Create .venv with the pinned packages
 $(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, 13) or sys.exit("Assay needs Python 3.11 to 3.13. Name one with: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	$(INSTALLER) -r requirements.txt
+	$(INSTALLER) --no-deps --editable .
 	@touch $@
 
 setup-spark: $(SPARK) ## Add pyspark (478 MB) to .venv, for assay spark
 
 $(SPARK): requirements-spark.txt | $(READY)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-spark.txt
+	$(INSTALLER) -r requirements-spark.txt
 	@touch $@
 
 all: $(READY) ## Run a workbook: [WORKBOOK=imdb] [SOURCE=sample|download|FOLDER|URL] [OUT=FOLDER] [ARGS=...]
-	@$(BIN)/assay run $(PLACE) $(if $(SOURCE),--source "$$SOURCE") $(ARGS)
+	@$(ASSAY) run $(PLACE) $(if $(SOURCE),--source "$$SOURCE") $(ARGS)
 
 graph: $(READY) $(if $(SOURCE),all) ## Build a graph from gold: [WORKBOOK=imdb] [OUT=FOLDER] [ARGS=...]
-	@$(BIN)/assay run $(PLACE) --only graph $(ARGS)
+	@$(ASSAY) run $(PLACE) --only graph $(ARGS)
 
 lab: $(READY) ## Open JupyterLab on explore.ipynb: [WORKBOOK=imdb] [OUT=FOLDER] [ARGS=...]
-	@$(BIN)/assay lab $(PLACE) $(ARGS)
+	@$(ASSAY) lab $(PLACE) $(ARGS)
 
 lint: $(READY) ## Run ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check lib tests bench
-	$(BIN)/mypy
+	$(BIN)/python -m mypy
 
 test: lint ## Lint, types, pytest, and nbval on every notebook
-	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
 test-slow: $(READY) $(SPARK) ## The tests that need Chromium, Java, a fresh install or minutes of real data
-	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m slow
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m slow
 
 refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKBOOK=imdb]
-	@$(BIN)/assay refresh "$$WORKBOOK"
+	@$(ASSAY) refresh "$$WORKBOOK"
 
 bench: $(READY) ## Time the check planner, then IMDb against a plain load: [SCALE=0.02]
 	@$(BIN)/python bench/planner.py
