@@ -48,8 +48,8 @@ lint: $(READY) ## Run ruff and mypy
 test: lint ## Lint, types, pytest, and nbval on every notebook
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
-test-slow: $(READY) $(SPARK) ## The tests that need Chromium, Java, a fresh install or minutes of real data
-	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m slow
+test-slow: $(READY) $(SPARK) ## The tests that need Chromium, Java, a fresh install or minutes of real data: [SKIP=lengthy]
+	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "slow$(if $(SKIP), and not $(SKIP))"
 
 refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKBOOK=imdb]
 	@$(ASSAY) refresh "$$WORKBOOK"

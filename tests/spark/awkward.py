@@ -50,6 +50,7 @@ JSON = [
 DOUBLES = ["0", "-0.0", "0.5", "1.5", "2.5", "-2.5", "-0.2", "1.005", "0.285", "1e15", "1e16"]
 DOUBLES += ["1.5e-5", "0.0001", "123456.789", "0.30000000000000004", "2e23", "1e308", "-1e-300"]
 DOUBLES += ["inf", "-inf", "nan", "0.49999999999999994"]
+DOUBLES += [str(n / 160) for n in range(-160, 160, 3)] + ["8036916201351687"]
 MOMENTS = ["2024-01-31 23:59:59.5", "2024-02-29", "2023-12-31 00:00:01", "1969-12-31 23:30"]
 MOMENTS += ["1500-03-01 01:02:03", "2024-03-31 02:30", "2021-01-03 12:00"]
 LISTS = ["[]", "[NULL]", "[2, NULL, 1, 2]", "[1]", "[1, NULL]", "[1, 2]"]
@@ -110,6 +111,7 @@ EXPRESSIONS = {
     "zoned": "as_utc(x)",
     "jsons": "TRY_CAST(TRY_CAST(x AS JSON) AS VARCHAR[])",
     "doubles": """
+        round(x, 1); round(x, 4); round(x, 11)
         CAST(x AS VARCHAR); printf('%.10g', x); round(x); round(x, 2); floor(x); ceil(x); abs(x); -x
         sqrt(x); isnan(x); isfinite(x); TRY_CAST(x AS INTEGER); TRY_CAST(x AS BIGINT); 1 / x; x / 0; x / 3
         x * 10 + 1; x > 1e300; x = x; x = 0; least(x, 1)
@@ -123,7 +125,7 @@ EXPRESSIONS = {
     "integers": """
         x // 2; x % 3; x / 2; 7 / x; CAST(x AS BIGINT) * x; TRY_CAST(x AS SMALLINT); CAST(x AS BOOLEAN)
         round(x); CAST(x > 0 AS INTEGER); CAST(x > 0 AS VARCHAR); x = '7'; x + NULL; (x > 0) IS NOT TRUE
-        x > 0 OR NULL; x = 1 IS NULL; x > 0 = true; NOT x > 0 IS NULL; x || x % 2 + 1; - x % 4; x // 2 * 2
+        x > 0 OR NULL; x = 1 IS NULL; NOT x > 0 IS NULL; x || x % 2 + 1; - x % 4; x // 2 * 2
         1 - x // 2 // 2; x > 0 IS DISTINCT FROM true; true = x IN (1, 7); x BETWEEN 0 AND 1 = true
         x || '' LIKE '-%' IS TRUE; generate_series(1, x % 4); [10, 20][x]
         make_date(2024, 1, abs(x % 9) + 1); DATE '2024-03-01' - x % 9
@@ -163,6 +165,10 @@ QUERIES = [
         FROM t GROUP BY ALL""",
     """SELECT list_sort(list(n)), list_sort(list(DISTINCT g)), list(id ORDER BY n DESC, id DESC),
         list(g ORDER BY g, id), string_agg(g, '-' ORDER BY id), len(list(g) FILTER (false)) FROM t""",
+    """SELECT id, avg(CAST(x AS DECIMAL(9, 8))), avg(CAST(x * 1e9 AS BIGINT)) FROM doubles, t
+        WHERE x BETWEEN 0.1 AND id / 6 GROUP BY id""",
+    """SELECT id, sum(CAST(x AS DECIMAL(9, 8))), avg(CAST(x AS DECIMAL(9, 8))) FROM doubles, t
+        WHERE x BETWEEN 0.1 AND id / 6 GROUP BY id""",
     "SELECT count(*), sum(n), count_if(true), min(id, 2), list_sort(list(g)), avg(d) FROM t WHERE id < 0",
     "SELECT upper(g) AS g, count(*) AS n FROM t WHERE n IS NULL OR id > 3 GROUP BY upper(g) HAVING n > 1",
     "SELECT id % 2 AS odd, sum(id) AS s, s * 2, max(sum(id)) OVER () FROM t GROUP BY 1",

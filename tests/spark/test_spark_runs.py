@@ -8,6 +8,9 @@ import duckdb
 import pytest
 from engines import assert_same, on_spark, parquet
 
+from assay.spark import plan as planning
+from assay.spark.destination import Destination
+from assay.workbook import Workbook
 from support import Shop, as_far_as_gold, assay, edit_notebook, last_run, real_data, write_notebook
 
 pytestmark = pytest.mark.slow
@@ -29,7 +32,7 @@ def planned(tmp_path_factory):
     return plan
 
 
-@pytest.mark.parametrize("name", SCALES)
+@pytest.mark.parametrize("name", ["imdb", pytest.param("subway", marks=pytest.mark.lengthy)])
 def test_ten_times_the_sample_gives_the_same_rows_and_verdicts(spark, planned, tmp_path, name):
     workbook, plan = planned(name)
     out, to = tmp_path / "out", tmp_path / "to"
@@ -39,10 +42,20 @@ def test_ten_times_the_sample_gives_the_same_rows_and_verdicts(spark, planned, t
     assert duckdb.sql(f"SELECT DISTINCT reason FROM {parquet(to / 'silver/quarantine')}").fetchall()[2:]
 
 
+def test_nothing_in_the_subway_workbook_is_refused(real_build, tmp_path):
+    layers = planning.make(Workbook.find("subway"), real_build("subway"), Destination(tmp_path), "")
+    assert [len(layer.published) for layer in layers] == [1, 3, 8]
+    assert layers[-1].notes[0].startswith("30_gold.ipynb") and "the last build" in layers[-1].notes[0]
+
+
+@pytest.mark.lengthy
 @pytest.mark.parametrize("name", SCALES)
-def test_real_files_give_the_same_rows_and_verdicts(spark, planned, real_build, tmp_path, name):
+def test_real_files_give_the_same_rows_and_verdicts(planned, real_build, tmp_path, monkeypatch, name):
+    """As a command of its own, with Spark's default settings."""
+    monkeypatch.delenv("SPARK_CONF_DIR", raising=False)
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
     source, (workbook, plan) = real_data(name), planned(name)
-    on_spark(workbook, "--out", plan, "--source", source, "--to", tmp_path)
+    assay("spark", workbook, "--out", plan, "--source", source, "--to", tmp_path)
     assert_same(real_build(name), tmp_path)
 
 
@@ -136,6 +149,7 @@ def test_what_stops_a_local_run_stops_this_one_and_the_last_good_layer_stays(del
     assert deliver.rows("silver/orders") == kept
 
 
+@pytest.mark.lengthy
 def test_optional_files_conditions_and_changes_follow_the_files_at_hand(spark, shop, tmp_path):
     (shop.notebooks / "20_silver.ipynb").unlink()
     write_notebook(
@@ -178,6 +192,7 @@ bronze.publish()""",
     assert "was 3, is 6" in on_spark(*arguments, expect=1)
 
 
+@pytest.mark.lengthy
 def test_a_new_workbook_of_delimited_and_parquet_files(spark, tmp_path):
     def write(folder, count):
         folder.mkdir()

@@ -172,28 +172,32 @@ def _is_plain(path: Path, header: Header, delimiter: str | None) -> bool:
 
 def _field(header: Header) -> str:
     between, quote = escaped(header.layout.delimiter), escaped(header.layout.quote)
-    bare = rf"[^{between}{quote}\x00]*+"
-    return rf"(?:{quote}(?:[^{quote}\x00]++|{quote}{quote})*+{quote}|{bare})" if quote else bare
+    bare = rf"[^{between}{quote}]*+"
+    return rf"(?:{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}|{bare})" if quote else bare
 
 
-def _is_row(header: Header) -> str:
-    one, between = _field(header), escaped(header.layout.delimiter)
-    row = string(rf"^{one}(?:{between}{one}){{{len(header.fields) - 1}}}\z")
-    return f"is_valid_utf8(line) AND octet_length(line) < {LONGEST_ROW // 2} AND line RLIKE {row}"
-
-
-def _fields(header: Header) -> str:
-    between, quote = header.layout.delimiter, header.layout.quote
+def _parts(header: Header) -> str:
+    """A line's fields; NULL if it has a stray quote, or anything else that is left to Assay's loader."""
+    between, quote, one = header.layout.delimiter, header.layout.quote, _field(header)
     # Java splits without a regular expression where the pattern is one plain character.
     split = f"split(line, {string(between if between in ',;' + chr(9) else escaped(between))}, -1)"
     if quote:
-        each = string(f"({_field(header)}){escaped(between)}")
+        row, each = string(rf"^{one}(?:{escaped(between)}{one})*+\z"), string(f"({one}){escaped(between)}")
         inner = f"replace(substr(field, 2, length(field) - 2), {string(quote * 2)}, {string(quote)})"
         quoted = (
             f"transform(regexp_extract_all(concat(line, {string(between)}), {each}, 1),"
             f" field -> if(startswith(field, {string(quote)}), {inner}, field))"
         )
-        split = f"if(contains(line, {string(quote)}), {quoted}, {split})"
+        split = f"if(contains(line, {string(quote)}), if(line RLIKE {row}, {quoted}, NULL), {split})"
+    is_text = f"is_valid_utf8(line) AND octet_length(line) < {LONGEST_ROW // 2}"
+    return f"if({is_text} AND NOT contains(line, {string(chr(0))}), {split}, NULL)"
+
+
+def _is_row(header: Header) -> str:
+    return f"size({_parts(header)}) <=> {len(header.fields)}"
+
+
+def _fields(header: Header) -> str:
     # Spark works out an expression again for each filter on it, unless it is not deterministic.
-    is_row = f"{_is_row(header)} AND spark_partition_id() >= 0"
-    return f"if({is_row}, {split}, raise_error('A line is not one row.'))"
+    is_row = f"size(parts) = {len(header.fields)} AND spark_partition_id() >= 0"
+    return f"transform(array({_parts(header)}), parts -> if({is_row}, parts, raise_error('Not a row.')))[0]"

@@ -79,7 +79,8 @@ def _start(master: str | None) -> Session:
         SparkContext._ensure_initialized()  # only then does a SparkConf know the user's settings
         conf = SparkConf().setAppName("assay")
         master = master or conf.get("spark.master") or "local[*]"
-        defaults = {"spark.ui.showConsoleProgress": "false"}
+        conf.set("spark.ui.showConsoleProgress", str(sys.stderr.isatty()).lower())
+        defaults: dict[str, str] = {}
         if master.startswith("local"):
             defaults |= {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
             defaults |= {"spark.ui.enabled": "false", "spark.log.level": "OFF"}

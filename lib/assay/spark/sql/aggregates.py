@@ -35,6 +35,7 @@ class Call:
     condition: str | None
     is_distinct: bool
     order: Sequence[Key]
+    is_summed: bool  # DuckDB then divides that sum for a mean, which can change the last digit
 
     def of(self, function: str, *arguments: str) -> str:
         given = [f"CASE WHEN {self.condition} THEN {sql} END" if self.condition else sql for sql in arguments]
@@ -50,7 +51,7 @@ def _sum(call: Call, value: Value) -> str:
 
 def _mean(call: Call, value: Value) -> str:
     """Spark's own would round a mean of decimals to four more places."""
-    scale = 10 ** dict(fields(value.type))["scale"] if value.kind == "decimal" else 1
+    scale = 10 ** dict(fields(value.type))["scale"] if value.kind == "decimal" and not call.is_summed else 1
     total = _sum(call, value) + (f" * {scale}" if scale > 1 else "")
     return f"CAST({total} AS DOUBLE) / nullif({call.of('count', value.sql)} * {scale}D, 0)"
 
@@ -172,7 +173,9 @@ def aggregated(node: exp.Expr, scope: Scope, translate: Translate, over: str | N
     def column(sql: str) -> str:
         return scope.hoisted(scope.stages.windows if over else scope.stages.aggregates, sql + (over or ""))
 
-    call = Call(column, condition, is_distinct, _keys(order, own, translate))
+    calls = (node.parent_select or node).find_all(exp.Anonymous)
+    is_summed = any(other.name.lower() == "sum" and other.expressions == given for other in calls)
+    call = Call(column, condition, is_distinct, _keys(order, own, translate), is_summed and not over)
     if values[1:] and is_distinct and function != "string_agg":
         raise unlisted(node)
     type_ = type_of(f"{function}({', '.join(value.stand_in for value in values)})")

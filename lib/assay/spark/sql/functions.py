@@ -77,13 +77,17 @@ def _divide(left: Value, right: Value) -> str:
 
 def _round(value: Value, places: Value | None = None) -> str:
     digits = places.known("a number of places") if places else 0
-    if digits < 0:
-        raise Refusal("rounding to tens. Divide, round and multiply")
+    if not 0 <= digits <= 11:
+        raise Refusal("rounding to tens, or to more than 11 places. Scale the number, and round that")
     if value.kind != "double":
         return f"round({value.sql}, {digits})"
-    # DuckDB rounds the scaled number, where Spark rounds its decimal digits.
-    rounded = f"round(§ * 1e{digits}D, 0) / 1e{digits}D"
-    return let(value.sql, f"if(abs(§ * 1e{digits}D) < {_INFINITY}, if({rounded} = 0, § * 0, {rounded}), §)")
+    # Spark rounds the shortest digits that name the number. DuckDB rounds the number itself, so where the
+    # scaled one looks like a half, the error of that product decides. Dekker's split of it gives that.
+    scale, high = f"1e{digits}D", "(abs(§) * 134217729D - (abs(§) * 134217729D - abs(§)))"
+    scaled = f"(abs(§) * {scale})"
+    error = f"({high} * {scale} - {scaled}) + (abs(§) - {high}) * {scale}"
+    whole = f"if({scaled} % 1 = 0.5D, {scaled} + if({error} < 0, -0.5D, 0.5D), rint({scaled}))"
+    return let(value.sql, f"if({scaled} < {_INFINITY}, signum(§) * {whole} / {scale}, §)")
 
 
 def _substr(text: Value, start: Value, size: Value | None = None) -> str:
@@ -187,7 +191,10 @@ RULES: dict[str, dict[str, Rule]] = {
         "decimal": "floor({0})",
         "double": lambda x: let(x.sql, "if(rint(§) > §, rint(§) - 1, rint(§))"),
     },
-    "ceil": {"decimal": "ceil({0})", "double": lambda x: let(x.sql, "if(rint(§) < §, rint(§) + 1, rint(§))")},
+    "ceil": {
+        "decimal": "ceil({0})",
+        "double": lambda x: let(x.sql, "if(rint(§) < §, -(-rint(§) - 1), rint(§))"),
+    },
     "sqrt": {"number": lambda value: f"sqrt({_double(value)})"},
     "isnan": {"double": lambda value: let(value.sql, "if(§ IS NULL, NULL, isnan(§))")},
     "isfinite": {"double": f"abs({{0}}) < {_INFINITY}"},
