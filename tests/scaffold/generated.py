@@ -2,7 +2,6 @@
 
 import io
 from contextlib import chdir
-from unittest import mock
 
 import nbformat
 import openpyxl
@@ -12,9 +11,6 @@ from assay.scaffold.choices import Choices
 from assay.scaffold.creating import create
 from assay.templating import render
 from support import query
-
-# No generated workbook reads the ISO lists, and loading them is much of the cost of opening a layer.
-without_seeds = mock.patch("assay.database._iso_lists", dict)
 
 
 def saved(book):
@@ -33,7 +29,6 @@ def xlsx(**sheets):
 
 
 class Generated:
-    @without_seeds
     def __init__(self, home, files=(), source=None, **choices):
         self.data, self.folder, self.out = source or home / "data", home / "book", home / "out"
         self.deliver(dict(files))
@@ -49,7 +44,6 @@ class Generated:
         paths = sorted(self.folder.glob(f"notebooks/{pattern}.ipynb"))
         return [cell for path in paths for cell in nbformat.read(path, as_version=4).cells]
 
-    @without_seeds
     def run(self, notebooks="[012]*"):
         names = {}
         with chdir(self.folder / "notebooks"):
