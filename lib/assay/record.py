@@ -67,7 +67,10 @@ class Record:
             raise AssayError(
                 f"{file} was not written by Assay. Move it, or use another output folder."
             ) from None
-        values = {name: json.loads(value) for name, value in rows}
+        return cls.of({name: json.loads(value) for name, value in rows}, file)
+
+    @classmethod
+    def of(cls, values: dict[str, Any], file: str) -> "Record":
         if values["format_version"] > FORMAT_VERSION:
             raise AssayError(f"{file} was written by a newer Assay. Upgrade Assay to open it.")
         return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})

@@ -21,12 +21,18 @@ if TYPE_CHECKING:
     from assay.running.kernel import Failure
 
 Checks = list[dict[str, Any]]
+UNFINISHED = "The run was killed, or is still going."
 
 
 def status_of(checks: Checks, failure: object = None) -> str:
     if failure:
         return "failed"
     return "warned" if any(check["status"] != "pass" for check in checks) else "passed"
+
+
+def tally_of(checks: Checks) -> str:
+    warnings = sum(check["status"] != "pass" for check in checks)
+    return f"{counted(len(checks), 'check')}: {len(checks) - warnings} passed, {warnings} warned."
 
 
 @dataclass
@@ -94,10 +100,7 @@ class Outcome:
             print(f"! {sentence}")
         if self.did_nothing:
             print("Nothing has changed since the last run, so nothing was run. --force runs it all.")
-        warnings = sum(check["status"] != "pass" for check in self.checks)
-        print(
-            f"{counted(len(self.checks), 'check')}: {len(self.checks) - warnings} passed, {warnings} warned."
-        )
+        print(tally_of(self.checks))
         source = self.summary()["source"]
         print(describe_source(source))
         if source and source["date"] and self.settings.is_remote:

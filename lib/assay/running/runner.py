@@ -21,7 +21,7 @@ from assay.files import read_json, write_json, write_text
 from assay.options import Options
 from assay.record import Record, published_records, require_same_workbook
 from assay.running.kernel import Kernel
-from assay.running.outcome import Checks, Outcome, status_of
+from assay.running.outcome import UNFINISHED, Checks, Outcome, status_of
 from assay.running.parameters import declared, resolve
 from assay.running.progress import Progress, shown
 from assay.running.redaction import redactor
@@ -174,7 +174,7 @@ class Run:
         progress = Progress(path.stem)
         # If this process is killed, run.json must not go on telling of the run before.
         unfinished = {"notebook": path.stem, "cell": None, "is_check": False, "where": path.name}
-        unfinished["message"] = "The run was killed, or is still going."
+        unfinished["message"] = UNFINISHED
         self._write_summary(status="failed", failure=unfinished)
         self.steps.begin(path)
         kernel, key = self._start(path)

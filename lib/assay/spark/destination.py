@@ -4,7 +4,7 @@ import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -31,7 +31,7 @@ class Destination:
 
     def record(self, layer: str) -> Record | None:
         saved = read_json(self._standing(layer) / RECORD)
-        return saved and Record(**{f.name: saved[f.name] for f in fields(Record) if f.name in saved})
+        return saved and Record.of(saved, f"{layer}/{RECORD}")
 
     def require_ours(self, workbook: str) -> None:
         """Nothing that a run would replace may be someone else's."""

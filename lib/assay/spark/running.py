@@ -17,7 +17,7 @@ from assay.lineage.events import LayerRun, WorkbookRun
 from assay.options import VARIABLE, Options
 from assay.record import LAYERS, Record, describe_source
 from assay.running.announcing import Announcer
-from assay.running.outcome import status_of
+from assay.running.outcome import UNFINISHED, status_of, tally_of
 from assay.running.progress import MARKS, list_warnings, shown
 from assay.running.redaction import redactor
 from assay.sources.delivery import Delivery
@@ -98,7 +98,7 @@ class Run:
                 self.notebooks.append({"name": layer.record.notebook, "status": "not run", "seconds": 0})
             else:
                 # If this process is killed, run.json must not go on telling of the run before.
-                self._write(self._failed(layer, layer.place, "The run was killed, or is still going."))
+                self._write(self._failed(layer, layer.place, UNFINISHED))
                 self._layer(layer)
         self._write(self.failure)
         self.announcer.close(self.failure and self.redact(self.failure["message"]))
@@ -109,8 +109,7 @@ class Run:
         list_warnings(self.checks)
         for note in (note for layer in plans for note in layer.notes):
             print(f"· {note}")
-        warned = sum(check["status"] != "pass" for check in self.checks)
-        print(f"{counted(len(self.checks), 'check')}: {len(self.checks) - warned} passed, {warned} warned.")
+        print(tally_of(self.checks))
         print(describe_source(self.delivery.provenance()))
         return 0
 
