@@ -40,10 +40,11 @@ graph: $(READY) $(if $(SOURCE),all) ## Build a graph from gold: [WORKBOOK=imdb] 
 lab: $(READY) ## Open JupyterLab on explore.ipynb: [WORKBOOK=imdb] [OUT=FOLDER] [ARGS=...]
 	@$(ASSAY) lab $(PLACE) $(ARGS)
 
-lint: $(READY) ## Run ruff and mypy
+lint: $(READY) ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check lib tests bench
 	$(BIN)/python -m mypy
+	$(BIN)/python -c 'from importlinter.cli import lint_imports_command as lint; lint()' --no-cache --no-logo
 
 test: lint ## Lint, types, pytest, and nbval on every notebook
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"

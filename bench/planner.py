@@ -6,7 +6,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from assay import database
 from assay.checks import (
     Check,
     accepted_range,
@@ -16,7 +15,8 @@ from assay.checks import (
     not_null,
 )
 from assay.checks.run import evaluate
-from assay.sqltext import literal
+from assay.core import database
+from assay.core.sql_text import literal
 
 TABLE = """
 CREATE TABLE bench.orders AS

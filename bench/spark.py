@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from assay.core.workbook import Workbook
 from assay.record import published_records
-from assay.workbook import Workbook
 
 
 def assay(*arguments: object) -> float:

@@ -4,8 +4,8 @@ import uuid
 
 import duckdb
 
+from assay.core.sql_text import literal
 from assay.record import Record, columns_in
-from assay.sqltext import literal
 
 INVENTED = {"invented": True, "publisher": "Shop", "licence": "CC0", "location": "sample"}
 

@@ -3,18 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from assay.errors import AssayError, CheckFailed
+from assay.core.errors import AssayError
 
 if TYPE_CHECKING:
+    from assay.checks.results import CheckFailed
     from assay.checks.run import check
-    from assay.layer import open_layer
+    from assay.layer.layer import open_layer
+    from assay.layer.published import connect
     from assay.profiling import suggest
-    from assay.published import connect
 
 __all__ = ["AssayError", "CheckFailed", "check", "connect", "open_layer", "suggest"]
 
 # Loaded on first use, so that the command line starts without DuckDB and pandas.
-_HOMES = {"check": "checks.run", "connect": "published", "open_layer": "layer", "suggest": "profiling"}
+_HOMES = {
+    "CheckFailed": "checks.results",
+    "check": "checks.run",
+    "connect": "layer.published",
+    "open_layer": "layer.layer",
+    "suggest": "profiling",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,10 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
-from assay.database import Connection
-from assay.display import show
-from assay.errors import AssayError
-from assay.published import origin
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.layer.published import origin
+from assay.notebook.shell import show
 from assay.record import describe_source
 
 # Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.

@@ -12,13 +12,13 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 from filelock import FileLock, Timeout
 
-from assay import database
-from assay.database import Connection
-from assay.display import counted
-from assay.errors import AssayError
-from assay.files import as_file_name, read_json, write_json, write_text
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.files import as_file_name, read_json, write_json, write_text
+from assay.core.formatting import counted
+from assay.core.sql_text import literal, quote
 from assay.record import Record, attach_all, describe_source, staleness
-from assay.sqltext import literal, quote
 
 BOOKKEEPING = ".assay-export"
 NESTED = {"list", "array", "struct", "map", "union"}

@@ -8,11 +8,14 @@ from typing import Any
 
 import duckdb
 
-from assay import cleansing, database, templating
-from assay.errors import AssayError, nearest
+from assay.core import database
+from assay.core.errors import AssayError, nearest
+from assay.core.reusable_sql import load_reusable_sql
+from assay.core.sql_text import literal, quote, written_by
+from assay.core.workbook import Workbook
+from assay.layer import cleansing
+from assay.notebook import templating
 from assay.record import LAYERS, Record
-from assay.sqltext import literal, quote, written_by
-from assay.workbook import Workbook
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -33,8 +36,8 @@ def run_model(
     """
     book = Workbook.find(str(workbook))
     with database.open_connection() as con:
-        database.load_reusable_sql(con, book)
-        bench = Bench(con, given)
+        load_reusable_sql(con, book)
+        bench = InMemoryLayer(con, given)
         for path in book.notebooks:
             bench.run(path, parameters or {})
             if _name(model) in bench.made:
@@ -52,7 +55,7 @@ def _name(table: str) -> str:
     return table.lower().removeprefix("temp.").replace(".main.", ".")
 
 
-class Bench:
+class InMemoryLayer:
     """Stands in for each layer, and for the module `assay` that opens it."""
 
     def __init__(self, con: database.Connection, given: Mapping[str, Rows]) -> None:
@@ -74,7 +77,9 @@ class Bench:
             except duckdb.Error as error:
                 raise AssayError(f"{notebook.name}: {error}") from None
 
-    def open_layer(self, name: str, out: object = None, *, keep: bool = False, **parameters: Any) -> "Bench":
+    def open_layer(
+        self, name: str, out: object = None, *, keep: bool = False, **parameters: Any
+    ) -> "InMemoryLayer":
         for temporary, kind in database.relations(self.con, "temp").items():  # each notebook has its own
             self.con.execute(f"DROP {kind} temp.{quote(temporary)}")
         self.name = name

@@ -11,7 +11,7 @@ import pytest
 from assay import checks as c
 from assay.checks import each
 from assay.checks.run import evaluate
-from assay.sqltext import literal
+from assay.core.sql_text import literal
 
 NAN = math.nan
 POOLS = {

@@ -11,7 +11,7 @@ import pytest
 from assay import AssayError, CheckFailed, check
 from assay import checks as c
 from assay.checks.run import evaluate
-from assay.options import VARIABLE, Options
+from assay.core.options import VARIABLE, Options
 
 
 @pytest.fixture
@@ -205,7 +205,8 @@ def test_html_shows_data_as_text(con):
 NOTEBOOK = """
 import duckdb
 from IPython.core.interactiveshell import InteractiveShell
-from assay import check, magic
+from assay import check
+from assay.notebook import magic
 from assay.checks import unique
 
 shell = InteractiveShell.instance(user_ns=globals())

@@ -6,7 +6,7 @@ import pytest
 from assay import AssayError
 from assay import checks as c
 from assay.checks.run import evaluate
-from assay.options import VARIABLE, Options
+from assay.core.options import VARIABLE, Options
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import neo4j_reader
 import pytest
 
 from assay import AssayError, CheckFailed
+from assay.core.sql_text import literal
 from assay.graph import open_graph
-from assay.sqltext import literal
 from handmade import files_in, publish_gold
 
 TEXTS = ["a;b", 'say "hi"', "two\nlines\r\n", " padded ", "back\\", '\\"', "Åsa, 東京", "unit\x1fseparator"]

@@ -9,15 +9,15 @@ import assay
 from assay import AssayError
 from assay.checks import row_count
 from assay.cli import main
-from assay.database import relations
+from assay.core.database import relations
 from assay.lineage import draw, trace
 from assay.record import published_records
-from assay.testing import Bench
+from assay.testing import InMemoryLayer
 from browsing import browser_page
 from support import ROOT
 
 
-class Models(Bench):
+class Models(InMemoryLayer):
     """Runs a notebook's models in a real layer, with no kernel and none of its checks or charts."""
 
     def __init__(self, out):

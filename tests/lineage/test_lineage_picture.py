@@ -9,11 +9,11 @@ from tracing import open_draft, traced
 
 import assay
 from assay.checks import unique
+from assay.core.sql_text import quote
 from assay.lineage import trace
 from assay.lineage.layout import arrange, crossings, downwards
 from assay.lineage.picture import Edge, Node, svg
 from assay.sources import Layout, Publisher, fetch
-from assay.sqltext import quote
 from support import MARKUP
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pytest import approx
 
+from assay.core.sql_text import literal
 from assay.record import Record
-from assay.sqltext import literal
 from support import real_data
 
 

@@ -6,10 +6,10 @@ import pytest
 from profiled import assert_table_equals_pandas, publish, subway_weeks
 
 import assay
-from assay.files import read_json
+from assay.core.files import read_json
+from assay.core.sql_text import literal
 from assay.profiling import profile, profile_table
 from assay.profiling.summary import Profile
-from assay.sqltext import literal
 from support import MARKUP
 
 

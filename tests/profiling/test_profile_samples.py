@@ -7,8 +7,8 @@ from nbclient import NotebookClient
 from profiled import publish
 
 from assay import AssayError
+from assay.core.sql_text import literal
 from assay.profiling import sample
-from assay.sqltext import literal
 from support import MARKUP, write_notebook
 
 

@@ -7,7 +7,7 @@ from profiled import publish, subway_weeks
 
 import assay
 import support
-from assay.database import relations
+from assay.core.database import relations
 from assay.profiling import suggestions
 
 SHOP = """

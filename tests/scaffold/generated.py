@@ -6,10 +6,10 @@ from contextlib import chdir
 import nbformat
 import openpyxl
 
-from assay.running.steps import OUTSIDE
+from assay.notebook.templating import render
+from assay.runner.steps import OUTSIDE
 from assay.scaffold.choices import Choices
 from assay.scaffold.creating import create
-from assay.templating import render
 from support import query
 
 

@@ -11,8 +11,8 @@ from generated import Generated
 
 from assay import AssayError
 from assay.cli import main
-from assay.running.parameters import declared, resolve
-from assay.workbook import Workbook
+from assay.core.workbook import Workbook
+from assay.runner.parameters import declared, resolve
 from support import MARKUP, ROOT, assay, last_run, query, real_data
 
 NAMES = [

@@ -9,7 +9,7 @@ import pytest
 
 import assay
 from assay import AssayError, CheckFailed
-from assay.options import Options
+from assay.core.options import Options
 from assay.sources import Layout, Publisher, fetch, tidy
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from assay import AssayError
-from assay.options import Options
+from assay.core.options import Options
 from assay.sources import Publisher, download, fetch
 
 NAME = "t.csv.gz"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from assay import AssayError
-from assay.files import write_json
+from assay.core.files import write_json
 from assay.sources import Publisher, fetch
 from assay.sources.delivery import Delivery
 

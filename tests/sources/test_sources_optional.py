@@ -10,8 +10,8 @@ import pytest
 import assay
 from assay import AssayError, CheckFailed
 from assay.checks import at_least_one, each, equal_rowcount, relationships, unique
+from assay.core.options import Options
 from assay.lineage import trace
-from assay.options import Options
 from assay.record import published_records
 from assay.report.summary import row_flows
 from assay.sources import Layout, Publisher, fetch

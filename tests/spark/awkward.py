@@ -2,7 +2,7 @@
 
 import random
 
-from assay.sqltext import literal
+from assay.core.sql_text import literal
 
 
 def _column(values, kind="VARCHAR"):

@@ -6,13 +6,13 @@ from contextlib import redirect_stderr, redirect_stdout
 import duckdb
 
 from assay import cli
+from assay.core.sql_text import literal, quote
 from assay.record import published_records
 from assay.spark.replay import Place, Query, Replay, columns_from
 from assay.spark.sql.parsing import macros_of
 from assay.spark.sql.queries import translated
 from assay.spark.sql.scope import Rows
 from assay.spark.sql.values import constant
-from assay.sqltext import literal, quote
 from support import ROOT, last_run
 
 HERE = Place("test.ipynb", 1)

@@ -8,9 +8,9 @@ import duckdb
 import pytest
 from engines import assert_same, on_spark, parquet
 
+from assay.core.workbook import Workbook
 from assay.spark import plan as planning
 from assay.spark.destination import Destination
-from assay.workbook import Workbook
 from support import Shop, as_far_as_gold, assay, edit_notebook, last_run, real_data, write_notebook
 
 pytestmark = pytest.mark.slow

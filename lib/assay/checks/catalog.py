@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from assay.database import Connection, open_connection
-from assay.errors import AssayError, nearest
-from assay.sqltext import literal, quote
+from assay.core.database import Connection, open_connection
+from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import literal, quote
 
 
 class Relation(NamedTuple):

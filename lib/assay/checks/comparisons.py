@@ -11,9 +11,9 @@ import duckdb
 from assay.checks.custom import define
 from assay.checks.model import Column, QueryRule, Rule, several, share_of
 from assay.checks.subject import Subject, listed, numbered
-from assay.errors import AssayError, nearest
-from assay.options import Options
-from assay.sqltext import literal, quote
+from assay.core.errors import AssayError, nearest
+from assay.core.options import Options
+from assay.core.sql_text import literal, quote
 
 NO_PREVIOUS = "there is no comparable published table"
 

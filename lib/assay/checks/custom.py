@@ -10,7 +10,7 @@ import duckdb
 from assay.checks.catalog import Relation, is_frame
 from assay.checks.model import Check, Declaration, QueryRule, Rule, several
 from assay.checks.subject import Subject, bracketed, listed
-from assay.errors import AssayError, nearest
+from assay.core.errors import AssayError, nearest
 
 Definition = Callable[..., Rule]
 Factory = Callable[..., Check]

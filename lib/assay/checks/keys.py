@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from assay import database, repeats
+from assay.checks import duplicate_keys
 from assay.checks.custom import define
 from assay.checks.model import Column, Each, QueryRule, RowRule, Rule, several
 from assay.checks.subject import Subject, listed, numbered
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.errors import AssayError
 
 Columns = Column | Sequence[Column]
 
@@ -37,7 +38,7 @@ def _no_repeats(table: Subject, columns: Columns, skip_null: bool) -> Rule:
         rows = f"{table.rows} WHERE {key[0]} IS NOT NULL" if skip_null else table.rows
         query = f"SELECT count(*), (SELECT count(*) FROM {table.rows}) FROM {rows}"
         examined, total = database.one(table.con, query)
-        shared = repeats.shared_hashes(table.con, listed(*key), rows, examined)
+        shared = duplicate_keys.shared_hashes(table.con, listed(*key), rows, examined)
         if shared is None or len(shared):
             return None
         return f"SELECT {examined} AS examined, 0 AS failed, {total - examined} AS skipped, NULL AS note"

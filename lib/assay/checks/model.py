@@ -7,7 +7,7 @@ from fractions import Fraction
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 
 if TYPE_CHECKING:
     from assay.checks.subject import Subject

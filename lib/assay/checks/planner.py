@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from assay.checks.model import Check, GroupRule, QueryRule, RowRule, Rule, share_of
 from assay.checks.subject import Subject, code_of, listed
-from assay.sqltext import quote
+from assay.core.sql_text import quote
 
 WORST_GROUPS = 10
 

@@ -6,15 +6,15 @@ from html import escape
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from assay import display
 from assay.checks.catalog import registered
 from assay.checks.model import Check
 from assay.checks.planner import Step
-from assay.database import Connection
-from assay.display import Table, as_text
-from assay.errors import AssayError
-from assay.options import Options
-from assay.sqltext import quote
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.formatting import Table, as_text
+from assay.core.options import Options
+from assay.core.sql_text import quote
+from assay.notebook.shell import shell, show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,15 +117,15 @@ class Results(list[Result]):
 
     def show(self) -> None:
         self._shown_in = None
-        display.show(self)
-        self._shown_in = getattr(display.shell(), "execution_count", None)
+        show(self)
+        self._shown_in = getattr(shell(), "execution_count", None)
 
     def _ipython_display_(self) -> None:
         """As the last value of the cell that has just shown them, they stay silent."""
         from IPython.display import publish_display_data
 
         shown_in, self._shown_in = self._shown_in, None
-        if shown_in is None or shown_in != display.shell().execution_count:
+        if shown_in is None or shown_in != shell().execution_count:
             publish_display_data({"text/plain": repr(self), "text/html": self._repr_html_()})
 
     def _ranked(self) -> list[Result]:
@@ -163,3 +163,14 @@ class Results(list[Result]):
                     parts.append(f"<details><summary>SQL for all of them</summary>{sql}</details>")
         body = "\n".join(parts)
         return f'<div class="mathjax_ignore">{body}</div>'
+
+
+class CheckFailed(AssertionError):
+    """At least one check failed; `results` holds every check of the call. Exit status 1."""
+
+    def __init__(self, results: Results) -> None:
+        super().__init__("\n".join(result.explain() for result in results if result.status == "fail"))
+        self.results = results
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"CheckFailed: {r.table}: {r.name}" for r in self.results if r.status == "fail"]

@@ -10,17 +10,17 @@ from typing import Any
 
 import duckdb
 
-from assay import database
 from assay.checks import planner
 from assay.checks.catalog import Catalog, Relation, is_frame, registered
 from assay.checks.model import Check, GroupRule, QueryRule, RowRule
 from assay.checks.planner import Step, Tally
-from assay.checks.results import Result, Results, sample_of
+from assay.checks.results import CheckFailed, Result, Results, sample_of
 from assay.checks.subject import Subject
 from assay.checks.verdicts import Terms
-from assay.database import Connection
-from assay.errors import AssayError, CheckFailed, nearest
-from assay.options import tell_runner
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError, nearest
+from assay.core.options import tell_runner
 
 
 def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
@@ -32,7 +32,7 @@ def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
         con = database.open_connection() if is_frame(table) else connection_of_magic()
     if con is None:
         raise AssayError(f"Say where {table!r} is: check(…, con=…) takes a DuckDB connection.")
-    return conclude(evaluate(con, table, checks, has_previous=True))
+    return show_and_raise(evaluate(con, table, checks, has_previous=True))
 
 
 def connection_of_magic() -> Connection | None:
@@ -44,7 +44,7 @@ def connection_of_magic() -> Connection | None:
     return raw if isinstance(raw, Connection) else None
 
 
-def conclude(results: Results) -> Results:
+def show_and_raise(results: Results) -> Results:
     results.show()
     tell_runner([result.summary() for result in results])
     if any(result.status == "fail" for result in results):

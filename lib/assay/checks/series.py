@@ -7,8 +7,8 @@ from typing import Any
 from assay.checks.custom import define
 from assay.checks.model import Column, Expr, GroupRule, QueryRule, RowRule, Rule, several
 from assay.checks.subject import Subject, listed
-from assay.errors import AssayError, nearest
-from assay.sqltext import literal
+from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import literal
 
 _CLOCK = ("microsecond", "millisecond", "second", "minute", "hour")
 _CALENDAR = ("day", "week", "month", "quarter", "year")

@@ -8,8 +8,8 @@ from assay.checks.custom import define
 from assay.checks.model import Column, Expr, GroupRule, QueryRule, Rule, several
 from assay.checks.subject import Subject, listed
 from assay.checks.values import within
-from assay.errors import AssayError, nearest
-from assay.sqltext import literal
+from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import literal
 
 
 @define

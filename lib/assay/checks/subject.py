@@ -6,8 +6,8 @@ from typing import Any
 
 from assay.checks.catalog import Catalog, Relation
 from assay.checks.model import Column, Each, Expr
-from assay.errors import AssayError, nearest
-from assay.sqltext import literal, quote
+from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import literal, quote
 
 
 def code_of(sql: str) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 from assay.checks.custom import define
 from assay.checks.model import Column, Expr, RowRule, Rule
 from assay.checks.subject import Subject, listed
-from assay.errors import AssayError
-from assay.sqltext import literal
+from assay.core.errors import AssayError
+from assay.core.sql_text import literal
 
 
 def within(table: Subject, value: str, low: Any, high: Any, inclusive: bool, is_float: bool) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from assay.checks.model import QueryRule
 from assay.checks.planner import Step, Tally
 from assay.checks.results import Result, verdict
-from assay.display import Table, as_text, counted
+from assay.core.formatting import Table, as_text, counted
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,22 @@ from typing import Any
 
 import duckdb
 
-from assay import database, display
 from assay.checks.results import Results
-from assay.checks.run import conclude, evaluate
-from assay.database import Connection
-from assay.display import Table
-from assay.draft import Draft, folder_lock
-from assay.errors import AssayError
-from assay.files import timestamp, write_json, write_text
+from assay.checks.run import evaluate, show_and_raise
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.files import timestamp, write_json, write_text
+from assay.core.formatting import Table
+from assay.core.workbook import Workbook
 from assay.graph import ladybug as ladybug_target
 from assay.graph import model
 from assay.graph import neo4j as neo4j_target
 from assay.graph.model import TARGETS, Edge, Node, Part
-from assay.published import connect
+from assay.layer.draft import Draft, folder_lock
+from assay.layer.published import connect
+from assay.notebook.shell import show
 from assay.record import Record, describe_source, published_records
-from assay.workbook import Workbook
 
 MANIFEST = "graph.json"
 
@@ -105,7 +106,9 @@ class Graph:
             raise AssayError("The graph has no nodes. Describe some with graph.node(…).")
         targets = {name: model.parts_for(self.con, [*self._described.values()], name) for name in TARGETS}
         planned = model.checks_for(self.con, targets)
-        conclude(Results(r for table, checks in planned.items() for r in evaluate(self.con, table, checks)))
+        show_and_raise(
+            Results(r for table, checks in planned.items() for r in evaluate(self.con, table, checks))
+        )
         draft = Draft(self.out, "graph")
         try:
             counts = self._write(targets, draft)
@@ -175,7 +178,7 @@ class Graph:
                 self._recover()
         self._discard()
         self._built = self.folder
-        display.show(Table(["published"], [[str(path)] for path in self._entry_points()]))
+        show(Table(["published"], [[str(path)] for path in self._entry_points()]))
 
     def _entry_points(self) -> list[Path]:
         paths = [self.folder / ladybug_target.FILE, self.folder / neo4j_target.FOLDER / "import.sh"]

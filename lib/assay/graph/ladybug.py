@@ -9,11 +9,11 @@ from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 
-from assay import database
-from assay.database import Connection
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.sql_text import literal, quote
 from assay.graph.model import INTEGERS, Node, Part
-from assay.sqltext import literal, quote
 
 FILE = "graph.lbdb"
 # For each of DuckDB's types: what it is cast to, and what Ladybug calls that.

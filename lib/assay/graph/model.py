@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from assay import database
 from assay.checks import acyclic, equality, not_null, relationships, row_count, unique
 from assay.checks.model import Check
-from assay.database import Connection
-from assay.errors import AssayError, nearest
-from assay.sqltext import quote
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import quote
 
 TARGETS = ("ladybug", "neo4j")
 INTEGERS = {"tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger"}

@@ -6,12 +6,12 @@ from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 
-from assay import database
-from assay.database import Connection
-from assay.errors import AssayError
-from assay.files import write_text
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.files import write_text
+from assay.core.sql_text import literal, quote
 from assay.graph.model import INTEGERS, Node, Part
-from assay.sqltext import literal, quote
 
 FOLDER = "neo4j"
 # Nothing can escape the delimiter inside a list, so it is the first of these that no element holds.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from assay.errors import AssayError, nearest
+from assay.core.errors import AssayError, nearest
 from assay.lineage import picture
 from assay.lineage.model import Cell, Relation, Statement
 from assay.lineage.replay import Replay

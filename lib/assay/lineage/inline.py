@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from assay import display
-from assay.database import Connection
-from assay.errors import AssayError
+from assay.core.database import Connection
+from assay.core.errors import AssayError
 from assay.lineage.graph import Graph, files_label, trace
+from assay.notebook.shell import show
 from assay.record import LAYERS, Record
 
 
@@ -37,4 +37,4 @@ def draw(db: Connection, table: str | None = None) -> None:
     if not records:
         raise AssayError("This needs the published layers: pass the connection that assay.connect() returns.")
     graph = trace(records)
-    display.show(Drawing(graph, table and graph.find(table)))
+    show(Drawing(graph, table and graph.find(table)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
 
-from assay.display import as_text
+from assay.core.formatting import as_text
 from assay.lineage.layout import arrange
 from assay.record import LAYERS
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from assay.core.sql_text import outline
 from assay.lineage.model import Relation, Shape, Statement, Step, Untraceable, Value, merge, untraced
 from assay.lineage.parsing import Macro, Name, as_written, name_of, parse, tables_in
 from assay.lineage.queries import Queries
 from assay.lineage.writes import written
 from assay.record import LAYERS, Record
-from assay.sqltext import outline
 
 FILE_NAME = "(file name)"
 _CREATE = re.compile(r"create (?:\w+ )*?(table|view) (if not exists )?")

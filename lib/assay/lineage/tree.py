@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from assay.display import as_text
-from assay.errors import AssayError, nearest
+from assay.core.errors import AssayError, nearest
+from assay.core.formatting import as_text
 from assay.lineage.graph import Graph, files_label, reach
 from assay.lineage.model import Cell, Relation
 

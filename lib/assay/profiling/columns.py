@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from assay.database import Connection
-from assay.sqltext import quote
+from assay.core.database import Connection
+from assay.core.sql_text import quote
 
 _INTEGERS = {
     f"{sign}{size}" for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
@@ -21,11 +21,11 @@ _KINDS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ProfiledColumn:
     name: str
     type: Any  # DuckDB's
     sql: str
-    fields: tuple["Column", ...] = ()
+    fields: tuple["ProfiledColumn", ...] = ()
 
     @property
     def kind(self) -> str:
@@ -56,7 +56,7 @@ class Column:
         return f"CAST({self.sql} AS VARCHAR)" if self.kind == "text" else self.sql
 
     @property
-    def element(self) -> "Column":
+    def element(self) -> "ProfiledColumn":
         """A list's elements, as the column of `unnested`."""
         return _column("element", self.type.children[0][1], "_element")
 
@@ -64,21 +64,21 @@ class Column:
         return f"(SELECT unnest({self.sql}) AS _element FROM {relation})"
 
 
-def _column(name: str, kind: Any, sql: str) -> Column:
+def _column(name: str, kind: Any, sql: str) -> ProfiledColumn:
     children = kind.children if kind.id == "struct" else ()
     fields = (
         _column(field, child, f"struct_extract_at({sql}, {place})")
         for place, (field, child) in enumerate(children, 1)
     )
-    return Column(name, kind, sql, tuple(fields))
+    return ProfiledColumn(name, kind, sql, tuple(fields))
 
 
-def columns_of(con: Connection, relation: str) -> list[Column]:
+def columns_of(con: Connection, relation: str) -> list[ProfiledColumn]:
     shape = con.sql(f"SELECT * FROM {relation}")
     return [_column(name, kind, quote(name)) for name, kind in zip(shape.columns, shape.types, strict=True)]
 
 
-def with_fields(columns: Sequence[Column]) -> Iterator[Column]:
+def with_fields(columns: Sequence[ProfiledColumn]) -> Iterator[ProfiledColumn]:
     """The columns and their structs' fields, which all have one value in each row."""
     for column in columns:
         yield column

@@ -4,9 +4,9 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from assay import database
-from assay.database import Connection
-from assay.profiling.columns import Column
+from assay.core import database
+from assay.core.database import Connection
+from assay.profiling.columns import ProfiledColumn
 from assay.profiling.totals import Figures, position, shown
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -14,7 +14,9 @@ BINS, EXTREMES, FREQUENT = 20, 5, 10
 _TELLING = 5  # a value seen fewer times in a sample may be there by luck
 
 
-def distribution(con: Connection, relation: str | None, part: str, column: Column, whole: Figures) -> Figures:
+def distribution(
+    con: Connection, relation: str | None, part: str, column: ProfiledColumn, whole: Figures
+) -> Figures:
     """`whole` has the totals of `relation`, and `part` is that or a sample. With None, only it is read."""
     if not whole["_count"]:
         return {"distinct": 0, "approximate": []}
@@ -47,7 +49,7 @@ def distribution(con: Connection, relation: str | None, part: str, column: Colum
     return _scaled_up(found, whole) if is_partial else found | {"approximate": []}
 
 
-def _aggregates(column: Column, edges: list[Any]) -> dict[str, str]:
+def _aggregates(column: ProfiledColumn, edges: list[Any]) -> dict[str, str]:
     found = {"distinct": "count(*)", "_seen": "sum(_n)", "_once": "count(*) FILTER (_n = 1)"}
     if column.is_ordered:
         for name, end in (("smallest", "min"), ("largest", "max")):
@@ -79,7 +81,7 @@ def _between(low: Any, high: Any, share: float) -> Any:
     return low if low == high else float(low) * (1 - share) + float(high) * share
 
 
-def _edges(column: Column, low: Any, high: Any) -> list[Any]:
+def _edges(column: ProfiledColumn, low: Any, high: Any) -> list[Any]:
     """Whole numbers get bins of a whole width: otherwise every few bins would hold one value more."""
     if column.is_integer or column.kind == "date":
         width = (high - low) // BINS + 1
@@ -89,7 +91,7 @@ def _edges(column: Column, low: Any, high: Any) -> list[Any]:
     return [low, *sorted(edge for edge in inner if low < edge < high), high]
 
 
-def _dates(con: Connection, column: Column, edges: list[int], last: str) -> list[str]:
+def _dates(con: Connection, column: ProfiledColumn, edges: list[int], last: str) -> list[str]:
     is_day = column.type.id == "date"
     moment = "DATE '1970-01-01' + CAST(_edge AS INTEGER)" if is_day else "make_timestamp(_edge * 1000000)"
     rows = con.execute(
@@ -113,7 +115,7 @@ def _scaled_up(found: Figures, whole: Figures) -> Figures:
 
 
 def _estimate(
-    con: Connection, relation: str | None, column: Column, found: Figures, count: int
+    con: Connection, relation: str | None, column: ProfiledColumn, found: Figures, count: int
 ) -> int | None:
     """DuckDB's sketch costs a scan and is often a tenth off, so the sample speaks where it can."""
     seen, once, met = found["_seen"] or 0, found["_once"], found["distinct"]

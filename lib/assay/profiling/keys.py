@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from assay import database
 from assay.checks.catalog import Relation
-from assay.database import Connection
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.sql_text import quote
 from assay.profiling import naming
 from assay.profiling.totals import Figures
-from assay.sqltext import quote
 
 FEW = 20  # rows, below which nothing is inferred from values alone
 MANY = 1000  # rows, from which a pattern without exception is taken for a rule

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from assay import database
 from assay.checks.catalog import Relation
-from assay.database import Connection
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.sql_text import quote
 from assay.profiling import naming
 from assay.profiling.columns import columns_of
 from assay.profiling.keys import is_unique, is_whole_number
 from assay.profiling.totals import Figures
-from assay.sqltext import quote
 
 
 class Target(NamedTuple):

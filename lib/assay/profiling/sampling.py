@@ -1,9 +1,9 @@
 """Random rows that depend on the seed alone. DuckDB's own samples also depend on its threads."""
 
-from assay import database
-from assay.database import Connection
-from assay.errors import AssayError
-from assay.sqltext import quote
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.sql_text import quote
 
 THINNED_TO = 20  # times the wanted rows
 

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from assay import database
 from assay.checks import each
 from assay.checks.catalog import Catalog, Relation, is_frame, registered
 from assay.checks.run import connection_of_magic
-from assay.database import Connection
-from assay.errors import AssayError
-from assay.layer import Layer
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.sql_text import quote
+from assay.layer.layer import Layer
 from assay.profiling import keys, naming, references
 from assay.profiling.keys import FEW, MANY
 from assay.profiling.suggestion import Suggestion, as_code, assertion, import_line
 from assay.profiling.tables import profile_table
 from assay.profiling.totals import Figures
-from assay.sqltext import quote
 
 VOCABULARY = 30  # values at most
 _WARN = {"severity": "warn"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from assay.display import Table, as_text, counted
+from assay.core.formatting import Table, as_text, counted
 from assay.profiling.totals import Figures
 
 _HEADER = ("column", "type", "missing", "distinct", "min", "median", "max", "commonest")

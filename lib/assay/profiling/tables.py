@@ -7,18 +7,18 @@ from contextlib import contextmanager, nullcontext, suppress
 
 import duckdb
 
-from assay import database
 from assay.checks.catalog import Catalog
-from assay.database import Connection
-from assay.errors import AssayError
-from assay.files import write_json
-from assay.profiling.columns import Column, columns_of, with_fields
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.files import write_json
+from assay.core.sql_text import quote
+from assay.layer.published import origin
+from assay.profiling.columns import ProfiledColumn, columns_of, with_fields
 from assay.profiling.distribution import distribution
 from assay.profiling.summary import Profile
 from assay.profiling.totals import Figures, plain, scaled, totals
-from assay.published import origin
 from assay.record import LAYERS, Record
-from assay.sqltext import quote
 
 EXACT_UP_TO = 2_000_000
 SAMPLE_ROWS, FEWEST_ROWS = 100_000, 10_000
@@ -86,7 +86,7 @@ def profile_table(
         return {"rows": rows, "columns": _profiles(con, relation, sample, columns, rows, most)}
 
 
-def _weight(con: Connection, relation: str, columns: list[Column]) -> float:
+def _weight(con: Connection, relation: str, columns: list[ProfiledColumn]) -> float:
     """How many rows each one counts for. Three elements of a list cost about as much as a row."""
     sizes = [f"coalesce(length({column.sql}), 0)" for column in with_fields(columns) if column.kind == "list"]
     query = f"SELECT avg({' + '.join(sizes)}) FROM (FROM {relation} LIMIT {FEWEST_ROWS})"
@@ -105,12 +105,17 @@ def _stored(con: Connection, relation: str) -> Iterator[str]:
 
 
 def _profiles(
-    con: Connection, whole: str | None, part: str, columns: list[Column], rows: int, most_elements: float
+    con: Connection,
+    whole: str | None,
+    part: str,
+    columns: list[ProfiledColumn],
+    rows: int,
+    most_elements: float,
 ) -> list[Figures]:
     """`part` is `whole` itself, or a sample of it. Without `whole`, the sample stands for all `rows`."""
     seen, cheap = totals(con, whole or part, list(with_fields(columns)))
 
-    def describe(column: Column) -> Figures:
+    def describe(column: ProfiledColumn) -> Figures:
         figures = cheap[column] if whole else scaled(cheap[column], rows / seen)
         costly = distribution(con, whole, part, column, figures)
         if not whole:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from assay import database
-from assay.database import Connection
-from assay.profiling.columns import Column
+from assay.core import database
+from assay.core.database import Connection
+from assay.profiling.columns import ProfiledColumn
 
 Figures = dict[str, Any]
 LONGEST = 200
@@ -15,14 +15,14 @@ _SQUARABLE = 1e140  # past this a sum of squares may overflow, which to DuckDB i
 _SHRINK = 2.0**600  # a power of two, so that dividing by it loses no digit
 
 
-def shown(column: Column, value: str) -> str:
+def shown(column: ProfiledColumn, value: str) -> str:
     """SQL for a value on its way to Python, whose dates end in the year 9999."""
     if column.kind == "date":
         return f"CAST({value} AS VARCHAR)" + (" || '+00'" if column.has_zone else "")
     return f"left({value}, {LONGEST + 1})" if column.kind == "text" else value
 
 
-def position(column: Column, value: str) -> str:
+def position(column: ProfiledColumn, value: str) -> str:
     """SQL for a value's place on a histogram's axis: days, seconds or the number itself."""
     if column.type.id == "date":
         return f"({value} - DATE '1970-01-01')"
@@ -31,7 +31,9 @@ def position(column: Column, value: str) -> str:
     return value if column.is_integer else f"CAST({value} AS DOUBLE)"
 
 
-def totals(con: Connection, relation: str, columns: Sequence[Column]) -> tuple[int, dict[Column, Figures]]:
+def totals(
+    con: Connection, relation: str, columns: Sequence[ProfiledColumn]
+) -> tuple[int, dict[ProfiledColumn, Figures]]:
     """The number of rows, and each column's figures. Those named with `_` are for the next steps only."""
     wanted = {column: _aggregates(column) for column in columns}
     listed = ", ".join(sql for aggregates in wanted.values() for sql in aggregates.values())
@@ -55,7 +57,7 @@ def scaled(figures: Figures, factor: float) -> Figures:
     return figures | found | ({"sum": float(figures["sum"]) * factor} if figures.get("sum") else {})
 
 
-def _aggregates(column: Column) -> dict[str, str]:
+def _aggregates(column: ProfiledColumn) -> dict[str, str]:
     value = column.value
     found = {"_count": f"count({column.sql})"}
     if column.is_ordered:
@@ -80,14 +82,14 @@ def _aggregates(column: Column) -> dict[str, str]:
     return found
 
 
-def _sums_exactly(column: Column) -> bool:
+def _sums_exactly(column: ProfiledColumn) -> bool:
     """Whether 128 bits hold the sum of any table that fits on a disk."""
     if column.type.id == "decimal":
         return dict(column.type.children)["precision"] <= 26
     return column.is_integer and "huge" not in column.type.id
 
 
-def _moments(con: Connection, relation: str, column: Column, figures: Figures) -> Figures:
+def _moments(con: Connection, relation: str, column: ProfiledColumn, figures: Figures) -> Figures:
     total, variance, scale = figures["sum"], figures["variance"], 1.0
     if max(map(abs, figures["_span"])) >= _SQUARABLE:
         scale, small = _SHRINK, f"{column.value} / {_SHRINK!r}"

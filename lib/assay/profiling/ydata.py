@@ -13,14 +13,14 @@ from typing import Any
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from assay import database
-from assay.database import Connection
-from assay.display import Table, counted
-from assay.files import as_file_name, write_text
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.files import as_file_name, write_text
+from assay.core.formatting import Table, counted
+from assay.core.sql_text import literal, quote
+from assay.layer.published import origin
 from assay.profiling.sampling import sample
-from assay.published import origin
 from assay.record import describe_source
-from assay.sqltext import literal, quote
 
 # ydata-profiling writes names, and some values, into its page unescaped. So it gets Unicode noncharacters
 # in place of these, which are escaped afterwards.

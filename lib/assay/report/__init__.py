@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from assay import lineage
-from assay.files import read_json, write_text
+from assay.core.files import read_json, write_text
 from assay.record import published_records, staleness
 from assay.report import analysis, catalogue, history, summary
 from assay.report.templating import render

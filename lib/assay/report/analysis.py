@@ -9,7 +9,7 @@ from typing import Any
 import mistune
 import nh3
 
-from assay.files import read_json
+from assay.core.files import read_json
 from assay.record import Record
 
 _TAGS = nh3.ALLOWED_TAGS - {"img"}  # an image in prose would be a request, or a broken link once mailed

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from assay.files import as_file_name, read_json
+from assay.core.files import as_file_name, read_json
 from assay.record import Record
 
 
 @dataclass(frozen=True)
-class Column:
+class DescribedColumn:
     name: str
     type: str
     comment: str | None
@@ -25,7 +25,7 @@ class Entry:
     kind: str
     comment: str | None
     rows: int | None
-    columns: list[Column]
+    columns: list[DescribedColumn]
     checks: list[dict[str, Any]]
     statements: list[Any]
     parents: list[str]
@@ -63,7 +63,7 @@ def describe(out: Path, records: dict[str, Record], checks: list[dict[str, Any]]
                     comments.get(""),
                     record.rows.get(table, profile["rows"] if is_current else None),
                     [
-                        Column(
+                        DescribedColumn(
                             column,
                             type_,
                             comments.get(column),

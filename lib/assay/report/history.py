@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from assay.files import read_json, write_json
+from assay.core.files import read_json, write_json
 from assay.report.catalogue import Entry
 
 KEPT_RUNS = 30

@@ -7,7 +7,7 @@ from typing import Any
 import nbformat
 from nbconvert import HTMLExporter
 
-from assay.files import write_text
+from assay.core.files import write_text
 from assay.report.templating import FOLDER
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from assay.display import counted
+from assay.core.formatting import counted
 from assay.record import Record
 
 Check = dict[str, Any]

@@ -11,7 +11,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers.sql import SqlLexer
 
-from assay.display import as_text, counted
+from assay.core.formatting import as_text, counted
 from assay.report.catalogue import anchor
 from assay.report.history import percent
 

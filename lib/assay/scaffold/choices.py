@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 from assay.sources.fetching import is_wanted
 from assay.sources.layout import Layout
 

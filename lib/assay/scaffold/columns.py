@@ -2,24 +2,24 @@
 
 from dataclasses import dataclass, field, replace
 
-from assay import database
-from assay.database import Connection
-from assay.display import as_text, counted
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text, counted
+from assay.core.sql_text import literal, quote
 from assay.scaffold import readings, spelling
 from assay.scaffold.choices import Choices
 from assay.scaffold.readings import VALUES, Reading
 from assay.scaffold.values import MARKERS
 from assay.sources import Layout
 from assay.sources.locales import TWO_WAY_NUMBER
-from assay.sqltext import literal, quote
 
 TEXT = Reading("VARCHAR", "trimmed({})")
 _WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIMESTAMP": "times"}
 
 
 @dataclass
-class Column:
+class SourceColumn:
     """`header` is its name in the files, `raw` in bronze, and `name` in silver."""
 
     header: str
@@ -31,21 +31,21 @@ class Column:
     doubt: str = ""  # for the terminal, since it quotes a value
 
 
-def named(headers: list[str]) -> list[Column]:
-    columns: list[Column] = []
+def named(headers: list[str]) -> list[SourceColumn]:
+    columns: list[SourceColumn] = []
     for header in headers:
         name = spelling.snake(header, "column")
         name = spelling.unused(name, [*spelling.TAKEN, *(column.name for column in columns)])
         raws = [column.raw for column in columns]
         is_usable = spelling.is_plain(header) and spelling.unused(header, [*raws, "rowid"]) == header
         columns.append(
-            Column(header, header if is_usable else spelling.unused(name, [*raws, *headers]), name)
+            SourceColumn(header, header if is_usable else spelling.unused(name, [*raws, *headers]), name)
         )
     return columns
 
 
 def decide(
-    con: Connection, rows: str, file: str, columns: list[Column], layout: object, choices: Choices
+    con: Connection, rows: str, file: str, columns: list[SourceColumn], layout: object, choices: Choices
 ) -> None:
     """Give each column its reading. `rows` is SQL for the bronze rows, and `file` their file's column."""
     for column in columns:
@@ -61,7 +61,7 @@ def decide(
             column.reading = _settle(con, rows, file, column, proven, layout, choices)
 
 
-def _examine(con: Connection, rows: str, file: str, column: Column, choices: Choices) -> None:
+def _examine(con: Connection, rows: str, file: str, column: SourceColumn, choices: Choices) -> None:
     raw = quote(column.raw)
     con.execute(
         f"CREATE OR REPLACE TEMP TABLE {VALUES} AS SELECT trimmed(value) AS text, sum(n) AS rows"
@@ -110,7 +110,7 @@ def _examine(con: Connection, rows: str, file: str, column: Column, choices: Cho
 
 
 def _example(
-    con: Connection, rows: str, file: str, column: Column, condition: str, order: str = "1"
+    con: Connection, rows: str, file: str, column: SourceColumn, condition: str, order: str = "1"
 ) -> tuple[str, str]:
     """A file and one of its values, for a message."""
     found = f"SELECT {quote(file)}, trimmed({quote(column.raw)}) FROM {rows} WHERE {condition}"
@@ -119,7 +119,13 @@ def _example(
 
 
 def _settle(
-    con: Connection, rows: str, file: str, column: Column, proven: set[str], layout: object, choices: Choices
+    con: Connection,
+    rows: str,
+    file: str,
+    column: SourceColumn,
+    proven: set[str],
+    layout: object,
+    choices: Choices,
 ) -> Reading:
     rivals, raw = {reading.convention: reading for reading in column.rivals}, quote(column.raw)
     is_number = not rivals.keys().isdisjoint(readings.MARKS)

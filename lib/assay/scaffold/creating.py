@@ -8,11 +8,12 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from assay import database
-from assay.display import as_text, counted
-from assay.errors import AssayError, nearest
-from assay.files import write_text
-from assay.layer import Layer
+from assay.core import database
+from assay.core.errors import AssayError, nearest
+from assay.core.files import write_text
+from assay.core.formatting import as_text, counted
+from assay.core.workbook import Workbook
+from assay.layer.layer import Layer
 from assay.scaffold import spelling, tables, writing
 from assay.scaffold.choices import Choices
 from assay.scaffold.project import require_empty, write_project
@@ -21,7 +22,6 @@ from assay.scaffold.tables import Table
 from assay.sources import Publisher, Sheets, fetch
 from assay.sources.archives import WrongEncoding
 from assay.sources.fetching import is_data, listing, plain_name
-from assay.workbook import Workbook
 
 
 def create(folder: Path, source: str | Path, choices: Choices) -> None:

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from assay.files import write_text
+from assay.core.files import write_text
+from assay.core.workbook import Workbook
 from assay.scaffold.project import require_empty, write_project
-from assay.workbook import Workbook
 
 
 def copy(workbook: Workbook, folder: Path) -> None:

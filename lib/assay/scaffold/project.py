@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jinja2
 
-from assay.errors import AssayError
-from assay.files import write_text
+from assay.core.errors import AssayError
+from assay.core.files import write_text
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "project_files"),

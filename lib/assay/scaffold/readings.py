@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from assay import database
-from assay.database import Connection
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.sql_text import literal
 from assay.profiling import naming
 from assay.scaffold.values import CURRENCIES, UNITS
-from assay.sqltext import literal
 
 VALUES = "column_values"  # the table of a column's distinct values: `text`, and its `rows`
 MARKS = {"point": ".", "comma": ","}

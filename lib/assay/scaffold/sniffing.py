@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 from assay.scaffold.choices import Choices
 from assay.scaffold.values import MARKERS, PERIOD, VALUE
 from assay.sources import archives, footnotes

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from assay import database
-from assay.display import as_text
+from assay.core import database
+from assay.core.formatting import as_text
+from assay.core.sql_text import quote
 from assay.profiling.suggestion import as_code
-from assay.running.steps import OUTSIDE
-from assay.sqltext import quote
+from assay.runner.steps import OUTSIDE
 
 # What `cleanse` and the starter gold tables put beside a table's own columns.
 TAKEN = ("original", "row_filter", "dropped_for", "is_repeated", "row_count", "rowid")

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 from pathlib import Path
 
-from assay import database
-from assay.display import as_text
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
 from assay.scaffold import spelling
 from assay.scaffold.choices import Choices
 from assay.scaffold.sniffing import sniff

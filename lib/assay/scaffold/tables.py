@@ -4,34 +4,34 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from assay import database
-from assay.database import Connection
-from assay.display import as_text
-from assay.errors import AssayError, nearest
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError, nearest
+from assay.core.formatting import as_text
+from assay.core.sql_text import fold, literal, quote
 from assay.profiling import Suggestion, naming, suggestions
 from assay.profiling.keys import FEW, is_unique
-from assay.running.steps import OUTSIDE
-from assay.scaffold import columns, furniture, spelling
+from assay.runner.steps import OUTSIDE
+from assay.scaffold import columns, non_data_rows, spelling
 from assay.scaffold.choices import Choices
-from assay.scaffold.columns import Column
+from assay.scaffold.columns import SourceColumn
 from assay.scaffold.survey import Group
 from assay.sources import Json, Layout, locales
-from assay.sqltext import fold, literal, quote
 
 
 @dataclass
 class Table:
     name: str
     group: Group
-    columns: list[Column]
+    columns: list[SourceColumn]
     file: str  # the bronze column that names each row's file
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
-    filters: list[furniture.Filter] = field(default_factory=list)
-    watched: Column | None = None  # for a later file's totals row
+    filters: list[non_data_rows.Filter] = field(default_factory=list)
+    watched: SourceColumn | None = None  # for a later file's totals row
     remarks: list[str] = field(default_factory=list)
     by_locale: list[str] = field(default_factory=list)
-    key: list[Column] = field(default_factory=list)
+    key: list[SourceColumn] = field(default_factory=list)
     last_file_wins: bool = False
     checks: list[Suggestion] = field(default_factory=list)
 
@@ -66,27 +66,27 @@ class Table:
     def bronze(self) -> str:
         return f"{quote('bronze', self.name)} AS {self.alias}"
 
-    def text(self, column: Column) -> str:
+    def text(self, column: SourceColumn) -> str:
         return f"{self.alias}.{spelling.sql(column.raw)}"
 
-    def value(self, column: Column) -> str:
+    def value(self, column: SourceColumn) -> str:
         return column.reading.of(self.text(column))
 
     @property
-    def period(self) -> Column | None:
+    def period(self) -> SourceColumn | None:
         return next((column for column in self.columns if column.reading.type in ("DATE", "TIMESTAMP")), None)
 
     @property
-    def category(self) -> Column | None:
+    def category(self) -> SourceColumn | None:
         names = [check.arguments[0] for check in self.checks if check.name == "accepted_values"]
         return next((column for column in self.columns if column.name in names), None)
 
     @property
-    def numbers(self) -> list[Column]:
+    def numbers(self) -> list[SourceColumn]:
         return [c for c in self.columns if c.reading.type.startswith(("BIGINT", "DOUBLE", "DECIMAL"))]
 
     @property
-    def measures(self) -> list[Column]:
+    def measures(self) -> list[SourceColumn]:
         tests = (naming.is_identifier, naming.is_ordinal, naming.is_category)
         others = [*self.key, self.category]
         return [c for c in self.numbers if c not in others and not any(test(c.name) for test in tests)][:4]
@@ -94,11 +94,11 @@ class Table:
 
 def decide(con: Connection, table: Table, others: list[str], choices: Choices) -> None:
     """Fill in `table` from its bronze rows, and leave its clean rows in `silver` for `suggest`."""
-    furniture.leave_out(con, table, furniture.subheaders(con, table, choices.subheaders))
-    furniture.leave_out(con, table, furniture.labelled_totals(con, table, choices.totals))
+    non_data_rows.leave_out(con, table, non_data_rows.subheaders(con, table, choices.subheaders))
+    non_data_rows.leave_out(con, table, non_data_rows.labelled_totals(con, table, choices.totals))
     columns.decide(con, table.bronze, table.file, table.columns, table.layout, choices)
-    furniture.leave_out(con, table, furniture.bare_totals(con, table, choices.totals))
-    table.watched = furniture.label_to_watch(con, table)
+    non_data_rows.leave_out(con, table, non_data_rows.bare_totals(con, table, choices.totals))
+    table.watched = non_data_rows.label_to_watch(con, table)
     table.by_locale = _by_locale(con, table, choices)
     values = ", ".join(
         f"nullif({table.value(c)}, '') AS {quote(c.name)}"

@@ -10,10 +10,10 @@ import jinja2
 import nbformat
 from nbformat import v4
 
-from assay.files import write_text
+from assay.core.files import write_text
+from assay.core.sql_text import literal
 from assay.profiling.suggestion import assertion, import_line
 from assay.scaffold import spelling
-from assay.sqltext import literal
 
 TEMPLATES = Path(__file__).parent / "templates"
 _KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}

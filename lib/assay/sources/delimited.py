@@ -14,18 +14,18 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from assay import database
 from assay.checks.results import Result, Results, verdict
-from assay.checks.run import conclude
-from assay.display import as_text, counted
-from assay.errors import AssayError
+from assay.checks.run import show_and_raise
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text, counted
+from assay.core.sql_text import literal, quote
 from assay.sources import archives, loading, locales, tidy
 from assay.sources.header import Header, find
 from assay.sources.layout import Layout
-from assay.sqltext import literal, quote
 
 if TYPE_CHECKING:
-    from assay.layer import Layer
+    from assay.layer.layer import Layer
 
 _UNREADABLE = (duckdb.InvalidInputException, duckdb.IOException)
 
@@ -72,7 +72,7 @@ def load(
     files = [_File(path, find(path, columns, layout, aliases or {})) for path in paths]
     warnings = extra_columns(f"{layer.name}.{table}", {file.path.name: file.header for file in files})
     if warnings:
-        conclude(warnings)
+        show_and_raise(warnings)
     for file in files:
         if above := file.header.lines_above:
             print(f"{file.path.name}: skipped {counted(above, 'line')} above the header.")

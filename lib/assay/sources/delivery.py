@@ -5,9 +5,9 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from assay.display import Table, as_size
-from assay.errors import AssayError, nearest
-from assay.files import read_json, timestamp, write_json
+from assay.core.errors import AssayError, nearest
+from assay.core.files import read_json, timestamp, write_json
+from assay.core.formatting import Table, as_size
 from assay.record import describe_source
 
 FILE = "source.json"

@@ -14,11 +14,11 @@ import urllib3
 from filelock import FileLock
 from tqdm import tqdm
 
-from assay.display import counted
-from assay.errors import AssayError
-from assay.files import read_json, write_json
+from assay.core.errors import AssayError
+from assay.core.files import read_json, write_json
+from assay.core.formatting import counted
+from assay.core.urls import Address
 from assay.sources import archives
-from assay.urls import Address
 
 TIMEOUT = (15, 60)  # seconds to connect, and of silence
 PAUSES = (1, 2, 4, 8)  # seconds before each further try

@@ -7,15 +7,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from assay import urls
-from assay.display import as_text
-from assay.errors import AssayError, nearest
-from assay.options import Options
-from assay.settings import SAMPLE, Settings, location_of
+from assay.core import urls
+from assay.core.errors import AssayError, nearest
+from assay.core.formatting import as_text
+from assay.core.options import Options
+from assay.core.workbook import Workbook
 from assay.sources import archives, samples
 from assay.sources.delivery import DeliveredFile, Delivery, Publisher
 from assay.sources.download import download_all
-from assay.workbook import Workbook
+from assay.sources.settings import SAMPLE, Settings, location_of
 
 Patterns = Mapping[str, str | Sequence[str]]
 READABLE = (".csv", ".tsv", ".tab", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from assay.display import as_text
-from assay.errors import AssayError
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
+from assay.core.sql_text import fold
 from assay.sources import archives
 from assay.sources.layout import LONGEST_ROW, Layout
-from assay.sqltext import fold
 
 SEARCHED_LINES = 50
 SEPARATORS = ",\t;|"

@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from assay.display import as_text
-from assay.errors import AssayError
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
 from assay.sources import archives
 from assay.sources.layout import Layout
 

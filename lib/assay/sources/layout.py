@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from assay.errors import AssayError
+from assay.core.errors import AssayError
 
 LONGEST_ROW = 2_000_000  # DuckDB's own limit, in bytes
 

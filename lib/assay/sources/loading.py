@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from assay.checks.results import Result, Results, verdict
-from assay.checks.run import conclude
-from assay.errors import AssayError, nearest
+from assay.checks.run import show_and_raise
+from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import quote
 from assay.sources.delivery import Delivery
-from assay.sqltext import quote
 
 if TYPE_CHECKING:
-    from assay.layer import Layer
+    from assay.layer.layer import Layer
 
 
 def begin(
@@ -29,7 +29,7 @@ def begin(
     if table not in delivery.missing:
         return delivery
     warnings = Results([missing_file(f"{layer.name}.{table}", table, delivery)])
-    conclude(warnings)
+    show_and_raise(warnings)
     fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
     layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} ({fields})", quiet=True)
     layer.record.loads[table] = entry([], columns, file_column, warnings) | {

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from assay.database import Connection
-from assay.display import as_text
-from assay.errors import AssayError
-from assay.sqltext import literal, quote
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
+from assay.core.sql_text import literal, quote
 
 TWO_WAY_NUMBER = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 # The values that a locale spells in its own way, and those of them that do not show which locale it was.

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 
-from assay import database
-from assay.checks.run import conclude
-from assay.display import as_text
-from assay.errors import AssayError
+from assay.checks.run import show_and_raise
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
+from assay.core.sql_text import literal, quote
 from assay.sources import archives, delimited, jsonrows, loading
 from assay.sources.header import Header, bind, require_once
 from assay.sources.jsonrows import Json
 from assay.sources.layout import Layout
-from assay.sqltext import literal, quote
 
 if TYPE_CHECKING:
-    from assay.layer import Layer
+    from assay.layer.layer import Layer
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def load(
             selects.append("SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}")
             counts.append({"name": path.name, "rows": file.rows})
         if warnings := delimited.extra_columns(f"{layer.name}.{table}", headers):
-            conclude(warnings)
+            show_and_raise(warnings)
         try:
             layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} AS\n{_union(selects)}")
         except (duckdb.InvalidInputException, duckdb.IOException) as error:

@@ -12,10 +12,10 @@ from typing import Any
 import duckdb
 from filelock import FileLock
 
-from assay import database
-from assay.errors import AssayError
-from assay.files import read_json, write_json
-from assay.workbook import Workbook
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.files import read_json, write_json
+from assay.core.workbook import Workbook
 
 STAMP = ".invented.json"
 

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 import py7zr
 from py7zr.io import NullIO, NullIOFactory, Py7zIO, WriterFactory
 
-from assay.display import as_text
-from assay.errors import AssayError
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
 
 
 class _Pipe(NullIO, WriterFactory):

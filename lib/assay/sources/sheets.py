@@ -13,14 +13,14 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
-from assay.display import as_text
-from assay.errors import AssayError, nearest
+from assay.core.errors import AssayError, nearest
+from assay.core.formatting import as_text
 from assay.sources import archives, delimited
 from assay.sources.header import MissingColumns
 from assay.sources.layout import Layout
 
 if TYPE_CHECKING:
-    from assay.layer import Layer
+    from assay.layer.layer import Layer
 
 LAYOUT = Layout(footnotes=True)
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from assay.display import as_text, counted
-from assay.errors import AssayError
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text, counted
 from assay.sources import archives, footnotes
 from assay.sources.header import Header
 from assay.sources.layout import Layout

@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TextIO
 from xml.parsers import expat
 
-from assay import database
-from assay.display import as_text
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
+from assay.core.sql_text import literal, quote
 from assay.sources import archives, loading
-from assay.sqltext import literal, quote
 
 if TYPE_CHECKING:
-    from assay.layer import Layer
+    from assay.layer.layer import Layer
 
 PIECE = 1 << 20
 LONGEST_ROW = 16 * PIECE

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from assay import absence, accounting, gate
-from assay.census import Census
 from assay.checks import planner
 from assay.checks.comparisons import NO_PREVIOUS
-from assay.checks.results import Result, Results
+from assay.checks.results import CheckFailed, Result, Results
 from assay.checks.verdicts import Terms
-from assay.display import Table
-from assay.errors import CheckFailed
-from assay.options import Options
+from assay.core.formatting import Table
+from assay.core.options import Options
+from assay.core.sql_text import quote
+from assay.layer import accounting, gate, missing_files
+from assay.layer.table_stats import TableStats
 from assay.record import Record
 from assay.sources.delivery import Delivery
 from assay.spark import plan as planning
@@ -21,12 +21,11 @@ from assay.spark.loading import Loader
 from assay.spark.plan import LayerPlan, Trial
 from assay.spark.replay import Place, Replay, View
 from assay.spark.sql.values import evaluated
-from assay.sqltext import quote
 
 _NOTHING = planner.Tally(0, 0, 0, 0, 0, [])
 
 
-class SparkCensus(Census):
+class SparkTableStats(TableStats):
     """The tables as they are at one step of the plan."""
 
     def __init__(self, engine: Engine, replay: Replay, place: Place) -> None:
@@ -65,7 +64,7 @@ class Build:
         self.parameters: dict[str, Any] = {}
         if limit := plan.parameters.get("max_rejected"):
             self.parameters["max_rejected"] = evaluated(f"CAST({limit} AS DOUBLE)")
-        self.census: Census = SparkCensus(engine, plan.tables, plan.place)
+        self.stats: TableStats = SparkTableStats(engine, plan.tables, plan.place)
         self.results: dict[tuple[str, str, str], Result] = {}
 
     def run(self) -> None:
@@ -110,21 +109,21 @@ class Build:
         source, (query,) = trial.about["source"], filter(None, trial.queries)
         tally = accounting.tallied(self.engine.now(query), trial.about["names"])
         self.record.accounts[source] = {"table": trial.about["table"], **tally}
-        final, self.census = self.census, SparkCensus(self.engine, trial.tables, trial.place)
-        results, self.census = accounting.rejections(self, source), final
+        final, self.stats = self.stats, SparkTableStats(self.engine, trial.tables, trial.place)
+        results, self.stats = accounting.rejections(self, source), final
         return [result for result in results if result.status == "fail"]
 
     def _check(self, trial: Trial) -> list[Result]:
         if trial.when and not self.engine.now(trial.when)[0][0]:
             return []
-        return absence.without_excused(self, judged(trial, self.engine))
+        return missing_files.without_excused(self, judged(trial, self.engine))
 
     def _gate(self) -> None:
         record = self.record
-        record.starved = absence.starved(self)
-        record.rows = {table: self.census.rows(self.name, table) for table in self.plan.published}
-        shrunk = gate.shrinkage(self, self.census.tables(self.name), Options.current().accept_changes)
-        self._conclude(absence.without_excused(self, [*accounting.audit(self), *shrunk]))
+        record.starved = missing_files.starved(self)
+        record.rows = {table: self.stats.rows(self.name, table) for table in self.plan.published}
+        shrunk = gate.shrinkage(self, self.stats.tables(self.name), Options.current().accept_changes)
+        self._conclude(missing_files.without_excused(self, [*accounting.audit(self), *shrunk]))
         record.checks = [result.summary() for result in self.results.values()]
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from assay.errors import AssayError
-from assay.files import as_file_name, read_json, write_json
+from assay.core.errors import AssayError
+from assay.core.files import as_file_name, read_json, write_json
 from assay.record import LAYERS, Record, require_same_workbook
 
 RECORD = "_assay.json"  # Spark and others pass over names that start so

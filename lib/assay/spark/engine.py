@@ -17,13 +17,13 @@ from typing import Any
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
-from assay import database
-from assay.display import Table
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.formatting import Table
+from assay.core.sql_text import literal
 from assay.spark.replay import Place, Query, Stored, no_rows
 from assay.spark.session import Session, reason
 from assay.spark.sql.values import evaluated, name, spark_type, struct
-from assay.sqltext import literal
 
 AT_ONCE = 6  # queries; one is planned on the driver while the others run
 FAILURES = (Py4JError, PySparkException)

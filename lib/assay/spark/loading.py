@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from assay import database
 from assay.checks.results import Result
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.errors import AssayError
 from assay.sources import archives, delimited, records, tidy
 from assay.sources.delivery import Delivery
 from assay.sources.header import Header, find

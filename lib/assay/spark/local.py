@@ -5,14 +5,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from assay.errors import AssayError
-from assay.files import read_json
+from assay.core.errors import AssayError
+from assay.core.files import read_json
+from assay.core.workbook import Workbook
 from assay.record import Record, published_records, require_same_workbook, staleness
 from assay.sources import OneOf, fetch
 from assay.sources.delivery import Delivery
 from assay.spark.python import Reader
 from assay.spark.replay import Place
-from assay.workbook import Workbook
 
 
 def require_finished(workbook: Workbook, out: Path) -> None:

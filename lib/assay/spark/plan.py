@@ -8,9 +8,12 @@ from typing import Any
 
 from duckdb import StatementType
 
-from assay import database
 from assay.checks.results import sample_query
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.reusable_sql import load_reusable_sql, macro_scripts
+from assay.core.sql_text import quote
+from assay.core.workbook import Workbook
 from assay.record import Record, columns_in
 from assay.spark.destination import Destination
 from assay.spark.local import Cells, records_of
@@ -18,8 +21,6 @@ from assay.spark.replay import Place, Query, Replay, Stored, View, columns_from,
 from assay.spark.sql.parsing import Macro, macros_of
 from assay.spark.sql.scope import Rows
 from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type, string
-from assay.sqltext import quote
-from assay.workbook import Workbook
 
 FILE_NAMES = "assay_file_names"  # a variable of the session
 Problems = list[tuple[Place, str]]
@@ -103,7 +104,7 @@ def _reusable(workbook: Workbook) -> tuple[dict[str, Query | View], dict[str, Ma
     """The seeds and the macros."""
     seeds: dict[str, Query | View] = {}
     with database.open_connection() as con:
-        database.load_reusable_sql(con, workbook)
+        load_reusable_sql(con, workbook)
         for seed, types in columns_in(con, "memory", "seeds").items():
             rows = con.execute(f"FROM {quote('seeds', seed)}").fetchall()
             listed = ", ".join(
@@ -113,7 +114,7 @@ def _reusable(workbook: Workbook) -> tuple[dict[str, Query | View], dict[str, Ma
             columns = columns_from(types)
             values = Rows(f"SELECT * FROM VALUES {listed}", columns) if rows else no_rows(columns)
             seeds[f"seeds.{seed.lower()}"] = Query(values, Place(f"seeds/{seed}.csv"))
-        scripts = dict(database.macro_scripts(workbook))
+        scripts = dict(macro_scripts(workbook))
         for file, script in scripts.items():
             if any(statement.type == StatementType.SET for statement in con.extract_statements(script)):
                 refuse([(Place(file), "a SET among the macros. Pass a parameter to open_layer")])

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from assay.templating import names_in
+from assay.notebook.templating import names_in
 
 _BUILT_IN = {
     *("abs", "all", "any", "bool", "dict", "divmod", "enumerate", "filter", "float", "format", "frozenset"),
@@ -19,7 +19,7 @@ _BUILT_IN = {
     *("set", "sorted", "str", "sum", "tuple", "zip", "Exception", "TypeError", "ValueError"),
 }
 _MODULES = re.compile(
-    r"(assay\.(checks|sources|sqltext|AssayError)|collections|datetime|decimal|fractions|functools|itertools"
+    r"(assay\.(checks|sources|AssayError)|collections|datetime|decimal|fractions|functools|itertools"
     r"|math|operator|re|string|textwrap)(\.|$)"
 )
 _RECORDED = ("execute", "load", "cleanse", "store", "check", "publish", "open_layer")

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
+from assay.core.sql_text import outline
 from assay.spark.sql.calls import expression_of
 from assay.spark.sql.expressions import translate
 from assay.spark.sql.parsing import Macro, macros_of, only, parse, shown
 from assay.spark.sql.queries import query, retyped, translated
-from assay.spark.sql.scope import Column, Rows, Scope, Statement
+from assay.spark.sql.scope import Rows, Scope, Statement, TypedColumn
 from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type
-from assay.sqltext import outline
 
 _HARMLESS = ("threads", "memory_limit", "max_memory", "preserve_insertion_order", "enable_progress_bar")
 _numbers = count(1)
@@ -49,7 +49,7 @@ class Stored:
     With `again`, that query is repeated on its own `last` rows until it has none.
     """
 
-    columns: Sequence[Column]
+    columns: Sequence[TypedColumn]
     place: Place
     query: Query | None = None
     load: str | None = None
@@ -72,11 +72,11 @@ class View:
     place: Place
 
 
-def columns_from(types: Mapping[str, str]) -> list[Column]:
-    return [Column(name, named(type_)) for name, type_ in types.items()]
+def columns_from(types: Mapping[str, str]) -> list[TypedColumn]:
+    return [TypedColumn(name, named(type_)) for name, type_ in types.items()]
 
 
-def no_rows(columns: Sequence[Column]) -> Rows:
+def no_rows(columns: Sequence[TypedColumn]) -> Rows:
     return Rows(
         f"SELECT {', '.join(f'CAST(NULL AS {spark_type(c.type)})' for c in columns)} WHERE false", columns
     )

@@ -10,23 +10,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from assay.display import counted
-from assay.errors import AssayError, CheckFailed
-from assay.files import timestamp, write_json
-from assay.lineage.events import LayerRun, WorkbookRun
-from assay.options import VARIABLE, Options
+from assay.checks.results import CheckFailed
+from assay.core.errors import AssayError
+from assay.core.files import timestamp, write_json
+from assay.core.formatting import counted
+from assay.core.options import VARIABLE, Options
+from assay.core.workbook import Workbook
 from assay.record import LAYERS, Record, describe_source
-from assay.running.announcing import Announcer
-from assay.running.outcome import UNFINISHED, status_of, tally_of
-from assay.running.progress import MARKS, list_warnings, shown
-from assay.running.redaction import redactor
+from assay.runner.lineage_events import LayerRun, WorkbookRun
+from assay.runner.openlineage import EventLog
+from assay.runner.outcome import UNFINISHED, status_of, tally_of
+from assay.runner.progress import MARKS, list_warnings, shown
+from assay.runner.redaction import redactor
 from assay.sources.delivery import Delivery
 from assay.spark import local, plan, session
 from assay.spark.destination import Destination
 from assay.spark.plan import LayerPlan
 from assay.spark.replay import Place
 from assay.spark.sql.values import string
-from assay.workbook import Workbook
 
 if TYPE_CHECKING:
     from assay.spark.engine import Engine
@@ -92,7 +93,7 @@ class Run:
 
     def execute(self, plans: list[LayerPlan]) -> int:
         self.plans, self.redact = plans, redactor(self.workbook, self.to.folder, self.delivery.location)
-        self.announcer = Announcer(WorkbookRun(self.workbook, self.to.folder, self.id, self.started))
+        self.event_log = EventLog(WorkbookRun(self.workbook, self.to.folder, self.id, self.started))
         for layer in plans:
             if self.failure:
                 self.notebooks.append({"name": layer.record.notebook, "status": "not run", "seconds": 0})
@@ -101,7 +102,7 @@ class Run:
                 self._write(self._failed(layer, layer.place, UNFINISHED))
                 self._layer(layer)
         self._write(self.failure)
-        self.announcer.close(self.failure and self.redact(self.failure["message"]))
+        self.event_log.close(self.failure and self.redact(self.failure["message"]))
         if self.failure:
             print(f"\n{self.failure['message']}\n  {self.failure['where']}", file=sys.stderr)
             return 1 if self.failure["is_check"] else 2
@@ -159,9 +160,9 @@ class Run:
         files = {file.name: Path(self.delivery.folder, file.name) for file in self.delivery.files}
         error_text = self.failure and self.redact(self.failure["message"])
         told = _ParquetRun(
-            self.announcer.run, dict(self.records), checks, files, time.time(), error_text or None
+            self.event_log.run, dict(self.records), checks, files, time.time(), error_text or None
         )
-        self.announcer.emit(told.events())
+        self.event_log.emit(told.events())
 
     def _failed(self, layer: LayerPlan, place: Place, message: str) -> dict[str, Any]:
         kept = "; the last good one is still in place" if layer.previous else ""

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from assay import database
-from assay.errors import AssayError
+from assay.core import database
+from assay.core.errors import AssayError
 from assay.spark.sql.functions import case_tables
 from assay.spark.sql.values import string
 

@@ -12,12 +12,12 @@ from typing import Any
 import duckdb
 
 from assay import sources
-from assay.errors import AssayError
-from assay.layer import Layer
-from assay.options import Options
+from assay.core.errors import AssayError
+from assay.core.options import Options
+from assay.core.sql_text import literal, quote
+from assay.core.workbook import Workbook
+from assay.layer.layer import Layer
 from assay.sources.delivery import Delivery
-from assay.sqltext import literal, quote
-from assay.workbook import Workbook
 
 MEMORY = "1GB"  # for each task; DuckDB spills the rest to the worker's temporary folder
 

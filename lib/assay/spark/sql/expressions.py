@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from assay.core.sql_text import literal, quote
 from assay.spark.sql import aggregates, calls, reading_text
 from assay.spark.sql.casts import cast, common_type, read, unified
 from assay.spark.sql.parsing import only, shown, unlisted
@@ -20,7 +21,6 @@ from assay.spark.sql.values import (
     named,
     sort_key,
 )
-from assay.sqltext import literal, quote
 
 _OPERATORS: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.IntDiv: "//"}
 _OPERATORS |= {exp.Mod: "%", exp.DPipe: "||", exp.Like: "like", exp.ILike: "ilike"}

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
+from assay.core.sql_text import literal
 from assay.spark.sql import lists, patterns, times
 from assay.spark.sql.casts import cast, double_text, unified
 from assay.spark.sql.values import (
@@ -20,7 +21,6 @@ from assay.spark.sql.values import (
     type_of,
     unsure,
 )
-from assay.sqltext import literal
 
 Rule = str | Callable[..., str]
 _KINDS = {

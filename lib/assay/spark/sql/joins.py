@@ -8,7 +8,7 @@ from assay.spark.sql import calls
 from assay.spark.sql.casts import cast, common_type
 from assay.spark.sql.expressions import compared, condition, translate
 from assay.spark.sql.parsing import only, shown, unlisted
-from assay.spark.sql.scope import Column, Named, Rows, Scope, pick, plain
+from assay.spark.sql.scope import Named, Rows, Scope, TypedColumn, pick, plain
 from assay.spark.sql.values import Refusal, element
 
 
@@ -24,7 +24,7 @@ def values(node: exp.Expr, scope: Scope) -> Rows:
     types = [common_type(column) for column in zip(*table, strict=True)]
     rows = (", ".join(cast(value, to).sql for value, to in zip(row, types, strict=True)) for row in table)
     sql = " UNION ALL ".join(f"SELECT {row}" for row in rows)
-    return Rows(sql, [Column(f"col{place}", to) for place, to in enumerate(types)])
+    return Rows(sql, [TypedColumn(f"col{place}", to) for place, to in enumerate(types)])
 
 
 def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[str], Named]:
@@ -39,7 +39,10 @@ def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[str], Named]:
         items = translate(node.expressions[0], scope)
         if items.kind != "list":
             raise unlisted(node)
-        rows, lateral = Rows(f"SELECT explode({items.sql})", [Column("", element(items.type))]), "LATERAL "
+        rows, lateral = (
+            Rows(f"SELECT explode({items.sql})", [TypedColumn("", element(items.type))]),
+            "LATERAL ",
+        )
     elif isinstance(node, exp.Table):
         only(node, "this", "db", "catalog", "alias")
         if not isinstance(node.this, exp.Identifier):

@@ -11,7 +11,7 @@ from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokens import Token, TokenType
 
-from assay.display import as_text
+from assay.core.formatting import as_text
 from assay.spark.sql.values import Refusal
 
 _DIALECT = DuckDB()

@@ -10,7 +10,7 @@ from assay.spark.sql.aggregates import Key, ordering
 from assay.spark.sql.casts import cast, common_type
 from assay.spark.sql.expressions import condition, is_present, translate
 from assay.spark.sql.parsing import only, parse, shown, unlisted
-from assay.spark.sql.scope import Column, Named, Rows, Scope, Statement, pick
+from assay.spark.sql.scope import Named, Rows, Scope, Statement, TypedColumn, pick
 from assay.spark.sql.values import Refusal, Type, Value, constant
 
 _ENDING = ("with_", "order", "limit", "offset")
@@ -88,7 +88,7 @@ def retyped(
 
 def _projected(columns: Named, source: str, start: str = "SELECT") -> Rows:
     listed = ", ".join(f"{value.sql} AS `_{place}`" for place, (_, value) in enumerate(columns))
-    return Rows(f"{start} {listed} FROM {source}", [Column(n, v.type, v.caveat) for n, v in columns])
+    return Rows(f"{start} {listed} FROM {source}", [TypedColumn(n, v.type, v.caveat) for n, v in columns])
 
 
 def _combined(node: exp.Expr, scope: Scope) -> Rows:
@@ -104,7 +104,9 @@ def _combined(node: exp.Expr, scope: Scope) -> Rows:
         columns = [tuple(column for column in every if column.name.lower() == key) for key in keys]
         names = [alike[0].name for alike in columns]
     merged = [
-        Column(alike[0].name, common_type([Value("", c.type) for c in alike]), max(c.caveat for c in alike))
+        TypedColumn(
+            alike[0].name, common_type([Value("", c.type) for c in alike]), max(c.caveat for c in alike)
+        )
         for alike in columns
     ]
     if node.args.get("distinct") or not isinstance(node, exp.Union):

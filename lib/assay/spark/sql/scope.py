@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from assay.core.sql_text import quote
 from assay.spark.sql.parsing import Macro
 from assay.spark.sql.values import HASHED, Refusal, Type, Value, struct, type_of
-from assay.sqltext import quote
 
 
-class Column(NamedTuple):
+class TypedColumn(NamedTuple):
     name: str
     type: Type
     caveat: str = ""
@@ -23,7 +23,7 @@ class Rows(NamedTuple):
     """A query in Spark's SQL, whose columns go by position."""
 
     sql: str
-    columns: Sequence[Column]
+    columns: Sequence[TypedColumn]
 
 
 Named = list[tuple[str, Value]]

@@ -8,9 +8,9 @@ from typing import Any
 
 import duckdb
 
-from assay import database
 from assay.checks.subject import code_of
-from assay.sqltext import quote
+from assay.core import database
+from assay.core.sql_text import quote
 
 Type = Any  # DuckDB's own
 INTEGERS = ("tinyint", "smallint", "integer", "bigint", "hugeint", "ubigint")

@@ -1,0 +1,69 @@
+"""The one place that opens DuckDB, so that every connection has the same safe settings."""
+
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from assay.core.errors import AssayError
+from assay.core.options import Options
+from assay.core.sql_text import literal, quote
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def open_connection(spill: Path | None = None) -> Connection:
+    """An in-memory database that downloads nothing. Without `spill` it writes nothing either."""
+    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(spill or "")}
+    con = duckdb.connect(config=config)
+    # DuckDB would take 80% of the machine's memory, or of its container's. Half leaves room for a desktop.
+    limit = Options.current().memory_limit or f"{int(memory_limit(con) / 0.8 / 2)} bytes"
+    con.execute(f"SET memory_limit = {literal(limit)}")
+    con.execute(
+        "SET enable_progress_bar_print = false; SET enable_progress_bar = true"
+    )  # see `notebook.progress`
+    return con
+
+
+def memory_limit(con: Connection) -> float:
+    size, unit = one(con, "SELECT current_setting('memory_limit')")[0].split()
+    return float(size) * 1024 ** ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB"].index(unit)
+
+
+def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) -> None:
+    # A quarter of DuckDB's usual group is compressed while still in the processor's cache.
+    options = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 30720"
+    try:
+        con.execute(f"ATTACH {literal(str(path))} AS {quote(name)} ({options})")
+    except duckdb.Error as error:
+        hint = " If it is damaged, delete it, and run again."
+        if "set lock" in str(error):
+            hint = " Another program has it open for writing: close it there."
+        raise AssayError(f"{path.name} cannot be opened.{hint}\n{error}") from None
+
+
+def one(con: Connection, sql: str) -> tuple[Any, ...]:
+    return con.execute(sql).fetchall()[0]
+
+
+def relations(con: Connection, database: str) -> dict[str, str]:
+    """The tables and views of a layer, each with its kind."""
+    return dict(
+        con.execute(
+            "SELECT table_name, if(table_type = 'VIEW', 'view', 'table') FROM information_schema.tables"
+            " WHERE table_catalog = ? AND table_schema = 'main' ORDER BY 1",
+            [database],
+        ).fetchall()
+    )
+
+
+def set_variables(con: Connection, values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        con.execute(f"SET VARIABLE {quote(name)} = {literal(value)}")
+
+
+def run_script(con: Connection, name: str, sql: str) -> None:
+    try:
+        con.execute(sql)
+    except duckdb.Error as error:
+        raise AssayError(f"{name}: {error}") from None

@@ -1,0 +1,64 @@
+"""A workbook's macros and seeds, loaded into a connection."""
+
+import csv
+import json
+from collections.abc import Iterator
+from importlib.metadata import entry_points
+from importlib.resources import files
+from pathlib import Path
+
+import pycountry
+
+from assay.core.database import Connection, run_script
+from assay.core.errors import AssayError
+from assay.core.sql_text import literal, quote
+from assay.core.workbook import Workbook
+
+
+def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
+    """Macros from installed packages, then the project's, which win; and the schema `seeds`."""
+    con.execute("CREATE SCHEMA seeds")
+    for name, standard in (("iso_countries", "3166-1"), ("iso_languages", "639-3")):
+        _create_seed(con, name, ["code", "name"], _iso_codes(standard))
+    for path in sorted(workbook.sql.glob("seeds/*.csv")):
+        _create_seed(con, path.stem, *_read_seed(path))
+    for name, script in macro_scripts(workbook):
+        run_script(con, name, script)
+
+
+def macro_scripts(workbook: Workbook) -> Iterator[tuple[str, str]]:
+    for package in sorted(entry_points(group="assay.macros"), key=lambda entry: entry.name):
+        yield package.value, (files(package.module) / "macros.sql").read_text(encoding="utf-8")
+    for path in workbook.macro_files:
+        yield str(path.relative_to(workbook.root)), path.read_text(encoding="utf-8-sig")
+
+
+def _iso_codes(standard: str) -> list[list[str]]:
+    """From pycountry's copy of iso-codes. Making its objects for all 7,900 languages is slow."""
+    entries = json.loads(Path(pycountry.DATABASE_DIR, f"iso{standard}.json").read_bytes())[standard]
+    return [[entry["alpha_2"], entry["name"]] for entry in entries if "alpha_2" in entry]
+
+
+def _read_seed(path: Path) -> tuple[list[str], list[list[str]]]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = [(number, row) for number, row in enumerate(csv.reader(file), 1) if any(row)]
+    except UnicodeDecodeError:
+        raise AssayError(f"The seed {path.name} is not UTF-8. Save it as UTF-8.") from None
+    if not lines:
+        raise AssayError(f"The seed {path.name} has no header.")
+    header = [name.strip() for name in lines[0][1]]
+    if len(header) == 1 and {";", "\t"} & set(header[0]):
+        raise AssayError(f"The seed {path.name} is not separated by commas. Save it with commas.")
+    for number, row in lines:
+        if len(row) != len(header):
+            raise AssayError(f"The seed {path.name}, line {number}: {len(row)} fields, not {len(header)}.")
+    return header, [row for _, row in lines[1:]]
+
+
+def _create_seed(con: Connection, name: str, header: list[str], rows: list[list[str]]) -> None:
+    columns = ", ".join(f"nullif(fields[{n}], '') AS {quote(column)}" for n, column in enumerate(header, 1))
+    con.execute(
+        f"CREATE OR REPLACE TABLE seeds.{quote(name)} AS"
+        f" SELECT {columns} FROM (SELECT unnest(CAST({literal(rows)} AS VARCHAR[][])) AS fields)"
+    )

@@ -1,0 +1,115 @@
+"""Where a workbook keeps its notebooks, its SQL and its output."""
+
+import hashlib
+import json
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from assay.core.errors import AssayError, nearest
+
+NUMBERED = "[0-9][0-9]*.ipynb"
+_IN_WHEEL = Path(__file__).resolve().parents[1] / "bundled"
+BUNDLED = _IN_WHEEL if _IN_WHEEL.exists() else _IN_WHEEL.parents[2]
+
+
+@dataclass(frozen=True)
+class Workbook:
+    name: str
+    title: str
+    folder: Path
+    root: Path
+    source: str | None = None  # what it reads by default, in the place of a sample
+
+    @classmethod
+    def at(cls, folder: Path) -> "Workbook":
+        """The workbook whose notebooks are in `folder`, or in its `notebooks/`."""
+        folder = folder.resolve()
+        if not any(folder.glob(NUMBERED)) and (folder / "notebooks").is_dir():
+            folder /= "notebooks"
+        root = next((up.parent for up in (folder, folder.parent) if up.name == "notebooks"), folder)
+        described = folder / "workbook.toml"
+        try:
+            about = tomllib.loads(described.read_text(encoding="utf-8-sig")) if described.exists() else {}
+        except ValueError as error:
+            raise AssayError(f"{described} is not valid TOML: {error}") from None
+        name = about.get("name", root.name if folder.name == "notebooks" else folder.name)
+        source = about.get("source")
+        if source and source not in ("sample", "download") and "://" not in source:
+            source = str((root / Path(source).expanduser()).resolve())
+        return cls(name, about.get("title", name), folder, root, source)
+
+    @classmethod
+    def here(cls) -> "Workbook":
+        """The workbook of this kernel: Jupyter and the runner both start it beside its notebook."""
+        return cls.at(Path.cwd())
+
+    @classmethod
+    def find(cls, name: str | None) -> "Workbook":
+        """A workbook by name or folder; with neither, the project's first."""
+        if name and Path(name).is_dir() and (workbook := cls.at(Path(name))).notebooks:
+            return workbook
+        projects = dict.fromkeys([cls.here().root, BUNDLED])
+        folders = [f for p in projects for f in (p, p / "notebooks", *sorted(p.glob("notebooks/*/")))]
+        known = [cls.at(folder) for folder in folders if any(folder.glob(NUMBERED))]
+        found = [workbook for workbook in known if name in (None, workbook.name)]
+        if found:
+            return found[0]
+        if name and Path(name).is_dir():
+            raise AssayError(f"{name} has no notebook whose name starts with two digits.")
+        raise AssayError(
+            f"No workbook or folder is called {name!r}. {nearest(name or '', (w.name for w in known))}"
+        )
+
+    @property
+    def notebooks(self) -> list[Path]:
+        return sorted(self.folder.glob(NUMBERED))
+
+    @property
+    def all_notebooks(self) -> list[Path]:
+        """The numbered ones, then those that run on request."""
+        others = set(self.folder.glob("*.ipynb")) - {*self.notebooks, *self.folder.glob("scratch*")}
+        return [*self.notebooks, *sorted(path for path in others if not path.name.startswith("Untitled"))]
+
+    @property
+    def sql(self) -> Path:
+        """Its own macros, sample, seeds and tests: `sql/<name>/`, or `sql/` in a project of one workbook."""
+        own = self.root / "sql" / self.name
+        return own if own.is_dir() else self.root / "sql"
+
+    @property
+    def macro_files(self) -> list[Path]:
+        files = dict.fromkeys([self.root / "sql" / "macros.sql", self.sql / "macros.sql"])
+        return [file for file in files if file.exists()]
+
+    def reusable_sql(self) -> dict[str, bytes]:
+        """The macro files and seeds as they are now."""
+        paths = [*self.macro_files, *sorted(self.sql.glob("seeds/*.csv"))]
+        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
+
+    def digests(self, notebook: str) -> dict[str, str]:
+        """Of what decides a notebook's tables: the code as far as it, macros, seeds and singular tests."""
+        texts = self.reusable_sql() | {
+            f"tests/{p.name}": p.read_bytes() for p in self.sql.glob("tests/*.sql")
+        }
+        for path in (path for path in self.notebooks if path.stem <= notebook):
+            cells = json.loads(path.read_text(encoding="utf-8-sig"))["cells"]
+            code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+            texts[path.name] = json.dumps(code).encode()
+        return {name: hashlib.sha256(text).hexdigest() for name, text in texts.items()}
+
+    def output(self, out: str | Path | None) -> Path:
+        chosen = out or os.environ.get("ASSAY_OUT")
+        project = Path.cwd() if self.root == _IN_WHEEL else self.root
+        folder = Path(chosen).expanduser().resolve() if chosen else project / "build" / self.name
+        if folder.is_file():
+            raise AssayError(f"The output folder cannot be {folder}, which is a file.")
+        return folder
+
+    def require_editable(self) -> None:
+        if self.root == _IN_WHEEL:
+            raise AssayError(
+                f"The {self.name} workbook is part of the installed package."
+                f" Take a copy to work in: assay new FOLDER --like {self.name}"
+            )

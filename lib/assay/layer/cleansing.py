@@ -1,0 +1,274 @@
+"""The bookkeeping of silver. A notebook's SQL says what is wrong with a row; this acts on it.
+
+A view `staged_<table>` has one row per bronze row, with the table's typed columns and these beside them:
+
+    original           the bronze row, as a struct (required)
+    row_fault          why the row is dropped, or NULL
+    row_filter         why the row is left out on purpose, or NULL
+    <column>_fault     why the value is discarded, or NULL
+    <column>_trim      the elements to cut from a list; <column>_fault then gives their reason
+    <column>_unknown   true where the value is the publisher's marker for "unknown"
+
+A value that arrived but has no typed counterpart failed its cast, and is quarantined without being named.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from assay.checks import duplicate_keys
+from assay.checks.results import Results
+from assay.checks.run import show_and_raise
+from assay.core import database
+from assay.core.errors import AssayError, nearest
+from assay.core.formatting import Table
+from assay.core.sql_text import fold, literal, quote
+from assay.layer import accounting
+from assay.layer.accounting import EXACT_DUPLICATE
+
+if TYPE_CHECKING:
+    from assay.layer.layer import Layer
+
+QUARANTINE = """\
+CREATE TABLE IF NOT EXISTS silver.quarantine (
+    source VARCHAR, action VARCHAR, reason VARCHAR, column_name VARCHAR, value VARCHAR, original JSON);
+COMMENT ON TABLE silver.quarantine IS 'One row per dropped row, discarded value or trimmed list element.';
+COMMENT ON COLUMN silver.quarantine.source IS 'The bronze table that it came from.';
+COMMENT ON COLUMN silver.quarantine.action IS 'dropped (a row), nulled (a value) or trimmed (an element).';
+COMMENT ON COLUMN silver.quarantine.reason IS 'What was wrong.';
+COMMENT ON COLUMN silver.quarantine.column_name IS 'The bronze column; NULL for a dropped row.';
+COMMENT ON COLUMN silver.quarantine.value IS 'The value or element that was lost; NULL for a dropped row.';
+COMMENT ON COLUMN silver.quarantine.original IS 'The row as it arrived.'"""
+_KINDS = {"list": "list", "varchar": "value", "boolean": "flag", "date": "date", "timestamp": "date and time"}
+
+
+@dataclass(frozen=True)
+class StagedColumn:
+    """A typed column of a staged view, and SQL for what may happen to its value."""
+
+    name: str
+    type: Any
+    raw: str | None
+    marks: frozenset[str]
+
+    def mark(self, suffix: str) -> str:
+        return quote(f"{self.name}_{suffix}")
+
+    @property
+    def arrived(self) -> str:
+        return f"original.{quote(self.raw)}" if self.raw else f"CAST({quote(self.name)} AS VARCHAR)"
+
+    @property
+    def unknown(self) -> str:
+        marked = f" OR {self.mark('unknown')}" if "unknown" in self.marks else ""
+        return f"coalesce({self.arrived} = ''{marked}, false)"
+
+    @property
+    def stated(self) -> str | None:
+        return self.mark("fault") if self.marks & {"fault", "trim"} == {"fault"} else None
+
+    @property
+    def is_lost(self) -> str:
+        """Whether a value arrived and is discarded."""
+        is_wrong = f"{quote(self.name)} IS NULL" + (f" OR {self.stated} IS NOT NULL" if self.stated else "")
+        return f"(({is_wrong}) AND {self.arrived} IS NOT NULL AND NOT {self.unknown})"
+
+    @property
+    def reason(self) -> str:
+        kind = _KINDS.get(self.type.id, "whole number" if "int" in self.type.id else "number")
+        return f"coalesce({self.stated}, 'not a valid {kind}')" if self.stated else f"'not a valid {kind}'"
+
+    @property
+    def cleaned(self) -> str:
+        value = f"nullif({quote(self.name)}, '')" if self.type.id == "varchar" else quote(self.name)
+        if "trim" in self.marks:
+            cut = f"list_filter({value}, lambda element: NOT list_contains({self.mark('trim')}, element))"
+            value = f"CASE WHEN len({self.mark('trim')}) > 0 THEN {cut} ELSE {value} END"
+        elif "fault" in self.marks:
+            value = f"CASE WHEN {self.mark('fault')} IS NULL THEN {value} END"
+        if "unknown" in self.marks:
+            value = f"CASE WHEN {self.mark('unknown')} IS NOT TRUE THEN {value} END"
+        return value
+
+
+def cleanse(layer: "Layer", table: str, key: Sequence[str], **options: Any) -> Table:
+    """`separate` the rows, and count what that cost."""
+    staged, source = separate(layer, table, key, **options)
+    query, names = staged.count()
+    layer.record.accounts[source] = {"table": table, **accounting.tallied(layer.stats.fetch(query), names)}
+    layer.note_trial(source=source, table=table, query=query, names=names)
+    if failures := [result for result in accounting.rejections(layer, source) if result.status == "fail"]:
+        show_and_raise(Results(failures))
+    return accounting.losses(layer, source)
+
+
+def separate(
+    layer: "Layer",
+    table: str,
+    key: Sequence[str],
+    *,
+    source: str | None = None,
+    renamed: Mapping[str, str | None] | None = None,
+    prefer: str | None = None,
+    ignore: Sequence[str] = (),
+) -> tuple["Staged", str]:
+    """Make the view `clean_<table>`, and replace the source's part of the quarantine.
+
+    Of rows with the same `key` one is kept: the first by `prefer` (SQL for ORDER BY), then the fullest.
+    The others are exact duplicates if they differ from it only in the columns to `ignore`.
+    `source` is the bronze table, if it is not called `table`. `renamed` maps a typed column to its bronze
+    column, where the two differ by more than case and punctuation, or to None if it is derived and has none.
+    """
+    source, key = source or table, [key] if isinstance(key, str) else key
+    bronze = database.relations(layer.con, "bronze")
+    source = next((name for name in bronze if name.lower() == source.lower()), source)
+    other = layer.record.accounts.get(source, {}).get("table", table)
+    if other.lower() != table.lower():
+        raise AssayError(
+            f"bronze.{source} is already cleansed into {other}, and its rows are accounted for only once."
+            f" Make {table} from silver.{other} with plain SQL."
+        )
+    staged = Staged(layer.con, table, key, renamed or {})
+    if source not in bronze:
+        raise AssayError(
+            f"Bronze has no table {source!r}: give cleanse its source. {nearest(source, bronze)}"
+        )
+    if key:
+        rows = database.one(layer.con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
+        with duplicate_keys.suspects(layer.con, staged.key, staged.view, rows) as suspects:
+            layer.execute(staged.repeats(suspects), quiet=True, meaning=staged.repeats(staged.view))
+    for sql in [*staged.split(prefer, ignore), QUARANTINE]:
+        layer.execute(sql, quiet=True)
+    layer.execute(f"DELETE FROM silver.quarantine WHERE source = {literal(source)}")
+    layer.execute(staged.quarantine(source))
+    return staged, source
+
+
+class Staged:
+    """The statements that act on one staged view."""
+
+    def __init__(
+        self, con: database.Connection, table: str, key: Sequence[str], renamed: Mapping[str, str | None]
+    ) -> None:
+        self.view, self.repeated, self.suspect, self.clean = (
+            quote(f"{stage}_{table}") for stage in ("staged", "repeated", "suspect", "clean")
+        )
+        try:
+            view = con.sql(f"FROM {self.view}")
+        except duckdb.Error as error:
+            raise AssayError(f"Cleansing {table} needs the view staged_{table}.\n{error}") from None
+        types = dict(zip(view.columns, view.types, strict=True))
+        if "original" not in types or types["original"].id != "struct":
+            raise AssayError(
+                f"staged_{table} needs the bronze row: SELECT …, raw AS original FROM bronze.… AS raw"
+            )
+        raw = {fold(name): name for name, _ in types["original"].children}
+        # The exact name goes first: `price` and `price %` fold alike.
+        exact = {name: name for name, _ in types["original"].children}
+        origins = {name: renamed.get(name, name) or "" for name in types}
+        marks = {name: {s for s in ("fault", "trim", "unknown") if f"{name}_{s}" in types} for name in types}
+        beside = {"original", "row_fault", "row_filter", *(f"{n}_{s}" for n in marks for s in marks[n])}
+        self.columns = [
+            StagedColumn(
+                name, type_, exact.get(origins[name]) or raw.get(fold(origins[name])), frozenset(marks[name])
+            )
+            for name, type_ in types.items()
+            if name not in beside
+        ]
+        for name in [*key, *renamed]:
+            if name not in types:
+                raise AssayError(f"staged_{table} has no column {name!r}. {nearest(name, types)}")
+        for name in filter(None, renamed.values()):
+            if fold(name) not in raw:
+                raise AssayError(
+                    f"The source of {table} has no column {name!r}. {nearest(name, raw.values())}"
+                )
+        self._require_origins(table, list(exact), {*key, *renamed})
+        self.key = ", ".join(map(quote, key))
+        # Empty text stands for an optional part of a key, but a key cannot be made of nothing else.
+        blank = " AND ".join(f"{c.cleaned} IS NULL" for c in self.columns if c.name in key) or "false"
+        missing = " OR ".join([*(f"{quote(name)} IS NULL" for name in key), f"({blank})"])
+        stated = "row_fault" if "row_fault" in types else "NULL"
+        self.fault = f"coalesce({stated}, CASE WHEN {missing} THEN 'invalid key' END)"
+        self.filter = "row_filter" if "row_filter" in types else "CAST(NULL AS VARCHAR)"
+
+    def _require_origins(self, table: str, raw: list[str], settled: set[str]) -> None:
+        """Under another name, a value that failed its cast would look like one that never arrived."""
+        spare = [name for name in raw if name not in {column.raw for column in self.columns}]
+        for column in self.columns:
+            if spare and not column.raw and column.name not in settled and column.type.id != "varchar":
+                raise AssayError(
+                    f"staged_{table}.{column.name} has no bronze column of its name, so a failed cast"
+                    f" would go unnoticed. Give cleanse renamed={{{column.name!r}: …}} with its source,"
+                    f" one of {', '.join(spare)}, or with None if it is derived."
+                )
+
+    def repeats(self, rows: str) -> str:
+        return (
+            f"CREATE OR REPLACE TEMP TABLE {self.repeated} AS\nSELECT {self.key}, true AS is_repeated"
+            f"\nFROM {rows}\nGROUP BY {self.key}\nHAVING count(*) > 1"
+        )
+
+    def split(self, prefer: str | None, ignore: Sequence[str]) -> list[str]:
+        """Only rows with a fault or a repeated key are ever sorted; the rest stream past."""
+        lost = [column.is_lost for column in self.columns]
+        lost += [f"len({column.mark('trim')}) > 0" for column in self.columns if "trim" in column.marks]
+        wrong = " OR ".join([f"{self.fault} IS NOT NULL", *lost])
+        clean = ",\n    ".join(f"{column.cleaned} AS {quote(column.name)}" for column in self.columns)
+        sound = f"{self.filter} IS NULL AND {self.fault} IS NULL"
+        if not self.key:
+            return [
+                f"CREATE OR REPLACE TEMP TABLE {self.suspect} AS\nSELECT *, {self.fault} AS dropped_for"
+                f"\nFROM {self.view}\nWHERE {self.filter} IS NULL AND ({wrong})",
+                f"CREATE OR REPLACE TEMP VIEW {self.clean} AS\nSELECT {clean}"
+                f"\nFROM {self.view}\nWHERE {sound}",
+            ]
+        gaps = " + ".join(f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns)
+        order = ", ".join(filter(None, [prefer, gaps, "original"]))
+        content = ", ".join(quote(column.name) for column in self.columns if column.name not in ignore)
+        return [
+            f"""CREATE OR REPLACE TEMP TABLE {self.suspect} AS
+SELECT *, CASE
+    WHEN {self.fault} IS NOT NULL THEN {self.fault}
+    WHEN row_number() OVER (PARTITION BY {self.fault}, {content} ORDER BY {order}) > 1
+        THEN '{EXACT_DUPLICATE}'
+    WHEN rank() OVER (PARTITION BY {self.fault}, {self.key} ORDER BY {order}) > 1 THEN 'repeated key'
+END AS dropped_for
+FROM {self.view} LEFT JOIN {self.repeated} USING ({self.key})
+WHERE {self.filter} IS NULL AND (is_repeated OR {wrong})""",
+            f"""CREATE OR REPLACE TEMP VIEW {self.clean} AS
+SELECT {clean}
+FROM {self.view} ANTI JOIN {self.repeated} USING ({self.key})
+WHERE {sound}
+UNION ALL
+SELECT {clean}
+FROM {self.suspect}
+WHERE is_repeated AND dropped_for IS NULL""",
+        ]
+
+    def quarantine(self, source: str) -> str:
+        def entries(action: str, reason: str, column: StagedColumn | None, value: str, condition: str) -> str:
+            name = literal(column and (column.raw or column.name))
+            return (
+                f"SELECT {literal(source)}, '{action}', {reason}, {name}, CAST({value} AS VARCHAR),"
+                f" to_json(original) FROM {self.suspect} WHERE {condition}"
+            )
+
+        parts = [entries("dropped", "dropped_for", None, "NULL", "dropped_for IS NOT NULL")]
+        for column in self.columns:
+            lost = f"dropped_for IS NULL AND {column.is_lost}"
+            parts.append(entries("nulled", column.reason, column, column.arrived, lost))
+            if "trim" in column.marks:
+                reason = column.mark("fault") if "fault" in column.marks else "'not a valid element'"
+                is_cut = f"lambda element: list_contains({column.mark('trim')}, element)"
+                cut = f"list_filter({quote(column.name)}, {is_cut})"
+                parts.append(entries("trimmed", reason, column, f"unnest({cut})", "dropped_for IS NULL"))
+        return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)
+
+    def count(self) -> tuple[str, list[str]]:
+        """The query and the names for `accounting.tallied`."""
+        counts = ", ".join(f"count({column.arrived}), count_if({column.unknown})" for column in self.columns)
+        names = [column.raw or column.name for column in self.columns]
+        return f"SELECT {self.filter}, count(*), {counts} FROM {self.view} GROUP BY 1", names

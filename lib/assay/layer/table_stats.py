@@ -1,0 +1,50 @@
+"""The few questions that the row accounting and the gate ask about a build's tables."""
+
+from typing import Any, Protocol
+
+from assay.checks.results import sample_of
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.formatting import Table
+from assay.core.sql_text import literal, quote
+from assay.record import Record
+
+
+class TableStats:
+    def __init__(self, con: Connection) -> None:
+        self.con = con
+
+    def tables(self, catalog: str) -> dict[str, str]:
+        """Each with its kind: table or view."""
+        return database.relations(self.con, catalog)
+
+    def rows(self, catalog: str, table: str) -> int:
+        return database.one(self.con, f"SELECT count(*) FROM {quote(catalog, table)}")[0]
+
+    def is_empty(self, catalog: str, table: str) -> bool:
+        return not database.one(self.con, f"SELECT EXISTS (FROM {quote(catalog, 'main', table)})")[0]
+
+    def quarantined(self, source: str) -> list[tuple[Any, ...]]:
+        """(action, column, reason, count), the most frequent first."""
+        if "quarantine" not in self.tables("silver"):
+            return []
+        return self.fetch(
+            "SELECT action, column_name, reason, count(*) FROM silver.quarantine"
+            f" WHERE source = {literal(source)} GROUP BY ALL ORDER BY 4 DESC, 1, 2, 3"
+        )
+
+    def fetch(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.con.execute(sql).fetchall()
+
+    def sample(self, sql: str) -> Table:
+        return sample_of(self.con, sql)
+
+
+class Build(Protocol):
+    """A layer under construction, as far as they need to know it."""
+
+    name: str
+    parameters: dict[str, Any]
+    record: Record
+    previous: Record | None
+    stats: TableStats

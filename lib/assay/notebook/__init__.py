@@ -1,0 +1,1 @@
+"""All that touches IPython, jupysql or JupyterLab, their workarounds included."""

@@ -1,0 +1,38 @@
+"""Showing that a long statement is moving."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+from assay.core.database import Connection
+from assay.core.options import Options
+from assay.notebook.shell import request
+
+PATIENCE = 3  # seconds before a statement gets a progress bar
+_BAR = "  {desc}: {percentage:3.0f}% {elapsed}"
+
+
+@contextmanager
+def watched(con: Connection, label: str) -> Iterator[None]:
+    """Show DuckDB's progress to a person: in a terminal or JupyterLab, not in logs or stored outputs."""
+    done = threading.Event()
+
+    def watch() -> None:
+        if not done.wait(PATIENCE):
+            with tqdm(desc=label, total=100, bar_format=_BAR, leave=False, file=sys.stderr) as bar:
+                while not done.wait(1):
+                    bar.n = min(100, max(bar.n, con.query_progress()))
+                    bar.refresh()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    if Options.current().in_terminal or "cellId" in request():
+        watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        if watcher.ident:
+            watcher.join()

@@ -1,0 +1,160 @@
+"""One notebook, run by papermill in a fresh kernel of this very environment."""
+
+import logging
+import os
+import re
+import signal
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import papermill
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+from papermill.clientwrap import PapermillNotebookClient
+from papermill.engines import Engine, papermill_engines
+
+from assay.core.options import GC_THRESHOLD
+from assay.runner.parameters import read_notebook
+
+_MEMORY = "Try a lower --memory-limit, which leaves the system more room."
+_DIED = f"The kernel died, perhaps killed for want of memory. {_MEMORY}"
+_ADVICE = {
+    "MemoryError": f"The kernel ran out of memory. {_MEMORY}",
+    "Out of Memory Error": "DuckDB ran out of memory. Try a higher --memory-limit.",
+    "No space left on device": "The disk is full. Free some space, or use an --out on another disk.",
+}
+logging.getLogger("papermill").setLevel(logging.ERROR)
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    cell: int | None = None
+    is_check: bool = False
+
+
+class Kernel:
+    """Ignores the user's kernels and IPython profile, and opens no port where sockets can be files.
+
+    It starts in the background, so it can load its libraries while the notebook before it runs.
+    """
+
+    def __init__(self, notebook: Path, environment: dict[str, str]) -> None:
+        self.path = notebook
+        self.notebook: NotebookNode = read_notebook(notebook)
+        self.cell: int | None = None
+        self.is_interrupted = False
+        self.private = tempfile.TemporaryDirectory(prefix="assay-")
+        private = self.private.name
+        self.manager = AsyncKernelManager(
+            kernel_name=NATIVE_KERNEL_NAME,
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+            connection_file=f"{private}/kernel.json",
+            **({"transport": "ipc", "ip": f"{private}/k"} if os.name == "posix" else {}),
+        )
+        environment = {**os.environ, "IPYTHONDIR": private, **environment}
+        environment.pop("MPLBACKEND", None)  # any backend but the kernel's own would lose the charts
+        arguments = ["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"]
+        first = [f"__import__('gc').set_threshold({GC_THRESHOLD})"]
+        if any(re.search(r"assay\.(open_layer|connect)\(", cell.source) for cell in self.notebook.cells):
+            first += ["__import__('assay.layer.layer')", "__import__('assay.notebook.magic')"]
+        arguments += [f"--IPKernelApp.exec_lines={line}" for line in first]
+        run_sync(self.manager.start_kernel)(
+            cwd=str(notebook.parent), env=environment, extra_arguments=arguments
+        )
+
+    def __enter__(self) -> "Kernel":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        if self.manager.has_kernel:
+            run_sync(self.manager.shutdown_kernel)(now=True)
+        self.private.cleanup()
+
+    def run(
+        self, parameters: dict[str, Any], on_cell: Callable[[int, int], None], stderr: TextIO | None = None
+    ) -> Failure | None:
+        """Afterwards `notebook` holds the outputs, as far as it got."""
+
+        def starting(cell: NotebookNode, cell_index: int) -> None:
+            # Count cells as the reader's notebook has them, without the one that papermill adds.
+            own = ["injected-parameters" not in c.metadata.get("tags", []) for c in self.notebook.cells]
+            self.cell = sum(own[: cell_index + 1])
+            on_cell(self.cell, sum(own))
+
+        # An exception raised at a chance point of the event loop would leave tracebacks, or worse. So a
+        # signal that would raise one kills the kernel instead, which ends the notebook in good order.
+        raising = [
+            s for s in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(s) is signal.default_int_handler
+        ]
+        for number in raising:
+            signal.signal(number, self._interrupt)
+        try:
+            papermill.execute_notebook(
+                self.notebook,  # not its path, whose braces papermill would take for a template
+                None,
+                parameters,
+                engine_name="assay",
+                kernel_name=NATIVE_KERNEL_NAME,
+                language="python",
+                progress_bar=False,
+                stderr_file=stderr,
+                kernel=self,
+                on_cell_start=starting,
+            )
+        except papermill.PapermillExecutionError as error:
+            return self._failure(error)
+        except DeadKernelError:
+            return Failure("Interrupted." if self.is_interrupted else _DIED, self.cell)
+        except RuntimeError as error:
+            if "Kernel died" not in str(error):  # jupyter_client has no class for a death at the start
+                raise
+            return Failure("Interrupted." if self.is_interrupted else _DIED)
+        finally:
+            self.stop()
+            for number in raising:
+                signal.signal(number, signal.default_int_handler)
+        return Failure("Interrupted.") if self.is_interrupted else None
+
+    def _interrupt(self, *_: object) -> None:
+        self.is_interrupted = True
+        if process := getattr(self.manager.provisioner, "process", None):
+            process.kill()
+
+    def _failure(self, error: papermill.PapermillExecutionError) -> Failure:
+        is_ours = error.ename in ("AssayError", "CheckFailed")
+        message = error.evalue if is_ours else f"{error.ename}: {error.evalue}".removesuffix(": ")
+        is_check = error.ename in ("CheckFailed", "AssertionError")
+        for sign, advice in _ADVICE.items():
+            if sign in message and not is_check:
+                message = f"{advice}\n{message.splitlines()[0]}"
+        return Failure(re.sub(r"\x1b\[[\d;]*m", "", message), self.cell, is_check)
+
+
+class StartedKernel(Engine):
+    @classmethod
+    def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, **options: Any) -> None:
+        kernel: Kernel = options["kernel"]
+        kernel.notebook = nb_man.nb
+        client = PapermillNotebookClient(
+            nb_man,
+            km=kernel.manager,
+            stderr_file=options["stderr_file"],
+            on_cell_start=options["on_cell_start"],
+            startup_timeout=300,
+            record_timing=False,
+            store_widget_state=False,
+        )
+        client.execute(cleanup_kc=True)
+
+
+papermill_engines.register("assay", StartedKernel)

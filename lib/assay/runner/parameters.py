@@ -1,0 +1,97 @@
+"""The parameters that notebooks declare, and what a command line asks for over the last settings."""
+
+import ast
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from assay.core.errors import AssayError, nearest
+from assay.core.workbook import Workbook
+from assay.sources.settings import SAMPLE, Settings
+
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def declared(notebook: Path) -> dict[str, Any]:
+    """The names that a notebook's `parameters` cell sets, with their defaults; None if not a literal."""
+    cells = read_notebook(notebook).cells
+    source = next((cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])), "")
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError as error:
+        raise AssayError(
+            f"The parameters cell of {notebook.name} is not plain Python: {error.msg}."
+        ) from None
+    defaults: dict[str, Any] = {}
+    for statement in statements:
+        match statement:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
+                try:
+                    defaults[name] = ast.literal_eval(value)
+                except ValueError:
+                    defaults[name] = None
+    return defaults
+
+
+def read_notebook(path: Path) -> nbformat.NotebookNode:
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, nbformat.ValidationError) as error:
+        raise AssayError(f"{path.name} is not a valid notebook: {error}") from None
+
+
+def resolve(workbook: Workbook, out: Path, source: str | None, pairs: Sequence[Sequence[str]]) -> Settings:
+    defaults = {name: value for path in workbook.all_notebooks for name, value in declared(path).items()}
+    known = {name: value for name, value in defaults.items() if name not in ("out", "source")}
+    asked = {}
+    for name, text in pairs:
+        if name in ("out", "source"):
+            raise AssayError(f"Give {name} as --{name}, not with -p.")
+        if name not in known:
+            raise AssayError(
+                f"The {workbook.name} workbook has no parameter {name!r}. {nearest(name, known)}"
+            )
+        asked[name] = _typed(name, text, known[name])
+    last = Settings.of(out) or Settings(workbook.source or SAMPLE)
+    chosen = Settings(last.source if source is None else _located(source))
+    kept = last.parameters if chosen.location == last.location else {}
+    return Settings(chosen.source, {name: value for name, value in (kept | asked).items() if name in known})
+
+
+def _located(source: str) -> str:
+    """The kernel starts in another folder, so a path is made absolute here."""
+    if source in (SAMPLE, "download") or "://" in source:
+        return source
+    path = Path(source).expanduser()
+    if not source or not path.exists():
+        raise AssayError(
+            f"The source {source!r} is no folder or file. Give sample, download, a folder or a URL."
+        )
+    return str(path.resolve())
+
+
+def _typed(name: str, text: str, default: Any) -> Any:
+    """A value of the default's type, so that `-p tag 007` stays text and `-p objects false` is false."""
+    try:
+        match default:
+            case str():
+                return text
+            case bool():
+                return _TRUTH[text.lower()]
+            case int():
+                return int(text)
+            case float():
+                number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+                if not math.isfinite(number):
+                    raise ValueError(text)
+                return number
+    except (KeyError, ValueError):
+        kind = {bool: "true or false", int: "a whole number", float: "a number"}[type(default)]
+        raise AssayError(f"The parameter {name} takes {kind}, not {text!r}.") from None
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text

@@ -1,0 +1,40 @@
+"""`assay refresh`: rewrite the outputs that a workbook's notebooks carry in git, from its sample."""
+
+import tempfile
+from pathlib import Path
+
+import nbformat
+
+from assay.core.errors import AssayError
+from assay.core.files import write_text
+from assay.core.workbook import Workbook
+from assay.runner.kernel import Kernel
+from assay.runner.parameters import read_notebook
+from assay.runner.progress import Progress
+from assay.runner.redaction import redactor
+
+
+def refresh(workbook: Workbook) -> None:
+    """Run every notebook with its defaults in an empty output folder, just as nbval will."""
+    if workbook.source not in (None, "sample"):
+        raise AssayError(
+            f"The {workbook.name} workbook reads your own files, and stored outputs would put their rows"
+            " in git. Use `assay run`: it keeps the executed notebooks in the output folder."
+        )
+    workbook.require_editable()
+    with tempfile.TemporaryDirectory() as out:
+        redact = redactor(workbook, Path(out).resolve(), "sample")
+        for path in workbook.all_notebooks:
+            progress = Progress(path.stem)
+            kernel = Kernel(path, {"ASSAY_OUT": out})
+            failure = kernel.run({}, progress.cell)
+            progress.finish("failed" if failure else "passed", 0)
+            if failure:
+                raise AssayError(
+                    f"{failure.message}\n  {path.name}, cell {failure.cell}. It is left as it was."
+                )
+            stored = read_notebook(path)
+            for cell, executed in zip(stored.cells, redact(kernel.notebook).cells, strict=True):
+                if cell.cell_type == "code":
+                    cell.outputs, cell.execution_count = executed.outputs, executed.execution_count
+            write_text(path, nbformat.writes(stored) + "\n")

@@ -1,0 +1,49 @@
+"""The source and parameters that an output folder remembers from its last good run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from assay.core import urls
+from assay.core.files import read_json, write_json
+from assay.record import published_records
+
+SAMPLE = "sample"
+
+
+def location_of(source: str | Path) -> str:
+    """A source as it is remembered: a keyword, a URL without its secrets, or an absolute path."""
+    if source in ("sample", "download"):
+        return str(source)
+    if urls.is_url(str(source)):
+        return urls.Address.parse(str(source)).shown.rstrip("/")
+    return str(Path(source).expanduser().resolve())
+
+
+@dataclass(frozen=True)
+class Settings:
+    source: str = SAMPLE
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def location(self) -> str:
+        return location_of(self.source)
+
+    @property
+    def is_remote(self) -> bool:
+        return self.source == "download" or urls.is_url(self.source)
+
+    def remember(self, out: Path) -> None:
+        write_json(out / "settings.json", {"source": self.location, "parameters": self.parameters})
+
+    @classmethod
+    def of(cls, out: Path) -> "Settings | None":
+        stored = read_json(out / "settings.json")
+        last = cls(**stored) if stored else None
+        if last and last.source != SAMPLE:
+            return last
+        # Real data that JupyterLab or a half-finished run put in bronze must not give way to the sample.
+        bronze = published_records(out, ("bronze",)).get("bronze")
+        if bronze and bronze.source and not bronze.source["invented"]:
+            return cls(bronze.source["location"], bronze.parameters)
+        return last

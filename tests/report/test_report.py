@@ -1,0 +1,89 @@
+"""What the report says, from records that are made in this process."""
+
+import html
+import re
+import uuid
+
+import nbformat
+import pytest
+from nbformat import v4
+
+import assay
+from assay import report
+from assay.checks import not_null
+from assay.core.files import write_json
+from assay.record import published_records
+from support import MARKUP
+
+
+@pytest.fixture
+def out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def publish(out, select, name="bronze", missing=None):
+    layer = assay.open_layer(name, out)
+    layer.execute(f"CREATE TABLE {name}.t AS {select}")
+    layer.check("t", not_null("v", severity="warn"))
+    layer.publish()
+    if missing is not None:
+        columns = [{"name": "v", "missing": missing}]
+        write_json(
+            out / "profile.json",
+            {"tables": {f"{name}.t": {"build_id": layer.record.build_id, "columns": columns, "rows": 0}}},
+        )
+
+
+def page(out):
+    run = {"id": uuid.uuid4().hex, "status": "passed", "title": "Shop", "started_at": "2026-01-01T00:00:00"}
+    run |= {"seconds": 1, "source": None, "parameters": {}, "failure": None, "checks": []}
+    write_json(out / "run.json", run | {"notebooks": [{"name": "x", "status": "not run", "seconds": 0}]})
+    return report.write(out, str).read_text(encoding="utf-8")
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup.partition("<body>")[2])).split())
+
+
+def test_the_verdict_counts_what_published_layers_carry(out):
+    assert "Nothing has been checked yet" in words(page(out))
+    publish(out, "SELECT 1 AS v")
+    assert "The data passed every check, 1 in all" in words(page(out))
+    publish(out, "SELECT NULL::INTEGER AS v")
+    assert "0 of 1 check passed, and 1 gave a warning" in words(page(out))
+
+
+def test_changes_in_rows_schema_missing_values_and_verdicts_are_listed(out):
+    publish(out, "SELECT range AS v, 1 AS old FROM range(4)", missing=0)
+    assert "first run" in words(page(out))
+    assert "has changed since the run of" in words(page(out))
+    publish(out, "SELECT nullif(range, 0)::INTEGER AS v FROM range(5)", missing=1)
+    said = words(page(out))
+    for change in [
+        "rows 4 5 (+25.0%)",
+        "column v BIGINT INTEGER",
+        "column old INTEGER absent",
+        "missing in v 0% 20.0%",
+        "check not_null(v) pass warn",
+    ]:
+        assert f"bronze.t {change}" in said
+
+
+def test_what_describes_an_earlier_build_is_left_out(out):
+    publish(out, "SELECT 1 AS v")
+    publish(out, "FROM bronze.t", "silver", missing=0)
+    builds = {layer: record.build_id for layer, record in published_records(out).items()}
+    cells = [v4.new_markdown_cell(f"# Why?\nBecause **so**. {MARKUP}"), v4.new_code_cell("secret_code()")]
+    (out / "notebooks").mkdir()
+    notebook = v4.new_notebook(cells=cells, metadata={"assay": {"status": "passed", "builds": builds}})
+    nbformat.write(notebook, out / "notebooks" / "50_analysis.ipynb")
+
+    first = page(out)
+    assert "<h3>Why?</h3>" in first and "complete" in words(first)
+    assert "secret_code" not in first and "onerror" not in first
+
+    publish(out, "SELECT 2 AS v")
+    assert "Silver is older than its input" in words(page(out))
+    publish(out, "FROM bronze.t", "silver")
+    assert not re.search("Why|complete|older than", words(page(out)))

@@ -1,0 +1,113 @@
+"""Events, in the file and on a loopback server that answers as Marquez does."""
+
+import json
+import os
+import socket
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from assay.core.workbook import Workbook
+from assay.runner import openlineage
+from assay.runner.lineage_events import WorkbookRun
+from openlineage_rules import valid_runs, validator
+from support import edit_notebook, last_run
+
+
+@contextmanager
+def marquez(status=201):
+    """With no status, it never answers."""
+    received, over = [], threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            received.append((self.path, self.headers["Authorization"], body))
+            if status is None:
+                return over.wait()
+            self.send_response(status)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}", received
+        over.set()
+        server.shutdown()
+
+
+def test_a_run_is_told_to_the_file_and_the_server_and_so_is_a_failure(shop):
+    model = "AS FROM clean_orders"
+    comments = "; COMMENT ON TABLE silver.orders IS 'One row per order.';"
+    comments += " COMMENT ON COLUMN silver.orders.id IS 'Its id.'"
+    edit_notebook(shop.notebooks / "20_silver.ipynb", model, model + comments)
+    with marquez() as (address, received):
+        settings = {"OPENLINEAGE_URL": f"http://{address}", "OPENLINEAGE_API_KEY": "hunter2", "NO_PROXY": "*"}
+        said = shop.run("--source", shop.deliver("1,tea,2", "2,jam,3"), env=os.environ | settings)
+
+    runs = valid_runs(shop.out)
+    assert list(runs) == ["shop", "shop.bronze.orders", "shop.silver.quarantine", "shop.silver.orders"]
+    assert [request[:2] for request in received] == [("/api/v1/lineage", "Bearer hunter2")] * 8
+    assert "OpenLineage" not in said and "hunter2" not in said + (shop.out / "lineage.jsonl").read_text()
+    (file,) = runs["shop.bronze.orders"][1]["inputs"]
+    assert (file["namespace"], file["name"]) == ("file", str(shop.data / "orders.csv"))
+    end = runs["shop.silver.orders"][1]
+    assert end["run"]["facets"]["parent"]["run"]["runId"] == last_run(shop.out)["id"]
+    assert "TRY_CAST(price AS DOUBLE)" in end["job"]["facets"]["sql"]["query"]
+    (bronze,), (output,) = end["inputs"], end["outputs"]
+    assert bronze["name"] == runs["shop.bronze.orders"][1]["outputs"][0]["name"] == "bronze.main.orders"
+    assert output["outputFacets"]["outputStatistics"]["rowCount"] == 2
+    facets = output["facets"]
+    assert facets["documentation"]["description"] == "One row per order."
+    assert (
+        facets["schema"]["fields"][0].items()
+        >= {"name": "id", "type": "INTEGER", "description": "Its id."}.items()
+    )
+    assert [field["field"] for field in facets["columnLineage"]["fields"]["price"]["inputFields"]] == [
+        "price"
+    ]
+    assert [a["success"] for a in facets["dataQualityAssertions"]["assertions"]] == [True, True, False]
+    for right, wrong in [
+        ('"rowCount": 2', '"rowCount": "2"'),
+        ('"COMPLETE"', '"DONE"'),
+        ('"field": ', '"column": '),
+        ('"runId": "', '"runId": "x'),
+        ("+00:00", ""),
+        ('"_producer": "urn:', '"_producer": " '),
+        ('"outputStatistics"', '"schema"'),
+    ]:
+        assert not validator().is_valid(json.loads(json.dumps(end).replace(right, wrong))), wrong
+
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "max_value=100", "max_value=2")
+    shop.run(expect=1)
+    ends = {name: end for name, (_, end) in valid_runs(shop.out).items()}
+    assert {name: end["eventType"] for name, end in ends.items()} == dict.fromkeys(
+        ["shop", "shop.silver.quarantine", "shop.silver.orders"], "FAIL"
+    )
+    assert "accepted_range(price)" in ends["shop.silver.orders"]["run"]["facets"]["errorMessage"]["message"]
+
+    edit_notebook(shop.notebooks / "20_silver.ipynb", model, "AS SELECT nothing_such FROM clean_orders")
+    shop.run(expect=2)
+    assert "nothing_such" in valid_runs(shop.out)["shop.silver.orders"][1]["job"]["facets"]["sql"]["query"]
+
+
+@pytest.mark.parametrize("server", ["refusing", "slow", "dead"])
+def test_a_bad_server_costs_one_warning_that_keeps_the_password(shop, monkeypatch, capfd, server):
+    monkeypatch.setattr(openlineage, "GRACE", 30 if server == "refusing" else 0.5)
+    monkeypatch.setenv("NO_PROXY", "*")
+    with marquez(401 if server == "refusing" else None) as (address, _), socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}" if server == "dead" else address
+        monkeypatch.setenv("OPENLINEAGE_URL", f"http://ann:hunter2@{address}")
+        run = WorkbookRun(Workbook.at(shop.root), shop.out, "0b0e1f4e-7c0f-4d0c-9d57-3f1f5f3f9a11", 0)
+        openlineage.EventLog(run).close(None)
+
+    (warning,) = capfd.readouterr().err.splitlines()
+    assert warning.startswith("! OpenLineage events were not all sent") and "hunter2" not in warning
+    assert ("answered 401" in warning) == (server == "refusing")
+    assert list(valid_runs(shop.out)) == ["shop"]

@@ -1,0 +1,77 @@
+"""What an output folder remembers, and what is kept out of it."""
+
+import pytest
+
+from assay import AssayError
+from assay.core.workbook import Workbook
+from assay.runner.parameters import resolve
+from assay.runner.redaction import redactor
+from assay.sources.settings import Settings
+from support import write_notebook
+
+
+@pytest.fixture
+def workbook(shop):
+    write_notebook(
+        shop.notebooks / "30_gold.ipynb", "tag = 'a'\nobjects: bool = True\nyear = 2020\nsince = None"
+    )
+    return Workbook.at(shop.root)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("tag", "007", "007"),
+        ("objects", "False", False),
+        ("year", "2021", 2021),
+        ("max_rejected", "10%", 0.1),
+        ("since", "2020-01-01", "2020-01-01"),
+        ("since", "3", 3),
+    ],
+)
+def test_a_parameter_takes_the_type_of_its_default(shop, workbook, name, text, value):
+    (got,) = resolve(workbook, shop.out, None, [(name, text)]).parameters.values()
+    assert (got, type(got)) == (value, type(value))
+
+
+def test_parameters_stay_with_their_source(shop, workbook):
+    assert resolve(workbook, shop.out, None, []) == Settings("sample", {})
+    Settings(str(shop.data), {"year": 1999, "gone": 1}).remember(shop.out)
+
+    assert resolve(workbook, shop.out, None, [("tag", "b")]) == Settings(
+        str(shop.data), {"year": 1999, "tag": "b"}
+    )
+    assert resolve(workbook, shop.out, f"{shop.data}/", []).parameters == {"year": 1999}
+    assert resolve(workbook, shop.out, "sample", []) == Settings("sample", {})
+
+
+def test_credentials_are_neither_remembered_nor_shared(shop, workbook):
+    url = "https://ann:hunter2@data.example/imdb?token=hunter3"
+    Settings(url).remember(shop.out)
+
+    assert "hunter" not in (shop.out / "settings.json").read_text()
+    assert redactor(workbook, shop.out, url)({"cell": [f"source = '{url}'"]}) == {
+        "cell": ["source = 'https://data.example/imdb'"]
+    }
+
+
+def test_only_whole_paths_are_redacted(shop, workbook):
+    redact = redactor(workbook, shop.out, "/data")
+    text = f"{shop.out}/run.json /data/x.tsv /database https://example.org/data/x"
+    assert redact(text) == "[out]/run.json [source]/x.tsv /database https://example.org/data/x"
+
+
+def test_parameters_keep_their_paths_and_tokens_too(shop, workbook):
+    given = ["/srv/clients/acme/rates.csv", "https://feed.example/x?token=hunter2", 3]
+    assert redactor(workbook, shop.out, "sample", *given)(given) == [
+        "[folder]/rates.csv",
+        "https://feed.example/x",
+        3,
+    ]
+
+
+def test_a_damaged_file_is_named(shop, workbook):
+    shop.out.mkdir()
+    (shop.out / "settings.json").touch()
+    with pytest.raises(AssayError, match="settings.json is damaged. Delete it"):
+        resolve(workbook, shop.out, None, [])
