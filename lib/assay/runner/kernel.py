@@ -14,7 +14,7 @@ import papermill
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
-from nbclient.exceptions import DeadKernelError
+from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
@@ -50,6 +50,7 @@ class Kernel:
         self.notebook: NotebookNode = read_notebook(notebook)
         self.cell: int | None = None
         self.is_interrupted = False
+        self.client: PapermillNotebookClient | None = None
         self.private = tempfile.TemporaryDirectory(prefix="assay-")
         private = self.private.name
         self.manager = AsyncKernelManager(
@@ -76,14 +77,25 @@ class Kernel:
         self.stop()
 
     def stop(self) -> None:
-        if self.manager.has_kernel:
-            run_sync(self.manager.shutdown_kernel)(now=True)
+        if self.manager.has_kernel:  # one that ran cells gets the time to close their files
+            run_sync(self.manager.shutdown_kernel)(now=self.client is None)
+        if self.client and self.client.kc:
+            self.client.kc.stop_channels()
+        self.client = None
         self.private.cleanup()
 
     def run(
-        self, parameters: dict[str, Any], on_cell: Callable[[int, int], None], stderr: TextIO | None = None
+        self,
+        parameters: dict[str, Any],
+        on_cell: Callable[[int, int], None],
+        stderr: TextIO | None = None,
+        before: str = "",
+        after: str = "",
     ) -> Failure | None:
-        """Afterwards `notebook` holds the outputs, as far as it got."""
+        """Afterwards `notebook` holds the outputs, as far as it got.
+
+        `before` and `after` are Python that leaves no trace in it. `after` runs only if the cells passed.
+        """
 
         def starting(cell: NotebookNode, cell_index: int) -> None:
             # Count cells as the reader's notebook has them, without the one that papermill adds.
@@ -110,8 +122,11 @@ class Kernel:
                 stderr_file=stderr,
                 kernel=self,
                 on_cell_start=starting,
+                before=before,
             )
-        except papermill.PapermillExecutionError as error:
+            self.cell = None
+            self.execute_silently(after)
+        except (papermill.PapermillExecutionError, CellExecutionError) as error:
             return self._failure(error)
         except DeadKernelError:
             return Failure("Interrupted." if self.is_interrupted else _DIED, self.cell)
@@ -125,12 +140,18 @@ class Kernel:
                 signal.signal(number, signal.default_int_handler)
         return Failure("Interrupted.") if self.is_interrupted else None
 
+    def execute_silently(self, code: str) -> None:
+        if code and self.client:
+            reply = self.client.wait_for_reply(self.client.kc.execute(code, silent=True))["content"]
+            if reply["status"] != "ok":
+                raise CellExecutionError("", reply["ename"], reply["evalue"])
+
     def _interrupt(self, *_: object) -> None:
         self.is_interrupted = True
         if process := getattr(self.manager.provisioner, "process", None):
             process.kill()
 
-    def _failure(self, error: papermill.PapermillExecutionError) -> Failure:
+    def _failure(self, error: papermill.PapermillExecutionError | CellExecutionError) -> Failure:
         is_ours = error.ename in ("AssayError", "CheckFailed")
         message = error.evalue if is_ours else f"{error.ename}: {error.evalue}".removesuffix(": ")
         is_check = error.ename in ("CheckFailed", "AssertionError")
@@ -145,16 +166,19 @@ class StartedKernel(Engine):
     def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, **options: Any) -> None:
         kernel: Kernel = options["kernel"]
         kernel.notebook = nb_man.nb
-        client = PapermillNotebookClient(
+        kernel.client = client = PapermillNotebookClient(
             nb_man,
             km=kernel.manager,
             stderr_file=options["stderr_file"],
             on_cell_start=options["on_cell_start"],
             startup_timeout=300,
+            shell_timeout_interval=1,
             record_timing=False,
             store_widget_state=False,
         )
-        client.execute(cleanup_kc=True)
+        client.start_new_kernel_client()
+        kernel.execute_silently(options["before"])
+        client.execute()
 
 
 papermill_engines.register("assay", StartedKernel)
