@@ -10,6 +10,8 @@ from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 
 Connection = duckdb.DuckDBPyConnection
+# The oldest DuckDB that opens our files. BI tools embed 1.4 and 1.5, which refuse the default format.
+STORAGE_VERSION = "v1.4.0"
 
 
 def open_connection(spill: Path | None = None) -> Connection:
@@ -33,6 +35,8 @@ def memory_limit(con: Connection) -> float:
 def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) -> None:
     # A quarter of DuckDB's usual group is compressed while still in the processor's cache.
     options = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 30720"
+    if not read_only and not path.exists():  # a file that exists keeps its format
+        options += f", STORAGE_VERSION {literal(STORAGE_VERSION)}"
     try:
         con.execute(f"ATTACH {literal(str(path))} AS {quote(name)} ({options})")
     except duckdb.Error as error:
@@ -40,6 +44,12 @@ def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) ->
         if "set lock" in str(error):
             hint = " Another program has it open for writing: close it there."
         raise AssayError(f"{path.name} cannot be opened.{hint}\n{error}") from None
+
+
+def has_newer_storage(con: Connection, name: str) -> bool:
+    """Whether an attached file has a format that the oldest DuckDB we write for would refuse."""
+    sql = f"SELECT tags['storage_version'] FROM duckdb_databases() WHERE database_name = {literal(name)}"
+    return one(con, sql)[0] != f"{STORAGE_VERSION}+"
 
 
 def one(con: Connection, sql: str) -> tuple[Any, ...]:

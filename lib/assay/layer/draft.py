@@ -6,8 +6,11 @@ import uuid
 import weakref
 from pathlib import Path
 
+import duckdb
 from filelock import FileLock, Timeout
 
+from assay.core import database
+from assay.core.sql_text import quote
 from assay.record import layer_file
 
 
@@ -38,6 +41,7 @@ class Draft:
     """A private folder inside the output folder, for one layer's file and DuckDB's spill."""
 
     def __init__(self, out: Path, layer: str) -> None:
+        self.layer = layer
         self.folder = out / ".drafts" / f"{layer}-{uuid.uuid4().hex[:12]}"
         self.file = layer_file(self.folder, layer)
         self.target = layer_file(out, layer)
@@ -49,12 +53,41 @@ class Draft:
         self.discard = weakref.finalize(self, _remove, self.folder, owner)
 
     def copy_published(self) -> None:
+        """Start from all that is published, in the format that older DuckDBs read if that can hold it."""
+        with database.open_connection(self.folder / "spill") as con:
+            database.attach(con, self.target, "published")
+            if database.has_newer_storage(con, "published"):
+                database.attach(con, self.file, self.layer, read_only=False)
+                try:
+                    con.execute(f"COPY FROM DATABASE published TO {quote(self.layer)}")
+                    con.execute(f"CHECKPOINT {quote(self.layer)}")
+                    return
+                except (
+                    duckdb.InvalidInputException,
+                    duckdb.BinderException,
+                    duckdb.CatalogException,
+                ) as error:
+                    print(f"{self.target.name} stays in a format that needs DuckDB 2.0. {error}")
         shutil.copyfile(self.target, self.file)
 
     def publish(self) -> None:
         """Rename the file into place. DuckDB must have closed it, or its last writes would be lost."""
+        self._tell_of_newer_types()
         with self.file.open("rb+") as file:
             os.fsync(file.fileno())
         # A log left by a program that wrote to the old file would make the new one unopenable.
         self.target.with_name(f"{self.target.name}.wal").unlink(missing_ok=True)
         self.file.replace(self.target)
+
+    def _tell_of_newer_types(self) -> None:
+        """DuckDB refuses to store its other new types in the older format, but lets this one through."""
+        with database.open_connection() as con:
+            database.attach(con, self.file, self.layer)
+            for table, column in con.execute(
+                "SELECT table_name, column_name FROM duckdb_columns()"
+                " WHERE NOT internal AND contains(data_type, 'TIMESTAMPTZ_NS') ORDER BY ALL"
+            ).fetchall():
+                print(
+                    f"{self.layer}.{table}.{column} holds TIMESTAMPTZ_NS, so {self.target.name} needs"
+                    " DuckDB 2.0. Cast it to TIMESTAMPTZ, and 1.4 and 1.5 open the file too."
+                )
