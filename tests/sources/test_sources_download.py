@@ -3,15 +3,17 @@
 import gzip
 import random
 import threading
+import zlib
 from base64 import b64encode
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from assay import AssayError
 from assay.core.options import Options
-from assay.sources import Publisher, download, fetch
+from assay.sources import Publisher, archives, download, fetch, requesting
 
 NAME = "t.csv.gz"
 OLD, NEW = (gzip.compress(random.Random(seed).randbytes(300_000)) for seed in (1, 2))
@@ -32,10 +34,20 @@ class Handler(BaseHTTPRequestHandler):
             status, body = 304, b""
         elif asked["Range"] and server.resumes(asked["If-Range"], modified):
             start = int(asked["Range"].removeprefix("bytes=").rstrip("-"))
-            headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
-            status, body = 206, body[start:]
-        self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body)}.items():
+            rest, total = body[start:][: server.longest_range], len(body) if server.states_length else "*"
+            span = f"{start}-{start + len(rest) - 1}" if rest else "*"
+            headers["Content-Range"] = f"bytes {span}/{total if rest else len(body)}"
+            status, body = server.range_status if rest else 416, rest
+        if fault in ("cut", "cut quietly"):
+            body = body[: len(body) // 2]
+        if fault == "too much":
+            body += b"more"
+        if fault != "cut quietly" and (server.states_length or status != 200):
+            headers["Content-Length"] = len(body)
+        elif fault == "drop":  # a chunk that stops early
+            headers["Transfer-Encoding"], body = "chunked", b"%x\r\n%s" % (99_999, body)
+        self.send_response_only(status)
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
         if fault == "drop and change":
@@ -50,11 +62,12 @@ class Handler(BaseHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "PAUSES", (0, 0))
+    monkeypatch.setattr(requesting, "PAUSES", (0, 0))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.body, server.modified, server.headers = OLD, 1_700_000_000, {}
         server.faults, server.requests, server.finished = [], [], threading.Event()
         server.resumes = lambda wanted, present: wanted == present
+        server.longest_range, server.states_length, server.range_status = None, True, 206
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -127,6 +140,65 @@ def test_refused_range_starts_again(server, tmp_path):
     assert held(tmp_path) == [OLD]
 
 
+@pytest.mark.parametrize("states_length", [True, False])
+@pytest.mark.parametrize("status", [206, 200])
+def test_ranges_shorter_than_the_rest_are_followed_to_the_end(server, tmp_path, states_length, status):
+    server.faults, server.longest_range = ["drop"], 40_000
+    server.states_length, server.range_status = states_length, status
+    get(server.url, name="t.csv")  # no checksum would give it away
+    assert held(tmp_path, "t.csv") == [OLD]
+    assert all("Range" in request for request in server.requests[1:]) and len(server.requests) > 5
+
+
+@pytest.mark.parametrize("fault", ["cut", "cut quietly", "too much"])
+def test_a_range_that_is_not_as_long_as_it_says_is_not_the_end(server, tmp_path, fault):
+    server.faults = ["drop", fault]
+    get(server.url, name="t.csv")
+    assert held(tmp_path, "t.csv") == [OLD]
+
+
+def test_a_file_of_another_length_under_the_same_date_is_not_spliced(server, tmp_path):
+    server.faults = ["drop", 404]
+    with pytest.raises(AssayError):
+        get(server.url, name="t.csv")
+    server.body = NEW + b"longer"
+    get(server.url, name="t.csv")
+    assert held(tmp_path, "t.csv") == [server.body]
+
+
+@pytest.fixture
+def whole_part(server, tmp_path, monkeypatch):
+    """What a run leaves if it is stopped while it verifies the archive."""
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(archives, "verify", interrupt)
+        get(server.url)
+    return next(tmp_path.rglob("*.part"))
+
+
+@pytest.mark.parametrize("knows_ranges", [True, False])
+def test_a_complete_part_is_verified_and_not_fetched_again(server, whole_part, tmp_path, knows_ranges):
+    server.body, server.resumes = bytes(len(OLD)), lambda *_: knows_ranges
+    get(server.url)
+    assert held(tmp_path) == [OLD] and len(server.requests) == 2
+
+
+def test_a_complete_part_that_is_damaged_is_fetched_again(server, whole_part, tmp_path):
+    whole_part.write_bytes(OLD[:-8] + bytes(8))
+    get(server.url)
+    assert held(tmp_path) == [OLD]
+
+
+@pytest.mark.parametrize("resumes", [str.__eq__, lambda *_: True])
+def test_a_complete_part_of_an_older_file_is_fetched_again(server, whole_part, tmp_path, resumes):
+    server.body, server.modified, server.resumes = NEW, server.modified + 1, resumes
+    get(server.url)
+    assert held(tmp_path) == [NEW]
+
+
 def test_only_a_changed_file_is_sent_again(server, tmp_path, capsys):
     first = get(server.url)
     assert get(server.url) == first
@@ -166,8 +238,11 @@ def test_one_origins_file_is_not_taken_for_anothers(server, tmp_path, monkeypatc
 @pytest.mark.parametrize(("status", "tries"), [(404, 1), (403, 1), (500, 3)])
 def test_error_status_stops_the_fetch(server, tmp_path, status, tries):
     server.faults = [status] * 9
-    with pytest.raises(AssayError, match=f"{NAME} could not be downloaded from {server.url}.* {status}"):
+    with pytest.raises(
+        AssayError, match=f"{NAME} could not be downloaded from {server.url}.* {status}"
+    ) as refusal:
         get(server.url)
+    assert refusal.type is AssayError  # the terminal would show another type's name
     assert len(server.requests) == tries
     assert not held(tmp_path) and not held(tmp_path, "source.json")
 
@@ -178,8 +253,33 @@ def test_passing_error_is_tried_again(server, tmp_path):
     assert held(tmp_path) == [OLD]
 
 
+@pytest.mark.parametrize(
+    ("status", "asked", "waited"),
+    [
+        (429, "7", 7),
+        (403, "7", 7),
+        (503, formatdate(1_700_000_090, usegmt=True), 90),
+        (503, formatdate(1_600_000_000, usegmt=True), 0),
+        (503, "soon", 0),
+    ],
+)
+def test_retry_after_is_waited_for(server, tmp_path, monkeypatch, status, asked, waited):
+    monkeypatch.setattr(requesting, "time", SimpleNamespace(sleep=(pauses := []).append))
+    server.faults = [status]
+    server.headers = {"Retry-After": asked, "Date": formatdate(1_700_000_000, usegmt=True)}
+    get(server.url)
+    assert (pauses, held(tmp_path)) == ([waited], [OLD])
+
+
+def test_a_long_retry_after_stops_the_fetch_at_once(server):
+    server.faults, server.headers = [429], {"Retry-After": "3600"}
+    with pytest.raises(AssayError, match="429 Too Many Requests, and asks to wait 3,600 s"):
+        get(server.url)
+    assert len(server.requests) == 1
+
+
 def test_silent_server_times_out(server, monkeypatch):
-    monkeypatch.setattr(download, "TIMEOUT", 0.05)
+    monkeypatch.setattr(requesting, "TIMEOUT", (0.05, 0.05))
     server.faults = ["silence"] * 3
     with pytest.raises(AssayError, match="did not answer in time, after 3 tries"):
         get(server.url)
@@ -206,6 +306,28 @@ def test_content_encoding_leaves_the_file_as_its_name_says(server, tmp_path, nam
     server.headers = {"Content-Encoding": "gzip"}
     get(server.url, name=name)
     assert held(tmp_path, name) == [expected]
+
+
+@pytest.mark.parametrize("fault", ["cut", "cut quietly"])
+@pytest.mark.parametrize(
+    ("encoding", "body"),
+    [("gzip", OLD), ("gzip", gzip.compress(b"") + OLD), ("deflate", zlib.compress(gzip.decompress(OLD)))],
+    ids=["gzip", "two members", "deflate"],
+)
+def test_a_cut_encoded_body_is_never_taken_for_the_file(server, tmp_path, fault, encoding, body):
+    server.body, server.headers, server.faults = body, {"Content-Encoding": encoding}, [fault] * 4
+    with pytest.raises(AssayError, match="cut short, after 3 tries"):
+        get(server.url, name="t.csv")
+    assert not held(tmp_path, "t.csv")
+    get(server.url, name="t.csv")
+    assert held(tmp_path, "t.csv") == [gzip.decompress(OLD)]
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("gzip", "damaged"), ("br", "the encoding br")])
+def test_a_body_that_cannot_be_decoded_is_refused(server, encoding, message):
+    server.body, server.headers = OLD[:-8] + bytes(8), {"Content-Encoding": encoding}
+    with pytest.raises(AssayError, match=message):
+        get(server.url, name="t.csv")
 
 
 def test_credentials_reach_the_server_and_nothing_else(server, tmp_path, capsys):

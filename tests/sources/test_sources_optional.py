@@ -119,11 +119,12 @@ def server(tmp_path, monkeypatch):
     class Handler(SimpleHTTPRequestHandler):
         def do_GET(self):
             self.server.requests.append(self.path)
-            self.send_error(403) if self.path in self.server.forbidden else super().do_GET()
+            status = self.server.statuses.get(self.path)
+            self.send_error(status) if status else super().do_GET()
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "in")) as server:
-        server.requests, server.forbidden, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
+        server.requests, server.statuses, server.url = [], {}, f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -138,11 +139,20 @@ def test_a_404_is_remembered_until_the_server_is_asked_again(server):
     assert get(server.url).missing == get(None).missing == {"tags": "tags.csv"}
 
 
-def test_only_a_404_of_an_optional_file_is_forgiven(server):
-    with pytest.raises(AssayError, match="tags.csv could not be downloaded.*404"):
+@pytest.mark.parametrize("status", [403, 404, 410])
+def test_an_optional_file_that_the_server_does_not_give_is_missing(server, status, capsys):
+    server.statuses["/tags.csv"] = status
+    build(server.url)
+    checks = published_records(Path("out"))["bronze"].checks
+    assert ["tags.csv" in check["detail"] for check in checks if check["status"] == "warn"] == [True]
+    assert f"tags.csv counts as missing: the server answered {status}" in capsys.readouterr().err
+    with pytest.raises(AssayError, match=f"tags.csv could not be downloaded.*{status}"):
         get(server.url, optional=["films"])
-    server.forbidden.append("/tags.csv")
-    with pytest.raises(AssayError, match="tags.csv could not be downloaded.*403"):
+
+
+def test_no_other_refusal_of_an_optional_file_is_forgiven(server):
+    server.statuses["/tags.csv"] = 401
+    with pytest.raises(AssayError, match="tags.csv could not be downloaded.*401"):
         get(server.url)
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from assay.core.errors import AssayError
 
@@ -24,6 +24,23 @@ def folder_name(location: str) -> str:
 
 
 @dataclass(frozen=True)
+class Paged:
+    """A CSV that comes `rows` at a time. `limit` and `offset` are the server's names for those parameters.
+
+    The `url` must ask for the rows in a fixed order, or pages could overlap.
+    """
+
+    url: str = field(repr=False)
+    limit: str = "limit"
+    offset: str = "offset"
+    rows: int = 500_000
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rows, int) or self.rows < 1:
+            raise AssayError(f"A page has at least one row, not {self.rows!r}.")
+
+
+@dataclass(frozen=True)
 class Address:
     """`shown` has no credentials and no query. Addresses with the same `identity` name the same file."""
 
@@ -31,9 +48,13 @@ class Address:
     identity: str
     query: str = field(repr=False)
     auth: tuple[str, str] | None = field(repr=False)
+    paging: Paged | None = None
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str | Paged) -> "Address":
+        if isinstance(url, Paged):
+            plain = cls.parse(url.url)
+            return replace(plain, identity=digest(f"pages of {plain.identity}"), paging=url)
         try:
             parts = urlsplit(url)
             # A password with a bare slash is read as a port, and would be shown as part of the host.
@@ -53,3 +74,8 @@ class Address:
         """A file under a base URL. There a query is an access token, which says nothing about the file."""
         shown = f"{self.shown.rstrip('/')}/{quote(name)}"
         return replace(self, shown=shown, identity=digest(shown))
+
+    def page(self, offset: int) -> "Address":
+        assert self.paging
+        window = urlencode({self.paging.limit: self.paging.rows, self.paging.offset: offset}, safe="$")
+        return replace(self, query=f"{self.query}&{window}".lstrip("&"), paging=None)

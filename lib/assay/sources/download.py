@@ -1,16 +1,14 @@
 """Downloads that resume, skip what is unchanged, and give a file its name only when it is whole."""
 
 import os
+import re
 import sys
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import requests
-import urllib3
 from filelock import FileLock
 from tqdm import tqdm
 
@@ -18,19 +16,11 @@ from assay.core.errors import AssayError
 from assay.core.files import read_json, write_json
 from assay.core.formatting import counted
 from assay.core.urls import Address
-from assay.sources import archives
+from assay.sources import archives, paging, requesting
+from assay.sources.downloaded_file import DownloadedFile, Note
+from assay.sources.requesting import Failure, Setback
 
-TIMEOUT = (15, 60)  # seconds to connect, and of silence
-PAUSES = (1, 2, 4, 8)  # seconds before each further try
-_PASSING = (408, 429, 500, 502, 503, 504)
-
-
-class _Setback(Exception):
-    """A failure that another try may get past."""
-
-
-class _NotFound(AssayError):
-    """The server has no such file."""
+_MISSING = (403, 404, 410)  # S3 answers 403 for a missing file to those who may not list its bucket
 
 
 def download_all(
@@ -46,17 +36,13 @@ def download_all(
             if reuse and name in optional and read_json(absence) == {"identity": address.identity}:
                 continue
             if reuse and download.held:
-                reused.append(download.held["checked"])
-            else:
-                try:
-                    download.run()
-                except _NotFound:
-                    if name not in optional:
-                        raise
-                    write_json(absence, {"identity": address.identity})
-                    continue
+                reused.append(download.held.checked)
+            elif download.run(is_optional=name in optional):
                 absence.unlink(missing_ok=True)
-            paths.append(download.path)
+            else:
+                write_json(absence, {"identity": address.identity})
+                continue
+            paths.append(folder / name)
     if reused:
         print(
             f"Reusing {counted(len(reused), 'file')} downloaded {_age(time.time() - min(reused))}."
@@ -72,147 +58,168 @@ def _age(seconds: float) -> str:
     return "just now"
 
 
-def _note_of(path: Path) -> Path:
-    """Where a file's origin and version are kept."""
-    return path.with_name(f".{path.name}.json")
-
-
-def _state(path: Path) -> list[int]:
-    return [path.stat().st_size, path.stat().st_mtime_ns]
-
-
 class _Download:
     def __init__(self, session: requests.Session, address: Address, path: Path) -> None:
-        self.session, self.address, self.path = session, address, path
-        self.part = path.with_name(f"{path.name}.part")
-        note = self._note(path)
-        self.held = note if note and note["state"] == _state(path) else {}
+        self.session, self.address, self.name = session, address, path.name
+        self.file = DownloadedFile(path, address.identity)
+        self.part = DownloadedFile(path.with_name(f"{path.name}.part"), address.identity)
+        note = self.file.note
+        self.held = note if note and note.state == self.file.state else None
 
-    def _note(self, path: Path) -> dict[str, Any]:
-        note = read_json(_note_of(path)) if path.exists() else None
-        return note if note and note["identity"] == self.address.identity else {}
+    def run(self, *, is_optional: bool) -> bool:
+        """False if the file is optional and the server does not have it."""
+        if not self._resumable():
+            self.part.discard()
+        left = self.part.size
+        try:
+            requesting.keep_trying(self.name, self._attempt, self._progress)
+        except Failure as failure:
+            # A file that began to arrive is not missing.
+            if is_optional and failure.status in _MISSING and self.part.size == left:
+                print(f"{self.name} counts as missing: {failure}.", file=sys.stderr)
+                return False
+            raise AssayError(
+                f"{self.name} could not be downloaded from {self.address.shown}: {failure}."
+            ) from None
+        return True
 
-    def _resumable(self) -> int:
-        """The bytes already here, if the server can tell whether they are of its present file."""
-        return self.part.stat().st_size if self._note(self.part).get("validator") else 0
+    def _resumable(self) -> Note | None:
+        """The note of the bytes already here, if the server can tell whether they are of its present file."""
+        note = self.part.note
+        return note if note and note.validator and self.part.size else None
 
-    def _failure(self, reason: object) -> AssayError:
-        return AssayError(f"{self.path.name} could not be downloaded from {self.address.shown}: {reason}.")
-
-    def run(self) -> None:
-        pauses, furthest = list(PAUSES), self._resumable()
-        while True:
-            try:
-                return self._attempt()
-            except _Setback as setback:
-                if self._resumable() > furthest:  # a poor line that still advances is worth staying on
-                    pauses, furthest = list(PAUSES), self._resumable()
-                if not pauses:
-                    raise self._failure(f"{setback}, after {len(PAUSES) + 1} tries") from None
-                print(f"{self.path.name}: {setback}. Trying again in {pauses[0]} s.", file=sys.stderr)
-                time.sleep(pauses.pop(0))
+    def _progress(self) -> int:
+        return self.part.size if self._resumable() or self.address.paging else 0
 
     def _attempt(self) -> None:
-        offset, address = self._resumable(), self.address
-        # The libraries' own messages quote the URL with its query, so none is passed on.
-        try:
-            with self.session.get(
-                address.shown,
-                params=address.query,
-                auth=address.auth,
-                headers=self._headers(offset),
-                stream=True,
-                timeout=TIMEOUT,
-            ) as response:
-                self._answer(response, offset)
-        except requests.exceptions.SSLError:
-            raise self._failure(
-                "no secure connection could be made; check the server's certificate"
-            ) from None
-        except (requests.Timeout, urllib3.exceptions.TimeoutError):
-            raise _Setback("the server did not answer in time") from None
-        except requests.ConnectionError:
-            raise _Setback("the server could not be reached") from None
-        except urllib3.exceptions.HTTPError:
-            raise _Setback("the connection dropped") from None
-        except OSError as error:  # a full disk, or the rest of requests' errors
-            raise self._failure(error.strerror or type(error).__name__) from None
-
-    def _headers(self, offset: int) -> dict[str, str]:
-        headers = {"Accept-Encoding": "identity"}  # ranges count the bytes as they are sent
-        if offset:
-            return {**headers, "Range": f"bytes={offset}-", "If-Range": self._note(self.part)["validator"]}
-        conditions = {"If-Modified-Since": self.held.get("modified"), "If-None-Match": self.held.get("etag")}
-        return headers | {name: value for name, value in conditions.items() if value}
-
-    def _answer(self, response: requests.Response, offset: int) -> None:
-        status = response.status_code
-        if status == 304 and self.held:
-            write_json(_note_of(self.path), {**self.held, "checked": time.time()})
-            print(f"{self.path.name} is unchanged on the server.")
-        elif status == 200 or (status == 206 and offset and self._continues(response, offset)):
-            self._receive(response, offset if status == 206 else 0)
+        if not self.address.paging:
+            while not self._request():
+                pass
+        elif paging.receive_pages(self.session, self.address, self.part, self.held):
             self._finish()
-        elif offset and status in (206, 416):
-            self._discard_part()
-            self._attempt()
         else:
-            reason = f"the server answered {status} {response.reason}".strip()
-            if status == 404:
-                raise _NotFound(str(self._failure(reason)))
-            raise _Setback(reason) if status in _PASSING else self._failure(reason)
+            self._confirm()
 
-    def _continues(self, response: requests.Response, offset: int) -> bool:
+    def _request(self) -> bool:
+        """Ask for what is lacking. False if it takes another request."""
+        begun = self._resumable()
+        with requesting.get(self.session, self.address, self._headers(begun)) as response:
+            status, (span, length) = response.status_code, _content_range(response)
+            if status == 200 and span and span != range(length or 0):  # some servers send a part as a 200
+                status = 206
+            if status == 304 and self.held:
+                self._confirm()
+                return True
+            if begun and self._is_all_here(response, begun):
+                try:
+                    self._finish()
+                except Failure:  # it was damaged on disk, and has been discarded
+                    return False
+                return True
+            if status == 200:
+                self._start(response)
+            elif begun and status == 206 and self._continues(response, begun):
+                if not self._resume(response, begun):
+                    return False
+            elif begun and status in (206, 416):
+                self.part.discard()
+                return False
+            else:
+                raise requesting.refusal(response)
+            self._finish()
+            return True
+
+    def _headers(self, begun: Note | None) -> dict[str, str]:
+        headers: dict[str, str | None] = {"Accept-Encoding": "identity"}  # ranges count the bytes as sent
+        if begun:
+            headers |= {"Range": f"bytes={self.part.size}-", "If-Range": begun.validator}
+        elif self.held:
+            headers |= {"If-Modified-Since": self.held.modified, "If-None-Match": self.held.etag}
+        return {name: value for name, value in headers.items() if value}
+
+    def _is_all_here(self, response: requests.Response, begun: Note) -> bool:
+        """Whether the part is the whole file, as when a run was stopped while it verified an archive."""
+        if response.status_code == 200:  # from a server that knows no ranges
+            return (_validator(response), response.raw.length_remaining) == (begun.validator, self.part.size)
+        _, length = _content_range(response)
+        return (
+            response.status_code == 416
+            and _validator(response) in (None, begun.validator)
+            and (length or begun.length) == self.part.size
+        )
+
+    def _continues(self, response: requests.Response, begun: Note) -> bool:
         """Some servers honour Range but not If-Range, and would splice two versions together."""
-        is_same_file = _validator(response) in (None, self._note(self.part)["validator"])
-        return is_same_file and response.headers.get("Content-Range", "").startswith(f"bytes {offset}-")
+        span, length = _content_range(response)
+        return (
+            _validator(response) in (None, begun.validator)
+            and len({length, begun.length} - {None}) <= 1
+            and span is not None
+            and span.start == self.part.size
+            and not self._needs_decoding(response)
+        )
 
-    def _receive(self, response: requests.Response, offset: int) -> None:
-        headers = response.headers
-        # Some servers call a .gz file "gzip-encoded"; any other file is wanted decoded.
-        is_encoded = headers.get("Content-Encoding", "identity") != "identity"
-        decode = is_encoded and archives.compression(self.path.name) != ".gz"
-        if not offset:
-            self._discard_part()
-            note = {
-                "identity": self.address.identity,
-                "modified": headers.get("Last-Modified"),
-                "etag": headers.get("ETag"),
-                "validator": None if decode else _validator(response),
-            }
-            write_json(_note_of(self.part), note)
-        length = None if decode else response.raw.length_remaining
-        total = offset + length if length else None
-        with (
-            self.part.open("ab") as file,
-            tqdm(
-                desc=self.path.name, total=total, initial=offset, unit="B", unit_scale=True, mininterval=1
-            ) as bar,
-        ):
-            for chunk in response.raw.stream(1 << 16, decode_content=decode):
-                bar.update(file.write(chunk))
-            file.flush()
-            os.fsync(file.fileno())
+    def _needs_decoding(self, response: requests.Response) -> bool:
+        """Some servers call a .gz file "gzip-encoded"; any other file is wanted decoded."""
+        return requesting.is_encoded(response) and archives.compression(self.name) != ".gz"
+
+    def _start(self, response: requests.Response) -> None:
+        decode = self._needs_decoding(response)
+        note = Note(
+            self.address.identity, response.headers.get("Last-Modified"), response.headers.get("ETag")
+        )
+        if not decode:
+            note = replace(note, validator=_validator(response), length=response.raw.length_remaining)
+        self.part.discard()
+        self.part.describe(note)
+        self.part.append(self._shown(requesting.body(response, decode=decode), note.length))
+
+    def _resume(self, response: requests.Response, begun: Note) -> bool:
+        """Whether the file is now whole. A server may send less than the rest."""
+        span, stated = _content_range(response)
+        before, length = self.part.size, stated or begun.length
+        self.part.append(self._shown(requesting.body(response, decode=False), length))
+        if span and self.part.size > min(span.stop, length or span.stop):
+            self.part.discard()
+            raise Setback("the server sent more bytes than it announced")
+        if self.part.size == before:
+            raise Setback("the server sent none of the rest")
+        return self.part.size == length
+
+    def _shown(self, chunks: Iterator[bytes], length: int | None) -> Iterator[bytes]:
+        with tqdm(
+            desc=self.name, total=length, initial=self.part.size, unit="B", unit_scale=True, mininterval=1
+        ) as bar:
+            for chunk in chunks:
+                yield chunk
+                bar.update(len(chunk))
+
+    def _confirm(self) -> None:
+        assert self.held
+        self.file.describe(replace(self.held, checked=time.time()))
+        print(f"{self.name} is unchanged on the server.")
 
     def _finish(self) -> None:
-        note = self._note(self.part)
+        note = self.part.note
         try:
-            if not self.part.stat().st_size:
+            if not note or not self.part.size:
                 raise AssayError("The server sent an empty file.")
-            archives.verify(self.part, self.path.name)
+            archives.verify(self.part.path, self.name)
         except AssayError as error:
-            self._discard_part()
-            raise self._failure(str(error).rstrip(".")) from None
-        with suppress(ValueError):  # without a date from the server, the file is dated today
-            modified = parsedate_to_datetime(note["modified"] or "").timestamp()
-            os.utime(self.part, (modified, modified))
-        self.part.replace(self.path)
-        write_json(_note_of(self.path), {**note, "state": _state(self.path), "checked": time.time()})
-        self._discard_part()
+            self.part.discard()
+            raise Failure(str(error).rstrip(".")) from None
+        if modified := requesting.seconds_of(note.modified):  # without it, the file is dated today
+            os.utime(self.part.path, (modified, modified))
+        self.part.path.replace(self.file.path)
+        self.file.describe(replace(note, state=self.file.state, checked=time.time()))
+        self.part.discard()
 
-    def _discard_part(self) -> None:
-        self.part.unlink(missing_ok=True)
-        _note_of(self.part).unlink(missing_ok=True)
+
+def _content_range(response: requests.Response) -> tuple[range | None, int | None]:
+    """The bytes that an answer holds, and the length of the whole file, as far as it says."""
+    found = re.fullmatch(r"bytes (?:(\d+)-(\d+)|\*)/(?:(\d+)|\*)", response.headers.get("Content-Range", ""))
+    first, last, length = found.groups() if found else (None, None, None)
+    return range(int(first), int(last) + 1) if first and last else None, int(length) if length else None
 
 
 def _validator(response: requests.Response) -> str | None:

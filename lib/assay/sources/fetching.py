@@ -46,7 +46,7 @@ def fetch(
     optional: Collection[str] = (),
     left_out: Collection[str] = (),
     ignore: Sequence[str] | None = None,
-    downloads: Mapping[str, str] | None = None,
+    downloads: Mapping[str, str | urls.Paged] | None = None,
     sample: Mapping[str, Any] | None = None,
     parameters: Mapping[str, Any] | None = None,
 ) -> Delivery:
@@ -125,7 +125,7 @@ def _last_source(out: Path, workbook: Workbook) -> str:
     return delivery.location if delivery else workbook.source or SAMPLE
 
 
-def _addresses(source: str, downloads: Mapping[str, str]) -> dict[str, urls.Address]:
+def _addresses(source: str, downloads: Mapping[str, str | urls.Paged]) -> dict[str, urls.Address]:
     if not downloads:
         raise AssayError("This workbook names no files to download. Give a folder as its source.")
     if source == "download":

@@ -1,0 +1,57 @@
+"""A download on disk, whole or in part, and the note beside it of where it came from."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from assay.core.files import read_json, write_json
+
+
+@dataclass(frozen=True)
+class Note:
+    identity: str  # of the address
+    modified: str | None = None
+    etag: str | None = None
+    validator: str | None = None  # lets the server tell whether a part is of its present file
+    length: int | None = None  # of the whole file; of a paged one, of its pages so far
+    rows: int = 0  # in those pages
+    state: list[int] | None = None  # a whole file's size and time, to notice an edit
+    checked: float = 0  # when the server last confirmed it
+
+
+@dataclass(frozen=True)
+class DownloadedFile:
+    path: Path
+    identity: str
+
+    @property
+    def _note_path(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.json")
+
+    @property
+    def note(self) -> Note | None:
+        """None if there is no file, or if it came from another address."""
+        saved = read_json(self._note_path) if self.path.exists() else None
+        return Note(**saved) if saved and saved["identity"] == self.identity else None
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    @property
+    def state(self) -> list[int]:
+        return [self.size, self.path.stat().st_mtime_ns]
+
+    def describe(self, note: Note) -> None:
+        write_json(self._note_path, asdict(note))
+
+    def append(self, chunks: Iterable[bytes]) -> None:
+        with self.path.open("ab") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self._note_path.unlink(missing_ok=True)
