@@ -6,10 +6,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import duckdb
 import nbformat
+import psutil
 import pytest
 from nbformat import v4
 
@@ -35,6 +37,18 @@ def assay(*arguments, expect=0, cwd=ROOT, **options):
     )
     assert done.returncode == expect, done.stdout
     return done.stdout
+
+
+def wait_for_end(process):
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        try:
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return
+        except psutil.NoSuchProcess:
+            return
+        time.sleep(0.05)
+    pytest.fail("a process was left behind")
 
 
 def nbval(notebooks, out):

@@ -5,7 +5,8 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import assay
 from assay import AssayError
-from support import MARKUP
+from assay.runner.kernel import Kernel
+from support import MARKUP, write_notebook
 
 
 @pytest.fixture
@@ -100,3 +101,19 @@ def test_a_long_result_never_mixes_old_rows_with_new(shell):
     shell.user_ns["bronze"].execute("UPDATE bronze.t SET v = 2")
     with pytest.raises(AssayError, match="Run its query again"):
         before.DataFrame()
+
+
+def test_what_needs_pandas_or_matplotlib_works_though_they_are_loaded_late(tmp_path):
+    write_notebook(
+        tmp_path / "n.ipynb",
+        "",
+        "import sys, assay; assay.open_layer('bronze', 'out')\n"
+        "assert not {'pandas', 'matplotlib'} & {*sys.modules}",
+        "import pandas; frame = pandas.DataFrame({'v': [1, 2, 2]})",
+        "%sqlplot histogram --table frame --column v",
+        "%sql sqlite://\n%sql --persist frame",
+        "total = %sql SELECT sum(v) FROM frame\nassert total[0][0] == 5",
+    )
+    kernel = Kernel(tmp_path / "n.ipynb", {})
+    assert kernel.run({}, lambda *_: None) is None
+    assert "image/png" in kernel.notebook.cells[3].outputs[-1].data

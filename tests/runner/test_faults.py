@@ -12,7 +12,7 @@ import pytest
 
 from assay import AssayError
 from assay.layer.disk_space import require_room
-from support import CHECK, Shop, command, edit_notebook, last_run, query
+from support import CHECK, Shop, command, edit_notebook, last_run, query, wait_for_end
 
 OLD, NEW = [(1, "tea", 2.0)], [(1, "tea", 2.0), (2, "cake", 3.0)]
 # Silver waits here while the file `hold` exists, so that a test can choose its moment.
@@ -61,18 +61,6 @@ def held_run(shop):
         assert runner.poll() is None
         time.sleep(0.02)
     return runner, psutil.Process(int((shop.notebooks / "pid").read_text()))
-
-
-def wait_for_end(process):
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        try:
-            if process.status() == psutil.STATUS_ZOMBIE:
-                return
-        except psutil.NoSuchProcess:
-            return
-        time.sleep(0.05)
-    pytest.fail("a process was left behind")
 
 
 @pytest.mark.slow

@@ -1,9 +1,13 @@
 """One notebook in its kernel."""
 
+import time
+
+import psutil
 import pytest
 
+from assay.runner import fork_server
 from assay.runner.kernel import Failure, Kernel
-from support import write_notebook
+from support import command, wait_for_end, write_notebook
 
 
 @pytest.fixture
@@ -48,3 +52,65 @@ def test_nothing_runs_after_a_failed_cell(run, tmp_path):
 def test_a_file_that_a_cell_left_open_is_written(run, tmp_path):
     run("file = open('left', 'w'); file.write('whole')")
     assert (tmp_path / "left").read_text() == "whole"
+
+
+def test_files_that_a_module_left_open_are_written(run, tmp_path):
+    (tmp_path / "logs.py").write_text("file = open('left', 'w')")
+    run("import atexit, logs; logs.file.write('whole'); atexit.register(logs.file.write, ' at exit')")
+    assert (tmp_path / "left").read_text() == "whole at exit"
+
+
+def test_a_kernel_holds_nothing_of_an_earlier_one(run):
+    look = "import duckdb, os; print(hasattr(duckdb, 'mark'), 'MARK' in os.environ, 'mark' in globals())"
+    chance = [
+        "import random; random.random()",
+        "import numpy; numpy.random.rand()",
+        "duckdb.sql('SELECT random()').fetchall()",
+        "duckdb.sql('SELECT uuid()').fetchall()",
+    ]
+    first = shown(run(look, *chance, "mark = duckdb.mark = 1", environment={"MARK": "1"})[1])
+    second = shown(run(look, *chance)[1])
+    assert (first[0], second[0]) == ("False True False\n", "False False False\n")
+    assert len({*first[1:], *second[1:]}) == 2 * len(chance)
+
+
+def test_a_forked_kernel_is_like_one_started_on_its_own(run, tmp_path, monkeypatch):
+    (tmp_path / "beside.py").write_text("NAME = 'beside'")
+    (tmp_path / "matplotlibrc").write_text("lines.linewidth: 7")
+    cells = [
+        "import beside, gc, os, signal, sys, tempfile; beside.NAME, os.getcwd(), tempfile.gettempdir()",
+        "sys.path, sys.flags, sys.stdin.read(), gc.isenabled(), signal.getsignal(signal.SIGCHLD)",
+        "os.getsid(0) == os.getpid(), os.environ.get('OPENBLAS_THREAD_TIMEOUT'), os.system('exit 3')",
+        "import duckdb; duckdb.sql('SELECT ' + ', '.join(f'{n} AS column_{n}' for n in range(40)))",
+        "import pandas; pandas.get_option('display.max_columns')",
+        "import matplotlib.pyplot as plt; plt.plot([1, 2])[0].get_linewidth()",
+        "import multiprocessing\ndef twice(n): return 2 * n\n"
+        "with multiprocessing.Pool(1) as pool: print(pool.map(twice, [1, 2]))",
+    ]
+    failure, forked = run(*cells, environment={"TMPDIR": str(tmp_path)})
+    monkeypatch.setattr(fork_server, "IS_AVAILABLE", False)
+    _, alone = run(*cells, environment={"TMPDIR": str(tmp_path)})
+    assert (failure, shown(forked)) == (None, shown(alone))
+
+
+@pytest.mark.skipif(not fork_server.IS_AVAILABLE, reason="kernels are not forked here")
+def test_a_server_that_was_killed_is_a_failure_and_is_replaced(run):
+    failure, _ = run("import os, time; os.kill(os.getppid(), 9); time.sleep(60)")
+    assert (failure.message.startswith("The kernel died"), failure.cell) == (True, 2)
+    assert run("1")[0] is None
+
+
+@pytest.mark.skipif(not fork_server.IS_AVAILABLE, reason="kernels are not forked here")
+def test_a_killed_runner_leaves_no_process(tmp_path):
+    cell = "import subprocess; child = subprocess.Popen(['sleep', '600']); open('busy', 'w'); child.wait()"
+    write_notebook(tmp_path / "10_first.ipynb", "", cell)
+    write_notebook(tmp_path / "20_next.ipynb", "", "1")
+    runner = psutil.Popen(command("run", tmp_path))
+    while not (tmp_path / "busy").exists():
+        assert runner.poll() is None
+        time.sleep(0.02)
+    family = runner.children(recursive=True)
+    runner.kill()
+    assert len(family) >= 3  # the server, the kernel and its child
+    for process in family:
+        wait_for_end(process)

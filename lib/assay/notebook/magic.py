@@ -1,9 +1,8 @@
 """Connects `%%sql` to Assay's DuckDB connection, and keeps jupysql from changing a cell or its result."""
 
 import re
-import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import duckdb
 import jinja2
@@ -17,17 +16,15 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import Table, counted
 from assay.core.sql_text import outline
+from assay.notebook.imports import Deferred, hidden
 from assay.notebook.templating import render
 
-# jupysql imports pyspark wherever it is installed, which is slow, and fails without pyspark's own extras.
-_hidden = sys.modules.setdefault("pyspark", None) is None  # type: ignore[arg-type]
-try:
+# jupysql imports pyspark, pandas and matplotlib, which most cells never use. pyspark may even fail to load.
+with hidden("pyspark"), hidden("pandas"), hidden("sql.plot", Deferred("sql.plot")):
+    import sql.magic as jupysql
     from sql.connection import ConnectionManager
     from sql.inspect import TableDescription
     from sql.run.resultset import ResultSet
-finally:
-    if _hidden:
-        del sys.modules["pyspark"]
 
 ALIAS = "assay"
 PREFETCH = 1000
@@ -43,6 +40,13 @@ _STARTS_AS_SQL = re.compile(
 _QUERY = re.compile(r"select|from|with|values|$", re.I)
 
 Execute = Callable[[str, Any], object]
+
+
+@runtime_checkable
+class Frame(Protocol):
+    """What `%sql --persist` takes, told without importing pandas."""
+
+    def to_sql(self) -> None: ...
 
 
 class NotebookDialect(Dialect):
@@ -212,3 +216,4 @@ def _preview(result: ResultSet, magic: Any) -> Table:
 
 
 registry.register("duckdb.assay", __name__, NotebookDialect.__name__)
+jupysql.DataFrame = jupysql.Series = Frame

@@ -11,15 +11,14 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import papermill
-from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME
 from jupyter_core.utils import run_sync
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
-from assay.core.options import GC_THRESHOLD
+from assay.runner.kernel_process import Manager
 from assay.runner.parameters import read_notebook
 
 _MEMORY = "Try a lower --memory-limit, which leaves the system more room."
@@ -40,10 +39,7 @@ class Failure:
 
 
 class Kernel:
-    """Ignores the user's kernels and IPython profile, and opens no port where sockets can be files.
-
-    It starts in the background, so it can load its libraries while the notebook before it runs.
-    """
+    """Ignores the user's IPython profile. It starts in the background, while another notebook runs."""
 
     def __init__(self, notebook: Path, environment: dict[str, str]) -> None:
         self.path = notebook
@@ -53,19 +49,10 @@ class Kernel:
         self.client: PapermillNotebookClient | None = None
         self.private = tempfile.TemporaryDirectory(prefix="assay-")
         private = self.private.name
-        self.manager = AsyncKernelManager(
-            kernel_name=NATIVE_KERNEL_NAME,
-            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
-            connection_file=f"{private}/kernel.json",
-            **({"transport": "ipc", "ip": f"{private}/k"} if os.name == "posix" else {}),
-        )
+        self.manager = Manager(private)
         environment = {**os.environ, "IPYTHONDIR": private, **environment}
         environment.pop("MPLBACKEND", None)  # any backend but the kernel's own would lose the charts
         arguments = ["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"]
-        first = [f"__import__('gc').set_threshold({GC_THRESHOLD})"]
-        if any(re.search(r"assay\.(open_layer|connect)\(", cell.source) for cell in self.notebook.cells):
-            first += ["__import__('assay.layer.layer')", "__import__('assay.notebook.magic')"]
-        arguments += [f"--IPKernelApp.exec_lines={line}" for line in first]
         run_sync(self.manager.start_kernel)(
             cwd=str(notebook.parent), env=environment, extra_arguments=arguments
         )
@@ -77,8 +64,7 @@ class Kernel:
         self.stop()
 
     def stop(self) -> None:
-        if self.manager.has_kernel:  # one that ran cells gets the time to close their files
-            run_sync(self.manager.shutdown_kernel)(now=self.client is None)
+        run_sync(self.manager.stop)(now=not self.client)  # one that ran cells may have files to close
         if self.client and self.client.kc:
             self.client.kc.stop_channels()
         self.client = None
@@ -130,10 +116,6 @@ class Kernel:
             return self._failure(error)
         except DeadKernelError:
             return Failure("Interrupted." if self.is_interrupted else _DIED, self.cell)
-        except RuntimeError as error:
-            if "Kernel died" not in str(error):  # jupyter_client has no class for a death at the start
-                raise
-            return Failure("Interrupted." if self.is_interrupted else _DIED)
         finally:
             self.stop()
             for number in raising:
@@ -171,7 +153,6 @@ class StartedKernel(Engine):
             km=kernel.manager,
             stderr_file=options["stderr_file"],
             on_cell_start=options["on_cell_start"],
-            startup_timeout=300,
             shell_timeout_interval=1,
             record_timing=False,
             store_widget_state=False,

@@ -1,0 +1,68 @@
+"""What makes a fork of the server the same as a kernel that was started on its own."""
+
+import atexit
+import gc
+import io
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from assay.core.options import GC_THRESHOLD
+
+# None may keep a thread or a connection, or read a kernel's folder or environment as it is imported.
+# matplotlib does that, and numpy.random would give each kernel the same numbers.
+PRELOADED = ["assay.layer.layer", "assay.notebook.magic", "psutil"]
+
+
+def preload() -> None:
+    atexit.register(_leave)  # the first to be registered is the last to run
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    from assay.notebook.imports import hidden
+
+    with hidden("debugpy"):  # only JupyterLab can attach a debugger
+        import_module("ipykernel.kernelapp")
+        import_module("ipykernel.debugger")
+
+    class StandIn(InteractiveShell):
+        """DuckDB asks only once, as it is imported, whether it is in a notebook."""
+
+        def __init__(self) -> None:
+            self.config = Config(IPKernelApp={})
+
+    StandIn.instance()
+    for name in PRELOADED:
+        with suppress(Exception):  # the cell that needs it will say what is wrong
+            import_module(name)
+    StandIn.clear_instance()
+
+
+def run(arguments: list[str], folder: str, environment: dict[str, str]) -> None:
+    from ipykernel.kernelapp import IPKernelApp
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), 0)
+    gc.set_threshold(GC_THRESHOLD)
+    gc.enable()
+    sys.argv = ["ipykernel_launcher", *arguments]
+    app = IPKernelApp.instance(parent_handle=os.getppid())
+    app.initialize()
+    # These race with ipykernel's own threads, and can hang. The sockets close with the process.
+    atexit.unregister(app.close)
+    atexit.unregister(app.iopub_thread.stop)
+    gc.freeze()  # so `_leave` sees only the files of cells
+    app.start()
+
+
+def _leave() -> None:
+    """Python would now take every library apart, which is slow, and matters only to a file left open."""
+    if not any(type(thing) is io.FileIO and not thing.closed for thing in gc.get_objects()):
+        os._exit(0)

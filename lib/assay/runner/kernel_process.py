@@ -1,0 +1,87 @@
+"""Starting and stopping a kernel's process, without jupyter_client's pauses."""
+
+import select
+import signal
+import socket
+from contextlib import suppress
+from queue import Empty
+from typing import Any
+
+import zmq
+from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_client.connect import KernelConnectionInfo
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_client.provisioning import LocalProvisioner
+from nbclient.exceptions import DeadKernelError
+
+from assay.runner import fork_server
+
+POLL = 0.002  # seconds
+
+
+class ForkedProcess:
+    """As much of `Popen` as jupyter_client uses."""
+
+    stdin = stdout = stderr = None
+
+    def __init__(self, line: socket.socket) -> None:
+        self.line = line
+
+    def poll(self) -> int | None:
+        return 0 if select.select([self.line], [], [], 0)[0] else None
+
+    def wait(self) -> int:
+        select.select([self.line], [], [])
+        self.line.close()
+        return 0
+
+    def send_signal(self, number: int) -> None:
+        with suppress(OSError):  # it has ended
+            self.line.send(bytes([number]))
+
+    def kill(self) -> None:
+        self.send_signal(signal.SIGKILL)
+
+
+class Forking(LocalProvisioner):
+    async def launch_kernel(self, cmd: list[str], **options: Any) -> KernelConnectionInfo:
+        request = fork_server.Request(cmd[cmd.index("-f") :], options["cwd"], options["env"])
+        self.process = ForkedProcess(fork_server.fork(request))  # type: ignore[assignment]
+        return self.connection_info
+
+
+class Client(AsyncKernelClient):
+    def start_channels(self, *_: bool, **__: bool) -> None:
+        self.context.setsockopt(zmq.RECONNECT_IVL, int(POLL * 1000))
+        super().start_channels(stdin=False, hb=False, control=False)
+
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
+        """Once any message has come on the channel for outputs, none will be lost."""
+        while await self.is_alive():
+            self.kernel_info()
+            with suppress(Empty):
+                await self.get_iopub_msg(timeout=0.1)
+                return
+        raise DeadKernelError("Kernel died")
+
+
+class Manager(AsyncKernelManager):
+    """Ignores the user's kernels, and opens no port where sockets can be files in `folder`."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(
+            kernel_name=NATIVE_KERNEL_NAME,
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+            connection_file=f"{folder}/kernel.json",
+            client_factory=Client,
+            **({"transport": "ipc", "ip": f"{folder}/k"} if hasattr(socket, "AF_UNIX") else {}),
+        )
+        if fork_server.IS_AVAILABLE:
+            self.provisioner = Forking(kernel_spec=self.kernel_spec, parent=self)
+
+    async def stop(self, *, now: bool) -> None:
+        if self.has_kernel and self.provisioner:
+            await (self.provisioner.kill() if now else self.request_shutdown())
+            await self.finish_shutdown(pollinterval=POLL)
+            await self.cleanup_resources()
