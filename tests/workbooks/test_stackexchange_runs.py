@@ -4,6 +4,9 @@ import json
 import shutil
 from collections import Counter, defaultdict
 from contextlib import chdir
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 from xml.etree import ElementTree
 
 import duckdb
@@ -125,6 +128,7 @@ def test_real_data_after_the_sample_and_another_site_are_rebuilt(project, capsys
         (30, {"since": "01/02/2021"}, "since must be a date"),
         (30, {"since": "2021-02-30"}, "since must be a date"),
         (0, {"site": "tea/cake"}, "is not a site"),
+        (0, {"release": "latest"}, "release is the date of a dump"),
     ],
 )
 def test_a_bad_parameter_is_named_and_gold_stays(project, number, parameters, message):
@@ -138,6 +142,76 @@ def test_the_archive_of_another_site_is_refused(project):
     (project / "tea.stackexchange.com.7z").touch()
     with pytest.raises(AssayError, match="different sites: coffee.stackexchange.com, tea.stackexchange.com"):
         run(project, 0, source=project, site="coffee")
+
+
+@pytest.fixture
+def archive_org(project, monkeypatch):
+    """A loopback server in the Internet Archive's place. Gives its address, and a way to upload."""
+
+    def upload(path):
+        (file := project / "served" / path).parent.mkdir(parents=True, exist_ok=True)
+        with py7zr.SevenZipFile(file, "w", filters=[{"id": py7zr.FILTER_COPY}]) as archive:
+            for xml in (project / "out" / "sample").glob("*.xml"):
+                archive.write(xml, xml.name)
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=project / "served")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        try:
+            notebook = project / "notebooks" / "stackexchange" / "00_download.ipynb"
+            edit_notebook(notebook, "https://archive.org/download", url)
+            yield url, upload
+        finally:
+            server.shutdown()
+
+
+PER_TABLE = [f"stackoverflow.com-{table}.7z" for table in ("Posts", "Users", "Votes")]
+LATER = "stackexchange_20251231/stackexchange_20251231"
+
+
+@pytest.mark.parametrize(
+    ("site", "release", "base", "folder", "names"),
+    [
+        ("coffee", "", None, "stackexchange", ["coffee.stackexchange.com.7z"]),
+        ("coffee", "2025-12-31", None, LATER, ["coffee.stackexchange.com.7z"]),
+        ("stackoverflow", "", None, "stackexchange", PER_TABLE),
+        ("stackoverflow", "2022-10-05", None, "stackexchange_20221005", PER_TABLE),
+        ("stackoverflow", 20251231, None, LATER, ["stackoverflow.com.7z"]),
+        ("stackoverflow", "", "stackexchange_20250630_rev2", None, ["stackoverflow.com.7z"]),
+        ("stackoverflow", "2025-12-31", "mirror", None, ["stackoverflow.com.7z"]),
+        ("stackoverflow", "", "mirror", None, PER_TABLE),
+    ],
+)
+def test_each_dump_is_downloaded_from_its_place(
+    project, archive_org, capsys, site, release, base, folder, names
+):
+    url, upload = archive_org
+    for name in names:
+        upload(f"{base or folder}/{name}")
+    run(project, 0, source=f"{url}/{base}" if base else "download", site=site, release=release)
+    files = json.loads((project / "out" / "source.json").read_text())["files"]
+    assert len(files) == 3 and {f["origin"] for f in files} == {f"{url}/{base or folder}/{n}" for n in names}
+    assert ("frozen in April 2024" in capsys.readouterr().err) == (folder == "stackexchange")
+
+
+def test_planted_posts_in_stack_overflows_single_archive_are_quarantined(project, archive_org):
+    before, posts = rows(project), project / "out" / "sample" / "Posts.xml"
+    common = 'OwnerUserId="-1" CreationDate="2025-06-01T01:00:00.100" Score="1"'
+    planted = f"""<row Id="1000000001" PostTypeId="1" AcceptedAnswerId="1000000010" Tags="|sensors|"
+        {common}/>
+        <row Id="1000000010" PostTypeId="2" ParentId="1000000001" {common}/></posts>"""
+    posts.write_bytes(posts.read_bytes().replace(b"</posts>", planted.encode()))
+    archive_org[1](f"{LATER}/stackoverflow.com.7z")
+    run(project, 0, 10, 20, 30, source="download", site="stackoverflow", release="2025-12-31")
+
+    quarantined = "SELECT original ->> 'Id' AS id, action, reason FROM silver.quarantine WHERE len(id) = 10"
+    assert sorted(query(project / "out", quarantined)) == [
+        ("1000000001", "dropped", "planted by the publisher"),
+        ("1000000010", "dropped", "planted by the publisher"),
+    ]
+    assert rows(project) == before
 
 
 def test_a_layer_reworked_by_hand_is_rebuilt(project, capsys):

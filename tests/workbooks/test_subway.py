@@ -1,5 +1,6 @@
 """The subway workbook from files to verdict, on the invented sample and on real weeks."""
 
+import csv
 import gzip
 import json
 import re
@@ -12,8 +13,9 @@ from threading import Thread
 import duckdb
 import pytest
 
+import socrata
 from openlineage_rules import assert_every_table_completed, assert_gold_is_traced
-from support import ROOT, as_far_as_gold, assay, last_run, query, real_data
+from support import ROOT, as_far_as_gold, assay, edit_notebook, last_run, query, real_data
 
 LAST_WEEK = "turnstile_240323.txt"
 
@@ -203,10 +205,44 @@ def test_a_year_is_downloaded_by_its_number(build, files, tmp_path):
         try:
             url = f"http://127.0.0.1:{server.server_port}/"
             build(url, tmp_path / "out", "-p", "year", 2019)
-            assert "from 2015 to 2021" in build(url, tmp_path / "out", "-p", "year", 1999, expect=2)
+            assert "from 2014 to 2022" in build(url, tmp_path / "out", "-p", "year", 1999, expect=2)
         finally:
             server.shutdown()
     assert query(tmp_path / "out", "SELECT file, days FROM gold.delivery") == [("turnstile_2019.csv", 8)]
+
+
+@pytest.mark.slow
+def test_the_apis_pages_give_the_same_days_as_the_exported_year(build, files, tmp_path):
+    with (files / "archive_export.csv").open(newline="") as file:
+        _, *rows = csv.reader(file)
+    for row in rows:
+        row[6] = re.sub(r"(\d\d)/(\d\d)/(\d{4}).*", r"\3-\1-\2T00:00:00.000", row[6])
+    header = [
+        "c_a",
+        "unit",
+        "scp",
+        "station",
+        "line_name",
+        "division",
+        "date",
+        "time",
+        "description",
+        "entries",
+        "exits",
+    ]
+    workbook = as_far_as_gold("subway", tmp_path / "project")
+    with socrata.serving(header, rows) as server:
+        server.most = 2000
+        edit_notebook(workbook / "00_download.ipynb", "https://data.ny.gov", server.url)
+        assay("run", workbook, "--source", "download", "--out", tmp_path / "api", "-p", "year", 2022)
+        assert {request["path"] for request in server.requests} == {"/resource/k7j9-jnct.csv"}
+        assert len(server.requests) > 3
+    build(files / "archive_export.csv", tmp_path / "export")
+    days = "FROM gold.station_day ORDER BY ALL"
+    assert query(tmp_path / "api", days) == query(tmp_path / "export", days) != []
+    assert query(tmp_path / "api", "SELECT count(*) FROM bronze.reading WHERE \"DATE\" LIKE '%T%'") == [
+        (len(rows),)
+    ]
 
 
 @pytest.mark.slow
