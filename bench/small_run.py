@@ -1,0 +1,77 @@
+"""A whole run on three small files, where nearly all the time is fixed costs."""
+
+import argparse
+import random
+import resource
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+STEPS = ("assay new", "the first run", "a run with nothing to do")
+
+
+def invent_shop(folder: Path) -> Path:
+    """A hundred invented customers, orders and payments."""
+    pick, ids = random.Random(1), range(1, 101)
+    tables = {
+        "customers": ["id,name,region", *(f"{n},Customer {n},{pick.choice('NESW')}" for n in ids)],
+        "orders": [
+            "id,customer_id,order_date,status",
+            *(f"{n},{pick.choice(ids)},2024-03-{n % 28 + 1:02},{pick.choice(['open', 'sent'])}" for n in ids),
+        ],
+        "payments": [
+            "id,order_id,method,amount",
+            *(f"{n},{pick.choice(ids)},{pick.choice(['card', 'cash'])},{pick.randrange(3000)}" for n in ids),
+        ],
+    }
+    folder.mkdir()
+    for name, lines in tables.items():
+        (folder / f"{name}.csv").write_text("\n".join([*lines, ""]), encoding="utf-8")
+    return folder
+
+
+def seconds(command: list[str]) -> tuple[float, float]:
+    """Wall time, and the CPU time of all its processes."""
+    started, used = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return time.monotonic() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
+
+
+def one_round(assay: list[str], source: Path) -> list[tuple[float, float]]:
+    with tempfile.TemporaryDirectory() as folder:
+        run = [*assay, "run", folder, "--out", f"{folder}/out"]
+        return [seconds([*assay, "new", folder, "--source", str(source)]), seconds(run), seconds(run)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="COMMAND", help="another Assay, such as old/.venv/bin/assay")
+    parser.add_argument("--source", type=Path, metavar="FOLDER", help="default: an invented shop")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    commands = [[sys.executable, "-m", "assay"], *([shlex.split(options.against)] if options.against else [])]
+    with tempfile.TemporaryDirectory() as folder:
+        source = options.source or invent_shop(Path(folder, "shop"))
+        # They take turns, so that a busy spell slows both. The first round, which may compile, is left out.
+        rounds = [[one_round(assay, source) for assay in commands] for _ in range(options.rounds + 1)][1:]
+
+    heads = ["wall s", "CPU s", *(["its wall", "its CPU", "wall share"] if options.against else [])]
+    print(f"{f'The median of {options.rounds}':26}" + "".join(f"{head:>12}" for head in heads))
+    for step, name in enumerate(STEPS):
+        figures = [
+            median(costs[which][step][clock] for costs in rounds)
+            for which in range(len(commands))
+            for clock in (0, 1)
+        ]
+        figures += [figures[0] / figures[2]] if options.against else []
+        print(f"{name:26}" + "".join(f"{figure:12.2f}" for figure in figures))
+
+
+if __name__ == "__main__":
+    main()
