@@ -1,4 +1,3 @@
-PYTHON   ?= python3
 WORKBOOK ?= imdb
 BIN      := .venv/bin
 READY    := .venv/.installed
@@ -6,6 +5,11 @@ SPARK    := .venv/.installed-spark
 INSTALLER ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # pip's scripts do not start from a path with a quote in it.
 ASSAY    := $(BIN)/python -m assay
+
+# Unless PYTHON is given, it is the first of these that Assay supports and that can make a virtual environment.
+PYTHONS := $(BIN)/python python3 python3.13 python3.12 python3.11 python3.14 python
+FITS    := -c 'import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' 2>/dev/null
+PYTHON  ?= $(shell for name in $(PYTHONS); do $$name $(FITS) && echo $$name && break; done)
 
 # The shell reads these from the environment, so spaces and quotes in a path stay text.
 export WORKBOOK SOURCE OUT
@@ -19,7 +23,8 @@ help: ## List these targets
 setup: $(READY) ## Create .venv with the pinned packages
 
 $(READY): requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, 13) or sys.exit("Assay needs Python 3.11 to 3.13. Name one with: make PYTHON=python3.12")'
+	@$(or $(PYTHON),false) $(FITS) || { echo "Assay needs Python 3.11 to 3.14, with its venv module (on Debian, \
+	python3-venv). Put one on the PATH, or name it: make PYTHON=/path/to/python3.12" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(INSTALLER) -r requirements.txt
 	$(INSTALLER) --no-deps --editable .
