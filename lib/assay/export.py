@@ -188,6 +188,13 @@ def _write_parquet(con: Connection, table: dict[str, Any], folder: Path, gold: R
     )
 
 
+# Every other type is guarded, so that one which DuckDB adds later is too.
+_HOLDS_NO_TEXT = re.compile(
+    r"u?(tinyint|smallint|integer|bigint|hugeint)|bignum|float|double|decimal"
+    r"|boolean|bit|uuid|date|time.*|interval"
+)
+
+
 def _write_csv(con: Connection, table: dict[str, Any], folder: Path, verbatim: bool) -> None:
     source = quote("gold", table["name"])
     rows = con.sql(f"FROM {source}")
@@ -197,7 +204,7 @@ def _write_csv(con: Connection, table: dict[str, Any], folder: Path, verbatim: b
         heading = quote(f"'{name}" if re.match(FORMULA, name) and not verbatim else name)
         if type_.id in NESTED:
             value = f"to_json({value})"
-        elif type_.id in ("varchar", "enum"):
+        elif not _HOLDS_NO_TEXT.fullmatch(type_.id):
             quoted.append(heading)
             if not verbatim:
                 value = f"CAST({value} AS VARCHAR)"

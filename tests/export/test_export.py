@@ -81,6 +81,27 @@ def test_csv_guards_formulas_and_the_stated_rule_undoes_it(out, to, capsys):
     assert [text[1:] if re.match(rule, text) else text for text in titles[:-1]] == TEXTS[:-1]
 
 
+@pytest.mark.parametrize("verbatim", [False, True])
+def test_csv_guards_every_type_that_can_hold_text(out, to, verbatim):
+    kinds = ["VARIANT", "BLOB", "BLOB::VARIANT", "ENUM('=A1')", "VARCHAR"]
+    texts = [f"'=A1'::{kind} AS text_{number}" for number, kind in enumerate(kinds)]
+    others = {
+        "'x;=A1'::BLOB": "x;=A1",
+        "(-5)::VARIANT": "-5",
+        "NULL::VARIANT": "",
+        "-1.5e30": "-1.5e+30",
+        "INTERVAL '-1 day'": "-1 day",
+        "union_value(a := '=A1')": '{"a":"=A1"}',
+    }
+    publish_gold(out, f"CREATE TABLE t AS SELECT {', '.join([*texts, *others])}")
+    export("imdb", out, to, "csv", verbatim=verbatim)
+    (row,) = rows_of(to / "t.csv")
+    assert list(row.values()) == ["=A1" if verbatim else "'=A1"] * len(kinds) + list(others.values())
+    assert ',"x;=A1",' in (to / "t.csv").read_text().splitlines()[1]
+    (table,) = json.loads((to / "schema-csv.json").read_text())["tables"]
+    assert table["guarded"] == (0 if verbatim else len(kinds))
+
+
 def test_verbatim_csv_is_exact_and_keeps_null_apart_from_empty(out, to):
     assay("export", "--out", out, "--to", to, "--format", "csv", "--verbatim")
     read = f"SELECT title FROM read_csv({literal(str(to / 'film.csv'))}, allow_quoted_nulls = false)"
