@@ -3,6 +3,8 @@
 import datetime as dt
 import json
 import math
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -92,6 +94,22 @@ def test_the_import_script_takes_a_database_and_options(built):
     words = neo4j_reader.arguments(built.folder / "neo4j", "films", "--verbose")
     assert (words[3], words[-1]) == ("films", "--verbose")
     assert neo4j_reader.arguments(built.folder / "neo4j", "--verbose")[3] == "neo4j"
+
+
+def test_the_import_script_overwrites_a_database_only_when_told_to(built, tmp_path):
+    (admin := tmp_path / "neo4j-admin").write_text(  # as it behaves when the database exists
+        '#!/bin/sh\ncase "$*" in *--overwrite-destination*) exit 0 ;; esac\nexit 70\n'
+    )
+    admin.chmod(0o755)
+
+    def run(*options):
+        script, path = built.folder / "neo4j" / "import.sh", f"{tmp_path}:{os.environ['PATH']}"
+        done = subprocess.run([script, *options], env={"PATH": path}, capture_output=True, text=True)
+        return done.returncode, done.stderr
+
+    status, advice = run()
+    assert status == 70 and "neo4j exists" in advice and "add --overwrite-destination. That deletes" in advice
+    assert run("--overwrite-destination") == (0, "")
 
 
 def test_the_folder_says_what_it_holds_and_where_it_came_from(built):

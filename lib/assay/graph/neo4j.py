@@ -32,6 +32,11 @@ _SCALARS = {
     "boolean": ("boolean", "{}"),
 }
 _NESTED = {"list", "array", "struct", "map", "union"}
+# The script never adds this option itself, since it cannot tell an empty database from one in use.
+_IF_IT_EXISTS = (
+    "If the database $database exists, as the default one does once Neo4j has started, add"
+    " --overwrite-destination. That deletes all that the database holds."
+)
 
 
 def write(con: Connection, parts: dict[str, Part], folder: Path) -> dict[str, int]:
@@ -120,15 +125,18 @@ def _delimiter(con: Connection, parts: dict[str, Part]) -> str:
 
 def _write_script(path: Path, options: list[str]) -> None:
     # The database comes first, because --nodes and --relationships swallow what follows them.
-    words = ['exec neo4j-admin database import full "$database"', *map(shlex.quote, options), '"$@"']
+    words = ['neo4j-admin database import full "$database"', *map(shlex.quote, options), '"$@"']
     lines = [
         "#!/bin/sh",
-        "# Usage: import.sh [DATABASE] [more options for neo4j-admin]. Stop Neo4j first.",
+        "# Usage: import.sh [DATABASE] [--overwrite-destination] [more options]. Stop Neo4j first.",
         "set -eu",
         'cd -- "$(dirname -- "$0")"',
         "database=neo4j",
         'case "${1:--}" in -*) ;; *) database=$1; shift ;; esac',
-        " \\\n    ".join(words),
+        " \\\n    ".join(words) + " && exit",
+        "status=$?",
+        f'case "$*" in *--overwrite-destination*) ;; *) echo "{_IF_IT_EXISTS}" >&2 ;; esac',
+        'exit "$status"',
     ]
     write_text(path, "\n".join(lines) + "\n")
     path.chmod(0o755)
