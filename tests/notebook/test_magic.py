@@ -1,10 +1,12 @@
 """The ways in which jupysql would change a cell or its result in silence."""
 
 import pytest
+import sqlalchemy
 from IPython.core.interactiveshell import InteractiveShell
 
 import assay
 from assay import AssayError
+from assay.notebook.magic import ConnectionManager
 from assay.runner.kernel import Kernel
 from support import MARKUP, write_notebook
 
@@ -74,6 +76,13 @@ def test_showing_an_old_result_does_not_run_it_again(shell):
     assert sql(shell, "SELECT count(*) FROM bronze.t")[0][0] == 30
 
 
+def test_reading_an_assigned_result_does_not_run_it_again(shell):
+    sql(shell, "CREATE TABLE t (id INTEGER); INSERT INTO t FROM range(30) RETURNING id", line="inserted <<")
+    sql(shell, "SELECT 1")
+    assert len(shell.user_ns["inserted"].DataFrame()) == 30
+    assert sql(shell, "SELECT count(*) FROM t")[0][0] == 30
+
+
 def test_another_query_does_not_cut_a_result_short(shell):
     sql(shell, "FROM range(5000)", line="many <<")
     shell.user_ns["bronze"].con.execute("SELECT 1").fetchall()
@@ -117,3 +126,19 @@ def test_what_needs_pandas_or_matplotlib_works_though_they_are_loaded_late(tmp_p
     kernel = Kernel(tmp_path / "n.ipynb", {})
     assert kernel.run({}, lambda *_: None) is None
     assert "image/png" in kernel.notebook.cells[3].outputs[-1].data
+
+
+def test_a_statement_may_be_long_and_comments_are_anywhere(shell):
+    columns = ",  -- it's; one\n".join(f"{n} /* a; */ AS c{n}" for n in range(3000))
+    result = sql(
+        shell, f"-- first\nCREATE TABLE t AS SELECT {columns}; -- so\nSELECT c2999, '--' FROM t;\n-- end"
+    )
+    assert [tuple(row) for row in result] == [(2999, "--")]
+    assert sql(shell, "-- nothing") is None
+
+
+def test_sqlalchemy_reads_names_that_need_quotes(shell):
+    sql(shell, 'CREATE TABLE "pivot" AS SELECT 1 AS "qualify"')
+    engine = ConnectionManager.current.connection_sqlalchemy
+    query = sqlalchemy.table("pivot", sqlalchemy.column("qualify")).select()
+    assert engine.execute(query).fetchall() == [(1,)]

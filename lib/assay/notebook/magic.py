@@ -7,10 +7,12 @@ from typing import Any, Protocol, runtime_checkable
 import duckdb
 import jinja2
 import sqlalchemy
-from duckdb_engine import ConnectionWrapper, Dialect
+from duckdb_engine import ConnectionWrapper, Dialect, DuckDBIdentifierPreparer
 from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.utils.capture import capture_output
 from sqlalchemy.dialects import registry
+from sqlparse.engine import FilterStack
+from sqlparse.tokens import Comment
 
 from assay.core.database import Connection
 from assay.core.errors import AssayError
@@ -25,6 +27,7 @@ with hidden("pyspark"), hidden("pandas"), hidden("sql.plot", Deferred("sql.plot"
     from sql.connection import ConnectionManager
     from sql.inspect import TableDescription
     from sql.run.resultset import ResultSet
+    from sql.run.run import run_statements, select_df_type
 
 ALIAS = "assay"
 PREFETCH = 1000
@@ -49,10 +52,21 @@ class Frame(Protocol):
     def to_sql(self) -> None: ...
 
 
+class AlwaysQuoting(DuckDBIdentifierPreparer):
+    """Saves opening a second database, only to ask it which words need quotes."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        super(DuckDBIdentifierPreparer, self).__init__(dialect)
+
+    def quote(self, ident: str, force: Any = None) -> str:
+        return self.quote_identifier(ident)
+
+
 class NotebookDialect(Dialect):
     """DuckDB commits each statement itself. A transaction left open would outlive an error."""
 
     supports_statement_cache = False
+    preparer = AlwaysQuoting
 
     def do_begin(self, connection: Any) -> None: ...
     def do_commit(self, connection: Any) -> None: ...
@@ -187,6 +201,22 @@ def _guarded(shell: Any, magic: Any, wire: SqlConnection) -> Callable[..., Any]:
     return sql
 
 
+def _run_statements(conn: Any, sql: str, config: Any, parameters: Any = None) -> Any:
+    """jupysql's own has sqlparse build each statement's tree twice, which is slow, and fails on long ones."""
+    if conn.alias != ALIAS or parameters:
+        return run_statements(conn, sql, config, parameters)
+    rows = None
+    for statement in FilterStack().run(sql):
+        words = (re.sub(".+", " ", t.value) if t.ttype in Comment else t.value for t in statement.tokens)
+        if (text := "".join(words).strip()).strip(";"):
+            rows = conn.connection_sqlalchemy.exec_driver_sql(text)
+    if rows is None:
+        return None
+    result = ResultSet(rows, config, sql, conn)
+    result._dialect = None  # for "duckdb", jupysql runs an old result's statement again to read it
+    return select_df_type(result, config)
+
+
 def _plain(error: Exception) -> Exception:
     """What DuckDB, Jinja or Assay said, without the advice that jupysql wraps around it."""
     cause: BaseException | None = error
@@ -198,7 +228,6 @@ def _plain(error: Exception) -> Exception:
 def _finish(result: Any, cursor: Cursor | None) -> Any:
     if not isinstance(result, ResultSet) or cursor is None:
         return result
-    result._dialect = None  # for "duckdb", jupysql runs an old result's statement again to read it
     columns = [column[0] for column in cursor.description or ()]
     is_query = _QUERY.match(outline(cursor.query[0]))
     return None if columns in ([], ["Count"], ["Success"]) and not is_query else result
@@ -217,3 +246,4 @@ def _preview(result: ResultSet, magic: Any) -> Table:
 
 registry.register("duckdb.assay", __name__, NotebookDialect.__name__)
 jupysql.DataFrame = jupysql.Series = Frame
+jupysql.run_statements = _run_statements

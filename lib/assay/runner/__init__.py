@@ -2,5 +2,6 @@
 
 import sys
 
-# jsonschema would spend two seconds on this optional grammar for IRIs, which no notebook's schema uses.
-sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+# jsonschema would load these for IRIs and durations, which no notebook's schema has. One takes two seconds.
+for _name in ("rfc3987_syntax", "isoduration"):
+    sys.modules.setdefault(_name, None)  # type: ignore[arg-type]

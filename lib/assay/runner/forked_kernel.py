@@ -14,7 +14,17 @@ from assay.core.options import GC_THRESHOLD
 
 # None may keep a thread or a connection, or read a kernel's folder or environment as it is imported.
 # matplotlib does that, and numpy.random would give each kernel the same numbers.
-PRELOADED = ["assay.layer.layer", "assay.notebook.magic", "psutil"]
+PRELOADED = [
+    "assay.layer.layer",
+    "assay.layer.published",
+    "assay.notebook.magic",
+    # Libraries import these late, but in each kernel.
+    "IPython.core.completerlib",
+    "IPython.core.debugger",
+    "psutil",
+    "tornado.platform.asyncio",
+    "wcwidth",
+]
 
 
 def preload() -> None:
@@ -39,6 +49,7 @@ def preload() -> None:
         with suppress(Exception):  # the cell that needs it will say what is wrong
             import_module(name)
     StandIn.clear_instance()
+    import_module("sqlparse").split("")  # compiles its patterns
 
 
 def run(arguments: list[str], folder: str, environment: dict[str, str]) -> None:
