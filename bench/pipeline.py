@@ -12,7 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from assay.record import LAYERS, layer_file
+from assay.record import LAYERS
+from assay.record.storage import layer_file
 
 FLOOR = r"""
 import duckdb, pathlib, sys

@@ -8,7 +8,7 @@ from assay.core.errors import AssayError
 if TYPE_CHECKING:
     from assay.checks.results import CheckFailed
     from assay.checks.run import check
-    from assay.layer.layer import open_layer
+    from assay.layer.opening import open_layer
     from assay.layer.published import connect
     from assay.profiling import suggest
 
@@ -19,7 +19,7 @@ _HOMES = {
     "CheckFailed": "checks.results",
     "check": "checks.run",
     "connect": "layer.published",
-    "open_layer": "layer.layer",
+    "open_layer": "layer.opening",
     "suggest": "profiling",
 }
 

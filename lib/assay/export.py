@@ -3,22 +3,23 @@
 import hashlib
 import json
 import re
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
-from filelock import FileLock, Timeout
 
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import as_file_name, read_json, write_json, write_text
+from assay.core.folders import alone_in, draft_in
 from assay.core.formatting import counted
 from assay.core.sql_text import literal, quote
-from assay.record import Record, attach_all, describe_source, staleness
+from assay.record import Record, describe_source
+from assay.record.layer_record import without_location
+from assay.record.storage import attach_all, outdated
 
 BOOKKEEPING = ".assay-export"
 NESTED = {"list", "array", "struct", "map", "union"}
@@ -46,13 +47,9 @@ def export(workbook: str, out: Path, to: Path, file_format: str, *, verbatim: bo
             raise AssayError(
                 f"{out} holds the {found} workbook, not {workbook}. Name it: assay export {found}"
             )
-        (to / BOOKKEEPING).mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(to / BOOKKEEPING / "lock").acquire(blocking=False)
-        except Timeout:
-            raise AssayError(f"Another export is writing to {to}. Wait for it.") from None
-        with held:
-            tables = _export(con, records["gold"], to, file_format, verbatim)
+        stale = outdated(out, records)
+        with alone_in(to / BOOKKEEPING / "lock", f"Another export is writing to {to}. Wait for it."):
+            tables = _export(con, records["gold"], stale, to, file_format, verbatim)
     for table in tables:
         print(f"{table['file']}: {counted(table['rows'], 'row')}")
     if guarded := sum(table["guarded"] for table in tables):
@@ -60,12 +57,14 @@ def export(workbook: str, out: Path, to: Path, file_format: str, *, verbatim: bo
             f"! An apostrophe stands before {counted(guarded, 'text value')} that a spreadsheet would run"
             " as a formula. --verbatim leaves it out."
         )
-    for sentence in staleness(records):
+    for sentence in stale:
         print(f"! {sentence}")
     print(f"{describe_source(records['gold'].source)}\nExported to {to}")
 
 
-def _export(con: Connection, gold: Record, to: Path, file_format: str, verbatim: bool) -> list[Any]:
+def _export(
+    con: Connection, gold: Record, stale: list[str], to: Path, file_format: str, verbatim: bool
+) -> list[Any]:
     tables = [_describe(con, name, file_format) for name in database.relations(con, "gold")]
     label, schema = f"README-{file_format}.txt", f"schema-{file_format}.json"
     names = [label, schema, *(table["file"] for table in tables)]
@@ -75,16 +74,13 @@ def _export(con: Connection, gold: Record, to: Path, file_format: str, verbatim:
         raise AssayError(f"{to} holds an export of the {before['workbook']} workbook. Use another folder.")
     _refuse_strangers(to, names, before["files"])
 
-    draft = to / BOOKKEEPING / "draft"
-    shutil.rmtree(draft, ignore_errors=True)  # what a killed export left
-    draft.mkdir()
-    try:
+    with draft_in(to / BOOKKEEPING) as draft:
         for table in tables:
             try:
                 if file_format == "csv":
                     _write_csv(con, table, draft, verbatim)
                 else:
-                    _write_parquet(con, table, draft, gold)
+                    _write_parquet(con, table, draft, gold, stale)
             except duckdb.Error as error:
                 raise AssayError(f"gold.{table['name']} cannot be exported: {error}") from None
             except RuntimeError as error:
@@ -92,13 +88,14 @@ def _export(con: Connection, gold: Record, to: Path, file_format: str, verbatim:
                     raise KeyboardInterrupt from None
                 raise
         rules = CSV_RULES + ("" if verbatim else GUARD_RULE) if file_format == "csv" else ""
-        write_text(draft / label, _label(gold, tables, schema) + rules)
-        source = gold.source and {key: value for key, value in gold.source.items() if key != "location"}
-        about = {"workbook": gold.workbook, "build_id": gold.build_id, "source": source, "tables": tables}
-        write_json(draft / schema, about)
+        write_text(draft / label, _label(gold, stale, tables, schema) + rules)
+        about = {
+            "workbook": gold.workbook,
+            "build_id": gold.build_id,
+            "source": without_location(gold.source),
+        }
+        write_json(draft / schema, about | {"outdated": stale, "tables": tables})
         _move_in(draft, to, names, ledger, before)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     return tables
 
 
@@ -170,7 +167,9 @@ def _exact(type_: DuckDBPyType) -> DuckDBPyType:
     return type_
 
 
-def _write_parquet(con: Connection, table: dict[str, Any], folder: Path, gold: Record) -> None:
+def _write_parquet(
+    con: Connection, table: dict[str, Any], folder: Path, gold: Record, stale: list[str]
+) -> None:
     rows = con.sql(f"FROM {quote('gold', table['name'])}")
     columns = [
         f"CAST({quote(name)} AS {_exact(type_)}) AS {quote(name)}" if "HUGEINT" in str(type_) else quote(name)
@@ -180,6 +179,7 @@ def _write_parquet(con: Connection, table: dict[str, Any], folder: Path, gold: R
         "assay.source": describe_source(gold.source),
         "assay.comment": table["comment"] or "",
         "assay.column_comments": json.dumps({c["name"]: c["comment"] for c in table["columns"]}),
+        **({"assay.outdated": " ".join(stale)} if stale else {}),
     }
     (table["rows"],) = database.one(
         con,
@@ -226,8 +226,8 @@ def _write_csv(con: Connection, table: dict[str, Any], folder: Path, verbatim: b
         (table["guarded"],) = database.one(con, f"SELECT {counts} FROM {source} AS t")
 
 
-def _label(gold: Record, tables: list[dict[str, Any]], schema: str) -> str:
-    lines = [describe_source(gold.source)]
+def _label(gold: Record, stale: list[str], tables: list[dict[str, Any]], schema: str) -> str:
+    lines = [*(f"OUTDATED: {sentence}" for sentence in stale), describe_source(gold.source)]
     if gold.source and not gold.source["invented"] and gold.source["licence"]:
         lines.append(f"Licence: {gold.source['licence']}")
     lines += ["", f"Gold of the {gold.workbook} workbook, published {gold.published_at}.", ""]

@@ -1,7 +1,6 @@
 """Unit tests for a model: a few rows in, the very SQL of the notebook's cells, and the rows that come out."""
 
 import ast
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,16 @@ from typing import Any
 import duckdb
 
 from assay.core import database
+from assay.core.cells import code_cells
 from assay.core.errors import AssayError, nearest
 from assay.core.reusable_sql import load_reusable_sql
-from assay.core.sql_text import literal, quote, written_by
+from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
 from assay.layer import cleansing
 from assay.notebook import templating
-from assay.record import LAYERS, Record
+from assay.notebook.cell_code import calls, names_of, python_of
+from assay.record import LAYERS
+from assay.record.parsing import parse, split
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -56,12 +58,11 @@ def _name(table: str) -> str:
 
 
 class InMemoryLayer:
-    """Stands in for each layer, and for the module `assay` that opens it."""
+    """What a notebook's cells get for each layer, and for the module `assay` that opens it."""
 
     def __init__(self, con: database.Connection, given: Mapping[str, Rows]) -> None:
         self.con, self.given = con, {_name(name): rows for name, rows in given.items()}
         self.made: set[str] = set()
-        self.record = Record("silver", "", "")
         for layer in LAYERS:
             con.execute(f"ATTACH ':memory:' AS {layer}")
 
@@ -93,17 +94,28 @@ class InMemoryLayer:
         )
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> None:
-        cleansing.separate(self, table, key, **options)  # type: ignore[arg-type]
+        cleansing.separate(self.con, lambda sql, **_: self.execute(sql), table, key, {}, **options)
 
     def store(self, table: str, view: str, **options: Any) -> None:
         self.execute(f"CREATE OR REPLACE TABLE {quote(self.name, table)} AS FROM {quote(*view.split('.'))}")
 
     def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
-        for statement in self.con.extract_statements(sql):
-            if statement.type != duckdb.StatementType.SELECT:
-                self.con.execute(statement.query, parameters)
-                if target := _name(".".join(written_by(statement.query))):
-                    self.made.add(target)
+        for statement in split(sql):
+            if (parsed := parse(statement)).kind != "query":
+                self.con.execute(statement, parameters)
+                if parsed.kind in (
+                    "create table",
+                    "create view",
+                    "insert",
+                    "update",
+                    "delete",
+                    "merge",
+                    "alter",
+                    "rename",
+                ):
+                    self.made.add(
+                        target := _name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))
+                    )
                     if target in self.given:
                         self._fill(target)
 
@@ -125,14 +137,11 @@ class InMemoryLayer:
 
 def _steps(notebook: Path) -> Iterator[str | ast.stmt]:
     """The text of each `%%sql` cell, and each statement of the cells that are plain Python."""
-    for cell in json.loads(notebook.read_text(encoding="utf-8"))["cells"]:
-        source = "".join(cell["source"]).lstrip()
-        if cell["cell_type"] != "code":
-            continue
-        if source.startswith("%%sql"):
-            yield source.partition("\n")[2]
-        elif not any(line.lstrip().startswith(("%", "!")) or "= %" in line for line in source.splitlines()):
-            yield from ast.parse(source).body
+    for cell in code_cells(notebook):
+        if cell.sql is not None:
+            yield cell.sql
+        elif (tree := python_of(cell.source)) and not calls(ast.unparse(tree), "get_ipython"):
+            yield from tree.body
 
 
 def _needed(steps: list[str | ast.stmt]) -> list[str | ast.stmt]:
@@ -160,12 +169,8 @@ def _calls(step: str | ast.stmt, owners: set[str], methods: set[str]) -> bool:
     )
 
 
-def _set_by(step: str | ast.stmt) -> set[str]:
-    match step:
-        case ast.Import(names) | ast.ImportFrom(_, names):
-            return {alias.asname or alias.name.partition(".")[0] for alias in names}
-        case ast.FunctionDef(name):
-            return {name}
-        case ast.Assign() | ast.AnnAssign() | ast.AugAssign():
-            return {n.id for n in ast.walk(step) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    return set()
+def _set_by(step: str | ast.stmt) -> frozenset[str]:
+    is_plain = isinstance(
+        step, ast.Import | ast.ImportFrom | ast.FunctionDef | ast.Assign | ast.AnnAssign | ast.AugAssign
+    )
+    return names_of(ast.unparse(step)).set if is_plain and not isinstance(step, str) else frozenset()

@@ -9,6 +9,7 @@ from pytest import approx
 
 from assay.core.sql_text import literal
 from assay.record import Record
+from assay.record.storage import save_record
 from support import real_data
 
 
@@ -16,7 +17,7 @@ def publish(out, sql):
     """An output folder whose silver layer is whatever the SQL makes."""
     with duckdb.connect() as con:
         con.execute(f"ATTACH {literal(str(out / 'silver.duckdb'))} AS silver; USE silver; {sql}")
-        Record("silver", "imdb", "build-1").save(con)
+        save_record(con, Record("silver", "imdb", "build-1"))
     return out
 
 

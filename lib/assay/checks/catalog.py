@@ -1,17 +1,16 @@
-"""Finding the table that a check names, and the tables that its SQL reads."""
+"""Finding the table that a check names."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 import duckdb
 
-from assay.core.database import Connection, open_connection
+from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
-from assay.core.sql_text import literal, quote
+from assay.core.sql_text import quote
 
 
 class Relation(NamedTuple):
@@ -26,7 +25,7 @@ class _Entry(NamedTuple):
     schema: str
     name: str
     in_path: bool
-    view: str | None
+    is_table: bool
 
     @property
     def home(self) -> str:
@@ -34,16 +33,11 @@ class _Entry(NamedTuple):
 
 
 _ENTRIES = """
-SELECT database_name, schema_name, name, in_search_path(database_name, schema_name), definition FROM (
-    SELECT database_name, schema_name, table_name AS name, NULL AS definition FROM duckdb_tables()
-    UNION ALL SELECT database_name, schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal
+SELECT database_name, schema_name, name, in_search_path(database_name, schema_name), is_table FROM (
+    SELECT database_name, schema_name, table_name AS name, true AS is_table FROM duckdb_tables()
+    UNION ALL SELECT database_name, schema_name, view_name, false FROM duckdb_views() WHERE NOT internal
 ) ORDER BY database_name <> 'temp', database_name <> current_database(), 1, 2, 3
 """
-_MACROS = """
-SELECT lower(function_name), if(function_type = 'macro', 'SELECT ', '') || macro_definition
-FROM duckdb_functions() WHERE NOT internal AND macro_definition IS NOT NULL
-"""
-_NAMED = re.compile(r'"(table|function)_name":("(?:\\.|[^"\\])*")')
 
 
 def is_frame(value: object) -> bool:
@@ -72,7 +66,7 @@ class Catalog:
         self.entries = [_Entry(*row) for row in con.execute(_ENTRIES).fetchall()]
         self.frames: dict[str, Any] = {}
         # The checks of one call ask the same questions about their table.
-        self.types, self.reads = cache(self._types), cache(self._reads)
+        self.types = cache(self._types)
 
     def find(self, table: Any) -> Relation:
         if is_frame(table):
@@ -100,11 +94,11 @@ class Catalog:
             if self._is_near(entry) and wanted in ((name,), (schema, name)):
                 if not self.layer:  # DuckDB knows best which of several on the search path is meant
                     label = ".".join((*parts[:-1], entry.name))
-                    return Relation(label, quote(*parts), entry.name, entry.view is None)
+                    return Relation(label, quote(*parts), entry.name, entry.is_table)
             elif wanted not in ((entry.home.lower(), name), (database, schema, name)):
                 continue
             path = (entry.database, entry.name) if schema == "main" else entry[:3]
-            return Relation(f"{entry.home}.{entry.name}", quote(*path), entry.name, entry.view is None)
+            return Relation(f"{entry.home}.{entry.name}", quote(*path), entry.name, entry.is_table)
         return None
 
     def _is_near(self, entry: _Entry) -> bool:
@@ -128,33 +122,6 @@ class Catalog:
 
     def _types(self, relation: str) -> dict[str, str]:
         return {row[0]: row[1] for row in self.con.execute(f"DESCRIBE SELECT * FROM {relation}").fetchall()}
-
-    def _reads(self, query: str) -> frozenset[str]:
-        """The bare names of the tables and views behind a query, through views and macros.
-
-        DuckDB's `get_table_names` leaves out the views, and its error on USING aborts a transaction.
-        """
-        pending, seen = [query], set[tuple[str, str]]()
-        while pending:
-            tree = self.con.execute(f"SELECT json_serialize_sql({literal(pending.pop())})").fetchall()[0][0]
-            named = {(kind, json.loads(name).lower()) for kind, name in _NAMED.findall(tree)} - seen
-            views = (e.view for e in self.entries if ("table", e.name.lower()) in named)
-            pending += [view.partition(" AS ")[2] for view in views if view]
-            if functions := {name for kind, name in named if kind == "function"} - _built_in():
-                pending += [sql for name, sql in self._macros if name in functions]
-            seen |= named
-        return frozenset(e.name.lower() for e in self.entries if ("table", e.name.lower()) in seen)
-
-    @cached_property
-    def _macros(self) -> list[tuple[str, str]]:
-        return self.con.execute(_MACROS).fetchall()
-
-
-@cache
-def _built_in() -> set[str]:
-    """Listing functions takes longer than most checks, so macros are listed only for an unknown name."""
-    with open_connection() as con:
-        return {name for (name,) in con.execute("SELECT function_name FROM duckdb_functions()").fetchall()}
 
 
 def _parts(name: str) -> list[str]:

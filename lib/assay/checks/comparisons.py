@@ -10,9 +10,9 @@ import duckdb
 
 from assay.checks.custom import define
 from assay.checks.model import Column, QueryRule, Rule, several, share_of
+from assay.checks.shape import has_columns
 from assay.checks.subject import Subject, listed, numbered
 from assay.core.errors import AssayError, nearest
-from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 
 NO_PREVIOUS = "there is no comparable published table"
@@ -89,6 +89,10 @@ def equality(
     columns = several(compare_columns) or tuple(name for name in table.types if name not in excluded)
     if not columns:
         raise AssayError("No column is left to compare.")
+    ignored = {name.lower() for name in several(exclude_columns)}
+    theirs = [name for name in other.types if name.lower() not in ignored]
+    if not compare_columns and not all(map(table.spelling, theirs)):
+        return has_columns(theirs).rule(table)
 
     def values(side: Subject) -> list[str]:
         return [
@@ -161,5 +165,4 @@ def _change(table: Subject, limit: float | str, expression: str, theirs: str | N
         f" concat('was ', {before}, ', is ', {now}) AS note FROM {both}",
         f"SELECT {listed(*table.named_keys, '_before AS previous')}, _now AS now FROM {both} WHERE {fails}",
         why_empty="" if theirs else NO_PREVIOUS,
-        accepted=Options.current().accept_changes,
     )

@@ -11,6 +11,7 @@ from assay.checks.catalog import Relation, is_frame
 from assay.checks.model import Check, Declaration, QueryRule, Rule, several
 from assay.checks.subject import Subject, bracketed, listed
 from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import tokens
 
 Definition = Callable[..., Rule]
 Factory = Callable[..., Check]
@@ -83,9 +84,8 @@ def no_rows(table: Subject, sql: str) -> Rule:
     statements = table.con.extract_statements(sql)
     if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
         raise AssayError("The SQL must be one query.")
-    data = sql.encode()
-    ends = [at for at, _ in duckdb.tokenize(sql) if data[at : at + 1] == b";"]
-    query = data[: min(ends, default=None)].decode().strip()
+    ends = [token.start for token in tokens(sql) if token.word == ";"]
+    query = sql.encode()[: min(ends, default=None)].decode().strip()
     found = table.alike(Relation("the query", bracketed(query), table.relation.name))
     table.sql(query)
     return QueryRule(
@@ -93,5 +93,4 @@ def no_rows(table: Subject, sql: str) -> Rule:
         f" 0 AS skipped, NULL AS note FROM (SELECT {listed(*table.keys, '1 AS _own')} FROM {table.rows}"
         f" UNION ALL SELECT {listed(*found.keys, '0')} FROM {found.rows}){table.by_group}",
         f"SELECT * FROM {found.rows}" if table.where else query,
-        on_empty="pass",
     )

@@ -33,6 +33,9 @@ def _no_repeats(table: Subject, columns: Columns, skip_null: bool) -> Rule:
     key = _columns(table, columns)
     names = [f"_key{number}" for number in range(len(key))]
     counts = "_key0 IS NOT NULL" if skip_null else "TRUE"
+    is_of_whole_columns = (
+        all(isinstance(c, str) for c in several(columns)) and not table.where and not table.groups
+    )
 
     def if_all_differ() -> str | None:
         rows = f"{table.rows} WHERE {key[0]} IS NOT NULL" if skip_null else table.rows
@@ -50,6 +53,7 @@ def _no_repeats(table: Subject, columns: Columns, skip_null: bool) -> Rule:
         f" FROM (SELECT {listed(*table.keys, *numbered('_key', key))}, count(*) AS _rows"
         f" FROM {table.rows} GROUP BY {listed(*table.key_names, *names)}){table.by_group}",
         table.rows_of_groups([*table.groups, *key], f"count({key[0] if skip_null else '*'}) > 1"),
+        key=tuple(table.used) if is_of_whole_columns else (),
         # It reads the rows several times, which a view may make costly.
         shortcut=if_all_differ if table.relation.is_table and not table.groups else None,
     )

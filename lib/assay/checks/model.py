@@ -77,7 +77,7 @@ class QueryRule:
     on_empty: OnEmpty = "empty"
     why_empty: str = ""
     shortcut: Callable[[], str | None] | None = None  # may find a cheaper query with the same counts
-    accepted: bool = False  # the user has let this failure through, so it warns even in a strict run
+    key: tuple[str, ...] = ()  # the columns that are unique in the whole table if it passes
     compared: "QueryRule | None" = None  # if it looks at `previous`: the rule where that has the table
 
 

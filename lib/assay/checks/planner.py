@@ -1,13 +1,12 @@
 """Turns rules into as few queries as it can, each of which returns one row of counts."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from assay.checks.model import Check, GroupRule, QueryRule, RowRule, Rule, share_of
-from assay.checks.subject import Subject, code_of, listed
-from assay.core.sql_text import quote
+from assay.checks.subject import Subject, listed
+from assay.core.sql_text import quote, tokens
 
 WORST_GROUPS = 10
 
@@ -23,6 +22,20 @@ class Step:
     @property
     def keys(self) -> list[str]:
         return self.table.key_names if not isinstance(self.rule, QueryRule) or self.rule.grouped else []
+
+    @property
+    def compares(self) -> bool:
+        """Whether it holds the table against the published one."""
+        return isinstance(self.rule, QueryRule) and self.rule.compared is not None
+
+    @property
+    def everything_read(self) -> str:
+        """A query that names all that the check does. It is for parsing, not for running."""
+        counts = [self.rule.counts] if isinstance(self.rule, QueryRule) else []
+        return (
+            f"FROM"
+            f" {listed(self.table.whole, *(f'({sql}{chr(10)})' for sql in [failing_rows(self), *counts]))}"
+        )
 
     @property
     def sees_other_rows(self) -> bool:
@@ -50,7 +63,7 @@ class Tally(NamedTuple):
 def _has_window(rule: RowRule) -> bool:
     """Whether the rule has an OVER of its own, outside its subqueries."""
     in_subquery, before = [False], ""
-    for token in re.findall(r'"[^"]*"|\w+|\S', code_of(rule.holds).lower()):
+    for token in (each.word for each in tokens(rule.holds)):
         if token == "(":
             in_subquery.append(False)
         elif token == ")" and len(in_subquery) > 1:

@@ -1,28 +1,36 @@
-"""A call's checks as plain data for the record: all that it takes to count them again on other rows."""
+"""A call's checks as plain data for the record, and their results from that alone."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, cast
 
 from assay.checks import planner
+from assay.checks.comparisons import NO_PREVIOUS
 from assay.checks.model import QueryRule
-from assay.checks.planner import Step
-from assay.checks.results import Results
+from assay.checks.planner import Step, Tally
+from assay.checks.results import Result, Results
 from assay.checks.verdicts import Terms
+from assay.core.formatting import Table
+from assay.record import entries
+from assay.record.entries import CheckPlan
+from assay.record.fingerprints import is_relation
+
+_NOTHING = Tally(0, 0, 0, 0, 0, [])
 
 
-def described(results: Results) -> dict[str, Any]:
-    """Each of the `queries` returns one row, with a tally for each of the `checks` that it `counts`."""
+def described(results: Sequence[Result]) -> CheckPlan:
     steps = {_general(result.step): result for result in results if result.step}
     places = {step: place for place, step in enumerate(steps)}
     return {
         "checks": [
             {
-                "terms": asdict(Terms.of(step)),
+                "terms": cast(entries.Terms, asdict(Terms.of(step))),
                 "sql": planner.failing_rows(step),
                 "shown": step.shown,
                 "columns": list(result.columns),
-                "reads": sorted(result.reads),
-                "compares": isinstance(step.rule, QueryRule) and step.rule.compared is not None,
+                "key": list(result.key),
+                "reads": sorted(filter(is_relation, result.fingerprints)),
+                "compares": step.compares,
             }
             for step, result in steps.items()
         ],
@@ -38,3 +46,27 @@ def _general(step: Step) -> Step:
     if isinstance(step.rule, QueryRule) and step.rule.compared:
         return replace(step, rule=replace(step.rule.compared, compared=step.rule.compared))
     return step
+
+
+def judged(
+    plan: CheckPlan, rows: Sequence[Sequence[Any] | None], sample: Callable[[int], Table | None]
+) -> Results:
+    """From the one row of each query, or None where there is no published table to compare with.
+
+    `sample` gives a few failing rows of the check at a place.
+    """
+    tallies: dict[int, Tally] = {}
+    for query, row in zip(plan["queries"], rows, strict=True):
+        if row is not None:
+            tallies.update(zip(query["counts"], planner.tallies(row), strict=True))
+    results = Results()
+    for place, check in enumerate(plan["checks"]):
+        terms, tally = Terms(**check["terms"]), tallies.get(place, _NOTHING)
+        if check["compares"]:
+            terms = replace(terms, why_empty="" if place in tallies else NO_PREVIOUS)
+        shown = sample(place) if tally.failing_groups and check["shown"] is not None else None
+        more = {"columns": check["columns"], "key": check["key"], "is_change": check["compares"]}
+        results.append(
+            terms.judge(tally, check["sql"], shown, fingerprints=dict.fromkeys(check["reads"]), **more)
+        )
+    return results

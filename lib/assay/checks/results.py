@@ -1,7 +1,7 @@
 """What checks found, as data, as text and as HTML."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from html import escape
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
@@ -15,17 +15,13 @@ from assay.core.formatting import Table, as_text
 from assay.core.options import Options
 from assay.core.sql_text import quote
 from assay.notebook.shell import shell, show
+from assay.record.entries import CheckResult, Fingerprints, Rows, Status
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SAMPLE_ROWS, SAMPLE_COLUMNS = 5, 8
 MARKS = {"fail": "✗", "warn": "!", "empty": "∅", "pass": "✓"}  # in the order in which they are shown
-
-
-def verdict(outcome: str) -> str:
-    """The status of a check that did not pass, from its severity or from "empty"."""
-    return "fail" if outcome == "error" or Options.current().strict else outcome
 
 
 def sample_query(sql: str, names: Sequence[str], first: Sequence[str] = ()) -> tuple[list[str], str]:
@@ -43,7 +39,7 @@ def sample_of(con: Connection, sql: str, first: Sequence[str] = ()) -> Table:
     return Table(chosen, con.execute(f"SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ({top})").fetchall())
 
 
-def _as_json(table: Table | None) -> dict[str, Any] | None:
+def _as_json(table: Table | None) -> Rows | None:
     if table is None:
         return None
     return {"columns": list(table.columns), "rows": [[as_text(value) for value in row] for row in table.rows]}
@@ -55,7 +51,7 @@ class Result:
 
     table: str
     name: str
-    status: str
+    status: Status
     examined: int
     failed: int
     skipped: int = 0
@@ -65,7 +61,11 @@ class Result:
     _: KW_ONLY
     groups: Table | None = None
     columns: Sequence[str] = ()
-    reads: frozenset[str] = frozenset()
+    key: Sequence[str] = ()  # the columns that are unique in the whole table if it passes
+    fingerprints: Fingerprints = field(default_factory=dict)  # in a layer: of all that it read
+    is_change: bool = False  # it is about a change since the last build, which the user can accept
+    advice: str = ""  # how to get past it, which follows the detail until it is accepted
+    is_accepted: bool = False  # the user has let it through, so it stays a warning in a strict run
     check: Check | None = None
     step: Step | None = None
     con: Connection | None = None
@@ -81,6 +81,13 @@ class Result:
         )
 
     @property
+    def description(self) -> str:
+        is_let_through = self.is_change and self.is_accepted
+        return " ".join(
+            filter(None, [self.detail, "Accepted." if is_let_through and self.advice else self.advice])
+        )
+
+    @property
     def evidence(self) -> list[Table]:
         return [table for table in (self.groups, self.sample) if table and table.rows]
 
@@ -93,18 +100,52 @@ class Result:
             return self.con.execute(f"SELECT * FROM ({self.sql}\n){ending}").df()
 
     def explain(self) -> str:
-        body = "\n".join(filter(None, [self.detail, *map(repr, self.evidence)]))
+        body = "\n".join(filter(None, [self.description, *map(repr, self.evidence)]))
         return f"{MARKS[self.status]} {self.table}: {self.name}\n{indent(body, '  ')}".rstrip()
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> CheckResult:
         """What the record and the report keep."""
-        plain = ("table", "name", "status", "examined", "failed", "skipped", "sql", "detail")
-        return {key: getattr(self, key) for key in plain} | {
-            "reads": sorted(self.reads),
+        return {
+            "table": self.table,
+            "name": self.name,
+            "status": self.status,
+            "examined": self.examined,
+            "failed": self.failed,
+            "skipped": self.skipped,
+            "sql": self.sql,
+            "detail": self.description,
             "columns": list(self.columns),
+            "key": list(self.key) if self.examined and not self.failed else [],
+            "fingerprints": self.fingerprints,
             "sample": _as_json(self.sample),
             "groups": _as_json(self.groups),
         }
+
+    @classmethod
+    def of(cls, saved: CheckResult) -> "Result":
+        sample, groups = (rows and Table(**rows) for rows in (saved["sample"], saved["groups"]))
+        return cls(
+            saved["table"],
+            saved["name"],
+            saved["status"],
+            saved["examined"],
+            saved["failed"],
+            saved["skipped"],
+            saved["sql"],
+            saved["detail"],
+            sample,
+            groups=groups,
+            columns=saved["columns"],
+            key=saved["key"],
+            fingerprints=saved["fingerprints"],
+        )
+
+    def under(self, options: Options) -> "Result":
+        """With the status that a run's --strict and --accept-changes give it."""
+        if self.is_change and options.accept_changes and self.status in ("fail", "warn"):
+            return replace(self, status="warn", is_accepted=True)
+        is_strict = options.strict and not self.is_accepted
+        return replace(self, status="fail") if is_strict and self.status != "pass" else self
 
     def __repr__(self) -> str:
         return self.explain()
@@ -114,6 +155,13 @@ class Results(list[Result]):
     """In the order in which the checks were given. They are shown with the failures first."""
 
     _shown_in: int | None = None
+
+    @property
+    def failures(self) -> "Results":
+        return Results(result for result in self if result.status == "fail")
+
+    def under(self, options: Options) -> "Results":
+        return Results(result.under(options) for result in self)
 
     def show(self) -> None:
         self._shown_in = None
@@ -126,7 +174,8 @@ class Results(list[Result]):
 
         shown_in, self._shown_in = self._shown_in, None
         if shown_in is None or shown_in != shell().execution_count:
-            publish_display_data({"text/plain": repr(self), "text/html": self._repr_html_()})
+            shown = {"text/plain": repr(self), "text/html": self._repr_html_()}
+            publish_display_data(shown, metadata={"assay": {"shows": "checks"}})
 
     def _ranked(self) -> list[Result]:
         return sorted(self, key=lambda result: list(MARKS).index(result.status))
@@ -156,7 +205,9 @@ class Results(list[Result]):
         for result in self._ranked():
             if result.status != "pass":
                 title = escape(f"{MARKS[result.status]} {result.table}: {result.name}")
-                parts.append(f'<p style="white-space:pre-line"><b>{title}</b>\n{escape(result.detail)}</p>')
+                parts.append(
+                    f'<p style="white-space:pre-line"><b>{title}</b>\n{escape(result.description)}</p>'
+                )
                 parts += [table._repr_html_() for table in result.evidence]
                 if result.sql and result.failed:
                     sql = f'<pre style="white-space:pre-wrap">{escape(result.sql)}</pre>'
@@ -169,8 +220,8 @@ class CheckFailed(AssertionError):
     """At least one check failed; `results` holds every check of the call. Exit status 1."""
 
     def __init__(self, results: Results) -> None:
-        super().__init__("\n".join(result.explain() for result in results if result.status == "fail"))
+        super().__init__("\n".join(result.explain() for result in results.failures))
         self.results = results
 
     def _render_traceback_(self) -> list[str]:
-        return [f"CheckFailed: {r.table}: {r.name}" for r in self.results if r.status == "fail"]
+        return [f"CheckFailed: {r.table}: {r.name}" for r in self.results.failures]

@@ -1,10 +1,9 @@
 """Running checks on a table, and deciding what their counts mean."""
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +19,10 @@ from assay.checks.verdicts import Terms
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
-from assay.core.options import tell_runner
+from assay.core.options import Options
+from assay.notebook.shell import connection_of_magic
+from assay.record.journal import tell
+from assay.record.run_summary import RunCheck
 
 
 def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
@@ -28,26 +30,23 @@ def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
 
     Without `con`, a name is looked up on the connection that `%%sql` uses.
     """
+    options = Options.current()
     if con is None:
-        con = database.open_connection() if is_frame(table) else connection_of_magic()
+        con = (
+            database.open_connection(limit=options.memory_limit) if is_frame(table) else connection_of_magic()
+        )
     if con is None:
         raise AssayError(f"Say where {table!r} is: check(…, con=…) takes a DuckDB connection.")
-    return show_and_raise(evaluate(con, table, checks, has_previous=True))
+    return show_and_raise(evaluate(con, table, checks, has_previous=True), options)
 
 
-def connection_of_magic() -> Connection | None:
-    jupysql = sys.modules.get("sql.connection")
-    current = jupysql.ConnectionManager.current if jupysql else None
-    raw: Any = getattr(current, "_connection", None)  # jupysql has no public way to it
-    with suppress(AttributeError):  # Assay's own lies under SQLAlchemy; one from `%sql con` is bare
-        raw = raw.connection.dbapi_connection.con
-    return raw if isinstance(raw, Connection) else None
-
-
-def show_and_raise(results: Results) -> Results:
+def show_and_raise(results: Results, options: Options, layer: str | None = None) -> Results:
+    """The runner is told of them too, since it needs them even if their layer is never published."""
+    results = results.under(options)
     results.show()
-    tell_runner([result.summary() for result in results])
-    if any(result.status == "fail" for result in results):
+    told = [RunCheck(**result.summary(), notebook=options.notebook, layer=layer) for result in results]
+    tell(options.journal, {"checks": told})
+    if results.failures:
         raise CheckFailed(results)
     return results
 
@@ -142,7 +141,8 @@ def _result(step: Step, tally: Tally) -> Result:
         sql,
         sample,
         columns=list(dict.fromkeys(table.used)),
-        reads=table.catalog.reads(f"SELECT * FROM {table.whole}") | table.catalog.reads(sql),
+        key=step.rule.key if isinstance(step.rule, QueryRule) else (),
+        is_change=step.compares,
         check=step.check,
         step=step,
         con=table.con,

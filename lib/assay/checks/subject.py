@@ -1,18 +1,12 @@
 """The table as one check sees it: its columns, the rows that `where` leaves, and its groups."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from assay.checks.catalog import Catalog, Relation
 from assay.checks.model import Column, Each, Expr
 from assay.core.errors import AssayError, nearest
-from assay.core.sql_text import literal, quote
-
-
-def code_of(sql: str) -> str:
-    """SQL without its strings and comments."""
-    return re.sub(r"""("[^"]*")|'[^']*'|--.*|/\*(?s:.*?)\*/""", lambda found: found[1] or " ", sql)
+from assay.core.sql_text import literal, quote, tokens
 
 
 def bracketed(sql: str) -> str:
@@ -81,8 +75,10 @@ class Subject:
         """SQL that the user wrote, safe to put inside more SQL. A bare column name needs no quotes."""
         if self.spelling(text):
             return self.column(text)
-        for quoted, bare in re.findall(r'"((?:[^"]|"")+)"|(\w+\b)(?!\s*\()', code_of(str(text))):
-            if name := self.spelling(quoted.replace('""', '"') or bare):
+        words = tokens(str(text))
+        for token, following in zip(words, [*words[1:], None], strict=False):
+            is_call = following and following.word == "("
+            if not token.is_string and not is_call and (name := self.spelling(token.name)):
                 self.used.append(name)
         return bracketed(str(text))
 

@@ -1,13 +1,13 @@
 """What a check's counts mean. It takes no connection, so counts from a recorded query can be judged too."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from assay.checks.model import QueryRule
 from assay.checks.planner import Step, Tally
-from assay.checks.results import Result, verdict
+from assay.checks.results import Result
 from assay.core.formatting import Table, as_text, counted
+from assay.record.entries import Status
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,14 @@ class Terms:
     tolerance: int | str
     on_empty: str
     has_where: bool
-    labels: Sequence[str]
+    labels: list[str]
     unit: str = "row"
     why_empty: str = ""
-    accepted: bool = False
 
     @classmethod
     def of(cls, step: Step) -> "Terms":
         check, table, rule = step.check, step.table, step.rule
-        own = (rule.unit, rule.why_empty, rule.accepted) if isinstance(rule, QueryRule) else ()
+        own = (rule.unit, rule.why_empty) if isinstance(rule, QueryRule) else ()
         tolerance = check.tolerance if isinstance(check.tolerance, str) else int(check.tolerance)
         labels = table.group_labels if step.keys else []
         return cls(
@@ -40,12 +39,10 @@ class Terms:
         status, detail, groups = self._status(tally), self._detail(tally), self._groups(tally)
         return Result(self.table, self.name, status, *counts, sql, detail, sample, groups=groups, **more)
 
-    def _status(self, tally: Tally) -> str:
-        if tally.failing_groups:
-            return "warn" if self.accepted else verdict(self.severity)
-        if tally.examined or self.on_empty == "pass":
-            return "pass"
-        return verdict(self.severity if self.on_empty == "fail" else "empty")
+    def _status(self, tally: Tally) -> Status:
+        if tally.failing_groups or (not tally.examined and self.on_empty == "fail"):
+            return "fail" if self.severity == "error" else "warn"
+        return "pass" if tally.examined or self.on_empty == "pass" else "empty"
 
     def _detail(self, tally: Tally) -> str:
         skipped = f"{counted(tally.skipped, 'row')} skipped" if tally.skipped else ""

@@ -6,7 +6,6 @@ from typing import Any
 import duckdb
 
 from assay.core.errors import AssayError
-from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 
 Connection = duckdb.DuckDBPyConnection
@@ -14,12 +13,12 @@ Connection = duckdb.DuckDBPyConnection
 STORAGE_VERSION = "v1.4.0"
 
 
-def open_connection(spill: Path | None = None) -> Connection:
+def open_connection(spill: Path | None = None, limit: str | None = None) -> Connection:
     """An in-memory database that downloads nothing. Without `spill` it writes nothing either."""
     config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(spill or "")}
     con = duckdb.connect(config=config)
     # DuckDB would take 80% of the machine's memory, or of its container's. Half leaves room for a desktop.
-    limit = Options.current().memory_limit or f"{int(memory_limit(con) / 0.8 / 2)} bytes"
+    limit = limit or f"{int(memory_limit(con) / 0.8 / 2)} bytes"
     con.execute(f"SET memory_limit = {literal(limit)}")
     con.execute(
         "SET enable_progress_bar_print = false; SET enable_progress_bar = true"

@@ -1,5 +1,7 @@
 """Small files that a reader sees whole or not at all."""
 
+import glob
+import hashlib
 import json
 import os
 from datetime import UTC, datetime
@@ -30,6 +32,24 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_text(encoding="utf-8")) if path.exists() else None
     except ValueError:
         raise AssayError(f"{path} is damaged. Delete it, and run again.") from None
+
+
+def digest(value: object) -> str:
+    """Of any value that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def state_of(pattern: str | Path) -> str:
+    """A digest that changes with a file, the names in a folder, or the files that a pattern matches.
+
+    Unlike its size and date, a file's ctime cannot be carried over from the file that it replaced.
+    """
+    path = Path(pattern)
+    if os.path.isdir(path):  # noqa: PTH112 (it takes any text, however long)
+        return digest(sorted(entry.name for entry in path.glob("*")))
+    found = [str(path)] if os.path.exists(path) else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH110, PTH207
+    states = [(name, Path(name).stat()) for name in found if Path(name).exists()]
+    return digest([(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states])
 
 
 def timestamp(seconds: float | None = None) -> str:

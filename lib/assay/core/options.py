@@ -1,9 +1,8 @@
-"""What the runner tells the kernels that it starts, and what they tell it back."""
+"""The options of a run. The runner hands them to each kernel, where each entry point reads them once."""
 
 import json
 import os
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 VARIABLE = "ASSAY_RUN"
@@ -21,8 +20,9 @@ class Options:
     in_terminal: bool = False
     notebook: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)  # what the notebook itself says for `parameters`
+    named: list[str] = field(default_factory=list)  # those given to this very command, and not remembered
     journal: str | None = None
-    notes: str | None = None
 
     @classmethod
     def current(cls) -> "Options":
@@ -30,17 +30,3 @@ class Options:
 
     def environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(asdict(self))}
-
-
-def tell_runner(checks: list[dict[str, Any]]) -> None:
-    """Hand check results to the runner, which needs them even if their layer is never published."""
-    if journal := Options.current().journal:
-        with Path(journal).open("a", encoding="utf-8") as file:
-            file.writelines(json.dumps(check) + "\n" for check in checks)
-
-
-def tell_user(line: str) -> None:
-    """Hand the runner a line for the terminal, which shows nothing that a cell prints."""
-    if notes := Options.current().notes:
-        with Path(notes).open("a", encoding="utf-8") as file:
-            file.write(line + "\n")

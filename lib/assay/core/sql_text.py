@@ -1,24 +1,13 @@
-"""Writing names and values into SQL, and reading from a statement what it writes."""
+"""Writing names and values into SQL, and reading it as tokens."""
 
 import datetime as dt
 import math
-import re
 from decimal import Decimal
+from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import duckdb
-
-_PART = r'"(?:[^"]|"")+"|[^\s."(;]+'
-_WRITE = re.compile(
-    r"""(?:^(?P<create>create)\s(?:or\sreplace\s)?(?P<temporary>temp\s|temporary\s)?(?:recursive\s)?
-          (?:table|view)\s(?:if\snot\sexists\s)?
-       | ^(?:alter|drop)\s(?:table|view)\s(?:if\sexists\s)?
-       | ^(?:with\s.*?\s)??(?:insert\s(?:or\s\w+\s)?into|update|delete\sfrom|merge\sinto)\s
-       | ^truncate\s(?:table\s)?
-       | ^copy\s(?=.*\sfrom(?:\s|$))(?!from\s))"""
-    rf"(?P<name>(?:{_PART})(?:\s\.\s(?:{_PART}))*)(?:\srename\sto\s(?P<renamed>{_PART}))?",
-    re.IGNORECASE | re.VERBOSE | re.DOTALL,
-)
 
 
 def quote(*parts: str) -> str:
@@ -57,28 +46,45 @@ def fold(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def outline(sql: str) -> str:
-    """A statement's tokens outside brackets, one space apart, without comments or strings."""
-    data = sql.encode()
-    depth, words = 0, []
+class Token(NamedTuple):
+    """`word` is a keyword or bare name in lower case, an operator, or nothing for what is in quotes."""
+
+    text: str
+    word: str
+    is_string: bool
+    start: int  # in bytes
+    depth: int  # of brackets, which themselves count as outside
+
+    @property
+    def name(self) -> str:
+        """The name that it would be, in lower case."""
+        mark = self.text[0]
+        return self.word or self.text[1:-1].replace(mark * 2, mark).lower()
+
+
+def tokens(sql: str) -> list[Token]:
+    """As DuckDB reads them, without the comments."""
+    data, found, depth = sql.encode(), [], 0
     for (start, kind), (end, _) in pairwise([*duckdb.tokenize(sql), (len(data), None)]):
-        if kind in (duckdb.token_type.comment, duckdb.token_type.string_const):
-            continue
-        token = data[start:end].decode().strip()
-        if kind == duckdb.token_type.operator and token in "()":
-            depth += token.count("(") - token.count(")")
-        elif depth == 0:
-            words.append(token)
-    return " ".join(words)
+        text, is_string = data[start:end].decode().strip(), kind == duckdb.token_type.string_const
+        if text and kind != duckdb.token_type.comment:
+            depth -= text == ")"
+            found.append(
+                Token(text, "" if is_string or text[0] == '"' else text.lower(), is_string, start, depth)
+            )
+            depth += text == "("
+    return found
 
 
-def written_by(sql: str) -> tuple[str, ...]:
-    """The dotted name of the table or view that a statement makes or changes; () if it names none."""
-    found = _WRITE.match(outline(sql))
-    if not found:
-        return ()
-    parts = re.findall(_PART, found["name"])
-    if found["renamed"]:
-        parts[-1] = found["renamed"]
-    parts = [part[1:-1].replace('""', '"') if part.startswith('"') else part for part in parts]
-    return ("temp", parts[-1]) if found["temporary"] else tuple(parts)
+def without_layout(sql: str) -> str:
+    """The same for two texts that differ only in comments, spacing and the case of keywords."""
+    keywords = _reserved_words()
+    return " ".join(token.word if token.word in keywords else token.text for token in tokens(sql))
+
+
+@cache
+def _reserved_words() -> frozenset[str]:
+    """Any other word may be a name, whose case is kept in the table."""
+    with duckdb.connect() as con:
+        words = con.execute("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category = 'reserved'")
+        return frozenset(word for (word,) in words.fetchall())

@@ -1,13 +1,13 @@
 """Where a workbook keeps its notebooks, its SQL and its output."""
 
-import hashlib
-import json
 import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from assay.core.cells import code_cells, code_digest
 from assay.core.errors import AssayError, nearest
+from assay.core.files import digest
 
 NUMBERED = "[0-9][0-9]*.ipynb"
 _IN_WHEEL = Path(__file__).resolve().parents[1] / "bundled"
@@ -90,14 +90,11 @@ class Workbook:
 
     def digests(self, notebook: str) -> dict[str, str]:
         """Of what decides a notebook's tables: the code as far as it, macros, seeds and singular tests."""
-        texts = self.reusable_sql() | {
+        files = self.reusable_sql() | {
             f"tests/{p.name}": p.read_bytes() for p in self.sql.glob("tests/*.sql")
         }
-        for path in (path for path in self.notebooks if path.stem <= notebook):
-            cells = json.loads(path.read_text(encoding="utf-8-sig"))["cells"]
-            code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-            texts[path.name] = json.dumps(code).encode()
-        return {name: hashlib.sha256(text).hexdigest() for name, text in texts.items()}
+        found = {name: digest(content.hex()) for name, content in files.items()}
+        return found | {p.name: code_digest(code_cells(p)) for p in self.notebooks if p.stem <= notebook}
 
     def output(self, out: str | Path | None) -> Path:
         chosen = out or os.environ.get("ASSAY_OUT")

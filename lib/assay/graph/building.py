@@ -1,6 +1,5 @@
 """What a graph notebook calls: describe, build, ask, publish."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,9 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import timestamp, write_json, write_text
+from assay.core.folders import recover_folder, replace_folder
 from assay.core.formatting import Table
+from assay.core.options import Options
 from assay.core.workbook import Workbook
 from assay.graph import ladybug as ladybug_target
 from assay.graph import model
@@ -22,7 +23,9 @@ from assay.graph.model import TARGETS, Edge, Node, Part
 from assay.layer.draft import Draft, folder_lock
 from assay.layer.published import connect
 from assay.notebook.shell import show
-from assay.record import Record, describe_source, published_records
+from assay.record import describe_source, published_records
+from assay.record.layer_record import without_location
+from assay.record.storage import load_record, outdated
 
 MANIFEST = "graph.json"
 
@@ -45,19 +48,20 @@ def open_graph(out: str | Path | None = None, *, objects: Sequence[str] = (), **
         )
     con = connect(folder)
     database.set_variables(con, parameters)
-    return Graph(con, folder, parameters)
+    return Graph(con, folder, parameters, Options.current())
 
 
 class Graph:
-    def __init__(self, con: Connection, out: Path, parameters: dict[str, Any]) -> None:
-        self.con, self.out, self.parameters = con, out, parameters
+    def __init__(self, con: Connection, out: Path, parameters: dict[str, Any], options: Options) -> None:
+        self.con, self.out, self.parameters, self.options = con, out, parameters, options
         self.folder = out / "graph"
-        self._gold = Record.load(con, "gold", "gold.duckdb")
+        self._gold = load_record(con, "gold", "gold.duckdb")
+        self._outdated = outdated(out, published_records(out))
         self._described: dict[str, Node | Edge] = {}
         self._draft: Draft | None = None
         self._built: Path | None = None
         with folder_lock(out):
-            self._recover()
+            recover_folder(self.folder, self._aside)
         self._refuse_strangers()
 
     def node(
@@ -107,7 +111,8 @@ class Graph:
         targets = {name: model.parts_for(self.con, [*self._described.values()], name) for name in TARGETS}
         planned = model.checks_for(self.con, targets)
         show_and_raise(
-            Results(r for table, checks in planned.items() for r in evaluate(self.con, table, checks))
+            Results(r for table, checks in planned.items() for r in evaluate(self.con, table, checks)),
+            self.options,
         )
         draft = Draft(self.out, "graph")
         try:
@@ -145,11 +150,12 @@ class Graph:
             "workbook": self._gold.workbook,
             "built_at": timestamp(),
             "gold_build_id": self._gold.build_id,
-            "source": source and {key: value for key, value in source.items() if key != "location"},
+            "source": without_location(source),
+            "outdated": self._outdated,
             "parameters": self.parameters,
         }
         write_json(folder / MANIFEST, about | contents)
-        write_text(folder / "SOURCE.txt", describe_source(source) + "\n")
+        write_text(folder / "SOURCE.txt", "\n".join([describe_source(source), *self._outdated, ""]))
         return counts
 
     def cypher(self, query: str, **parameters: Any) -> Table:
@@ -168,14 +174,9 @@ class Graph:
             now = published_records(self.out, ("gold",)).get("gold")
             if now is None or now.build_id != self._gold.build_id:
                 raise AssayError("Gold has changed since this graph was opened. Run the notebook again.")
-            self._recover()
+            recover_folder(self.folder, self._aside)
             self._refuse_strangers()
-            try:
-                if self.folder.exists():
-                    self.folder.rename(self._aside)
-                built.rename(self.folder)
-            finally:
-                self._recover()
+            replace_folder(self.folder, built, self._aside)
         self._discard()
         self._built = self.folder
         show(Table(["published"], [[str(path)] for path in self._entry_points()]))
@@ -187,13 +188,6 @@ class Graph:
     @property
     def _aside(self) -> Path:
         return self.out / ".graph-replaced"
-
-    def _recover(self) -> None:
-        """No rename replaces a folder, so a swap takes two. Finish one, or undo one that stopped halfway."""
-        if self._aside.exists() and not self.folder.exists():
-            self._aside.rename(self.folder)
-        elif self._aside.exists():
-            shutil.rmtree(self._aside)
 
     def _refuse_strangers(self) -> None:
         folder = self.folder

@@ -2,110 +2,129 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from assay.checks.results import Result, verdict
+from assay.checks.results import Result
 from assay.core.errors import AssayError
 from assay.core.formatting import Table
 from assay.core.sql_text import literal
-from assay.layer.table_stats import Build
+from assay.layer.table_stats import TableStats
+from assay.record import Record
+from assay.record.entries import Account
 
 EXACT_DUPLICATE = "exact duplicate"
 MAX_REJECTED = 0.05
 
 
-def tallied(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> dict[str, Any]:
-    """An account, from rows of a filter, its rows, and for each name the values that arrived and unknowns."""
+@dataclass(frozen=True)
+class Limit:
+    """The `share` that may be rejected. `own` is the notebook's, if -p has put another in its place."""
+
+    share: float = MAX_REJECTED
+    own: float | None = None
+    is_named: bool = False  # whether that -p was given to this very run
+
+    def __post_init__(self) -> None:
+        share = self.share
+        if isinstance(share, bool) or not isinstance(share, int | float) or not 0 <= share <= 1:
+            raise AssayError(f"max_rejected is a share from 0 to 1, such as 0.05, not {share!r}.")
+
+
+def tallied(table: str, rows: Sequence[Sequence[Any]], names: Sequence[str]) -> Account:
+    """From rows of a filter, its rows, and for each name the values that arrived and the unknowns."""
     wanted = next((row[2:] for row in rows if row[0] is None), (0, 0) * len(names))
     tally = list(zip(names, wanted[::2], wanted[1::2], strict=True))
     return {
+        "table": table,
         "filtered": {row[0]: row[1] for row in rows if row[0] is not None},
         "values": {name: arrived - unknown for name, arrived, unknown in tally},
         "unknown": {name: unknown for name, _, unknown in tally if unknown},
     }
 
 
-def losses(layer: Build, source: str) -> Table:
-    account, read = layer.record.accounts[source], layer.stats.rows("bronze", source)
+def losses(stats: TableStats, source: str, account: Account) -> Table:
     rows = [
-        *layer.stats.quarantined(source),
+        *stats.quarantined(source),
         *(("filtered", None, reason, count) for reason, count in sorted(account["filtered"].items())),
         *(("counted", column, "marked as unknown", count) for column, count in account["unknown"].items()),
     ]
     return Table(
         ["action", "column", "reason", "count"],
         [(action, column or "(the row)", reason, f"{count:,}") for action, column, reason, count in rows],
-        f"Of {read:,} rows in bronze.{source}{'' if rows else ', nothing was lost'}.",
+        f"Of {stats.rows('bronze', source):,} rows in bronze.{source}{'' if rows else ', nothing was lost'}.",
     )
 
 
-def rejections(layer: Build, source: str) -> list[Result]:
+def rejections(
+    record: Record, stats: TableStats, source: str, account: Account, limit: Limit
+) -> list[Result]:
     """One result for the source's rows, and one for each column that lost too many values."""
-    limit = layer.parameters.get("max_rejected", MAX_REJECTED)
-    if isinstance(limit, bool) or not isinstance(limit, int | float) or not 0 <= limit <= 1:
-        raise AssayError(f"max_rejected is a share from 0 to 1, such as 0.05, not {limit!r}.")
-    account = layer.record.accounts[source]
-    rows = layer.stats.rows("bronze", source) - sum(account["filtered"].values())
+    rows = stats.rows("bronze", source) - sum(account["filtered"].values())
     reasons: dict[str | None, dict[str, int]] = {None: {}}
-    for action, column, reason, count in layer.stats.quarantined(source):
+    for action, column, reason, count in stats.quarantined(source):
         if action != "trimmed" and reason != EXACT_DUPLICATE:
             reasons.setdefault(column if action == "nulled" else None, {})[reason] = count
     results = []
     for column, counts in reasons.items():
-        examined, failed = account["values"].get(column, rows), sum(counts.values())
+        examined, failed = account["values"].get(column or "", rows), sum(counts.values())
         what = f"values of {column}" if column else "rows"
         result = Result(f"bronze.{source}", f"rejected {what} within max_rejected", "pass", examined, failed)
-        if failed > limit * examined:
+        if failed > min(limit.share, 1 if limit.own is None else limit.own) * examined:
+            why = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())
+            result = _too_many(result, f"{what} in {_files(record, source)}", why, limit)
             lost = (
                 f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"
             )
-            sql = (
+            result.sql = (
                 f"SELECT reason, {'value, ' if column else ''}original FROM silver.quarantine"
                 f" WHERE source = {literal(source)} AND {lost} AND reason <> '{EXACT_DUPLICATE}'"
             )
-            why = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())
-            detail = (
-                f"{failed:,} of {examined:,} {what} in {_files(layer, source)} were rejected"
-                f" ({failed / examined:.1%}, and max_rejected is {limit:g}): {why}.\n"
-                f"To allow it, run with -p max_rejected {math.ceil(failed / examined * 100) / 100:g}"
-            )
-            sample, con = layer.stats.sample(sql), layer.stats.con
-            result = Result(
-                result.table, result.name, "fail", examined, failed, 0, sql, detail, sample, con=con
-            )
-        if examined and (column is None or result.status == "fail"):
+            result.sample, result.con = stats.sample(result.sql), stats.con
+        if examined and (column is None or result.status != "pass"):
             results.append(result)
     return results
 
 
-def _files(layer: Build, source: str) -> str:
-    names = [file["name"] for file in (layer.record.source or {}).get("files", []) if file["table"] == source]
+def _too_many(result: Result, what: str, why: str, limit: Limit) -> Result:
+    """A limit that was loosened for one delivery is remembered, so each run that needs it warns."""
+    share = result.failed / result.examined
+    found = f"{result.failed:,} of {result.examined:,} {what} were rejected ({share:.1%}, and max_rejected is"
+    if result.failed > limit.share * result.examined:
+        advice = f"To allow it, run with -p max_rejected {math.ceil(share * 100) / 100:g}"
+        return replace(result, status="fail", detail=f"{found} {limit.share:g}): {why}.\n{advice}")
+    given = "" if limit.is_named else ", which this folder remembers from an earlier run,"
+    advice = (
+        f"Only -p max_rejected {limit.share:g}{given} allows it. To end that,"
+        f" run with -p max_rejected {limit.own:g}"
+    )
+    detail = f"{found} {limit.own:g} in the notebook): {why}.\n{advice}"
+    return replace(result, status="warn", detail=detail, is_accepted=limit.is_named)
+
+
+def _files(record: Record, source: str) -> str:
+    names = (
+        [file["name"] for file in record.source["files"] if file["table"] == source] if record.source else []
+    )
     return names[0] if len(names) == 1 else f"bronze.{source}"
 
 
-def audit(layer: Build) -> list[Result]:
+def audit(record: Record, stats: TableStats, limit: Limit) -> tuple[dict[str, Account], list[Result]]:
     """For silver: read = kept + dropped + filtered for each bronze table, each term counted afresh."""
-    if layer.name != "silver":
-        return []
+    accounts: dict[str, Account] = {}
     results = []
-    for source in layer.stats.tables("bronze"):
-        account = layer.record.accounts.get(
-            source, {"table": source, "filtered": {}, "values": {}, "unknown": {}}
-        )
-        name, read = "every row accounted for", layer.stats.rows("bronze", source)
-        if account["table"].lower() not in map(str.lower, layer.stats.tables("silver")):
+    for source in stats.tables("bronze") if record.layer == "silver" else ():
+        account = record.accounts.get(source) or tallied(source, [], [])
+        name, read = "every row accounted for", stats.rows("bronze", source)
+        if account["table"].lower() not in map(str.lower, stats.tables("silver")):
             detail = f"No silver table is called {source}, and none names it in cleanse(source=…)."
-            results.append(Result(f"bronze.{source}", name, verdict("warn"), read, read, detail=detail))
+            results.append(Result(f"bronze.{source}", name, "warn", read, read, detail=detail))
+            accounts |= {source: account} if source in record.accounts else {}
             continue
-        lost = layer.stats.quarantined(source)
-        kept, filtered = layer.stats.rows("silver", account["table"]), sum(account["filtered"].values())
+        lost = stats.quarantined(source)
+        kept, filtered = stats.rows("silver", account["table"]), sum(account["filtered"].values())
         dropped = sum(count for action, _, _, count in lost if action == "dropped")
-        layer.record.accounts[source] = account | {
-            "read": read,
-            "kept": kept,
-            "dropped": dropped,
-            "quarantine": lost,
-        }
+        accounts[source] = {**account, "read": read, "kept": kept, "dropped": dropped, "quarantine": lost}
         gap = abs(read - kept - dropped - filtered)
         detail = (
             f"{read:,} read {'≠' if gap else '='} {kept:,} kept + {dropped:,} dropped + {filtered:,} filtered"
@@ -114,9 +133,15 @@ def audit(layer: Build) -> list[Result]:
             detail += (
                 f".\nGive each row that is left out a row_fault or a row_filter in staged_{account['table']}."
             )
-        status = "fail" if gap else "pass" if read else verdict("empty")
         results += [
-            Result(f"bronze.{source}", name, status, read, gap, detail=detail),
-            *rejections(layer, source),
+            Result(
+                f"bronze.{source}",
+                name,
+                "fail" if gap else "pass" if read else "empty",
+                read,
+                gap,
+                detail=detail,
+            ),
+            *rejections(record, stats, source, account, limit),
         ]
-    return results
+    return accounts, results

@@ -1,34 +1,32 @@
 """Storing a view one range of keys at a time. DuckDB cannot spill lists that it is still gathering."""
 
-import time
-from typing import TYPE_CHECKING
-
 import duckdb
 
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.formatting import counted
 from assay.core.sql_text import literal, quote
 from assay.notebook.progress import watched
-
-if TYPE_CHECKING:
-    from assay.layer.layer import Layer
 
 BYTES_PER_ROW = 500  # of the memory limit
 SLICES = 8  # in each range, so that one which runs out of memory can be halved three times
 Bounds = list[str | None]
 
 
-def store(layer: "Layer", table: str, view: str, key: str, weigh: str) -> None:
-    target, source = quote(layer.name, table), quote(*view.split("."))
-    whole = f"CREATE OR REPLACE TABLE {target} AS SELECT * FROM {source}"
-    con, column, start = layer.con, quote(key), time.perf_counter()
+def statement(target: str, view: str) -> str:
+    return (
+        f"CREATE OR REPLACE TABLE {quote(*target.split('.', 1))} AS SELECT * FROM {quote(*view.split('.'))}"
+    )
+
+
+def store(con: Connection, target: str, view: str, key: str, weigh: str, in_terminal: bool) -> None:
+    """Do what `statement` says. An error leaves a part of the table."""
+    table, source, column = quote(*target.split(".", 1)), quote(*view.split(".")), quote(key)
     parts = ranges(con, key, weigh)
 
     def insert(condition: str, label: str) -> None:
-        with watched(con, f"{layer.name}.{table}, {label}"):
-            con.execute(f"INSERT INTO {target} SELECT * FROM {source} WHERE {condition}")
+        with watched(con, f"{target}, {label}", in_terminal):
+            con.execute(f"INSERT INTO {table} SELECT * FROM {source} WHERE {condition}")
 
     def fill(bounds: Bounds, label: str) -> None:
         ends = [f"{column} {sign} {end}" for sign, end in ((">=", bounds[0]), ("<", bounds[-1])) if end]
@@ -47,18 +45,11 @@ def store(layer: "Layer", table: str, view: str, key: str, weigh: str) -> None:
         if database.one(con, f"SELECT count(*) FROM {source} WHERE {column} IS NULL")[0]:
             insert(f"{column} IS NULL", f"without {key}")
 
-    layer.execute(f"{whole} WHERE false", quiet=True, meaning=whole)
-    try:
-        for number, bounds in enumerate(parts, 1):
-            fill(bounds, f"part {number} of {len(parts)}")
-        if len(parts) > 1:
-            fill_nulls()
-    except BaseException:
-        layer.execute(f"DROP TABLE {target}")  # a part must not pass for the whole
-        raise
-    layer.record.statements[-1]["seconds"] = round(time.perf_counter() - start, 3)
-    rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
-    print(f"{layer.name}.{table}: {counted(rows, 'row')}")
+    con.execute(f"{statement(target, view)} WHERE false")
+    for number, bounds in enumerate(parts, 1):
+        fill(bounds, f"part {number} of {len(parts)}")
+    if len(parts) > 1:
+        fill_nulls()
 
 
 def ranges(con: Connection, key: str, weigh: str) -> list[Bounds]:

@@ -9,29 +9,25 @@ A view `staged_<table>` has one row per bronze row, with the table's typed colum
     <column>_trim      the elements to cut from a list; <column>_fault then gives their reason
     <column>_unknown   true where the value is the publisher's marker for "unknown"
 
+A column whose name bronze has too, as it may have `engine_fault` beside `engine`, is data and marks nothing.
 A value that arrived but has no typed counterpart failed its cast, and is quarantined without being named.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import duckdb
 
 from assay.checks import duplicate_keys
-from assay.checks.results import Results
-from assay.checks.run import show_and_raise
 from assay.core import database
 from assay.core.errors import AssayError, nearest
-from assay.core.formatting import Table
 from assay.core.sql_text import fold, literal, quote
-from assay.layer import accounting
 from assay.layer.accounting import EXACT_DUPLICATE
+from assay.record.entries import Account, CleansingPlan
+from assay.record.parsing import split
 
-if TYPE_CHECKING:
-    from assay.layer.layer import Layer
-
-QUARANTINE = """\
+QUARANTINE_TABLE = """\
 CREATE TABLE IF NOT EXISTS silver.quarantine (
     source VARCHAR, action VARCHAR, reason VARCHAR, column_name VARCHAR, value VARCHAR, original JSON);
 COMMENT ON TABLE silver.quarantine IS 'One row per dropped row, discarded value or trimmed list element.';
@@ -93,27 +89,23 @@ class StagedColumn:
         return value
 
 
-def cleanse(layer: "Layer", table: str, key: Sequence[str], **options: Any) -> Table:
-    """`separate` the rows, and count what that cost."""
-    staged, source = separate(layer, table, key, **options)
-    query, names = staged.count()
-    layer.record.accounts[source] = {"table": table, **accounting.tallied(layer.stats.fetch(query), names)}
-    layer.note_trial(source=source, table=table, query=query, names=names)
-    if failures := [result for result in accounting.rejections(layer, source) if result.status == "fail"]:
-        show_and_raise(Results(failures))
-    return accounting.losses(layer, source)
+class Writer(Protocol):
+    def __call__(self, sql: str, *, shortcut: str | None = None, part: str | None = None) -> None:
+        """Run `sql`, or a `shortcut` that gives the same on these rows. It changes only a source's `part`."""
 
 
 def separate(
-    layer: "Layer",
+    con: database.Connection,
+    write: Writer,
     table: str,
     key: Sequence[str],
+    accounts: Mapping[str, Account],
     *,
     source: str | None = None,
     renamed: Mapping[str, str | None] | None = None,
     prefer: str | None = None,
     ignore: Sequence[str] = (),
-) -> tuple["Staged", str]:
+) -> CleansingPlan:
     """Make the view `clean_<table>`, and replace the source's part of the quarantine.
 
     Of rows with the same `key` one is kept: the first by `prefer` (SQL for ORDER BY), then the fullest.
@@ -122,28 +114,43 @@ def separate(
     column, where the two differ by more than case and punctuation, or to None if it is derived and has none.
     """
     source, key = source or table, [key] if isinstance(key, str) else key
-    bronze = database.relations(layer.con, "bronze")
+    bronze = database.relations(con, "bronze")
     source = next((name for name in bronze if name.lower() == source.lower()), source)
-    other = layer.record.accounts.get(source, {}).get("table", table)
+    other = accounts[source]["table"] if source in accounts else table
     if other.lower() != table.lower():
         raise AssayError(
             f"bronze.{source} is already cleansed into {other}, and its rows are accounted for only once."
             f" Make {table} from silver.{other} with plain SQL."
         )
-    staged = Staged(layer.con, table, key, renamed or {})
+    staged = Staged(con, table, key, renamed or {})
     if source not in bronze:
         raise AssayError(
             f"Bronze has no table {source!r}: give cleanse its source. {nearest(source, bronze)}"
         )
     if key:
-        rows = database.one(layer.con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
-        with duplicate_keys.suspects(layer.con, staged.key, staged.view, rows) as suspects:
-            layer.execute(staged.repeats(suspects), quiet=True, meaning=staged.repeats(staged.view))
-    for sql in [*staged.split(prefer, ignore), QUARANTINE]:
-        layer.execute(sql, quiet=True)
-    layer.execute(f"DELETE FROM silver.quarantine WHERE source = {literal(source)}")
-    layer.execute(staged.quarantine(source))
-    return staged, source
+        rows = database.one(con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
+        with duplicate_keys.suspects(con, staged.key, staged.view, rows) as suspects:
+            write(staged.repeats(staged.view), shortcut=staged.repeats(suspects))
+    for sql in staged.split(prefer, ignore):
+        write(sql)
+    for sql in [*split(QUARANTINE_TABLE), emptying(source), staged.quarantine(source)]:
+        write(sql, part=source)
+    query, names = staged.count()
+    return {"source": source, "table": table, "query": query, "names": names}
+
+
+def emptying(source: str) -> str:
+    return f"DELETE FROM silver.quarantine WHERE source = {literal(source)}"
+
+
+def _marks(types: Mapping[str, Any], of_source: Collection[str]) -> dict[str, set[str]]:
+    """For each column, those beside it that say what is wrong with it, and are no data themselves."""
+
+    def is_mark(name: str, suffix: str) -> bool:
+        mark = types.get(f"{name}_{suffix}") if f"{name}_{suffix}" not in of_source else None
+        return mark is not None and (suffix != "trim" or types[name].id == "list")
+
+    return {name: {s for s in ("fault", "trim", "unknown") if is_mark(name, s)} for name in types}
 
 
 class Staged:
@@ -168,8 +175,11 @@ class Staged:
         # The exact name goes first: `price` and `price %` fold alike.
         exact = {name: name for name, _ in types["original"].children}
         origins = {name: renamed.get(name, name) or "" for name in types}
-        marks = {name: {s for s in ("fault", "trim", "unknown") if f"{name}_{s}" in types} for name in types}
-        beside = {"original", "row_fault", "row_filter", *(f"{n}_{s}" for n in marks for s in marks[n])}
+        unclaimed = raw.keys() - {fold(name) for name in renamed.values() if name}
+        of_source = {name for name in types if renamed.get(name) or fold(origins[name]) in unclaimed}
+        marks = _marks(types, of_source)
+        of_rows = {name for name in ("row_fault", "row_filter") if name in types and name not in of_source}
+        beside = {"original", *of_rows, *(f"{n}_{s}" for n in marks for s in marks[n])}
         self.columns = [
             StagedColumn(
                 name, type_, exact.get(origins[name]) or raw.get(fold(origins[name])), frozenset(marks[name])
@@ -190,9 +200,9 @@ class Staged:
         # Empty text stands for an optional part of a key, but a key cannot be made of nothing else.
         blank = " AND ".join(f"{c.cleaned} IS NULL" for c in self.columns if c.name in key) or "false"
         missing = " OR ".join([*(f"{quote(name)} IS NULL" for name in key), f"({blank})"])
-        stated = "row_fault" if "row_fault" in types else "NULL"
+        stated = "row_fault" if "row_fault" in of_rows else "NULL"
         self.fault = f"coalesce({stated}, CASE WHEN {missing} THEN 'invalid key' END)"
-        self.filter = "row_filter" if "row_filter" in types else "CAST(NULL AS VARCHAR)"
+        self.filter = "row_filter" if "row_filter" in of_rows else "CAST(NULL AS VARCHAR)"
 
     def _require_origins(self, table: str, raw: list[str], settled: set[str]) -> None:
         """Under another name, a value that failed its cast would look like one that never arrived."""

@@ -2,14 +2,15 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
 from assay.core.errors import AssayError
 from assay.core.formatting import as_size
-from assay.record import LAYERS, layer_file
+from assay.record import LAYERS
+from assay.record.entries import SourceFile
+from assay.record.storage import layer_file
 
 
-def require_room(out: Path, files: list[dict[str, Any]]) -> None:
+def require_room(out: Path, files: list[SourceFile]) -> None:
     """Refuse only what plainly cannot fit: a layer is seldom smaller than its files would be as gzip."""
     packed = sum(f["size"] / (1 if f["name"].lower().endswith((".gz", ".bz2", ".7z")) else 5) for f in files)
     published = sum(path.stat().st_size for layer in LAYERS if (path := layer_file(out, layer)).exists())

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from assay.core import database
 from assay.core.sql_text import quote
-from assay.record import layer_file
+from assay.record.storage import layer_file
 
 
 def folder_lock(out: Path) -> FileLock:
@@ -41,10 +41,9 @@ class Draft:
     """A private folder inside the output folder, for one layer's file and DuckDB's spill."""
 
     def __init__(self, out: Path, layer: str) -> None:
-        self.layer = layer
+        self.out, self.layer = out, layer
         self.folder = out / ".drafts" / f"{layer}-{uuid.uuid4().hex[:12]}"
         self.file = layer_file(self.folder, layer)
-        self.target = layer_file(out, layer)
         with folder_lock(out):
             sweep(out)
             self.folder.mkdir()
@@ -52,10 +51,12 @@ class Draft:
             owner.acquire()
         self.discard = weakref.finalize(self, _remove, self.folder, owner)
 
-    def copy_published(self) -> None:
-        """Start from all that is published, in the format that older DuckDBs read if that can hold it."""
+    def copy(self, file: Path) -> None:
+        """Start from all that a layer's file holds, in the format that older DuckDBs read if that can
+        hold it.
+        """
         with database.open_connection(self.folder / "spill") as con:
-            database.attach(con, self.target, "published")
+            database.attach(con, file, "published")
             if database.has_newer_storage(con, "published"):
                 database.attach(con, self.file, self.layer, read_only=False)
                 try:
@@ -67,17 +68,18 @@ class Draft:
                     duckdb.BinderException,
                     duckdb.CatalogException,
                 ) as error:
-                    print(f"{self.target.name} stays in a format that needs DuckDB 2.0. {error}")
-        shutil.copyfile(self.target, self.file)
+                    print(f"{self.file.name} stays in a format that needs DuckDB 2.0. {error}")
+        shutil.copyfile(file, self.file)
 
-    def publish(self) -> None:
+    def publish(self, target: Path) -> None:
         """Rename the file into place. DuckDB must have closed it, or its last writes would be lost."""
         self._tell_of_newer_types()
         with self.file.open("rb+") as file:
             os.fsync(file.fileno())
+        target.parent.mkdir(parents=True, exist_ok=True)
         # A log left by a program that wrote to the old file would make the new one unopenable.
-        self.target.with_name(f"{self.target.name}.wal").unlink(missing_ok=True)
-        self.file.replace(self.target)
+        target.with_name(f"{target.name}.wal").unlink(missing_ok=True)
+        self.file.replace(target)
 
     def _tell_of_newer_types(self) -> None:
         """DuckDB refuses to store its other new types in the older format, but lets this one through."""
@@ -88,6 +90,6 @@ class Draft:
                 " WHERE NOT internal AND contains(data_type, 'TIMESTAMPTZ_NS') ORDER BY ALL"
             ).fetchall():
                 print(
-                    f"{self.layer}.{table}.{column} holds TIMESTAMPTZ_NS, so {self.target.name} needs"
+                    f"{self.layer}.{table}.{column} holds TIMESTAMPTZ_NS, so {self.file.name} needs"
                     " DuckDB 2.0. Cast it to TIMESTAMPTZ, and 1.4 and 1.5 open the file too."
                 )

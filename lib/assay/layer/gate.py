@@ -1,136 +1,128 @@
-"""What a draft must satisfy before it is published."""
+"""What a draft must satisfy before it is published, besides its own checks."""
 
 import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from assay.checks.custom import no_rows
-from assay.checks.recording import described
-from assay.checks.results import Result, Results
-from assay.checks.run import show_and_raise
+from assay.checks.model import Check
+from assay.checks.results import Result
 from assay.core import database
+from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.sql_text import quote
-from assay.layer import accounting, missing_files
-from assay.layer.table_stats import Build
-from assay.record import LAYERS
-
-if TYPE_CHECKING:
-    from assay.layer.layer import Layer
-
-
-def inspect(layer: "Layer", accept_changes: bool) -> list[dict[str, Any]]:
-    """Raise unless the draft may be published; return every check result for its record."""
-    tables = database.relations(layer.con, layer.name)
-    if not tables:
-        raise AssayError(
-            f"The draft has no tables. Create them by their full name, as in {layer.name}.orders."
-        )
-    _require_one_schema(layer)
-    layer.record.starved = missing_files.starved(layer)
-    results = require_no_failure(layer)
-    # The row accounting checks the quarantine.
-    checked = {*layer.check_state.checked(), "silver.quarantine"}
-    if unchecked := [table for table in tables if f"{layer.name}.{table}" not in checked]:
-        raise AssayError(
-            f"No check has run on {', '.join(unchecked)} since it was last written."
-            f' Run its assertion cell, or add one: {layer.name}.check("{unchecked[0]}", …).'
-        )
-    layer.record.rows = {
-        table: database.one(layer.con, f"SELECT count(*) FROM {quote(layer.name, table)}")[0]
-        for table, kind in tables.items()
-        if kind == "table"
-    }
-    final = missing_files.without_excused(
-        layer, [*_singular_tests(layer), *accounting.audit(layer), *shrinkage(layer, tables, accept_changes)]
-    )
-    if final:
-        show_and_raise(final)
-    header_warnings = [check for load in layer.record.loads.values() for check in load["warnings"]]
-    everything = [*layer.check_state.inherited, *header_warnings, *(r.summary() for r in [*results, *final])]
-    return list({(check["table"], check["name"], check["sql"]): check for check in everything}.values())
+from assay.core.sql_text import quote, tokens
+from assay.core.workbook import Workbook
+from assay.layer.table_stats import TableStats
+from assay.record import LAYERS, QUARANTINE, Record
+from assay.record.fingerprints import State
+from assay.record.parsing import parse
 
 
-def require_no_failure(layer: "Layer") -> Results:
-    results = missing_files.without_excused(layer, _current_results(layer))
-    if any(result.status == "fail" for result in results):
-        show_and_raise(Results(result for result in results if result.status == "fail"))
-    return results
-
-
-def _require_one_schema(layer: "Layer") -> None:
-    strays = layer.con.execute(
+def require_tables(con: Connection, layer: str) -> None:
+    if not database.relations(con, layer):
+        raise AssayError(f"The draft has no tables. Create them by their full name, as in {layer}.orders.")
+    strays = con.execute(
         "SELECT table_schema || '.' || table_name FROM information_schema.tables"
         " WHERE table_catalog = ? AND table_schema NOT IN ('main', '_assay')",
-        [layer.name],
+        [layer],
     ).fetchall()
     if strays:
-        raise AssayError(f"{strays[0][0]} is in a schema of its own. Keep it directly in {layer.name}.")
+        raise AssayError(f"{strays[0][0]} is in a schema of its own. Keep it directly in {layer}.")
 
 
-def _current_results(layer: "Layer") -> list[Result]:
-    existing = {f"{db}.{t}" for db in (layer.name, "temp") for t in database.relations(layer.con, db)}
-    check_state = layer.check_state
-    check_state.entries = [
-        entry for entry in check_state.entries if not entry.stale or entry.result.table in existing
-    ]
-    for entry in check_state.entries:
-        if entry.stale and entry.result.check:
-            entry.result, entry.stale = layer.evaluate(entry.result.table, [entry.result.check])[0], False
-    return [entry.result for entry in check_state.entries]
+def require_checked(layer: str, tables: Collection[str], checked: Collection[str]) -> None:
+    """The row accounting checks the quarantine."""
+    if unchecked := [table for table in tables if f"{layer}.{table.lower()}" not in (*checked, QUARANTINE)]:
+        raise AssayError(
+            f"No check has run on {', '.join(unchecked)}."
+            f' Run its assertion cell, or add one: {layer}.check("{unchecked[0]}", …).'
+        )
 
 
-def _singular_tests(layer: "Layer") -> list[Result]:
-    """Each `tests/*.sql` runs when the last layer that it names is published."""
-    results: list[Result] = []
-    for path in sorted(layer.workbook.sql.glob("tests/*.sql")):
-        sql = path.read_text(encoding="utf-8-sig")
-        code = re.sub(r"--.*|/\*(?s:.*?)\*/|'[^']*'", "", sql)
-        named = re.findall(rf'\b({"|".join(LAYERS)})"?\.(?:"([^"]+)"|(\w+))', code, re.IGNORECASE)
-        if not named:
-            raise AssayError(f"tests/{path.name} names no table of a layer, such as silver.orders.")
-        home, quoted, bare = max(named, key=lambda name: LAYERS.index(name[0].lower()))
-        if home.lower() == layer.name:
-            warns = re.search(r"^--\s*severity:\s*warn\b", sql, re.MULTILINE | re.IGNORECASE)
-            test = no_rows(sql, name=path.stem, severity="warn" if warns else "error")
-            found = layer.evaluate(quoted or bare, [test])
-            layer.note_trial(test=path.name, **described(found))
-            results += found
+def outside_the_layer(record: Record, stats: TableStats) -> list[Result]:
+    """Tables that were made without a layer's name. One that a later statement reads may be meant as a
+    step.
+    """
+    results = []
+    for table, kind in stats.tables("memory").items():
+        name = f"memory.{table.lower()}"
+        is_read = any(name in each["reads"] and each["target"] != name for each in record.statements)
+        detail = (
+            f"It was made without a layer's name, so it is not published. Write {record.layer}.{table},"
+            f" or CREATE OR REPLACE TEMP {kind.upper()} if it is only a step on the way."
+        )
+        results.append(
+            Result(table, "in a layer, or temporary", "warn" if is_read else "fail", 1, 1, detail=detail)
+        )
     return results
 
 
-def shrinkage(layer: Build, tables: dict[str, str], accepted: bool) -> list[Result]:
-    """Tables that vanished, emptied or halved since the published layer."""
-    before, now = layer.previous, layer.record
+def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[Path, str, Check]]:
+    """The files of `tests/` whose last layer is this one, each with its first table there, and its check."""
+    for path in sorted(workbook.sql.glob("tests/*.sql")):
+        sql = path.read_text(encoding="utf-8-sig")
+        if (parsed := parse(sql)).kind != "query":
+            raise AssayError(f"tests/{path.name} must be one query, and DuckDB cannot read it as one.")
+        named = {*state.reading(parsed.uses).named, *(".".join(name) for name in parsed.uses.maybe_names)}
+        words = [token.name for token in tokens(sql)]
+        tables = [
+            name.split(".", 1) for name in sorted(named) if name.partition(".")[0] in LAYERS and "." in name
+        ]
+        if not tables:
+            raise AssayError(f"tests/{path.name} names no table of a layer, such as silver.orders.")
+        home, table = max(tables, key=lambda t: (LAYERS.index(t[0]), -(words + [t[1]]).index(t[1])))
+        if home == state.layer:
+            warns = re.search(r"^--\s*severity:\s*warn\b", sql, re.MULTILINE | re.IGNORECASE)
+            yield path, table, no_rows(sql, name=path.stem, severity="warn" if warns else "error")
+
+
+def shrinkage(
+    before: Record | None, now: Record, tables: Collection[str], *, is_edited: bool = False
+) -> list[Result]:
+    """Tables that vanished, emptied or halved since the published layer.
+
+    If the notebook `is_edited` and has run whole, a table that it can make again may go.
+    """
     # Other parameters may well select nothing from the same files, but they do not empty a file.
-    if before is None or (before.parameters != now.parameters and layer.name != LAYERS[0]):
+    if before is None or (before.parameters != now.parameters and now.layer != LAYERS[0]):
         return []
-    if (before.source or {}).get("invented") != (now.source or {}).get("invented"):
+    if before.is_invented != now.is_invented:
         return []
     # Another folder may well hold a smaller excerpt, but an empty file is an accident anywhere.
     share = 0.5 if before.settings == now.settings else 0
     results = []
-    for table in layer.stats.tables("previous"):
+    for table in before.columns:
         had, has = before.rows.get(table, 0), now.rows.get(table)
         if table == "quarantine" or (table in tables and (has is None or not had or has > had * share)):
             continue
-        if not share and f"{layer.name}.{table}" in now.starved:  # another copy need not have the same files
+        if not share and f"{now.layer}.{table}" in now.starved:  # another copy need not have the same files
             continue
-        change = f"has {has:,} rows, down from {had:,}" if table in tables else "is missing from the draft"
-        advice = "If that is right, run once with --accept-changes, or publish(accept_changes=True)."
+        if table not in tables and is_edited and not (before.is_kept and had):
+            continue
+        detail = (
+            f"It has {has:,} rows, down from {had:,}." if table in tables else "It is missing from the draft."
+        )
+        advice = "If that is right," if table in tables else _where_it_was_made(before, table)
+        advice += " run once with --accept-changes, or publish(accept_changes=True)."
+        name, counts = f"{now.layer}.{table}", (had, had - (has or 0))
         results.append(
             Result(
-                f"{layer.name}.{table}",
-                "not emptied or halved",
-                "warn" if accepted else "fail",
-                examined=had,
-                failed=had - (has or 0),
-                detail=f"It {change}. {'Accepted.' if accepted else advice}",
+                name, "not emptied or halved", "fail", *counts, detail=detail, advice=advice, is_change=True
             )
         )
     return results
+
+
+def _where_it_was_made(before: Record, table: str) -> str:
+    making = [each for each in before.statements if each["target"] == f"{before.layer}.{table.lower()}"]
+    cells = ", ".join(dict.fromkeys(f"cell {s['cell']} of {s['notebook']}" for s in making if s["cell"]))
+    lost = ", and with it rows that may not be built again" if before.is_kept else ""
+    return (
+        f"Run the cells that make it{f' ({cells})' if cells else ''}, or if you have"
+        f" removed them, save the notebook.\nTo drop it all the same{lost},"
+    )
 
 
 def require_self_contained(file: Path, name: str) -> None:

@@ -1,9 +1,10 @@
-"""A layer under construction: open it, write to it, check it, publish it."""
+"""A layer under construction: write to it, check it, publish it."""
 
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,283 +12,622 @@ import duckdb
 
 from assay.checks.model import Check
 from assay.checks.recording import described
-from assay.checks.results import Results
-from assay.checks.run import evaluate, show_and_raise
+from assay.checks.results import Result, Results
+from assay.checks.run import show_and_raise
 from assay.core import database
-from assay.core.errors import AssayError, nearest
-from assay.core.files import timestamp, write_json
-from assay.core.formatting import Table, counted
+from assay.core.cells import Cell, code_digest
+from assay.core.errors import AssayError
+from assay.core.files import digest, state_of, timestamp
+from assay.core.formatting import Table, as_text, counted
 from assay.core.options import Options
 from assay.core.reusable_sql import load_reusable_sql
-from assay.core.sql_text import literal
+from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
-from assay.layer import chunked_write, cleansing, gate, incremental, missing_files, statements
-from assay.layer.check_state import CheckState
-from assay.layer.disk_space import require_room
-from assay.layer.draft import Draft, folder_lock
-from assay.layer.table_stats import TableStats
-from assay.notebook.progress import watched
-from assay.notebook.shell import execution, shell
-from assay.record import (
-    LAYERS,
-    Record,
-    attach_all,
-    attach_published,
-    columns_in,
-    comments_in,
-    describe_source,
-    macros_in,
-    published_records,
-    require_same_workbook,
-    staleness,
+from assay.layer import (
+    accounting,
+    chunked_write,
+    cleansing,
+    gate,
+    incremental,
+    missing_files,
+    standing_checks,
+    starting,
 )
-from assay.sources import Json, Layout, Parquet, Sheets, XmlRows, delimited, records, sheets, xmlrows
+from assay.layer.draft import Draft, folder_lock
+from assay.layer.notebooks import Share, part_folder
+from assay.layer.recorder import Recorder
+from assay.layer.run_all import RunAll, removal
+from assay.layer.session import state_of_inputs, take_in
+from assay.layer.standing_checks import Call
+from assay.layer.table_stats import TableStats
+from assay.notebook.cell_runs import Step
+from assay.notebook.live_cells import live_cells
+from assay.notebook.progress import watched
+from assay.record import LAYERS, QUARANTINE, Record, published_records
+from assay.record.catalog import columns_in, columns_of, comments_in, macros_in
+from assay.record.entries import CheckResult
+from assay.record.fingerprints import Effect, Reading, is_relation
+from assay.record.journal import tell
+from assay.record.run_summary import RunCheck
+from assay.record.storage import attach_all, attach_published, layer_file, save_record
+from assay.sources import loading
 from assay.sources.delivery import Delivery
 
-_open: dict[tuple[Path, str], "Layer"] = {}
 
-
-def open_layer(name: str, out: str | Path | None = None, *, keep: bool = False, **parameters: Any) -> "Layer":
-    """Start a draft of `bronze`, `silver` or `gold`, with the earlier layers attached read-only.
-
-    The draft starts empty, or with `keep` as a copy of the published layer, which is attached as
-    `previous`. `parameters` go into the record, and SQL reads them with `getvariable`.
-    """
-    if name not in LAYERS:
-        raise AssayError(f"There is no layer {name!r}. {nearest(name, LAYERS)}")
-    workbook = Workbook.here()
-    folder = workbook.output(out)
-    parameters = {**Options.current().parameters, **parameters}
-    layer = _open.get((folder, name))
-    if layer and not layer.is_published and (changed := layer.changed_since_opened()):
-        print(f"{changed}, so this draft starts afresh.")
-        layer = None
-    if layer and not layer.is_published and layer.reusable_sql != workbook.reusable_sql():
-        print("A macro or seed has changed, so this draft starts afresh.")
-        layer = None
-    if not layer or layer.is_published or (layer.keep, layer.parameters) != (keep, parameters):
-        layer = _open[folder, name] = Layer(name, folder, workbook, keep, parameters)
-    if ipython := shell():
-        from assay.notebook import magic
-
-        magic.bind(ipython, layer.con, layer.execute, lambda: len(layer.record.statements))
-        print(describe_source(layer.record.source))
-    return layer
-
-
-class Layer:
-    """Read through `con`; write through `execute` or `%%sql`, which keep the record."""
+class Layer(Recorder):
+    """What `open_layer` returns. It alone writes its record."""
 
     def __init__(
-        self, name: str, out: Path, workbook: Workbook, keep: bool, parameters: dict[str, Any]
+        self,
+        name: str,
+        out: Path,
+        workbook: Workbook,
+        keep: bool,
+        parameters: dict[str, Any],
+        options: Options = Options(),  # noqa: B008 (frozen)
+        share: Share = Share(),  # noqa: B008
     ) -> None:
-        self.name, self.out, self.workbook, self.keep, self.parameters = name, out, workbook, keep, parameters
-        self.is_published = self.is_generating = False
-        self.carried = 0  # how many of the record's statements came with a kept layer
-        self.rebuilt_after: str | None = None  # the published build whose rows were not kept
-        require_same_workbook(published_records(out), workbook.name)
+        self.out, self.workbook, self.keep, self.parameters, self.share = (
+            out,
+            workbook,
+            keep,
+            parameters,
+            share,
+        )
         self.draft = Draft(out, name)
-        self.con = database.open_connection(self.draft.folder / "spill")
-        if not keep:  # a new file has no deleted rows to clear, and repacking it would write it twice
-            self.con.execute("SET max_vacuum_tasks = 0")
-        self.check_state, self.stats = CheckState(), TableStats(self.con)
-        self.unfinished: dict[str, Any] | None = None
-        if (ipython := shell()) and Options.current().journal:
-            ipython.events.register("post_run_cell", self._hand_over_if_failed)
-        with folder_lock(out):
-            inputs = attach_all(self.con, out, LAYERS[: LAYERS.index(name)])
-            self.previous = attach_published(self.con, out, name, "previous")
-            if keep and self.previous:
-                self.draft.copy_published()
-        self.record = self._new_record(inputs)
-        if keep and self.previous:
-            self._carry_over(self.previous)
-        database.attach(self.con, self.draft.file, name, read_only=False)
+        super().__init__(name, self.draft.folder / "spill", options)
+        self.notebook, self.stats = share.name, TableStats(self.con)
         self.reusable_sql = workbook.reusable_sql()
-        load_reusable_sql(self.con, workbook)
-        delivered = [file["name"] for file in (self.record.source or {}).get("files", [])]
-        database.set_variables(self.con, {"file_names": delivered, **parameters})
-        self.note_trial(variables={name: literal(value) for name, value in parameters.items()})
-        self.record.seeds, self.record.macros = columns_in(self.con, "memory", "seeds"), macros_in(self.con)
+        self.calls: list[Call] = []
+        self.rebuilt_after: str | None = None  # the published build whose rows were not kept
+        self._published_verdicts: list[tuple[str, ...]] = []
+        self._merge_settings: dict[str, Any] | None = None
+        self.record = Record(name, workbook.name, "")
+        with self._own_work():
+            self._open()
+        if self.cells:
+            self.cells.on_cell_end.append(self._cell_ended)
 
-    def _hand_over_if_failed(self, cell: Any) -> None:
-        """The runner tells of the models that a failure left unpublished."""
-        if not cell.success and not self.is_published:
-            draft = {"record": asdict(self.record), "unfinished": self.unfinished}
-            with suppress(OSError):  # a full disk has its own message
-                write_json(Path(f"{Options.current().journal}.draft"), draft)
-
-    def _new_record(self, inputs: dict[str, Record]) -> Record:
-        record = Record(self.name, self.workbook.name, uuid.uuid4().hex, is_kept=self.keep)
-        if notebook := Options.current().notebook:
-            record.notebook, record.code = notebook, self.workbook.digests(notebook)
-        record.inputs = {name: earlier.build_id for name, earlier in inputs.items()}
-        if self.name != LAYERS[0]:
-            needed = LAYERS[LAYERS.index(self.name) - 1]
-            if needed not in inputs:
-                raise AssayError(
-                    f"{self.name.capitalize()} is made from {needed}, which is not published yet."
-                )
-            if outdated := staleness(inputs):
-                raise AssayError(f"{outdated[0]} Run its notebook before this one.")
-            record.source, record.parameters = inputs[needed].source, dict(inputs[needed].parameters)
-            record.starved = dict(inputs[needed].starved)
-        elif delivery := Delivery.current(self.out):
-            record.source, record.parameters = delivery.provenance(), dict(delivery.parameters)
-            require_room(self.out, record.source["files"])
-        # max_rejected decides whether a build passes, never what it holds.
-        record.parameters |= {key: value for key, value in self.parameters.items() if key != "max_rejected"}
-        return record
-
-    def _carry_over(self, previous: Record) -> None:
-        self.record.statements, self.record.loads = list(previous.statements), dict(previous.loads)
-        self.carried = len(previous.statements)
-        if (previous.inputs, previous.source) == (self.record.inputs, self.record.source):
-            self.record.accounts = dict(previous.accounts)
-            self.check_state.inherit(previous.checks)
-
-    def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False, meaning: str = "") -> None:
-        """Run SQL as a `%%sql` cell does: recorded, and what it writes needs checking again.
-
-        If it is a shortcut that holds only for these rows, the record gets its `meaning` instead.
-        """
-        statements.execute(self, sql, parameters, quiet)
-        if meaning:
-            self.record.statements[-1]["sql"] = meaning
-
-    def note_trial(self, **what: Any) -> None:
-        """Record a step that writes no table, with its place among the statements."""
-        if not self.is_published:
-            self.record.trials.append(
-                {"after": len(self.record.statements), "execution": execution(), **what}
+    def _open(self) -> None:
+        con, name = self.con, self.name
+        with folder_lock(self.out):
+            inputs = attach_all(con, self.out, LAYERS[: LAYERS.index(name)])
+            self.previous = attach_published(con, self.out, name, "previous")
+            record = starting.new_record(
+                name, self.workbook, self.out, inputs, self.previous, self.parameters
             )
+            self.start = starting.start(
+                con, self.draft, self.workbook, record, self.previous, self.share, self.keep
+            )
+        self.record = self.start.record
+        load_reusable_sql(con, self.workbook)
+        self.session.state = state_of_inputs(con, self.workbook, inputs | {name: self.record}, name)
+        if self.previous:
+            take_in(self.session.state, con, self.previous, "previous")
+        self.session.set_variables({"file_names": self.file_names, **self.parameters})
+        self._initial = dict(self.session.state.fingerprints)
+        self._note_trial(variables={key: literal(value) for key, value in self.parameters.items()})
+        self.record.seeds, self.record.macros = columns_in(con, "memory", "seeds"), macros_in(con)
+
+    def close(self) -> None:
+        """Give up the draft, and free its memory and files."""
+        if self.cells:
+            self.cells.on_cell_end.remove(self._cell_ended)
+        self.is_closed, self.calls = True, []
+        self.con.close()
+        self.draft.discard()
+
+    def _cell_ended(self, is_success: bool) -> None:
+        with suppress(duckdb.Error), self._own_work():  # what it did through `con` is this cell's
+            pass
+        if not is_success and not self.is_published:
+            with suppress(OSError):  # a full disk has its own message
+                tell(self.options.journal, {"draft": self.record, "attempt": self.attempt})
+
+    @property
+    def file_names(self) -> list[str]:
+        """The names of the delivered files."""
+        return [file["name"] for file in self.record.source["files"]] if self.record.source else []
+
+    @property
+    def loaded(self) -> dict[str, list[str]]:
+        """Each table that `load` has made, with its columns."""
+        return {table: load["columns"] for table, load in self.record.loads.items()}
+
+    @property
+    def has_comparable_previous(self) -> bool:
+        """Whether `previous` is attached, and is from the same source and parameters."""
+        return bool(
+            self.previous and not self.is_published and self.previous.settings == self.record.settings
+        )
+
+    def parameter(self, name: str) -> Any:
+        """What `fetch`, an earlier layer or this one was given under this name; None if nothing."""
+        return self.record.parameters.get(name)
+
+    def load(self, table: str, columns: Sequence[str], layout: loading.Format, **options: Any) -> None:
+        """Read the delivered files of `table` into an all-text table. `layout` says what format they have."""
+        with self._own_work():
+            delivery, target, started = (
+                starting.delivery_of(self.out, self.record),
+                f"{self.name}.{table}".lower(),
+                time.time(),
+            )
+            if self.is_published:
+                self._reopen()
+            files = [] if table in delivery.missing else [*map(state_of, delivery.paths(self.out, table))]
+            with self._whole_or_not_at_all(table), watched(self.con, target, self.options.in_terminal):
+                place = (self.out, self.draft.folder)
+                loaded = loading.load(
+                    self.con, self.name, table, columns, layout, delivery, *place, **options
+                )
+                warnings = Results(loaded.warnings) and self._show_and_raise(Results(loaded.warnings))
+            effect = self.session.state.effect(loaded.sql)
+            effect.reading, effect.writes[target] = (
+                Reading(),
+                digest([files, columns, asdict(layout), options]),
+            )
+            self._note(loaded.sql, effect, started, generated=True)
+            summaries, missing = [warning.summary() for warning in warnings], delivery.missing.get(table)
+            self.record.loads[table] = loading.entry(
+                loaded.files, summaries, columns, layout, options, missing
+            )
+            rows = [] if missing else [f"{target}: {counted(self.stats.rows(self.name, table), 'row')}"]
+            print(*(f"{line}\n" for line in [*loaded.notes, *rows]), sep="", end="")
 
     @contextmanager
-    def generating(self) -> Iterator[None]:
-        """Mark the statements run meanwhile as a helper's, not the notebook's author's."""
-        before, self.is_generating = self.is_generating, True
+    def _whole_or_not_at_all(self, table: str) -> Iterator[None]:
+        """A part of a table must not pass for the whole."""
         try:
             yield
-        finally:
-            self.is_generating = before
-
-    def load(
-        self,
-        table: str,
-        columns: Sequence[str],
-        layout: Layout | Json | Parquet | Sheets | XmlRows,
-        **options: Any,
-    ) -> None:
-        """Read the delivered files of `table` into an all-text table. `layout` says what format they have."""
-        with self.generating():
-            if isinstance(layout, XmlRows):
-                xmlrows.load(self, table, columns, layout, **options)
-            elif isinstance(layout, Json | Parquet):
-                records.load(self, table, columns, layout, **options)
-            elif isinstance(layout, Sheets):
-                sheets.load(self, table, columns, layout, **options)
-            else:
-                delimited.load(self, table, columns, layout, **options)
-        self.record.loads[table] |= {
-            "format": type(layout).__name__,
-            "layout": asdict(layout),
-            "options": options,
-        }
+        except BaseException:
+            with suppress(duckdb.Error):
+                if columns_of(self.con, f"{self.name}.{table}".lower()):
+                    self._run(f"DROP TABLE {quote(self.name, table)}", generated=True)
+            self.record.loads.pop(table, None)
+            raise
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> Table:
         """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.separate`."""
-        with self.generating():
-            return cleansing.cleanse(self, table, key, **options)
+
+        def write(sql: str, *, shortcut: str | None = None, part: str | None = None) -> None:
+            instead = (lambda: self._execute_watched(shortcut, table)) if shortcut else None
+            self._run(sql, generated=True, instead=instead, part=part)
+
+        with self._own_work():
+            plan = cleansing.separate(self.con, write, table, key, self.record.accounts, **options)
+            source, counts = plan["source"], self._execute_watched(plan["query"], table).fetchall()
+            account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
+            self._note_trial(cleansing=plan)
+            if failures := Results(
+                accounting.rejections(self.record, self.stats, source, account, self._limit)
+            ).failures:
+                self._show_and_raise(failures)
+            return accounting.losses(self.stats, source, account)
+
+    def _execute_watched(self, sql: str, label: str) -> database.Connection:
+        with watched(self.con, label, self.options.in_terminal):
+            return self.con.execute(sql)
+
+    @property
+    def _limit(self) -> accounting.Limit:
+        share, options = self.parameters.get("max_rejected", accounting.MAX_REJECTED), self.options
+        return accounting.Limit(share, options.defaults.get("max_rejected"), "max_rejected" in options.named)
 
     def store(self, table: str, view: str, *, by: str, weigh: str) -> None:
-        """Store a view as a table, one range of the column `by` at a time. See `chunked_write.store`."""
-        chunked_write.store(self, table, view, by, weigh)
+        """Store a view as a table, one range of the column `by` at a time. See `chunked_write`."""
+        target = f"{self.name}.{table}"
+        with self._own_work(), self._whole_or_not_at_all(table):
+            self._run(
+                chunked_write.statement(target, view),
+                instead=lambda: chunked_write.store(
+                    self.con, target, view, by, weigh, self.options.in_terminal
+                ),
+            )
+            print(f"{target}: {counted(self.stats.rows(self.name, table), 'row')}")
 
     def merge_or_rebuild(self, **settings: Any) -> None:
         """Drop the kept tables if the model, the kind of source or a setting has changed since."""
-        incremental.merge_or_rebuild(self, settings)
+        if not self.keep:
+            raise AssayError(
+                f'Only a kept layer can be merged into: open_layer("{self.name}", out, keep=True).'
+            )
+        with self._own_work():
+            was, self._merge_settings = self._basis(self.record) or self._basis(self.previous), settings
+            now, reasons = self._basis_now(was)
+            tables = {
+                t: kind for t, kind in self.stats.tables(self.name).items() if t not in self.start.handed_on
+            }
+            if tables and was and not reasons:
+                self._say(f"Merging into the published {self.name}.")
+            elif tables:
+                self._say(f"Rebuilding {self.name}: {'; '.join(reasons) or 'it was not built for merging'}.")
+                self._start_without(tables)
+            else:
+                self._say(f"Building {self.name} from nothing.")
+            self.record.basis |= {self._basis_prefix + name: value for name, value in now.items()}
+            if reasons or not was:
+                self.rebuilt_after = self.previous.build_id if self.previous else None
+            # The same cells are about to run again, so the earlier runs' statements would only pile up.
+            carried, self.start.carried = {*map(id, self.start.carried)}, []
+            self.record.statements[:] = [each for each in self.record.statements if id(each) not in carried]
+
+    @property
+    def _basis_prefix(self) -> str:
+        return f"{self.notebook}/" if self.share.earlier else ""
+
+    def _basis(self, record: Record | None) -> incremental.Basis:
+        """This notebook's. A layer that was last reworked by hand has none, and is rebuilt."""
+        basis = record.basis if record else {}
+        return {
+            key.rpartition("/")[2]: v
+            for key, v in basis.items()
+            if "".join(key.rpartition("/")[:2]) == self._basis_prefix
+        }
+
+    def _basis_now(self, was: incremental.Basis) -> tuple[incremental.Basis, list[str]]:
+        cells = (
+            [cell for part in live_cells(self.cells, self.share.notebook) for cell in part]
+            if self.cells and self._is_live
+            else None
+        )
+        texts = incremental.model_texts(self.workbook, self.name, self.share.notebook, cells)
+        return incremental.basis_of(was, self.record.is_invented, self._merge_settings or {}, texts)
+
+    def _start_without(self, tables: dict[str, str]) -> None:
+        """As if the draft had never had them: Restart and Run All would drop them here too."""
+        if self.is_published:
+            self._reopen()
+        for table, kind in tables.items():
+            effect = self.session.effect(sql := f"DROP {kind} {quote(self.name, table)}")
+            self.con.execute(sql)
+            self.session.apply(sql, effect)
+            self._initial |= effect.writes
 
     def changes(self, **keys: str) -> Table:
         """The rows inserted, updated and deleted in each table, which is given with its key."""
-        return incremental.changes(self, keys)
+        if not self.is_published:
+            is_merged = bool(self.previous and self.previous.build_id != self.rebuilt_after)
+            with self._own_work():
+                for table, key in keys.items():
+                    self.record.changes[table] = incremental.changes(
+                        self.con, self.name, table, key, is_merged=is_merged
+                    )
+        found = {
+            table: {action: f"{n:,}" for action, n in counts.items()}
+            for table, counts in self.record.changes.items()
+            if table in keys
+        }
+        for table, counts in found.items():
+            line = ", ".join(f"{count} {action}" for action, count in counts.items())
+            tell(self.options.journal, {"note": f"{self.name}.{table}: {line}"})
+        return Table(
+            ["table", "inserted", "updated", "deleted"],
+            [[t, *counts.values()] for t, counts in found.items()],
+        )
+
+    def _say(self, line: str) -> None:
+        print(line := as_text(line, 400))
+        tell(self.options.journal, {"note": line})
 
     def check(self, table: Any, *checks: Check, when: str | None = None) -> Results:
         """Run the checks on one of this layer's tables or views, show them, and raise if one failed.
 
-        With `when`, which is SQL, they are left out unless it is true.
+        With `when`, which is SQL, they are left out unless it is true. They stand until the layer is
+        published.
         """
-        results = self.evaluate(table, checks)
-        condition = when and f"SELECT ({when}\n) IS TRUE"
-        self.note_trial(when=condition, **described(results))
-        if condition and not database.one(self.con, condition)[0]:
-            print(f"{results[0].table}: {counted(len(results), 'check')} left out by `when`.")
-            return Results()
-        self.check_state.add(results)
-        results = missing_files.without_excused(self, results, say=True)
-        return show_and_raise(results) if results else results
+        call = Call(
+            table, checks, when and f"SELECT ({when}\n) IS TRUE", self.cells.current if self.cells else None
+        )
+        with self._own_work():
+            self._run_call(call)
+            self.calls = [*standing_checks.without_replaced(self.calls, call), call]
+            self._note_trial(checking={**described(call.results), "when": call.condition})
+            if self.cells:
+                self.cells.note(
+                    Step(
+                        self.draft_id,
+                        needs=frozenset(n for n in call.relations if not n.startswith("previous.")),
+                    )
+                )
+            if not call.applies:
+                print(f"{call.results[0].table}: {counted(len(checks), 'check')} left out by `when`.")
+                return Results()
+            excuses = {
+                result: missing_files.excuse(self.record, self.stats, result) for result in call.results
+            }
+        if files := ", ".join(dict.fromkeys(filter(None, excuses.values()))):
+            number = counted(sum(map(bool, excuses.values())), "check")
+            print(f"{call.results[0].table}: {number} left out, for want of {files}.")
+        results = Results(result for result, file in excuses.items() if not file)
+        return results and self._show_and_raise(results)
 
     def evaluate(self, table: Any, checks: Sequence[Check]) -> Results:
-        comparable = self.previous is not None and self.previous.settings == self.record.settings
-        with watched(self.con, "checks"):
-            return evaluate(self.con, table, checks, layer=self.name, has_previous=comparable)
+        """The results, to look at. They are neither recorded nor raised."""
+        with self._own_work():
+            return self._run_call(Call(table, checks, None, None)).under(self.options)
+
+    def _run_call(self, call: Call) -> Results:
+        with watched(self.con, "checks", self.options.in_terminal):
+            standing_checks.run_call(self.session, call, self.has_comparable_previous)
+        return call.results
+
+    def _replaced(self, effect: Effect) -> None:
+        super()._replaced(effect)
+        if effect.target.startswith("temp.") and not effect.kind.endswith(
+            ("insert", "update", "delete", "merge")
+        ):
+            for call in (
+                call for call in self.calls if call.subject == effect.target and not call.results.failures
+            ):
+                call.is_settled |= not self._is_live or (
+                    self.cells is not None and call.run is self.cells.current
+                )
+
+    def _show_and_raise(self, results: Results, options: Options | None = None) -> Results:
+        return show_and_raise(results, options or self.options, self.name)
+
+    def publish(self, *, accept_changes: bool = False) -> None:
+        """Put the draft in the published layer's place, if it has earned that.
+
+        Where a later notebook builds this layer too, leave the draft for that one.
+        """
+        with self._own_work():
+            self._require_unchanged_inputs()
+            calls, cells = self._as_run_all_would()
+            checks = self._standing_results(calls)
+            if self.is_published and [*map(_verdict, checks)] != self._published_verdicts:
+                self._reopen()
+            if not self.is_published:
+                self._complete_record(checks, cells, accept_changes)
+                self._swap()
+                self._published_verdicts = [*map(_verdict, checks)]
+            checks = self.record.checks
+            told = [RunCheck(**{"notebook": self.notebook, **check, "layer": self.name}) for check in checks]
+            tell(self.options.journal, {"final": self.name, "checks": told})
+            warnings = counted(sum(check["status"] != "pass" for check in checks), "warning")
+            figures = (
+                f"{counted(len(self.record.columns), 'table')}, {counted(len(checks), 'check')}, {warnings}"
+            )
+        if later := self.share.later:
+            print(
+                f"Left the draft of {self.name} for {later[0].stem}: {figures}."
+                f" {later[-1].stem} publishes it."
+            )
+        else:
+            print(f"Published {self.name}: {figures}.")
+
+    def finish(self) -> None:
+        """The notebook has ended. A later one may go on with the draft, but none may be left lying."""
+        with self._own_work():
+            own = [
+                key for key in self.session.state.fingerprints if key.startswith((f"{self.name}.", "memory."))
+            ]
+            is_untouched = self.session.state.holds({key: self._initial.get(key) for key in own})
+        if not self.is_published and self.share.later:
+            self.publish()
+        elif not self.is_published and (not is_untouched or self.share.earlier):
+            raise AssayError(
+                f"The notebook has ended with its draft of {self.name} unpublished."
+                f" End it with {self.name}.publish()."
+            )
+
+    @property
+    def has_changed_kept_tables(self) -> bool:
+        """What was changed in place cannot be made again by running a cell."""
+        kept = {key: was for key, was in self._initial.items() if key.startswith(f"{self.name}.") and was}
+        return self._is_live and not self.session.state.holds(kept)
+
+    def _as_run_all_would(self) -> tuple[list[Call], list[Cell] | None]:
+        """Refuse a draft that Restart and Run All would not give. Return the checks that stand, and the
+        cells.
+        """
+        if not self.cells or not self._is_live:
+            return self.calls, None
+        above, below = live_cells(self.cells, self.share.notebook)
+        replay = RunAll(self.cells, above, below, self.draft_id, self._initial)
+        calls, actual = standing_checks.of_cells(self.calls, replay), self.session.state.fingerprints
+        read = {
+            key
+            for call in calls
+            if not call.is_settled
+            for result in call.results
+            for key in result.fingerprints
+        }
+        objection = replay.objection(actual, read)
+        if (
+            not objection
+            and self._merge_settings is not None
+            and self._basis_now(self._basis(self.record))[1]
+        ):
+            objection = (
+                "The model has changed. Run the cell with merge_or_rebuild and all below it, then publish."
+            )
+        if objection:
+            raise AssayError(
+                f"{self.name.capitalize()} is not published:"
+                f" Restart and Run All would not give this draft.\n{objection}"
+            )
+        for key in replay.ghosts(actual):
+            self._remove(key)
+        return calls, [*above, *below]
+
+    def _remove(self, key: str) -> None:
+        """Take away what a cell once made, and none makes now."""
+        relation, _, part = key.partition("/")
+        if relation == QUARANTINE and part:
+            source = next((name for name in self.record.accounts if name.lower() == part), part)
+            self._run(cleansing.emptying(source), generated=True, part=source)
+            self.record.accounts.pop(source, None)
+            if not self.record.accounts:
+                self._run(f"DROP TABLE {QUARANTINE}", generated=True)
+        elif sql := removal(self.con, key):
+            self._run(sql, generated=True)
+            if is_relation(key):
+                print(f"Dropped {key.removeprefix('memory.')}, which no cell makes any more.")
+        self.session.state.fingerprints[key] = None
+
+    def _standing_results(self, calls: list[Call]) -> list[CheckResult]:
+        """Of every check that stands, on the rows as they are now. Raise if one fails, or a table has
+        none.
+        """
+        gate.require_tables(self.con, self.name)
+        calls = [
+            call
+            for call in calls
+            if call.is_settled
+            or "." not in call.subject
+            or self.stats.has(call.subject)
+            or self.session.state.has(call.subject)
+        ]
+        for call in calls:
+            if not call.is_settled and not (self.is_published and call.reads_previous):
+                self._run_call(call)
+        own = {call.subject for call in calls}
+        stated = self.start.checks_that_stand(own, self.stats, self.notebook)
+        inherited = standing_checks.inherited(
+            self.session, self.start.base, stated, self.has_comparable_previous
+        )
+        homes = {result: self.notebook for call in calls if call.applies for result in call.results}
+        homes |= {Result.of(check): check.get("notebook") for check in inherited}
+        results = missing_files.without_excused(self.record, self.stats, homes)
+        if failures := results.under(self.options).failures:
+            self._show_and_raise(failures)
+        checked = {*own, *(check["table"].lower() for check in inherited), *self.start.checked_elsewhere}
+        left_empty = missing_files.left_empty(self.record, self.stats) if self.start.base.columns else {}
+        gate.require_checked(self.name, self.stats.tables(self.name), {*checked, *left_empty})
+        return [{**result.under(self.options).summary(), "notebook": homes[result]} for result in results]
+
+    def _complete_record(
+        self, checks: list[CheckResult], cells: list[Cell] | None, accept_changes: bool
+    ) -> None:
+        """Add what is known only at the end, and raise if the last checks fail."""
+        record, tables, notebook = self.record, self.stats.tables(self.name), self.share.notebook
+        record.starved = missing_files.left_empty(record, self.stats)
+        record.rows = {
+            table: self.stats.rows(self.name, table) for table, kind in tables.items() if kind == "table"
+        }
+        record.loads = {
+            table: load for table, load in record.loads.items() if self.stats.has(f"{self.name}.{table}")
+        }
+        record.notebook, record.code = (
+            self.options.notebook,
+            self.workbook.digests(notebook.stem) if notebook else {},
+        )
+        if notebook and cells:
+            record.code[notebook.name] = code_digest(cells)
+        final = Results(gate.outside_the_layer(record, self.stats))
+        if not self.share.later:
+            final += self._last_checks()
+        final = missing_files.without_excused(record, self.stats, final)
+        options = replace(self.options, accept_changes=accept_changes or self.options.accept_changes)
+        final = final and self._show_and_raise(final, options)
+        everything = [
+            *(w for load in record.loads.values() for w in load["warnings"]),
+            *checks,
+            *(r.summary() for r in final),
+        ]
+        record.checks = list(
+            {(check["table"], check["name"], check["sql"]): check for check in everything}.values()
+        )
+        record.columns, record.comments = columns_in(self.con, self.name), comments_in(self.con, self.name)
+        fingerprints = self.session.state.fingerprints.items()
+        record.fingerprints = {
+            key: value for key, value in fingerprints if value and key.startswith(f"{self.name}.")
+        }
+        record.published_at = timestamp()
+        save_record(self.con, record)
+
+    def _last_checks(self) -> list[Result]:
+        """Those of the layer as a whole: singular tests, the row accounting, and what has shrunk."""
+        record, results = self.record, list[Result]()
+        for path, table, test in gate.singular_tests(self.workbook, self.session.state):
+            results += (found := self._run_call(Call(table, [test], None, None)))
+            self._note_trial(checking={**described(found), "test": path.name})
+        record.accounts, audited = accounting.audit(record, self.stats, self._limit)
+        has_run_whole = self.options.notebook or self._is_live
+        is_edited = bool(
+            has_run_whole and self.previous and record.code and self.previous.code != record.code
+        )
+        return [
+            *results,
+            *audited,
+            *gate.shrinkage(self.previous, record, self.stats.tables(self.name), is_edited=is_edited),
+        ]
 
     def changed_since_opened(self) -> str | None:
         delivery = Delivery.current(self.out)
         if self.name == LAYERS[0] and delivery and delivery.provenance() != self.record.source:
             return "Other files have been fetched since this draft was opened"
-        expected = {**self.record.inputs, self.name: self.previous.build_id if self.previous else None}
+        own = self.record if self.is_published and not self.share.later else self.previous
+        expected = {**self.record.inputs, self.name: own.build_id if own else None}
         now = {name: record.build_id for name, record in published_records(self.out, tuple(expected)).items()}
-        changed = [name for name, build_id in expected.items() if now.get(name) != build_id]
-        return (
-            f"Another run has published {' and '.join(changed)} since this draft was opened"
-            if changed
-            else None
+        if changed := [name for name, build_id in expected.items() if now.get(name) != build_id]:
+            return f"Another run has published {' and '.join(changed)} since this draft was opened"
+        if self.reusable_sql != self.workbook.reusable_sql():
+            return "A macro or seed has changed"
+        return starting.why_part_is_stale(
+            self.out, self.workbook, self.share, self.record, own, self.start.part
         )
 
-    def publish(self, *, accept_changes: bool = False) -> None:
-        """Put the draft in the published layer's place, if it has earned that. See `gate.inspect`."""
-        if not self.is_published:
-            self.record.checks = gate.inspect(self, accept_changes or Options.current().accept_changes)
-            self.record.columns = columns_in(self.con, self.name)
-            self.record.comments = comments_in(self.con, self.name)
-            self.record.published_at = timestamp()
-            self.record.save(self.con)
-            with folder_lock(self.out):
-                if changed := self.changed_since_opened():
-                    raise AssayError(f"{changed}. Run this notebook again from the top.")
-                self._swap()
-        else:
-            gate.require_no_failure(self)
-        tables, checks = database.relations(self.con, self.name), self.record.checks
-        warnings = sum(check["status"] != "pass" for check in checks)
-        print(
-            f"Published {self.name}: {counted(len(tables), 'table')},"
-            f" {counted(len(checks), 'check')}, {counted(warnings, 'warning')}."
+    def _require_unchanged_inputs(self) -> None:
+        if changed := self.changed_since_opened():
+            raise AssayError(f"{changed}. Run this notebook again from the top.")
+        modules = self.cells.inputs.modules if self.cells and self._is_live else {}
+        for file in (file for file, state in modules.items() if state_of(file) != state):
+            raise AssayError(
+                f"{Path(file).name} has changed since it was imported. Restart the kernel, and run all cells."
+            )
+
+    @property
+    def _home(self) -> Path:
+        """The folder in which `publish` puts the file."""
+        return (
+            part_folder(self.out, self.share.notebook)
+            if self.share.later and self.share.notebook
+            else self.out
         )
 
     def _swap(self) -> None:
-        try:
-            self.con.execute(f"USE memory; CHECKPOINT {self.name}; DETACH {self.name}")
-        except duckdb.TransactionException:
-            raise AssayError("A transaction is still open. Run COMMIT or ROLLBACK, then publish.") from None
-        try:
-            gate.require_self_contained(self.draft.file, self.name)
-            self.con.execute("DETACH DATABASE IF EXISTS previous")
-            self.draft.publish()
-        except BaseException:
-            database.attach(self.con, self.draft.file, self.name, read_only=False)
-            raise
-        attach_published(self.con, self.out, self.name)
+        with folder_lock(self.out):
+            self._require_unchanged_inputs()
+            try:
+                self.con.execute(f"USE memory; CHECKPOINT {self.name}; DETACH {self.name}")
+            except duckdb.TransactionException:
+                raise AssayError(
+                    "A transaction is still open. Run COMMIT or ROLLBACK, then publish."
+                ) from None
+            self.session.state.homes = ("memory",)
+            try:
+                gate.require_self_contained(self.draft.file, self.name)
+                self.con.execute("DETACH DATABASE IF EXISTS previous")
+                self.draft.publish(layer_file(self._home, self.name))
+            except BaseException:
+                database.attach(self.con, self.draft.file, self.name, read_only=False)
+                raise
+            database.attach(self.con, layer_file(self._home, self.name), self.name)
         self.is_published = True
 
-    def reopen(self) -> None:
+    def _reopen(self) -> None:
         """A cell that writes is run again after `publish`: go on in a copy of what was published."""
-        self.previous = self.record
         with folder_lock(self.out):
-            if changed := self.changed_since_opened():
-                raise AssayError(f"{changed}. Run this notebook again from the top.")
-            self.draft.copy_published()
+            self._require_unchanged_inputs()
+            self.draft.copy(layer_file(self._home, self.name))
             self.con.execute(f"USE memory; DETACH {self.name}")
             self.previous = attach_published(self.con, self.out, self.name, "previous")
         database.attach(self.con, self.draft.file, self.name, read_only=False)
+        state = self.session.state
+        if self.previous and not self.share.later:
+            for key in [key for key in state.fingerprints if key.startswith("previous.")]:
+                state.fingerprints[key] = None
+            take_in(state, self.con, self.previous, "previous")
+            homes = ("previous.", f"{self.name}.", f"comment {self.name}.") if self.keep else "previous."
+            self._initial |= {
+                key: value for key, value in state.fingerprints.items() if key.startswith(homes)
+            }
+            self.record.continues[:1] = [self.previous.build_id]
         self.record.build_id, self.is_published = uuid.uuid4().hex, False
+
+
+def _verdict(check: CheckResult) -> tuple[str, ...]:
+    return check["table"], check["name"], check["sql"], check["status"]

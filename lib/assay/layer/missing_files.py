@@ -4,60 +4,77 @@ The file has one warning, in bronze. A check that finds nothing to examine for t
 the results: it has not passed, and it is no news.
 """
 
-import re
 from collections.abc import Iterable
 
 from assay.checks.results import Result, Results
-from assay.core.formatting import counted
-from assay.layer.table_stats import Build
+from assay.layer.table_stats import TableStats
+from assay.record import QUARANTINE, Record
+from assay.record.entries import Statement
+from assay.record.fingerprints import is_relation
 
-# A table after FROM or an inner join. An empty one on the optional side of a join empties nothing.
-_REQUIRED = re.compile(r'\b(?:from|(?<!left )(?<!anti )(?<!full )(?<!outer )join)\s+(?:"?\w+"?\.)*"?(\w+)')
 
-
-def cause(layer: Build, table: str, seen: frozenset[str] = frozenset()) -> str | None:
-    """The missing file from which `table`, as in `gold.credit`, descends through empty tables alone."""
-    catalog, _, name = table.lower().partition(".")
-    if catalog not in (layer.name, "temp"):
-        return layer.record.starved.get(f"{catalog}.{name}")
-    if table in seen or name not in map(str.lower, layer.stats.tables(catalog)):
+def cause(record: Record, stats: TableStats, table: str, seen: frozenset[str] = frozenset()) -> str | None:
+    """The missing file without which `table`, as in `gold.credit`, cannot have a row."""
+    catalog, _, name = table.partition(".")
+    if catalog not in (record.layer, "temp"):
+        return record.starved.get(table)
+    if table in seen or not stats.has(table) or not stats.is_empty(catalog, name):
         return None
-    if not layer.stats.is_empty(catalog, name):
+    loads = {own.lower(): load for own, load in record.loads.items() if catalog == record.layer}
+    if file := loads[name].get("missing") if name in loads else None:
+        return file
+
+    def emptying(statement: Statement) -> list[str] | None:
+        for tables in statement["empty_if"]:
+            if all(files := [cause(record, stats, other, seen | {table}) or "" for other in tables]):
+                return files
         return None
-    if file := layer.record.loads.get(name, {}).get("missing"):
-        return str(file)
-    sql = " ".join(entry["sql"] for entry in layer.record.statements if entry["target"] == table.lower())
-    return _first_cause(layer, _REQUIRED.findall(sql.lower()), seen | {table})
+
+    causes = [emptying(statement) for statement in _filling(record, table)]
+    return None if None in causes else next((files[0] for files in causes if files), None)
 
 
-def _first_cause(layer: Build, names: Iterable[str], seen: frozenset[str] = frozenset()) -> str | None:
-    wanted = set(names)
-    known = dict.fromkeys([*layer.record.starved, *(entry["target"] for entry in layer.record.statements)])
-    causes = (cause(layer, table, seen) for table in known if table.partition(".")[2] in wanted)
+def _filling(record: Record, table: str) -> list[Statement]:
+    """The statements that could have put rows into the table as it now is."""
+    found: list[Statement] = []
+    for statement in (each for each in record.statements if table in each["writes"]):
+        if statement["kind"] in ("create table", "create view"):
+            found = [statement]
+        elif statement["kind"] in ("insert", "merge", "rename", "unknown"):
+            found.append(statement)
+    return found
+
+
+def excuse(record: Record, stats: TableStats, result: Result) -> str | None:
+    """The missing file that left a check with nothing to examine."""
+    if (
+        result.status == "pass"
+        or result.examined
+        or result.failed
+        or not (record.source and record.source["missing"])
+    ):
+        return None
+    table = result.table.lower()
+    catalog, _, name = table.partition(".")
+    if (file := cause(record, stats, table)) or not stats.has(table):
+        return file
+    if stats.is_empty(catalog, name):  # for a reason of its own
+        return None
+    causes = (cause(record, stats, other) for other in sorted(filter(is_relation, result.fingerprints)))
     return next(filter(None, causes), None)
 
 
-def _excuse(layer: Build, result: Result) -> str | None:
-    is_idle = result.status != "pass" and not result.examined and not result.failed
-    if not is_idle or not (layer.record.source or {}).get("missing"):
-        return None
-    return cause(layer, result.table) or _first_cause(layer, result.reads - {result.table.partition(".")[2]})
+def without_excused(record: Record, stats: TableStats, results: Iterable[Result]) -> Results:
+    return Results(result for result in results if not excuse(record, stats, result))
 
 
-def without_excused(layer: Build, results: Iterable[Result], *, say: bool = False) -> Results:
-    """The results, less those that examined nothing and read a table which a missing file left empty."""
-    excuses = {result: _excuse(layer, result) for result in results}
-    excused = [result for result, file in excuses.items() if file]
-    if say and excused:
-        files = ", ".join(dict.fromkeys(filter(None, excuses.values())))
-        print(f"{excused[0].table}: {counted(len(excused), 'check')} left out, for want of {files}.")
-    return Results(result for result, file in excuses.items() if not file)
-
-
-def starved(layer: Build) -> dict[str, str]:
-    """For the record: each such table of this layer and the earlier ones, with its file."""
-    if not (layer.record.source or {}).get("missing"):
+def left_empty(record: Record, stats: TableStats) -> dict[str, str]:
+    """Each such table of this layer and the earlier ones, with its file."""
+    if not (record.source and record.source["missing"]):
         return {}
-    tables = layer.stats.tables(layer.name)
-    own = [f"{layer.name}.{table}".lower() for table in tables if table != "quarantine"]
-    return {table: file for table in [*layer.record.starved, *own] if (file := cause(layer, table))}
+    own = [f"{record.layer}.{table}".lower() for table in stats.tables(record.layer)]
+    return {
+        table: file
+        for table in [*record.starved, *own]
+        if table != QUARANTINE and (file := cause(record, stats, table))
+    }

@@ -7,14 +7,23 @@ from pathlib import Path
 from shutil import rmtree
 from typing import Any
 
+import duckdb
+
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
+from assay.core.options import Options
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
+from assay.layer.session import Session, note_inputs, state_of_inputs
 from assay.notebook.progress import watched
 from assay.notebook.shell import shell
-from assay.record import LAYERS, Record, attach_all, describe_source, staleness
+from assay.record import LAYERS, describe_source, staleness
+from assay.record.entries import Source
+from assay.record.fingerprints import Reading
+from assay.record.storage import attach_all, load_record
+
+_sessions: list[Session] = []  # under the runner, which asks what their queries read
 
 
 def connect(out: str | Path | None = None) -> Connection:
@@ -25,17 +34,22 @@ def connect(out: str | Path | None = None) -> Connection:
     workbook = Workbook.here()
     folder = workbook.output(out)
     spill = Path(tempfile.mkdtemp(prefix="assay-"))  # the output folder may be someone else's, or read-only
-    con = database.open_connection(spill)
+    options = Options.current()
+    con = database.open_connection(spill, options.memory_limit)
     weakref.finalize(con, rmtree, spill, ignore_errors=True)
     records = attach_all(con, folder)
     if not records:
         raise AssayError(f"Nothing is published in {folder} yet. Run `make all` first.")
     load_reusable_sql(con, workbook)
+    if options.journal:
+        session = Session(con)
+        session.state = state_of_inputs(con, workbook, records, None)
+        _sessions.append(session)
     if ipython := shell():
         from assay.notebook import magic
 
         def run(sql: str, parameters: Any) -> None:
-            with watched(con, "query"):
+            with watched(con, "query", options.in_terminal):
                 con.execute(sql, parameters)
 
         magic.bind(ipython, con, run)
@@ -45,10 +59,20 @@ def connect(out: str | Path | None = None) -> Connection:
     return con
 
 
-def origin(db: Connection) -> tuple[Path, dict[str, Any] | None]:
+def note_queries() -> None:
+    """Take note of the files, and the clock, that were read through any of these connections."""
+    for session in _sessions:
+        try:
+            with session.own_work(session.apply):
+                pass
+        except duckdb.ConnectionException:  # it was closed, and its log with it
+            note_inputs(Reading(is_outside=True))
+
+
+def origin(db: Connection) -> tuple[Path, Source | None]:
     """The output folder that a connection from `connect` reads, and the source of its last layer."""
     paths = dict(db.execute("SELECT database_name, path FROM duckdb_databases() WHERE readonly").fetchall())
     layer = next((layer for layer in reversed(LAYERS) if layer in paths), None)
     if layer is None:
         raise AssayError("This needs the published layers: pass the connection that assay.connect() returns.")
-    return Path(paths[layer]).parent, Record.load(db, layer, layer).source
+    return Path(paths[layer]).parent, load_record(db, layer, layer).source

@@ -1,13 +1,12 @@
 """The few questions that the row accounting and the gate ask about a build's tables."""
 
-from typing import Any, Protocol
+from typing import Any
 
 from assay.checks.results import sample_of
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.formatting import Table
 from assay.core.sql_text import literal, quote
-from assay.record import Record
 
 
 class TableStats:
@@ -17,6 +16,10 @@ class TableStats:
     def tables(self, catalog: str) -> dict[str, str]:
         """Each with its kind: table or view."""
         return database.relations(self.con, catalog)
+
+    def has(self, relation: str) -> bool:
+        catalog, _, name = relation.lower().partition(".")
+        return name in map(str.lower, self.tables(catalog))
 
     def rows(self, catalog: str, table: str) -> int:
         return database.one(self.con, f"SELECT count(*) FROM {quote(catalog, table)}")[0]
@@ -38,13 +41,3 @@ class TableStats:
 
     def sample(self, sql: str) -> Table:
         return sample_of(self.con, sql)
-
-
-class Build(Protocol):
-    """A layer under construction, as far as they need to know it."""
-
-    name: str
-    parameters: dict[str, Any]
-    record: Record
-    previous: Record | None
-    stats: TableStats

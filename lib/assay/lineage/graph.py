@@ -9,10 +9,9 @@ from assay.core.errors import AssayError, nearest
 from assay.lineage import picture
 from assay.lineage.model import Cell, Relation, Statement
 from assay.lineage.replay import Replay
-from assay.record import Record
+from assay.record import QUARANTINE, Record
 
 T = TypeVar("T")
-QUARANTINE = "silver.quarantine"
 
 
 @dataclass(frozen=True)

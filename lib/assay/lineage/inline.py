@@ -6,7 +6,8 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.lineage.graph import Graph, files_label, trace
 from assay.notebook.shell import show
-from assay.record import LAYERS, Record
+from assay.record import LAYERS
+from assay.record.storage import load_record
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +34,7 @@ def draw(db: Connection, table: str | None = None) -> None:
         name
         for (name,) in db.execute("SELECT database_name FROM duckdb_databases() WHERE readonly").fetchall()
     }
-    records = {layer: Record.load(db, layer, f"{layer}.duckdb") for layer in LAYERS if layer in attached}
+    records = {layer: load_record(db, layer, f"{layer}.duckdb") for layer in LAYERS if layer in attached}
     if not records:
         raise AssayError("This needs the published layers: pass the connection that assay.connect() returns.")
     graph = trace(records)

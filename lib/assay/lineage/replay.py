@@ -1,20 +1,16 @@
 """Going through the recorded statements in order, to learn how each table came to be."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
-from typing import Any
 
-from assay.core.sql_text import outline
 from assay.lineage.model import Relation, Shape, Statement, Step, Untraceable, Value, merge, untraced
-from assay.lineage.parsing import Macro, Name, as_written, name_of, parse, tables_in
+from assay.lineage.parsing import Macro, Name, as_written, parse, tables_in
 from assay.lineage.queries import Queries
 from assay.lineage.writes import written
-from assay.record import LAYERS, Record
+from assay.record import LAYERS, QUARANTINE, Record, entries
 
 FILE_NAME = "(file name)"
-_CREATE = re.compile(r"create (?:\w+ )*?(table|view) (if not exists )?")
 
 
 class Replay:
@@ -41,12 +37,10 @@ class Replay:
                 self._set_macros(entry["macros"])
             elif entry["target"]:
                 self._apply(entry)
-            elif not entry["sql"].startswith("COMMENT"):
-                word = outline(entry["sql"]).lower().partition(" ")[0]
-                if word in ("begin", "start"):
-                    committed = dict(self._relations)
-                elif word in ("rollback", "abort"):
-                    self._relations = committed
+            elif entry["kind"] == "begin":
+                committed = dict(self._relations)
+            elif entry["kind"] == "rollback":
+                self._relations = committed
         self._publish(record)
 
     def _publish(self, record: Record) -> None:
@@ -59,26 +53,26 @@ class Replay:
             shape = Shape(tuple((column, known.get(column)) for column in columns))
             self.published[name], self.kinds[name] = replace(relation, shape=shape), record.layer
 
-    def _set_macros(self, macros: list[dict[str, Any]]) -> None:
+    def _set_macros(self, macros: list[entries.Macro]) -> None:
         self._macros: dict[str, list[Macro]] = {}
         for macro in macros:
             parameters = [name.lower() for name in macro["parameters"]]
             definition = Macro(parameters, as_written(macro["sql"]))
             self._macros.setdefault(macro["name"].lower(), []).append(definition)
 
-    def _apply(self, entry: dict[str, Any]) -> None:
-        target, words = entry["target"], outline(entry["sql"]).lower()
-        statement = Statement(target, entry["sql"], entry.get("generated", False), entry.get("seconds", 0))
-        created = _CREATE.match(words)
+    def _apply(self, entry: entries.Statement) -> None:
+        target, kind = entry["target"], entry["kind"]
+        statement = Statement(target, entry["sql"], entry["generated"], entry["seconds"])
+        created = kind.startswith("create")
         before = self._relations.get(target)
-        if words.startswith("drop "):
+        if kind == "drop":
             self._relations.pop(target, None)
             return
-        if created and created[2] and before:
+        if created and not entry["writes"] and before:  # IF NOT EXISTS
             return
-        if words.startswith("alter ") and " rename to " in words:
-            target, before = self._renamed(statement)
-            statement = replace(statement, target=target)
+        if kind == "rename":
+            target = entry["writes"][-1]
+            before = self._relations.pop(entry["writes"][0], None)
         names = list(entry.get("columns") or (before.shape.names if before else []))
         layer, _, table = target.partition(".")
         loads = {name.lower(): load for name, load in self._record.loads.items()}
@@ -88,19 +82,11 @@ class Replay:
             shape, reads = self._traced(statement, None if created else before, names)
         step = Step(next(self._numbers), statement, reads)
         if created or not before:
-            self._relations[target] = Relation(target, shape, (step,), bool(created and created[1] == "view"))
+            self._relations[target] = Relation(target, shape, (step,), kind == "create view")
         else:
             self._relations[target] = Relation(target, shape, (*before.steps, step), before.is_view)
 
-    def _renamed(self, statement: Statement) -> tuple[str, Relation | None]:
-        try:
-            old = self._qualified(name_of(parse(statement.sql, self._macros).this))
-        except Untraceable:
-            return statement.target, None
-        new = f"{old.partition('.')[0]}.{statement.target.partition('.')[2]}"  # it stays in its database
-        return new, self._relations.pop(old, None)
-
-    def _loaded(self, load: dict[str, Any], names: list[str]) -> tuple[Shape, tuple[Relation, ...]]:
+    def _loaded(self, load: entries.Load, names: list[str]) -> tuple[Shape, tuple[Relation, ...]]:
         """The SQL of a load reads numbered fields from a variable, so its entry in `loads` is used."""
         in_file = [FILE_NAME if name == load.get("file_column") else name for name in names]
         labels = [f"{load['missing']} (missing)"] if "missing" in load else [f["name"] for f in load["files"]]
@@ -177,12 +163,12 @@ class Replay:
         return view
 
 
-def _standing(statements: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _standing(statements: list[entries.Statement]) -> list[entries.Statement]:
     """Without the parts of the quarantine that were replaced: each is a DELETE and the INSERT after it."""
     deletes = [
         (place, entry["sql"])
         for place, entry in enumerate(statements)
-        if entry.get("generated") and entry["sql"].startswith("DELETE FROM silver.quarantine")
+        if entry["generated"] and (entry["kind"], entry["target"]) == ("delete", QUARANTINE)
     ]
     last = {sql: place for place, sql in deletes}
     replaced = {place + step for place, sql in deletes if place != last[sql] for step in (0, 1)}

@@ -17,9 +17,9 @@ from sqlparse.tokens import Comment
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import Table, counted
-from assay.core.sql_text import outline
 from assay.notebook.imports import Deferred, hidden
 from assay.notebook.templating import render
+from assay.record.parsing import parse
 
 # jupysql imports pyspark, pandas and matplotlib, which most cells never use. pyspark may even fail to load.
 with hidden("pyspark"), hidden("pandas"), hidden("sql.plot", Deferred("sql.plot")):
@@ -40,7 +40,6 @@ _STARTS_AS_SQL = re.compile(
     _ASSIGNMENT + r"(select|from|with|create|insert|update|delete|merge|set|values|pivot|copy|comment)\s",
     re.I,
 )
-_QUERY = re.compile(r"select|from|with|values|$", re.I)
 
 Execute = Callable[[str, Any], object]
 
@@ -85,7 +84,7 @@ class Cursor:
     def execute(self, sql: str, parameters: Any = None) -> None:
         self.query = (sql.translate(_UNMASK), parameters or None)
         self.connection.run(*self.query)
-        self.connection.writes += not _QUERY.match(outline(self.query[0]))
+        self.connection.writes += parse(self.query[0]).kind != "query"
         con = self.connection.con
         self.description, self.served = con.description, 0
         self.rows = con.fetchmany(PREFETCH) if self.description else []
@@ -229,7 +228,7 @@ def _finish(result: Any, cursor: Cursor | None) -> Any:
     if not isinstance(result, ResultSet) or cursor is None:
         return result
     columns = [column[0] for column in cursor.description or ()]
-    is_query = _QUERY.match(outline(cursor.query[0]))
+    is_query = parse(cursor.query[0]).kind == "query"
     return None if columns in ([], ["Count"], ["Success"]) and not is_query else result
 
 

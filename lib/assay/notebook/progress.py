@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 from assay.core.database import Connection
-from assay.core.options import Options
 from assay.notebook.shell import request
 
 PATIENCE = 3  # seconds before a statement gets a progress bar
@@ -16,7 +15,7 @@ _BAR = "  {desc}: {percentage:3.0f}% {elapsed}"
 
 
 @contextmanager
-def watched(con: Connection, label: str) -> Iterator[None]:
+def watched(con: Connection, label: str, in_terminal: bool) -> Iterator[None]:
     """Show DuckDB's progress to a person: in a terminal or JupyterLab, not in logs or stored outputs."""
     done = threading.Event()
 
@@ -28,7 +27,7 @@ def watched(con: Connection, label: str) -> Iterator[None]:
                     bar.refresh()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    if Options.current().in_terminal or "cellId" in request():
+    if in_terminal or "cellId" in request():
         watcher.start()
     try:
         yield

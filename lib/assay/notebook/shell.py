@@ -1,7 +1,10 @@
 """The IPython shell and the cell that it is running. Outside one, these do nothing, or print."""
 
 import sys
+from contextlib import suppress
 from typing import Any
+
+from assay.core.database import Connection
 
 
 def shell() -> Any:
@@ -10,10 +13,14 @@ def shell() -> Any:
     return ipython.get_ipython() if ipython else None
 
 
-def execution() -> int | None:
-    """The number that the running cell will show beside it."""
-    cell = getattr(getattr(shell(), "displayhook", None), "exec_result", None)
-    return cell.execution_count if cell else None
+def connection_of_magic() -> Connection | None:
+    """The one that `%%sql` uses."""
+    jupysql = sys.modules.get("sql.connection")
+    current = jupysql.ConnectionManager.current if jupysql else None
+    raw: Any = getattr(current, "_connection", None)  # jupysql has no public way to it
+    with suppress(AttributeError):  # Assay's own lies under SQLAlchemy; one from `%sql con` is bare
+        raw = raw.connection.dbapi_connection.con
+    return raw if isinstance(raw, Connection) else None
 
 
 def show(thing: object) -> None:

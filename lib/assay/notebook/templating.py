@@ -14,4 +14,12 @@ def render(cell: str, names: dict[str, Any]) -> str:
 
 
 def names_in(cell: str) -> set[str]:
-    return jinja2.meta.find_undeclared_variables(_JINJA.parse(cell))
+    try:
+        return jinja2.meta.find_undeclared_variables(_JINJA.parse(cell))
+    except jinja2.TemplateError:  # running it says what is wrong
+        return set()
+
+
+def is_plain(cell: str) -> bool:
+    """Whether Jinja leaves it as it is."""
+    return _JINJA.variable_start_string not in cell and _JINJA.block_start_string not in cell

@@ -10,12 +10,12 @@ import duckdb
 
 from assay.checks import each
 from assay.checks.catalog import Catalog, Relation, is_frame, registered
-from assay.checks.run import connection_of_magic
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import quote
 from assay.layer.layer import Layer
+from assay.notebook.shell import connection_of_magic
 from assay.profiling import keys, naming, references
 from assay.profiling.keys import FEW, MANY
 from assay.profiling.suggestion import Suggestion, as_code, assertion, import_line
@@ -83,7 +83,7 @@ def suggestions(
     catalog = Catalog(con, layer, False)
     with registered(con, catalog.frames):
         relation = catalog.find(table)
-        views = {entry.name for entry in catalog.entries if entry.view}
+        views = {entry.name for entry in catalog.entries if not entry.is_table}
         is_view = is_frame(table) or relation.name in views
         profile = profile_table(con, relation.sql, is_view=is_view, whole_lists=True)
         if not profile["rows"]:

@@ -18,7 +18,8 @@ from assay.profiling.columns import ProfiledColumn, columns_of, with_fields
 from assay.profiling.distribution import distribution
 from assay.profiling.summary import Profile
 from assay.profiling.totals import Figures, plain, scaled, totals
-from assay.record import LAYERS, Record
+from assay.record import LAYERS
+from assay.record.storage import load_record
 
 EXACT_UP_TO = 2_000_000
 SAMPLE_ROWS, FEWEST_ROWS = 100_000, 10_000
@@ -34,7 +35,7 @@ def profile(db: Connection, *names: str, exact_up_to: int = EXACT_UP_TO) -> Prof
     for layer, name in _tables(db, names):
         is_view = database.relations(db, layer)[name] == "view"
         tables[f"{layer}.{name}"] = {
-            "build_id": Record.load(db, layer, layer).build_id,
+            "build_id": load_record(db, layer, layer).build_id,
             **profile_table(db, quote(layer, "main", name), exact_up_to, is_view=is_view),
         }
     write_json(out / "profile.json", {"tables": tables})

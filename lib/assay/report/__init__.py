@@ -4,19 +4,21 @@ from collections.abc import Callable
 from pathlib import Path
 
 from assay import lineage
-from assay.core.files import read_json, write_text
+from assay.core.files import write_text
 from assay.record import published_records, staleness
+from assay.record.run_summary import last_run
 from assay.report import analysis, catalogue, history, summary
 from assay.report.templating import render
 
 
 def write(out: Path, redact: Callable[[str], str]) -> Path:
     """Write the pages for the last run, and return the one to open."""
-    run = read_json(out / "run.json")
+    run = last_run(out)
+    assert run, "the runner writes it first"
     records = published_records(out)
-    checks = summary.current_checks(run, records)
+    checks = summary.current_checks(run["checks"], records)
     graph = lineage.trace(records)
-    tables = catalogue.describe(out, records, summary.current_checks({"checks": []}, records), graph)
+    tables = catalogue.describe(out, records, summary.current_checks([], records), graph)
     runs = history.add(out, run, tables, checks)
     page = render(
         "index.html.j2",

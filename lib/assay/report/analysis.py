@@ -10,7 +10,7 @@ import mistune
 import nh3
 
 from assay.core.files import read_json
-from assay.record import Record
+from assay.record import Record, describe_source
 
 _TAGS = nh3.ALLOWED_TAGS - {"img"}  # an image in prose would be a request, or a broken link once mailed
 _ATTRIBUTES = {"a": {"href"}, "td": {"style"}, "th": {"style"}}
@@ -38,7 +38,7 @@ def read(out: Path, records: dict[str, Record]) -> list[Block]:
             and builds
             and ran["builds"].get([*builds][-1]) == [*builds.values()][-1]
         ):
-            blocks += _blocks(notebook["cells"])
+            blocks += _blocks(notebook["cells"], describe_source([*records.values()][-1].source))
     return blocks
 
 
@@ -51,7 +51,7 @@ def _prose(markdown: str) -> Block:
     return Block(html=re.sub(r"<(/?)h([1-4])>", lambda tag: f"<{tag[1]}h{int(tag[2]) + 2}>", html))
 
 
-def _blocks(cells: list[dict[str, Any]]) -> list[Block]:
+def _blocks(cells: list[dict[str, Any]], source: str) -> list[Block]:
     blocks: list[Block] = []
     tables: list[str] = []  # they wait for the chart that they lead up to
 
@@ -76,9 +76,9 @@ def _blocks(cells: list[dict[str, Any]]) -> list[Block]:
                 place(Block(png=png, text=data.get("text/plain", "").removeprefix("Chart: ")))
             elif "text/markdown" in data:
                 place(_prose(data["text/markdown"]))
-            elif "text/html" in data and not data.get("text/plain", "").startswith("status  table"):  # checks
+            elif "text/html" in data and output.get("metadata", {}).get("assay") != {"shows": "checks"}:
                 tables.append(_clean(data["text/html"]))
-            elif printed.strip() and not printed.startswith("Source: "):  # the report's top says that
+            elif (printed := printed.replace(source, "")).strip():  # the report's top says that
                 blocks.append(Block(text=printed))
     place(Block())
     return blocks[:-1]

@@ -1,12 +1,13 @@
 """Everything that the record, the profile and the lineage know of each published table."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from assay.core.files import as_file_name, read_json
+from assay.lineage import Graph, Origin, Statement
 from assay.record import Record
+from assay.record.entries import CheckResult
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class DescribedColumn:
     type: str
     comment: str | None
     profile: dict[str, Any] | None
-    origin: Any
+    origin: Origin
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Entry:
     comment: str | None
     rows: int | None
     columns: list[DescribedColumn]
-    checks: list[dict[str, Any]]
-    statements: list[Any]
+    checks: list[CheckResult]
+    statements: list[Statement]
     parents: list[str]
     children: list[str]
     page: str | None
@@ -35,16 +36,14 @@ class Entry:
     @property
     def key(self) -> list[str]:
         """The columns that a check has proven unique in the whole table."""
-        whole = re.compile(r"unique(_combination_of_columns)?\([^()\[\]]*\)")
-        proven = [c for c in self.checks if whole.fullmatch(c["name"]) and c["examined"] and not c["failed"]]
-        return proven[0]["columns"] if proven else []
+        return next((check["key"] for check in self.checks if check["key"]), [])
 
 
 def anchor(table: str) -> str:
     return as_file_name(table.lower())
 
 
-def describe(out: Path, records: dict[str, Record], checks: list[dict[str, Any]], graph: Any) -> list[Entry]:
+def describe(out: Path, records: dict[str, Record], checks: list[CheckResult], graph: Graph) -> list[Entry]:
     """Gold first, since that is what a reader will use."""
     profiles = (read_json(out / "profile.json") or {}).get("tables", {})
     entries = []

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.files import read_json, write_json
+from assay.record.entries import CheckResult
+from assay.record.run_summary import RunSummary
 from assay.report.catalogue import Entry
 
 KEPT_RUNS = 30
@@ -12,10 +14,15 @@ NOTABLE_SHARE = 0.01
 Run = dict[str, Any]
 
 
-def add(out: Path, run: Run, tables: list[Entry], checks: list[dict[str, Any]]) -> list[Run]:
+def add(out: Path, run: RunSummary, tables: list[Entry], checks: list[CheckResult]) -> list[Run]:
     """Remember this run, and return all that are remembered, the oldest first."""
-    this = {key: run[key] for key in ("id", "started_at", "status", "seconds", "parameters")} | {
-        "source": (run["source"] or {}).get("label"),
+    this = {
+        "id": run["id"],
+        "started_at": run["started_at"],
+        "status": run["status"],
+        "seconds": run["seconds"],
+        "parameters": run["parameters"],
+        "source": run["source"] and run["source"]["label"],
         "checks": {f"{check['table']}: {check['name']}": check["status"] for check in reversed(checks)},
         "tables": {
             table.name: {

@@ -1,26 +1,27 @@
 """The top of the report: can the data be trusted, where is it from, and what became of its rows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from assay.core.formatting import counted
 from assay.record import Record
+from assay.record.entries import CheckResult, Source
+from assay.record.run_summary import RunSummary
 
-Check = dict[str, Any]
 _GRAVITY = ["fail", "warn", "empty", "pass"]
 
 
-def current_checks(run: dict[str, Any], records: dict[str, Record]) -> list[Check]:
+def current_checks(own: Sequence[CheckResult], records: dict[str, Record]) -> list[CheckResult]:
     """This run's checks, and those of the published layers that it did not repeat; the gravest first."""
-    repeated = {(check["table"], check["name"]) for check in run["checks"]}
+    repeated = {(check["table"], check["name"]) for check in own}
     earlier = [
         c for record in records.values() for c in record.checks if (c["table"], c["name"]) not in repeated
     ]
-    return sorted([*earlier, *run["checks"]], key=lambda check: _GRAVITY.index(check["status"]))
+    return sorted([*earlier, *own], key=lambda check: _GRAVITY.index(check["status"]))
 
 
-def verdict(run: dict[str, Any], checks: list[Check]) -> tuple[str, str]:
+def verdict(run: RunSummary, checks: list[CheckResult]) -> tuple[str, str]:
     """A status and its sentence."""
     failed = [check for check in checks if check["status"] == "fail"]
     warned = sum(check["status"] in ("warn", "empty") for check in checks)
@@ -37,9 +38,9 @@ def verdict(run: dict[str, Any], checks: list[Check]) -> tuple[str, str]:
     return "passed", f"The data passed every check, {len(checks):,} in all."
 
 
-def sources(run: dict[str, Any], records: dict[str, Record]) -> list[tuple[dict[str, Any], list[str]]]:
+def sources(run: RunSummary, records: dict[str, Record]) -> list[tuple[Source, list[str]]]:
     """Each source with what was made from it. After a failed run there can be two."""
-    found: dict[object, tuple[dict[str, Any], list[str]]] = {}
+    found: dict[object, tuple[Source, list[str]]] = {}
     for name, source in [
         *((layer, r.source) for layer, r in records.items()),
         ("the last run", run["source"]),
@@ -72,14 +73,17 @@ class Flow:
 def row_flows(records: dict[str, Record]) -> list[Flow]:
     if not (silver := records.get("silver")):
         return []
-    files = (silver.source or {}).get("files", [])
-    missing = (silver.source or {}).get("missing", {})
-    files = [*files, *({"table": table, "name": f"{name} (missing)"} for table, name in missing.items())]
+    files = [(file["table"], file["name"]) for file in silver.source["files"]] if silver.source else []
+    files += (
+        [(table, f"{name} (missing)") for table, name in silver.source["missing"].items()]
+        if silver.source
+        else []
+    )
     return [
         Flow(
             source,
             account["table"],
-            [file["name"] for file in files if file["table"] == source],
+            [name for table, name in files if table == source],
             account["read"],
             account["kept"],
             account["dropped"],

@@ -15,7 +15,7 @@ from assay.core.options import GC_THRESHOLD
 # None may keep a thread or a connection, or read a kernel's folder or environment as it is imported.
 # matplotlib does that, and numpy.random would give each kernel the same numbers.
 PRELOADED = [
-    "assay.layer.layer",
+    "assay.layer.opening",
     "assay.layer.published",
     "assay.notebook.magic",
     # Libraries import these late, but in each kernel.

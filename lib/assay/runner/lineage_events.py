@@ -1,7 +1,7 @@
 """A run and its models as OpenLineage events."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,11 +14,13 @@ from openlineage.client import facet_v2 as facets
 from openlineage.client.uuid import generate_new_uuid
 
 from assay.core.workbook import Workbook
-from assay.lineage.graph import QUARANTINE, Graph, trace
-from assay.record import LAYERS, Record, layer_file
+from assay.lineage.graph import Graph, trace
+from assay.record import LAYERS, QUARANTINE, Record
+from assay.record.entries import CheckResult
+from assay.record.journal import Attempt
+from assay.record.storage import layer_file
 
 PRODUCER = f"urn:assay-workbook:{version('assay-workbook')}"
-Check = dict[str, Any]
 spec.set_producer(PRODUCER)
 
 
@@ -62,11 +64,11 @@ class LayerRun:
 
     parent: WorkbookRun
     records: dict[str, Record]
-    checks: list[Check]
+    checks: Sequence[CheckResult]
     files: dict[str, Path]
     ended: float
     error: str | None = None
-    unfinished: dict[str, Any] | None = None  # the statement that broke
+    unfinished: Attempt | None = None  # the statement that broke
 
     @cached_property
     def graph(self) -> Graph:
@@ -82,11 +84,13 @@ class LayerRun:
             # If it was making a temporary view, that is told as a model too.
             yield from self._of_model(f"{layer}.{broken['target'].rpartition('.')[2]}", record, broken)
 
-    def _of_model(self, table: str, record: Record, attempt: Any = None) -> Iterator[spec.RunEvent]:
+    def _of_model(
+        self, table: str, record: Record, attempt: Attempt | None = None
+    ) -> Iterator[spec.RunEvent]:
         statements = [attempt["sql"]] if attempt else [step.sql for step in self.graph.statements(table)]
         own = [s for s in record.statements if s["sql"] in statements or s["target"] == table]
-        times = [s["started"] for s in [*own, attempt] if s and s["started"] >= self.parent.started]
-        started = min(times, default=self.ended)
+        times = [*(s["started"] for s in own), *([attempt["started"]] if attempt else [])]
+        started = min((at for at in times if at >= self.parent.started), default=self.ended)
         home, run_id = self.parent, str(generate_new_uuid())
         parent = facets.parent_run.ParentRunFacet(
             facets.parent_run.Run(home.id), facets.parent_run.Job(home.namespace, home.workbook.name)

@@ -1,119 +1,113 @@
-"""How a run went: `run.json`, and the same in the terminal."""
+"""How a run went, on DuckDB or on Spark: `run.json`, and the same in the terminal."""
 
-import shlex
 import sys
 import time
 import uuid
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from assay.core.files import timestamp
+from assay.core.files import timestamp, write_json
 from assay.core.formatting import counted
 from assay.core.workbook import Workbook
-from assay.record import LAYERS, describe_source, published_records, staleness
-from assay.runner.progress import list_warnings, shown
-from assay.sources.delivery import Delivery
-from assay.sources.settings import Settings
+from assay.record import describe_source, run_summary
+from assay.record.entries import CheckResult, Parameters, Source
+from assay.record.journal import latest
+from assay.record.layer_record import without_location
+from assay.record.run_summary import NotebookRun, NotebookStatus, RunCheck, RunFailure, RunStatus, RunSummary
+from assay.runner.progress import list_warnings
 
-if TYPE_CHECKING:
-    from assay.runner.kernel import Failure
-
-Checks = list[dict[str, Any]]
 UNFINISHED = "The run was killed, or is still going."
 
 
-def status_of(checks: Checks, failure: object = None) -> str:
+def status_of(checks: Sequence[CheckResult], failure: object = None) -> RunStatus:
     if failure:
         return "failed"
     return "warned" if any(check["status"] != "pass" for check in checks) else "passed"
 
 
-def tally_of(checks: Checks) -> str:
-    warnings = sum(check["status"] != "pass" for check in checks)
-    return f"{counted(len(checks), 'check')}: {len(checks) - warnings} passed, {warnings} warned."
+def failure_in(
+    notebook: str,
+    message: str,
+    place: str,
+    *,
+    cell: int | None = None,
+    is_check: bool = False,
+    unpublished: str | None = None,
+    had_one: bool = False,
+) -> RunFailure:
+    """`unpublished` is the layer that it kept back, and `had_one` whether an earlier build of that stands."""
+    kept = "; the last good one is still in place" if had_one else ""
+    where = f"{place}." + (f" {unpublished.capitalize()} was not published{kept}." if unpublished else "")
+    return {"notebook": notebook, "cell": cell, "message": message, "is_check": is_check, "where": where}
 
 
 @dataclass
 class Outcome:
     workbook: Workbook
     out: Path
-    settings: Settings
+    parameters: Parameters
+    redact: Callable[[Any], Any]
+    source: Source | None = None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     started: float = field(default_factory=time.time)
-    notebooks: list[dict[str, Any]] = field(default_factory=list)
-    checks: Checks = field(default_factory=list)
-    failure: dict[str, Any] | None = None
-
-    def __post_init__(self) -> None:
-        self.before = published_records(self.out)
+    notebooks: list[NotebookRun] = field(default_factory=list)
+    checks: list[RunCheck] = field(default_factory=list)
+    failure: RunFailure | None = None
+    engine: str | None = None  # if it is not DuckDB
+    left_out: list[str] = field(default_factory=list)  # what that engine did not run
 
     @property
     def did_nothing(self) -> bool:
         return all(notebook["status"] == "skipped" for notebook in self.notebooks)
 
-    def add(self, notebook: Path, status: str, seconds: float, checks: Checks) -> None:
-        self.notebooks.append({"name": notebook.stem, "status": status, "seconds": seconds})
-        self.checks += checks
+    def add(
+        self,
+        name: str,
+        status: NotebookStatus,
+        seconds: float = 0,
+        checks: Sequence[RunCheck] = (),
+        final: Sequence[str] = (),
+    ) -> None:
+        """`final` has the layers whose earlier checks these replace."""
+        self.notebooks.append({"name": name, "status": status, "seconds": seconds})
+        self.checks = latest(self.checks, list(checks), set(final))
 
-    def fail(self, notebook: Path, failure: "Failure") -> None:
-        where = notebook.name + (f", cell {failure.cell}." if failure.cell else ".")
-        layer = next((layer for layer in LAYERS if layer in notebook.stem), None)
-        if layer and published_records(self.out, (layer,)).get(layer) == self.before.get(layer):
-            kept = "; the last good one is still in place" if layer in self.before else ""
-            where += f" {layer.capitalize()} was not published{kept}."
-        self.failure = {"notebook": notebook.stem, **vars(failure), "where": where}
-
-    def summary(self) -> dict[str, Any]:
-        delivery = Delivery.current(self.out)
-        if delivery and delivery.location != self.settings.location:
-            delivery = None  # this run's fetch failed, and that is an earlier one's
-        source = delivery and {
-            key: value for key, value in delivery.provenance().items() if key != "location"
-        }
-        return {
-            "status": status_of(self.checks, self.failure),
+    def write(self, unfinished: RunFailure | None = None) -> None:
+        """Before each notebook it is written as `unfinished`, so that a killed run never tells of the one
+        before.
+        """
+        failure = unfinished or self.failure
+        summary: RunSummary = {
+            "status": status_of(self.checks, failure),
             "id": self.id,
             "workbook": self.workbook.name,
             "title": self.workbook.title,
             "started_at": timestamp(self.started),
             "seconds": round(time.time() - self.started, 2),
-            "source": source,
-            "parameters": self.settings.parameters,
-            "failure": self.failure,
+            "source": without_location(self.source),
+            "parameters": self.parameters,
+            "failure": failure,
             "notebooks": self.notebooks,
             "checks": self.checks,
         }
+        if self.engine:
+            summary["engine"], summary["left_out"] = self.engine, self.left_out
+        write_json(self.out / run_summary.FILE, self.redact(summary))
 
-    def tell(self) -> int:
+    def tell(self, remarks: Sequence[str] = ()) -> int:
         """Print the verdict, and return the exit status."""
         if self.failure:
             print(f"\n{self.failure['message']}\n  {self.failure['where']}", file=sys.stderr)
-            if (last := Settings.of(self.out)) and last.location != self.settings.location:
-                again = shlex.quote(self.settings.location)
-                print(f"  To try this source again, name it again: --source {again}", file=sys.stderr)
             return 1 if self.failure["is_check"] else 2
         print()
         list_warnings(self.checks)
-        for sentence in staleness(published_records(self.out)):
-            print(f"! {sentence}")
-        if self.did_nothing:
-            print("Nothing has changed since the last run, so nothing was run. --force runs it all.")
-        print(tally_of(self.checks))
-        source = self.summary()["source"]
-        print(describe_source(source))
-        if source and source["date"] and self.settings.is_remote:
-            age = counted(max(0, (date.today() - date.fromisoformat(source["date"])).days), "day")
-            print(f"The downloaded files are {age} old. To ask for newer ones, name the source.")
+        warnings = sum(check["status"] != "pass" for check in self.checks)
+        tally = (
+            f"{counted(len(self.checks), 'check')}: {len(self.checks) - warnings} passed, {warnings} warned."
+        )
+        print(
+            *remarks, *(f"· {note}" for note in self.left_out), tally, describe_source(self.source), sep="\n"
+        )
         return 0
-
-    def announce(self) -> None:
-        place = self.settings.location
-        source = shown(Path(place)) if Path(place).is_absolute() else place
-        given = ", ".join(f"{name}={value!r}" for name, value in self.settings.parameters.items())
-        print(f"Workbook {self.workbook.name}, into {shown(self.out)}")
-        print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
-        held = (self.before["bronze"].source if "bronze" in self.before else None) or {"location": place}
-        if held["location"] != place:
-            print(f"This replaces what bronze holds, which is from {held['label']}.", flush=True)

@@ -2,11 +2,12 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from textwrap import indent
-from typing import Any
 
 from assay.core.formatting import Table, counted
+from assay.record.entries import CheckResult
 
 QUIET_SECONDS = 5
 MARKS = {"passed": "✓", "warned": "!", "failed": "✗"}
@@ -43,7 +44,7 @@ class Progress:
         print(f"{clear}{MARKS[status]} {self.name:<14} {self.seconds:6.1f} s  {done}", flush=True)
 
 
-def list_warnings(checks: list[dict[str, Any]]) -> None:
+def list_warnings(checks: Sequence[CheckResult]) -> None:
     for check in checks:
         if check["status"] in ("warn", "empty"):
             print(f"! {check['table']}: {check['name']}")

@@ -1,28 +1,37 @@
 """`assay run`: the numbered notebooks in order, stopping at the first failure."""
 
-import json
+import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
-from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 import nbformat
-from filelock import FileLock, Timeout
 
+from assay.core.cells import code_cells
 from assay.core.errors import AssayError, nearest
-from assay.core.files import read_json, write_json, write_text
+from assay.core.files import read_json, timestamp, write_json, write_text
+from assay.core.folders import alone_in
+from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.workbook import Workbook
 from assay.layer.draft import Draft, sweep
-from assay.record import Record, published_records, require_same_workbook
-from assay.runner.kernel import Kernel
-from assay.runner.outcome import UNFINISHED, Checks, Outcome, status_of
+from assay.layer.notebooks import part_folder, share_of
+from assay.notebook.cell_code import calls, opens
+from assay.record import LAYERS, published_records, staleness
+from assay.record.entries import Source
+from assay.record.journal import Told
+from assay.record.layer_record import require_same_workbook
+from assay.record.run_summary import RunFailure, last_run
+from assay.record.storage import UNMENDED, layer_file
+from assay.runner.kernel import Failure, Kernel
+from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.parameters import declared, resolve
 from assay.runner.progress import Progress, shown
 from assay.runner.redaction import redactor
@@ -32,6 +41,10 @@ from assay.sources.settings import Settings
 
 if TYPE_CHECKING:
     from assay.runner.openlineage import EventLog
+
+_BEGIN, _END = (
+    f"__import__('assay.layer.opening').layer.opening.{name}()" for name in ("begin_notebook", "end_notebook")
+)
 
 
 def run(
@@ -56,12 +69,17 @@ def run(
     if not fetches and (delivery := Delivery.current(out)):  # it will read whatever was fetched last
         settings = replace(settings, source=delivery.location)
     with _alone_in(out):
-        outcome = Outcome(workbook, out, settings)
-        outcome.announce()
-        options = replace(options, reuse_downloads=source is None, in_terminal=sys.stderr.isatty())
-        this = Run(workbook, out, settings, options, outcome)
+        named = [name for name, _ in parameters]
+        this = Run(
+            workbook,
+            out,
+            settings,
+            replace(options, reuse_downloads=source is None, in_terminal=sys.stderr.isatty(), named=named),
+        )
+        this.announce()
         this.execute(notebooks, force=force or bool(only))
-        if not outcome.failure and not only:
+        if not this.outcome.failure and not only:
+            (out / UNMENDED).unlink(missing_ok=True)
             settings.remember(out)
         return this.finish()
 
@@ -77,14 +95,9 @@ def _named(workbook: Workbook, name: str) -> Path:
 
 @contextmanager
 def _alone_in(out: Path) -> Iterator[None]:
-    (out / ".drafts").mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(out / ".drafts" / "run").acquire(blocking=False)
-    except Timeout:
-        raise AssayError(
-            f"Another run is writing to {shown(out)}. Wait for it, or use another --out."
-        ) from None
-    with held:
+    with alone_in(
+        out / ".drafts" / "run", f"Another run is writing to {shown(out)}. Wait for it, or use another --out."
+    ):
         sweep(out)
         try:
             yield
@@ -98,18 +111,26 @@ class Run:
     out: Path
     settings: Settings
     options: Options
-    outcome: Outcome
 
     def __post_init__(self) -> None:
         self.redact = redactor(
             self.workbook, self.out, self.settings.source, *self.settings.parameters.values()
         )
+        self.outcome = Outcome(self.workbook, self.out, self.settings.parameters, self.redact)
         self.steps = Steps(self.workbook, self.out, self.settings.location)
-        self.last = read_json(self.out / "run.json") or {}
-        if self.steps.forget_deleted():
-            self.last = {}
+        self.last = None if self.steps.forget_deleted() else last_run(self.out)
+        self.records = published_records(self.out)
         self.chores: list[Future[object]] = []
         self.kernels: dict[Path, tuple[Kernel, str]] = {}
+
+    def announce(self) -> None:
+        place, bronze = self.settings.location, self.records.get("bronze")
+        source = shown(Path(place)) if Path(place).is_absolute() else place
+        given = ", ".join(f"{name}={value!r}" for name, value in self.settings.parameters.items())
+        print(f"Workbook {self.workbook.name}, into {shown(self.out)}")
+        print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
+        if bronze and bronze.source and bronze.location != place:
+            print(f"This replaces what bronze holds, which is from {bronze.source['label']}.", flush=True)
 
     def execute(self, notebooks: list[Path], *, force: bool) -> None:
         with ExitStack() as self.stack, ThreadPoolExecutor(1) as self.background:
@@ -117,14 +138,27 @@ class Run:
             self.stack.callback(self.scratch.discard)
             for path, following in zip(notebooks, [*notebooks[1:], None], strict=True):
                 if self.outcome.failure:
-                    self.outcome.add(path, "not run", 0, [])
+                    self.outcome.add(path.stem, "not run")
                 elif not force and (step := self._unchanged(path)):
-                    self.outcome.add(path, "skipped", 0, step["checks"])
+                    self.outcome.add(path.stem, "skipped", 0, step["checks"], step["final"])
                     print(f"· {path.stem:<14} unchanged", flush=True)
                 else:
                     self._run(path, following)
         for chore in self.chores:
             chore.result()
+        self._require_published(notebooks[-1])
+
+    def _require_published(self, last: Path) -> None:
+        for layer in LAYERS:
+            later = share_of(self.workbook, layer, last).later
+            if later and layer_file(part_folder(self.out, last), layer).exists() and not self.outcome.failure:
+                message = (
+                    f"The run has ended with a draft of {layer} unpublished:"
+                    f" {later[-1].stem} publishes it. Run without --only."
+                )
+                self.outcome.failure = failure_in(
+                    last.stem, message, last.name, unpublished=layer, had_one=layer in self.records
+                )
 
     def _later(self, chore: Callable[[], object]) -> None:
         """Pages and events are made while the next notebook runs. A run with nothing to do loads neither."""
@@ -157,13 +191,16 @@ class Run:
         """The key is taken before the notebook is read, so an edit during the run shows as a change."""
         if path not in self.kernels:
             key = self._key(path)
-            own = {name: value for name, value in self.settings.parameters.items() if name in declared(path)}
+            defaults = declared(path)
+            own = {name: value for name, value in self.settings.parameters.items() if name in defaults}
             options = replace(
-                self.options, notebook=path.stem, parameters=own, journal=str(self._journal(path))
+                self.options,
+                notebook=path.stem,
+                parameters=own,
+                defaults={name: defaults[name] for name in own},
+                journal=str(self._journal(path)),
             )
-            options = replace(options, notes=str(self._journal(path).with_suffix(".txt")))
             folders = {"ASSAY_OUT": str(self.out), "TMPDIR": str(self.scratch.folder)}
-            self._journal(path).touch()
             self.kernels[path] = self.stack.enter_context(Kernel(path, options.environment() | folders)), key
         return self.kernels[path]
 
@@ -171,72 +208,126 @@ class Run:
         return self.scratch.folder / f"{path.stem}.jsonl"
 
     def _run(self, path: Path, following: Path | None) -> None:
-        progress = Progress(path.stem)
-        # If this process is killed, run.json must not go on telling of the run before.
-        unfinished = {"notebook": path.stem, "cell": None, "is_check": False, "where": path.name}
-        unfinished["message"] = UNFINISHED
-        self._write_summary(status="failed", failure=unfinished)
+        progress, unseen = Progress(path.stem), self.steps.why_always(path)
+        self._write_summary(failure_in(path.stem, UNFINISHED, path.name))
         self.steps.begin(path)
+        self._mark_unmended(path)
         kernel, key = self._start(path)
         if following:
             self._start(following)
-        before = published_records(self.out)
         self._later(lambda: self.event_log)
-        failure = kernel.run(self._parameters(path, self.settings.source), progress.cell, sys.stderr)
+        parameters = self._parameters(path, self.settings.source)
+        failure = kernel.run(parameters, progress.cell, sys.stderr, before=_BEGIN, after=_END)
         sweep(self.out)  # on a full disk, this makes the room to say so
 
-        # A kernel that was killed may have left its last line cut short.
-        told = map(json.loads, self._journal(path).read_text(encoding="utf-8").split("\n")[:-1])
-        checks = [*{(c["table"], c["name"], c["sql"]): c | {"notebook": path.stem} for c in told}.values()]
-        status = status_of(checks, failure)
-        self.outcome.add(path, status, progress.seconds, checks)
-        progress.finish(status, len(checks))
-        if (notes := self._journal(path).with_suffix(".txt")).exists():
-            print(indent(notes.read_text(encoding="utf-8"), "  "), end="")
-        records = published_records(self.out)
-        builds = {layer: record.build_id for layer, record in records.items()}
+        told, before = Told.read(self._journal(path)), self.records
+        status, self.records = status_of(told.checks, failure), published_records(self.out)
+        self.outcome.add(path.stem, status, progress.seconds, told.checks, sorted(told.final))
+        progress.finish(status, len(told.checks))
+        if unseen and told.inputs and told.inputs["unseen"] == unseen:
+            told.notes.append(f"It runs every time, since it uses {' and '.join(unseen)}.")
+        print(*(f"  {note}\n" for note in told.notes), sep="", end="")
+        builds = {layer: record.build_id for layer, record in self.records.items()}
         kernel.notebook.metadata["assay"] = {"status": status, "builds": builds}
         write_text(self.out / "notebooks" / path.name, nbformat.writes(self.redact(kernel.notebook)))
+        published = [
+            layer for layer in builds if layer not in before or before[layer].build_id != builds[layer]
+        ]
         if failure:
-            self.outcome.fail(path, failure)
+            self._fail(path, failure, told, published)
         else:
-            self.steps.complete(path, key, self.redact(checks))
-        self._later(lambda: self._write_page(path))
-        self._announce(path, [name for name in records if records[name] != before.get(name)], records, checks)
+            self.steps.complete(path, key, replace(told, checks=self.redact(told.checks)))
+        if not failure and (read_json(self.out / UNMENDED) or {}).get("notebook") == path.stem:
+            (self.out / UNMENDED).unlink()
+        self._later(partial(self._write_page, path, self._source()))
+        self._announce(published, told)
 
-    def _announce(self, path: Path, published: list[str], records: dict[str, Record], checks: Checks) -> None:
-        told: dict[str, Any] = {"checks": checks, "ended": time.time()}
+    def _mark_unmended(self, path: Path) -> None:
+        """Until this notebook has passed, what is exported says that the layers are older than this run."""
+        later = [
+            other for other in self.workbook.notebooks if other >= path and path in self.workbook.notebooks
+        ]
+        if any(calls(cell.source, "open_layer") for other in later for cell in code_cells(other)):
+            builds = {layer: record.build_id for layer, record in self.records.items()}
+            write_json(
+                self.out / UNMENDED,
+                {"notebook": path.stem, "started_at": timestamp(self.outcome.started), "builds": builds},
+            )
+
+    def _fail(self, path: Path, failure: Failure, told: Told, published: list[str]) -> None:
+        cells = code_cells(path)
+        opened = [
+            layer for layer in LAYERS if layer not in published and any(opens(c.source, layer) for c in cells)
+        ]
+        layer = told.draft.layer if told.draft else next(iter(opened), None)
+        self.outcome.failure = failure_in(
+            path.stem,
+            failure.message,
+            path.name + (f", cell {failure.cell}" if failure.cell else ""),
+            cell=failure.cell,
+            is_check=failure.is_check,
+            unpublished=layer,
+            had_one=layer in self.records,
+        )
+
+    def _announce(self, published: list[str], told: Told) -> None:
+        outcome: dict[str, Any] = {"checks": told.checks, "ended": time.time()}
         for name in published:
-            self._later(partial(self._tell_layer, records, name, **told))
-        if self.outcome.failure and (left := read_json(Path(f"{self._journal(path)}.draft"))):
-            draft = Record(**left["record"])
-            failed = {"error": self.redact(self.outcome.failure["message"]), "unfinished": left["unfinished"]}
+            self._later(partial(self._tell_layer, self.records, name, **outcome))
+        if self.outcome.failure and (draft := told.draft):
+            outcome |= {"error": self.redact(self.outcome.failure["message"]), "unfinished": told.attempt}
             self._later(
-                partial(self._tell_layer, records | {draft.layer: draft}, draft.layer, **told, **failed)
+                partial(self._tell_layer, self.records | {draft.layer: draft}, draft.layer, **outcome)
             )
 
     def _tell_layer(self, *layers: Any, **outcome: Any) -> None:
         self.event_log.layer(*layers, **outcome)
 
-    def _write_page(self, path: Path) -> None:
+    def _write_page(self, path: Path, source: Source | None) -> None:
         from assay.report import notebook_pages
 
-        notebook_pages.write(self.out, path.stem, self.outcome.summary())
+        notebook_pages.write(self.out, path.stem, {"title": self.workbook.title, "source": source})
 
-    def _write_summary(self, **instead: Any) -> None:
-        write_json(self.out / "run.json", self.redact(self.outcome.summary() | instead))
+    def _source(self) -> Source | None:
+        """None if this run's fetch failed, and what the folder has is an earlier one's."""
+        delivery = Delivery.current(self.out)
+        return delivery.provenance() if delivery and delivery.location == self.settings.location else None
+
+    def _write_summary(self, unfinished: RunFailure | None = None) -> None:
+        self.outcome.source = self._source()
+        self.outcome.write(unfinished)
+
+    def _tell(self) -> int:
+        remarks = [f"! {sentence}" for sentence in staleness(self.records)]
+        if self.outcome.did_nothing:
+            remarks.append("Nothing has changed since the last run, so nothing was run. --force runs it all.")
+        status, source = self.outcome.tell(remarks), self.outcome.source
+        if status and (last := Settings.of(self.out)) and last.location != self.settings.location:
+            again = shlex.quote(self.settings.location)
+            print(f"  To try this source again, name it again: --source {again}", file=sys.stderr)
+        elif not status and source and source["date"] and self.settings.is_remote:
+            age = counted(max(0, (date.today() - date.fromisoformat(source["date"])).days), "day")
+            print(f"The downloaded files are {age} old. To ask for newer ones, name the source.")
+        return status
+
+    def _is_reported(self, index: Path) -> bool:
+        """Whether the report tells of a run like this one, which did nothing."""
+        last, names = self.last, [notebook["name"] for notebook in self.outcome.notebooks]
+        if (
+            not last
+            or last["status"] == "failed"
+            or [notebook["name"] for notebook in last["notebooks"]] != names
+        ):
+            return False
+        return index.exists() and all(
+            p.stat().st_mtime <= index.stat().st_mtime for p in self.out.glob("notebooks/*")
+        )
 
     def finish(self) -> int:
         outcome, index = self.outcome, self.out / "report" / "index.html"
-        status = outcome.tell()
         self._write_summary()
-        told_already = [n["name"] for n in self.last.get("notebooks", [])] == [
-            n["name"] for n in outcome.notebooks
-        ]
-        is_newest = index.exists() and all(
-            p.stat().st_mtime <= index.stat().st_mtime for p in self.out.glob("notebooks/*")
-        )
-        if not (outcome.did_nothing and told_already and is_newest and self.last["status"] != "failed"):
+        status = self._tell()
+        if not (outcome.did_nothing and self._is_reported(index)):
             from assay import report
 
             report.write(self.out, self.redact)

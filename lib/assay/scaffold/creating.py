@@ -1,10 +1,8 @@
 """`assay new FOLDER --source FILES`: load the files as the workbook will, look at them, and write it."""
 
 import glob
-import io
 import json
 import shutil
-from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,14 +10,14 @@ from assay.core import database
 from assay.core.errors import AssayError, nearest
 from assay.core.files import write_text
 from assay.core.formatting import as_text, counted
+from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
-from assay.layer.layer import Layer
 from assay.scaffold import spelling, tables, writing
 from assay.scaffold.choices import Choices
 from assay.scaffold.project import require_empty, write_project
 from assay.scaffold.survey import survey
 from assay.scaffold.tables import Table
-from assay.sources import Publisher, Sheets, fetch
+from assay.sources import Publisher, Sheets, fetch, loading
 from assay.sources.archives import WrongEncoding
 from assay.sources.fetching import is_data, listing, plain_name
 
@@ -82,16 +80,28 @@ def _decide(
     names = [table.name for table in found]
     if unknown := [name for name in choices.key_of if name not in names]:
         raise AssayError(f"--key: there is no table {unknown[0]!r}. {nearest(unknown[0], names)}")
-    fetch(source, out, publisher=Publisher(workbook.title), files={g.name: g.patterns for g in groups})
-    bronze = Layer("bronze", out, workbook, False, {})
-    with bronze.con as con:
-        database.attach(con, scratch / "silver.duckdb", "silver", read_only=False)
+    delivery = fetch(
+        source, out, publisher=Publisher(workbook.title), files={g.name: g.patterns for g in groups}
+    )
+    with database.open_connection(scratch / "spill") as con:
+        load_reusable_sql(con, workbook)
+        for layer in ("bronze", "silver"):
+            database.attach(con, scratch / f"{layer}.duckdb", layer, read_only=False)
         for table in found:
-            with redirect_stdout(io.StringIO()) as said:
-                raws = [column.raw for column in table.columns]
-                bronze.load(table.name, raws, table.layout, aliases=table.aliases, file_column=table.file)
-            notes += [line for line in said.getvalue().splitlines() if ": skipped " in line][:4]
-            notes += [warning["detail"] for warning in bronze.record.loads[table.name]["warnings"]]
+            raws = [column.raw for column in table.columns]
+            loaded = loading.load(
+                con,
+                "bronze",
+                table.name,
+                raws,
+                table.layout,
+                delivery,
+                out,
+                scratch,
+                aliases=table.aliases,
+                file_column=table.file,
+            )
+            notes += [*loaded.notes[:4], *(warning.detail for warning in loaded.warnings)]
             tables.decide(con, table, [name for name in names if name != table.name], choices)
         for table in found:
             tables.suggest(con, table, names)

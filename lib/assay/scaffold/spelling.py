@@ -10,7 +10,6 @@ from assay.core import database
 from assay.core.formatting import as_text
 from assay.core.sql_text import quote
 from assay.profiling.suggestion import as_code
-from assay.runner.steps import OUTSIDE
 
 # What `cleanse` and the starter gold tables put beside a table's own columns.
 TAKEN = ("original", "row_filter", "dropped_for", "is_repeated", "row_count", "rowid")
@@ -31,7 +30,7 @@ def snake(text: str, default: str) -> str:
     text = "".join(base if (base := unicodedata.normalize("NFD", c)[0]).isascii() else c for c in text)
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text).casefold()
     name = "_".join("".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split())[:60]
-    if name[:1].isdigit() or OUTSIDE.search(name):
+    if name[:1].isdigit():
         return f"{default}_{name}"
     return re.sub(r"(_fault|_trim|_unknown)$", r"\1_value", name or default)
 
@@ -43,8 +42,8 @@ def unused(name: str, taken: Iterable[str]) -> str:
 
 
 def is_plain(name: str) -> bool:
-    """Whether a name can stand quoted in a `%%sql` cell, which Jinja, jupysql and the runner read too."""
-    is_odd = re.search(r'[{}"\\;]|--|/\*', name) or OUTSIDE.search(name)
+    """Whether a name can stand quoted in a `%%sql` cell, which Jinja and jupysql read too."""
+    is_odd = re.search(r'[{}"\\;]|--|/\*', name)
     return bool(name) and name.isprintable() and not is_odd
 
 
@@ -62,10 +61,7 @@ def python(value: Any) -> str:
         return f"{{{', '.join(f'{python(key)}: {python(item)}' for key, item in value.items())}}}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(python, value))}]"
-    code = as_code(value)
-    if OUTSIDE.search(code):
-        code = code.replace("(", r"\x28")
-    return '"' + "".join(f"\\U{ord(c):08x}" for c in value) + '"' if OUTSIDE.search(code) else code
+    return as_code(value)
 
 
 def markdown(text: str, limit: int = 100) -> str:

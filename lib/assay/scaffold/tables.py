@@ -8,10 +8,9 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
-from assay.core.sql_text import fold, literal, quote
+from assay.core.sql_text import fold, quote
 from assay.profiling import Suggestion, naming, suggestions
 from assay.profiling.keys import FEW, is_unique
-from assay.runner.steps import OUTSIDE
 from assay.scaffold import columns, non_data_rows, spelling
 from assay.scaffold.choices import Choices
 from assay.scaffold.columns import SourceColumn
@@ -210,6 +209,5 @@ def suggest(con: Connection, table: Table, everything: list[str]) -> None:
             check = replace(check, options={"severity": "warn"})
         elif check.name == "accepted_values":
             check = replace(check, options=check.options | {"name": f"no new kind of {check.arguments[0]}"})
-        if not any(map(OUTSIDE.search, [check.code, literal(list(check.arguments))])):
-            table.checks.append(check)
+        table.checks.append(check)
     table.checks[:0] = own

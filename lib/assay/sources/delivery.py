@@ -9,6 +9,7 @@ from assay.core.errors import AssayError, nearest
 from assay.core.files import read_json, timestamp, write_json
 from assay.core.formatting import Table, as_size
 from assay.record import describe_source
+from assay.record.entries import Source
 
 FILE = "source.json"
 
@@ -66,7 +67,7 @@ class Delivery:
     def save(self, out: Path) -> None:
         write_json(out / FILE, asdict(self))
 
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self) -> Source:
         """What a layer records of its source. Only `location` can hold an absolute path."""
         return {
             "location": self.location,

@@ -68,11 +68,15 @@ def fetch(
     downloads = {name: url for name, url in (downloads or {}).items() if not is_wanted(Path(name), skipped)}
     workbook = Workbook.here()
     out = workbook.output(out)
-    reuse = not source or Options.current().reuse_downloads
+    options = Options.current()
+    reuse = not source or options.reuse_downloads
     source = source or _last_source(out, workbook)
     location, settings, origins = location_of(source), dict(parameters or {}), {}
     if location == "sample":
-        folder, label = samples.generate(workbook, out, sample or {}), "the invented sample"
+        folder, label = (
+            samples.generate(workbook, out, sample or {}, options.memory_limit),
+            "the invented sample",
+        )
         found = _match(files, optional, listing(folder), label)
         settings = {**(sample or {}), **settings}
     elif location == "download" or urls.is_url(location):

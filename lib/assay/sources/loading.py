@@ -1,47 +1,92 @@
-"""What loading a table takes in every format: finding its delivery, and leaving its entry in the record."""
+"""Making an all-text table from a delivery's files, with the reader of their format."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from assay.checks.results import Result, Results, verdict
-from assay.checks.run import show_and_raise
+from assay.checks.results import Result
+from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import quote
+from assay.record.entries import CheckResult, Load, LoadedFile
+from assay.sources import delimited, records, sheets, xmlrows
 from assay.sources.delivery import Delivery
+from assay.sources.jsonrows import Json
+from assay.sources.layout import Layout
+from assay.sources.records import Parquet
+from assay.sources.sheets import Sheets
+from assay.sources.target import Loaded, Target
+from assay.sources.xmlrows import XmlRows
 
-if TYPE_CHECKING:
-    from assay.layer.layer import Layer
+Format = Layout | Json | Parquet | Sheets | XmlRows
 
 
-def begin(
-    layer: "Layer", table: str, columns: Sequence[str], aliases: Mapping[str, str], file_column: str | None
-) -> Delivery | None:
-    """The delivery to read. None where an optional file is missing, and its empty table has been made."""
-    _require_sound_names(columns, aliases, file_column)
-    delivery = Delivery.current(layer.out)
-    if delivery is None:
-        raise AssayError("Nothing has been fetched into this output folder. Run the download notebook first.")
-    if delivery.provenance() != layer.record.source:
-        raise AssayError(
-            "Other files were fetched after this draft was opened. Run this notebook from the top."
+def load(
+    con: Connection,
+    catalog: str,
+    table: str,
+    columns: Sequence[str],
+    layout: Format,
+    delivery: Delivery,
+    out: Path,
+    folder: Path,
+    *,
+    aliases: Mapping[str, str] | None = None,
+    file_column: str | None = None,
+    **options: Any,
+) -> Loaded:
+    """Make `<catalog>.<table>`, with copies of the files in `folder` if need be. An error may leave a
+    part of it.
+    """
+    _require_sound_names(columns, aliases or {}, file_column)
+    if table in delivery.missing:
+        fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
+        con.execute(sql := f"CREATE OR REPLACE TABLE {quote(catalog, table)} ({fields})")
+        return Loaded(sql, [], [missing_file(f"{catalog}.{table}", table, delivery)])
+    with TemporaryDirectory(dir=folder) as scratch:
+        paths = delivery.paths(out, table)
+        target = Target(
+            con, catalog, table, columns, paths, Path(scratch), delivery.verified, aliases or {}, file_column
         )
-    if table not in delivery.missing:
-        return delivery
-    warnings = Results([missing_file(f"{layer.name}.{table}", table, delivery)])
-    show_and_raise(warnings)
-    fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
-    layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} ({fields})", quiet=True)
-    layer.record.loads[table] = entry([], columns, file_column, warnings) | {
-        "missing": delivery.missing[table]
+        if isinstance(layout, XmlRows):
+            loaded = xmlrows.load(target, layout, **options)
+        elif isinstance(layout, Json | Parquet):
+            loaded = records.load(target, layout, **options)
+        elif isinstance(layout, Sheets):
+            loaded = sheets.load(target, layout, **options)
+        else:
+            loaded = delimited.load(target, layout, **options)
+    delivery.paths(out, table)  # none was replaced while it was being read
+    return loaded
+
+
+def entry(
+    files: list[LoadedFile],
+    warnings: list[CheckResult],
+    columns: Sequence[str],
+    layout: Format,
+    options: Mapping[str, Any],
+    missing: str | None,
+) -> Load:
+    """For the record."""
+    found: Load = {
+        "files": files,
+        "columns": list(columns),
+        "file_column": options.get("file_column"),
+        "format": type(layout).__name__,
+        "layout": asdict(layout),
+        "options": dict(options),
+        "warnings": warnings,
     }
-    return None
+    return {**found, "missing": missing} if missing else found
 
 
 def missing_file(label: str, table: str, delivery: Delivery) -> Result:
     why = "was left out on request" if table in delivery.left_out else f"is missing from {delivery.label}"
     detail = f"{delivery.missing[table]} {why}, so this table is empty."
-    return Result(label, "optional file", verdict("warn"), 1, 1, detail=detail)
+    return Result(label, "optional file", "warn", 1, 1, detail=detail)
 
 
 def _require_sound_names(columns: Sequence[str], aliases: Mapping[str, str], file_column: str | None) -> None:
@@ -55,25 +100,3 @@ def _require_sound_names(columns: Sequence[str], aliases: Mapping[str, str], fil
             raise AssayError(
                 f"The alias {alias!r} is for {column!r}, not a column. {nearest(column, columns)}"
             )
-
-
-@contextmanager
-def on_trial(layer: "Layer", table: str) -> Iterator[None]:
-    """Drop the table just made if the body finds fault with its files."""
-    try:
-        yield
-    except BaseException:
-        layer.execute(f"DROP TABLE {quote(layer.name, table)}")
-        layer.record.loads.pop(table, None)
-        raise
-
-
-def entry(
-    files: list[dict[str, Any]], columns: Sequence[str], file_column: str | None, warnings: Sequence[Result]
-) -> dict[str, Any]:
-    return {
-        "files": files,
-        "columns": list(columns),
-        "file_column": file_column,
-        "warnings": [result.summary() for result in warnings],
-    }

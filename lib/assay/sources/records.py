@@ -6,23 +6,20 @@ import shutil
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 
-from assay.checks.run import show_and_raise
 from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
-from assay.sources import archives, delimited, jsonrows, loading
+from assay.record.entries import LoadedFile
+from assay.sources import archives, delimited, jsonrows
 from assay.sources.header import Header, bind, require_once
 from assay.sources.jsonrows import Json
 from assay.sources.layout import Layout
-
-if TYPE_CHECKING:
-    from assay.layer.layer import Layer
+from assay.sources.target import Loaded, Target
 
 
 @dataclass(frozen=True)
@@ -88,46 +85,31 @@ def _header(
     return Header(fields, named, Layout(), 0)
 
 
-def load(
-    layer: "Layer",
-    table: str,
-    columns: Sequence[str],
-    layout: Json | Parquet,
-    *,
-    aliases: Mapping[str, str] | None = None,
-    file_column: str | None = None,
-) -> None:
-    """As `delimited.load`."""
-    if not (delivery := loading.begin(layer, table, columns, aliases or {}, file_column)):
-        return
-    selects, headers, counts = [], {}, []
-    with TemporaryDirectory(dir=layer.draft.folder) as folder:
-        for number, path in enumerate(delivery.paths(layer.out, table), 1):
-            spare, variable = Path(folder) / str(number), f"{table}_file_{number}"
-            if isinstance(layout, Json):
-                file, optional = _json(path, layout, spare), layout.optional
-                fields = literal(dict.fromkeys(file.values.values() or ["field_0"], "VARCHAR"))
-                reader, options = "read_json", f"format = 'newline_delimited', columns = {fields}, "
-            else:
-                file, optional, reader, options = parquet(layer.con, path, spare), (), "read_parquet", ""
-            header = headers[path.name] = _header(path.name, file, columns, aliases or {}, optional)
-            found = dict(zip(header.columns, file.values.values(), strict=True))
-            values = [f"{found.get(name, 'CAST(NULL AS VARCHAR)')} AS {quote(name)}" for name in columns]
-            values += [f"{literal(path.name)} AS {quote(file_column)}"] if file_column else []
-            database.set_variables(layer.con, {variable: glob.escape(str(file.path))})
-            scan = f"{reader}(getvariable({literal(variable)}), {options}hive_partitioning = false)"
-            selects.append("SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}")
-            counts.append({"name": path.name, "rows": file.rows})
-        if warnings := delimited.extra_columns(f"{layer.name}.{table}", headers):
-            show_and_raise(warnings)
-        try:
-            layer.execute(f"CREATE OR REPLACE TABLE {quote(layer.name, table)} AS\n{_union(selects)}")
-        except (duckdb.InvalidInputException, duckdb.IOException) as error:
-            names = as_text(", ".join(headers), 200)
-            raise AssayError(f"{names} could not be loaded.\n{as_text(str(error), 300)}") from None
-    with loading.on_trial(layer, table):
-        delivery.paths(layer.out, table)  # none was replaced while it was being read
-    layer.record.loads[table] = loading.entry(counts, columns, file_column, warnings)
+def load(target: Target, layout: Json | Parquet) -> Loaded:
+    con, columns, selects, headers = target.con, target.columns, [], {}
+    counts: list[LoadedFile] = []
+    for number, path in enumerate(target.paths, 1):
+        spare, variable = target.scratch / str(number), f"{target.table}_file_{number}"
+        if isinstance(layout, Json):
+            file, optional = _json(path, layout, spare), layout.optional
+            fields = literal(dict.fromkeys(file.values.values() or ["field_0"], "VARCHAR"))
+            reader, options = "read_json", f"format = 'newline_delimited', columns = {fields}, "
+        else:
+            file, optional, reader, options = parquet(con, path, spare), (), "read_parquet", ""
+        header = headers[path.name] = _header(path.name, file, columns, target.aliases, optional)
+        found = dict(zip(header.columns, file.values.values(), strict=True))
+        values = [f"{found.get(name, 'CAST(NULL AS VARCHAR)')} AS {quote(name)}" for name in columns]
+        values += [f"{literal(path.name)} AS {quote(target.file_column)}"] if target.file_column else []
+        database.set_variables(con, {variable: glob.escape(str(file.path))})
+        scan = f"{reader}(getvariable({literal(variable)}), {options}hive_partitioning = false)"
+        selects.append("SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}")
+        counts.append({"name": path.name, "rows": file.rows})
+    try:
+        con.execute(sql := f"CREATE OR REPLACE TABLE {target.name} AS\n{_union(selects)}")
+    except (duckdb.InvalidInputException, duckdb.IOException) as error:
+        names = as_text(", ".join(headers), 200)
+        raise AssayError(f"{names} could not be loaded.\n{as_text(str(error), 300)}") from None
+    return Loaded(sql, counts, delimited.extra_columns(target.label, headers))
 
 
 def _union(selects: list[str]) -> str:

@@ -1,11 +1,9 @@
 """Running a workbook's sample SQL, which writes the invented files itself."""
 
-import json
 import math
 import re
 import shutil
 from collections.abc import Mapping
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,8 @@ from filelock import FileLock
 
 from assay.core import database
 from assay.core.errors import AssayError
-from assay.core.files import read_json, write_json
+from assay.core.files import digest, read_json, write_json
+from assay.core.folders import replace_folder
 from assay.core.workbook import Workbook
 
 STAMP = ".invented.json"
@@ -34,7 +33,7 @@ def _require_sound(variables: Mapping[str, Any]) -> None:
         raise AssayError(f"seed must be a whole number, not {seed!r}.")
 
 
-def generate(workbook: Workbook, out: Path, variables: Mapping[str, Any]) -> Path:
+def generate(workbook: Workbook, out: Path, variables: Mapping[str, Any], memory_limit: str | None) -> Path:
     """The folder of the sample, written anew unless the same SQL and variables wrote the one there."""
     _require_sound(variables)
     main = workbook.sql / "sample.sql"
@@ -45,7 +44,7 @@ def generate(workbook: Workbook, out: Path, variables: Mapping[str, Any]) -> Pat
     paths = [*sorted(workbook.sql.glob("sample_*.sql")), main]
     scripts = {path.name: path.read_text(encoding="utf-8-sig") for path in paths}
     inputs = [scripts, dict(variables), duckdb.__version__]  # hash() may differ between versions
-    recipe = sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()
+    recipe = digest(inputs)
     folder, work = out / "sample", out / ".sample"
     work.mkdir(parents=True, exist_ok=True)
     with FileLock(work / "lock"):
@@ -59,14 +58,12 @@ def generate(workbook: Workbook, out: Path, variables: Mapping[str, Any]) -> Pat
         new = scratch / "new"
         new.mkdir(parents=True)
         try:
-            with database.open_connection(scratch / "spill") as con:
+            with database.open_connection(scratch / "spill", memory_limit) as con:
                 database.set_variables(con, {**variables, "folder": str(new)})
                 for name, sql in scripts.items():
                     database.run_script(con, name, sql)
             write_json(new / STAMP, {"recipe": recipe, "files": sorted(path.name for path in new.iterdir())})
-            if folder.exists():
-                folder.rename(scratch / "old")
-            new.rename(folder)
+            replace_folder(folder, new, scratch / "old")
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
     return folder

@@ -44,6 +44,6 @@ class Settings:
             return last
         # Real data that JupyterLab or a half-finished run put in bronze must not give way to the sample.
         bronze = published_records(out, ("bronze",)).get("bronze")
-        if bronze and bronze.source and not bronze.source["invented"]:
-            return cls(bronze.source["location"], bronze.parameters)
+        if bronze and bronze.location and not bronze.is_invented:
+            return cls(bronze.location, bronze.parameters)
         return last

@@ -9,8 +9,8 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryFile
+from typing import Any
 from zipfile import BadZipFile
 
 from assay.core.errors import AssayError, nearest
@@ -18,9 +18,7 @@ from assay.core.formatting import as_text
 from assay.sources import archives, delimited
 from assay.sources.header import MissingColumns
 from assay.sources.layout import Layout
-
-if TYPE_CHECKING:
-    from assay.layer.layer import Layer
+from assay.sources.target import Loaded, Target
 
 LAYOUT = Layout(footnotes=True)
 
@@ -38,20 +36,16 @@ class Sheets:
             raise AssayError(f"ignore is a list of sheets, as in ignore=[{self.ignore!r}].")
 
 
-def load(layer: "Layer", table: str, columns: Sequence[str], layout: Sheets, **options: Any) -> None:
-    """As `delimited.load`. A row's file is given with its sheet, as in `sales.xlsx [March]`."""
-    with TemporaryDirectory(dir=layer.draft.folder) as folder:
-
-        def copies(path: Path) -> list[Path]:
-            return list(as_csv(path, layout, Path(folder)).values())
-
-        try:
-            as_text_file = replace(LAYOUT, titles=layout.titles)
-            delimited.load(layer, table, columns, as_text_file, convert=copies, **options)
-        except MissingColumns as error:
-            raise AssayError(
-                f"{error}\nIf that sheet is no part of {table}, name it in Sheets(ignore=[…])."
-            ) from None
+def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
+    """A row's file is given with its sheet, as in `sales.xlsx [March]`."""
+    (folder := target.scratch / "sheets").mkdir()
+    copies = [copy for path in target.paths for copy in as_csv(path, layout, folder).values()]
+    try:
+        return delimited.load(replace(target, paths=copies), replace(LAYOUT, titles=layout.titles), **options)
+    except MissingColumns as error:
+        raise AssayError(
+            f"{error}\nIf that sheet is no part of {target.table}, name it in Sheets(ignore=[…])."
+        ) from None
 
 
 def as_csv(path: Path, layout: Sheets, folder: Path) -> dict[str, Path]:

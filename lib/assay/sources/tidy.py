@@ -25,8 +25,8 @@ def is_needed(path: Path, header: Header) -> bool:
     return layout.footnotes and footnotes.are_likely(path, layout, len(header.fields))
 
 
-def copy(path: Path, header: Header, target: Path) -> Header:
-    """Write the file again as ordinary, uncompressed CSV, and return the header of the copy."""
+def copy(path: Path, header: Header, target: Path) -> tuple[Header, list[str]]:
+    """Write the file again as ordinary, uncompressed CSV, and return the copy's header and what it lacks."""
     layout, width = header.layout, len(header.fields)
     with (
         archives.open_text(path, layout.encoding) as file,
@@ -67,6 +67,5 @@ def copy(path: Path, header: Header, target: Path) -> Header:
                 f"{place(lines_done)}: a quote is not closed where its field ends,"
                 f" or the field is too long ({error})."
             ) from None
-    if notes:
-        print(f"{place(notes[0][0])}: skipped {counted(len(notes), 'footnote')}.")
-    return replace(header, layout=Layout(null=layout.null), lines_above=0)
+    skipped = [f"{place(notes[0][0])}: skipped {counted(len(notes), 'footnote')}."] if notes else []
+    return replace(header, layout=Layout(null=layout.null), lines_above=0), skipped

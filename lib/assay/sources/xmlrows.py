@@ -5,18 +5,16 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 from xml.parsers import expat
 
 from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
-from assay.core.sql_text import literal, quote
-from assay.sources import archives, loading
-
-if TYPE_CHECKING:
-    from assay.layer.layer import Layer
+from assay.core.sql_text import literal
+from assay.record.entries import LoadedFile
+from assay.sources import archives
+from assay.sources.target import Loaded, Target
 
 PIECE = 1 << 20
 LONGEST_ROW = 16 * PIECE
@@ -104,28 +102,27 @@ def _read(path: Path, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> 
             while piece := file.read(PIECE):
                 parser.feed(piece)
     parser.finish()
-    if others := sorted(parser.attributes - set(columns)):
-        print(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")
     return parser
 
 
-def load(layer: "Layer", table: str, columns: Sequence[str], layout: XmlRows) -> None:
-    """Make the all-text table `<layer>.<table>`, with NULL where a row lacks an attribute in `columns`."""
-    if not (delivery := loading.begin(layer, table, columns, {}, None)):
-        return
-    files = []
-    with TemporaryDirectory(dir=layer.draft.folder) as folder:
-        # The table is made in one statement from a whole copy, so a refused file leaves no part behind.
-        rows = Path(folder) / "rows.json"
-        with rows.open("w", encoding="utf-8") as copy:
-            for path in delivery.paths(layer.out, table):
-                name = f"{path.name}/{layout.member}" if archives.is_7z(path.name) else path.name
-                files.append({"name": name, "rows": _read(path, columns, layout, copy).rows})
-        delivery.paths(layer.out, table)  # none was replaced while it was being read
-        database.set_variables(layer.con, {f"{table}_rows": glob.escape(str(rows))})
-        layer.execute(
-            f"CREATE OR REPLACE TABLE {quote(layer.name, table)} AS\n"
-            f"FROM read_json(getvariable({literal(f'{table}_rows')}), format = 'newline_delimited',\n"
-            f"    columns = {literal(dict.fromkeys(columns, 'VARCHAR'))}, hive_partitioning = false)"
-        )
-    layer.record.loads[table] = loading.entry(files, columns, None, [])
+def load(target: Target, layout: XmlRows) -> Loaded:
+    """A column is NULL where a row lacks its attribute."""
+    if target.aliases or target.file_column:
+        raise AssayError("XmlRows takes neither aliases nor a file_column.")
+    files: list[LoadedFile] = []
+    rows, variable, notes = target.scratch / "rows.json", f"{target.table}_rows", []
+    with rows.open("w", encoding="utf-8") as copy:
+        for path in target.paths:
+            parser = _read(path, target.columns, layout, copy)
+            name = f"{path.name}/{layout.member}" if archives.is_7z(path.name) else path.name
+            files.append({"name": name, "rows": parser.rows})
+            if others := sorted(parser.attributes - set(target.columns)):
+                notes.append(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")
+    database.set_variables(target.con, {variable: glob.escape(str(rows))})
+    sql = (
+        f"CREATE OR REPLACE TABLE {target.name} AS\n"
+        f"FROM read_json(getvariable({literal(variable)}), format = 'newline_delimited',\n"
+        f"    columns = {literal(dict.fromkeys(target.columns, 'VARCHAR'))}, hive_partitioning = false)"
+    )
+    target.con.execute(sql)
+    return Loaded(sql, files, notes=notes)

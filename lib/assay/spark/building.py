@@ -1,19 +1,17 @@
 """One layer on Spark: its tables, its checks, and the same gate as on DuckDB."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
-from assay.checks import planner
-from assay.checks.comparisons import NO_PREVIOUS
+from assay.checks import recording
 from assay.checks.results import CheckFailed, Result, Results
-from assay.checks.verdicts import Terms
 from assay.core.formatting import Table
 from assay.core.options import Options
 from assay.core.sql_text import quote
 from assay.layer import accounting, gate, missing_files
 from assay.layer.table_stats import TableStats
 from assay.record import Record
+from assay.record.entries import CleansingPlan
 from assay.sources.delivery import Delivery
 from assay.spark import plan as planning
 from assay.spark.engine import Engine, at, rows_in
@@ -21,8 +19,6 @@ from assay.spark.loading import Loader
 from assay.spark.plan import LayerPlan, Trial
 from assay.spark.replay import Place, Replay, View
 from assay.spark.sql.values import evaluated
-
-_NOTHING = planner.Tally(0, 0, 0, 0, 0, [])
 
 
 class SparkTableStats(TableStats):
@@ -58,12 +54,13 @@ class SparkTableStats(TableStats):
 class Build:
     """`place` is where it has got to, and `results` what it has found so far."""
 
-    def __init__(self, plan: LayerPlan, record: Record, engine: Engine, delivery: Delivery) -> None:
+    def __init__(
+        self, plan: LayerPlan, record: Record, engine: Engine, delivery: Delivery, options: Options
+    ) -> None:
         self.plan, self.record, self.engine, self.delivery = plan, record, engine, delivery
-        self.name, self.previous, self.place = record.layer, plan.previous, plan.place
-        self.parameters: dict[str, Any] = {}
-        if limit := plan.parameters.get("max_rejected"):
-            self.parameters["max_rejected"] = evaluated(f"CAST({limit} AS DOUBLE)")
+        self.name, self.place, self.options = record.layer, plan.place, options
+        limit = plan.parameters.get("max_rejected")
+        self.limit = accounting.Limit(evaluated(f"CAST({limit} AS DOUBLE)")) if limit else accounting.Limit()
         self.stats: TableStats = SparkTableStats(engine, plan.tables, plan.place)
         self.results: dict[tuple[str, str, str], Result] = {}
 
@@ -77,7 +74,9 @@ class Build:
         for trial in self.plan.trials:
             self.place = trial.place
             with at(trial.place):
-                self._conclude(self._account(trial) if "source" in trial.about else self._check(trial))
+                self._conclude(
+                    self._account(trial, trial.cleansing) if trial.cleansing else self._check(trial)
+                )
         self.place = self.plan.place
         for table in writing:
             table.result()
@@ -85,9 +84,9 @@ class Build:
             self._gate()
 
     def _conclude(self, results: Iterable[Result]) -> None:
-        found = Results(results)
+        found = Results(results).under(self.options)
         self.results |= {(result.table, result.name, result.sql): result for result in found}
-        if any(result.status == "fail" for result in found):
+        if found.failures:
             raise CheckFailed(found)
 
     def _load(self) -> None:
@@ -97,49 +96,43 @@ class Build:
             self.place = stored.place
             with at(stored.place):
                 warnings = loader.prepare(self.name)
-            own = {
+            load = self.record.loads[table] = {
+                **load,
                 "files": [{"name": path.name} for path in loader.headers],
-                "warnings": [warning.summary() for warning in warnings],
-                **({} if loader.headers else {"missing": self.delivery.missing[table]}),
             }
-            self.record.loads[table] = {key: load[key] for key in load if key != "missing"} | own
+            load["warnings"] = [warning.summary() for warning in warnings]
+            load.pop("missing", None)
+            if not loader.headers:
+                load["missing"] = self.delivery.missing[table]
             self._conclude(warnings)
 
-    def _account(self, trial: Trial) -> list[Result]:
-        source, (query,) = trial.about["source"], filter(None, trial.queries)
-        tally = accounting.tallied(self.engine.now(query), trial.about["names"])
-        self.record.accounts[source] = {"table": trial.about["table"], **tally}
-        final, self.stats = self.stats, SparkTableStats(self.engine, trial.tables, trial.place)
-        results, self.stats = accounting.rejections(self, source), final
-        return [result for result in results if result.status == "fail"]
+    def _account(self, trial: Trial, about: CleansingPlan) -> Results:
+        source, (query,) = about["source"], filter(None, trial.queries)
+        account = self.record.accounts[source] = accounting.tallied(
+            about["table"], self.engine.now(query), about["names"]
+        )
+        then = SparkTableStats(self.engine, trial.tables, trial.place)
+        return Results(accounting.rejections(self.record, then, source, account, self.limit)).failures
 
     def _check(self, trial: Trial) -> list[Result]:
         if trial.when and not self.engine.now(trial.when)[0][0]:
             return []
-        return missing_files.without_excused(self, judged(trial, self.engine))
+        return missing_files.without_excused(self.record, self.stats, judged(trial, self.engine))
 
     def _gate(self) -> None:
-        record = self.record
-        record.starved = missing_files.starved(self)
-        record.rows = {table: self.stats.rows(self.name, table) for table in self.plan.published}
-        shrunk = gate.shrinkage(self, self.stats.tables(self.name), Options.current().accept_changes)
-        self._conclude(missing_files.without_excused(self, [*accounting.audit(self), *shrunk]))
+        record, stats = self.record, self.stats
+        record.starved = missing_files.left_empty(record, stats)
+        record.rows = {table: stats.rows(self.name, table) for table in self.plan.published}
+        record.accounts, audited = accounting.audit(record, stats, self.limit)
+        shrunk = gate.shrinkage(self.plan.previous, record, stats.tables(self.name))
+        self._conclude(missing_files.without_excused(record, stats, [*audited, *shrunk]))
         record.checks = [result.summary() for result in self.results.values()]
 
 
-def judged(trial: Trial, engine: Engine) -> list[Result]:
+def judged(trial: Trial, engine: Engine) -> Results:
     """The results of a call's checks, in their order."""
-    tallies: dict[int, planner.Tally] = {}
-    for about, query in zip(trial.about["queries"], trial.queries, strict=True):
-        if query:
-            tallies.update(zip(about["counts"], planner.tallies(engine.now(query)[0]), strict=True))
-    results = []
-    for place, (check, sample) in enumerate(zip(trial.about["checks"], trial.samples, strict=True)):
-        terms, tally = Terms(**check["terms"]), tallies.get(place, _NOTHING)
-        if check["compares"]:
-            why = "" if place in tallies else NO_PREVIOUS
-            terms = replace(terms, why_empty=why, accepted=Options.current().accept_changes)
-        shown = engine.shown(sample) if sample and tally.failing_groups else None
-        more = {"columns": check["columns"], "reads": frozenset(check["reads"])}
-        results.append(terms.judge(tally, check["sql"], shown, **more))
-    return results
+    assert trial.checking
+    rows = [engine.now(query)[0] if query else None for query in trial.queries]
+    return recording.judged(
+        trial.checking, rows, lambda n: engine.shown(query) if (query := trial.samples[n]) else None
+    )

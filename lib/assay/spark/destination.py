@@ -1,17 +1,16 @@
 """The folder given as --to. A layer is built in a draft inside it, and renamed into place."""
 
-import shutil
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from assay.core.errors import AssayError
 from assay.core.files import as_file_name, read_json, write_json
-from assay.record import LAYERS, Record, require_same_workbook
+from assay.core.folders import alone_in, draft_in, recover_folder, replace_folder
+from assay.record import LAYERS, Record
+from assay.record.layer_record import require_same_workbook
+from assay.record.storage import record_of
 
 RECORD = "_assay.json"  # Spark and others pass over names that start so
 OWN = ".assay-spark"
@@ -31,7 +30,7 @@ class Destination:
 
     def record(self, layer: str) -> Record | None:
         saved = read_json(self._standing(layer) / RECORD)
-        return saved and Record.of(saved, f"{layer}/{RECORD}")
+        return saved and record_of(saved, f"{layer}/{RECORD}")
 
     def require_ours(self, workbook: str) -> None:
         """Nothing that a run would replace may be someone else's."""
@@ -57,26 +56,11 @@ class Destination:
     def held(self) -> Iterator[Path]:
         """An empty folder for this run's drafts, while no other run writes here."""
         own = self.folder / OWN
-        own.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(own / "lock").acquire(blocking=False)
-        except Timeout:
-            raise AssayError(f"Another run is writing to {self.folder}. Wait, or use another --to.") from None
-        with lock:
-            self._tidy()
-            draft = own / f"draft-{uuid.uuid4().hex[:12]}"
-            draft.mkdir()
-            try:
+        with alone_in(own / "lock", f"Another run is writing to {self.folder}. Wait, or use another --to."):
+            for layer in LAYERS:
+                recover_folder(self.folder / layer, own / f"last-{layer}")
+            with draft_in(own) as draft:
                 yield draft
-            finally:
-                self._tidy()
-
-    def _tidy(self) -> None:
-        for layer in LAYERS:
-            if (standing := self._standing(layer)) != self.folder / layer:
-                standing.rename(self.folder / layer)
-        for left in (self.folder / OWN).glob("*/"):
-            shutil.rmtree(left, ignore_errors=True)
 
     def publish(self, record: Record, tables: Mapping[str, Path], draft: Path) -> None:
         new, place = draft / record.layer, self.folder / record.layer
@@ -85,10 +69,7 @@ class Destination:
             folder.rename(new / as_file_name(table))
         write_json(new / RECORD, asdict(record) | {"written": _files(new)})
         self.require_ours(record.workbook)  # hours may have passed
-        if place.exists():
-            place.rename(self.folder / OWN / f"last-{record.layer}")
-        new.rename(place)
-        shutil.rmtree(self.folder / OWN / f"last-{record.layer}", ignore_errors=True)
+        replace_folder(place, new, self.folder / OWN / f"last-{record.layer}")
 
 
 def _files(folder: Path) -> list[str]:

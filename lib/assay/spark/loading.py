@@ -4,7 +4,7 @@ Spark splits the files in which each line is one well-formed row. Any other file
 with Assay's own loader, which gives DuckDB's rows or its message.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 from assay.checks.results import Result
 from assay.core import database
 from assay.core.errors import AssayError
+from assay.record.entries import Load
 from assay.sources import archives, delimited, records, tidy
 from assay.sources.delivery import Delivery
 from assay.sources.header import Header, find
@@ -35,7 +36,7 @@ class Loader:
     engine: Engine
     stored: Stored
     table: str
-    load: Mapping[str, Any]
+    load: Load
     delivery: Delivery
     headers: dict[Path, Header] = field(default_factory=dict)
     selects: dict[Header, str] = field(default_factory=dict)
@@ -148,7 +149,7 @@ class Loader:
         tasks = min(len(files), 4 * context.defaultParallelism)
         targets = [self.folder / f"{[*self.headers].index(path)}.parquet" for path in paths[:tasks]]
         jobs = [
-            (self.table, dict(self.load), replace(self.delivery, files=files[number::tasks]), target)
+            (self.table, self.load, replace(self.delivery, files=files[number::tasks]), target)
             for number, target in enumerate(targets)
         ]
         convert = worker.convert

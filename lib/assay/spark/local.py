@@ -1,14 +1,17 @@
 """The local run that the plan comes from: whether it still holds, and which files and cells it had."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
+from assay.core.cells import code_cells
 from assay.core.errors import AssayError
-from assay.core.files import read_json
 from assay.core.workbook import Workbook
-from assay.record import Record, published_records, require_same_workbook, staleness
+from assay.notebook.cell_code import calls
+from assay.record import Record, published_records, staleness
+from assay.record.entries import Statement, Trial
+from assay.record.layer_record import require_same_workbook
+from assay.record.run_summary import last_run
 from assay.sources import OneOf, fetch
 from assay.sources.delivery import Delivery
 from assay.spark.python import Reader
@@ -21,7 +24,7 @@ def require_finished(workbook: Workbook, out: Path) -> None:
     again = "Run the workbook with `assay run` first: Spark follows the record of that run."
     if not records:
         raise AssayError(f"Nothing is published in {out} yet. {again}")
-    if (read_json(out / "run.json") or {}).get("status") == "failed":
+    if (run := last_run(out)) and run["failure"]:
         raise AssayError(f"The last run in {out} failed, or is still going. {again}")
     for sentence in staleness(records):
         raise AssayError(f"{sentence} {again}")
@@ -31,10 +34,9 @@ def require_finished(workbook: Workbook, out: Path) -> None:
         now = workbook.digests(record.notebook)
         if changed := sorted(name for name in now | record.code if now.get(name) != record.code.get(name)):
             raise AssayError(f"{changed[0]} has changed since {layer} was published. {again}")
+    ran = {trial["notebook"] for record in records.values() for trial in record.trials}
     for path in workbook.notebooks:
-        if path.stem not in {r.notebook for r in records.values()} and "open_layer(" in path.read_text(
-            "utf-8"
-        ):
+        if path.stem not in ran and any(calls(cell.source, "open_layer") for cell in code_cells(path)):
             raise AssayError(f"{path.name} opens a layer, but none that is published came from it. {again}")
 
 
@@ -59,30 +61,28 @@ def delivered(out: Path, source: Path) -> Delivery:
         return fetch(source, scratch, publisher=sliced.publisher, **asked)
 
 
-class Cells:
-    """The notebook that published a layer, numbered as its reader sees it, with its Python read."""
+def place_of(step: Statement | Trial) -> Place:
+    if test := cast(Trial, step).get("checking", {}).get("test"):
+        return Place(f"tests/{test}")
+    return Place(f"{step['notebook']}.ipynb", step["cell"])
 
-    def __init__(self, workbook: Workbook, out: Path, record: Record) -> None:
-        self.name = f"{record.notebook}.ipynb"
-        executed = read_json(out / "notebooks" / self.name)
-        if not executed:
-            raise AssayError(f"The executed {self.name} is gone from {out}. Run `assay run` again.")
-        own = [c for c in executed["cells"] if "injected-parameters" not in c["metadata"].get("tags", [])]
-        code = {number: cell for number, cell in enumerate(own, 1) if cell["cell_type"] == "code"}
-        self.numbers = {cell["execution_count"]: number for number, cell in code.items()}
-        recorded = {self.place(step).cell for step in [*record.statements, *record.trials]}
-        # The executed copy has had its paths taken out, so the code is the workbook's.
-        sources = [
-            c["source"] for c in read_json(workbook.folder / self.name)["cells"] if c["cell_type"] == "code"
-        ]
-        reader = Reader()
-        for number, source in zip(code, sources, strict=True):
-            reader.read(number, "".join(source), number in recorded)
-        self.problems = [(Place(self.name, cell), problem) for cell, problem in reader.problems]
-        self.comparisons = reader.comparisons
-        self.not_run = [Place(self.name, cell) for cell in sorted(reader.comparisons - recorded)]
 
-    def place(self, step: Mapping[str, Any]) -> Place:
-        if "test" in step:
-            return Place(f"tests/{step['test']}")
-        return Place(self.name, self.numbers.get(step.get("execution", 0)))
+class Python:
+    """The Python of the notebooks that built a layer: what Spark cannot repeat, and what compares two
+    builds.
+    """
+
+    def __init__(self, workbook: Workbook, record: Record) -> None:
+        steps: list[Statement | Trial] = [*record.statements, *record.trials]
+        recorded = {place_of(step) for step in steps}
+        self.problems: list[tuple[Place, str]] = []
+        self.comparisons: set[Place] = set()
+        for path in (
+            path for path in workbook.notebooks if path.stem in {step["notebook"] for step in steps}
+        ):
+            reader = Reader()
+            for cell in code_cells(path):
+                reader.read(cell.number or 0, cell.source, Place(path.name, cell.number) in recorded)
+            self.problems += [(Place(path.name, cell), problem) for cell, problem in reader.problems]
+            self.comparisons |= {Place(path.name, cell) for cell in reader.comparisons}
+        self.not_run = sorted(self.comparisons - recorded)

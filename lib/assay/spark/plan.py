@@ -1,10 +1,10 @@
 """From the record of a local run to all that Spark is to do, or to the list of what it cannot."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from textwrap import fill
-from typing import Any
+from typing import cast
 
 from duckdb import StatementType
 
@@ -14,9 +14,12 @@ from assay.core.errors import AssayError
 from assay.core.reusable_sql import load_reusable_sql, macro_scripts
 from assay.core.sql_text import quote
 from assay.core.workbook import Workbook
-from assay.record import Record, columns_in
+from assay.record import Record, entries
+from assay.record.catalog import columns_in
+from assay.record.entries import CheckPlan, CleansingPlan, PlannedCheck
+from assay.record.replay import in_order, is_statement
 from assay.spark.destination import Destination
-from assay.spark.local import Cells, records_of
+from assay.spark.local import Python, place_of, records_of
 from assay.spark.replay import Place, Query, Replay, Stored, View, columns_from, no_rows
 from assay.spark.sql.parsing import Macro, macros_of
 from assay.spark.sql.scope import Rows
@@ -34,9 +37,11 @@ class Trial:
     compare with. `tables` is the layer as it then was.
     """
 
-    about: Mapping[str, Any]
     place: Place
     tables: Replay
+    cleansing: CleansingPlan | None = None
+    checking: CheckPlan | None = None
+    after: int = 0
     queries: list[Query | None] = field(default_factory=list)
     samples: list[Query | None] = field(default_factory=list)
     when: Query | None = None
@@ -91,11 +96,15 @@ def make(workbook: Workbook, out: Path, to: Destination, location: str) -> list[
             replay.tables |= _published(previous, to, "previous", plan.place)
         replay.spellings = {f"{n}.{t.lower()}": t for n, r in records.items() for t in r.columns}
         replay.spellings |= {f"previous.{t.lower()}": t for t in (previous.columns if previous else ())}
-        problems += _follow(plan, Cells(workbook, out, record), is_comparable)
+        problems += _follow(plan, Python(workbook, record), is_comparable)
         tables |= _published(record, to, record.layer, plan.place)
         plans.append(plan)
     refuse(problems)
-    if others := [p.stem for p in workbook.notebooks if p.stem not in {r.notebook for r in records.values()}]:
+    if others := [
+        p.stem
+        for p in workbook.notebooks
+        if p.stem not in {t["notebook"] for r in records.values() for t in r.trials}
+    ]:
         plans[-1].notes.append(f"Not run, for they publish no layer: {', '.join(others)}.")
     return plans
 
@@ -130,66 +139,79 @@ def _published(record: Record, to: Destination, catalog: str, place: Place) -> d
     }
 
 
-def _follow(plan: LayerPlan, cells: Cells, is_comparable: bool) -> Problems:
+def _follow(plan: LayerPlan, python: Python, is_comparable: bool) -> Problems:
     """Fill the plan from its record."""
     record, replay = plan.record, plan.tables
     if record.is_kept:
         return [(plan.place, "a layer that is kept and merged into. Open it without keep=True")]
     plan.notes += [
-        f"{place} compares with the last build. It did not run locally, nor here." for place in cells.not_run
+        f"{place} compares with the last build. It did not run locally, nor here." for place in python.not_run
     ]
     replay.variables["file_names"] = Value(FILE_NAMES, named("VARCHAR[]"))
     loads = {f"{record.layer}.{table.lower()}": table for table in record.loads}
-    for step in _in_order(record):
-        here = cells.place(step)
-        if "variables" in step:
-            plan.parameters = step["variables"]
-            for name, sql in plan.parameters.items():
-                replay.variables[name.lower()] = constant(f"CAST({sql} AS {constant(sql).type})")
-        elif "setting" in step:
-            replay.set(step["setting"], here)
-        elif "sql" not in step:
-            if here.cell in cells.comparisons and not is_comparable and "previous" in str(step):
-                plan.notes.append(f"{here} compares with the last build, and --to has none of this source.")
+    for step in in_order(record):
+        here = place_of(step)
+        if is_statement(step):
+            if step["generated"] and (table := loads.get(step["target"])):
+                replay.tables[step["target"]] = _load(plan, table, here)
             else:
-                plan.trials.append(trial_of(step, here, replay, is_comparable))
-        elif step["generated"] and (table := loads.get(step["target"])):
-            replay.tables[step["target"]] = _load(plan, table, here)
+                replay.apply(step, here)
         else:
-            replay.apply(step, here)
-    plan.trials += _outdated(plan, is_comparable)
+            _try(plan, cast(entries.Trial, step), here in python.comparisons, is_comparable)
+    plan.trials += list(_restated(plan, is_comparable))
     problems = [problem for table in record.columns for problem in _publish(plan, table)]
     return [
-        *cells.problems,
+        *python.problems,
         *replay.problems,
         *problems,
         *(problem for query in plan.queries for problem in query.problems),
     ]
 
 
-def _in_order(record: Record) -> Iterator[Mapping[str, Any]]:
-    for done, entry in enumerate([*record.statements, None]):
-        yield from (trial for trial in record.trials if trial["after"] == done)
-        if entry:
-            yield entry
+def _try(plan: LayerPlan, step: entries.Trial, is_comparison: bool, is_comparable: bool) -> None:
+    here, replay = place_of(step), plan.tables
+    if "variables" in step:
+        plan.parameters = step["variables"]
+        for name, sql in plan.parameters.items():
+            replay.variables[name.lower()] = constant(f"CAST({sql} AS {constant(sql).type})")
+    elif "setting" in step:
+        replay.set(step["setting"], here)
+    elif "cleansing" in step:
+        plan.trials.append(
+            Trial(
+                here,
+                replay.as_now(),
+                step["cleansing"],
+                queries=[replay.ask(step["cleansing"]["query"], here)],
+            )
+        )
+    elif (
+        is_comparison
+        and not is_comparable
+        and any(name.startswith("previous.") for name in _read_by(step["checking"]))
+    ):
+        plan.notes.append(f"{here} compares with the last build, and --to has none of this source.")
+    else:
+        plan.trials.append(trial_of(step["checking"], here, replay, is_comparable, step["after"]))
+
+
+def _read_by(about: CheckPlan) -> set[str]:
+    return {name for check in about["checks"] for name in check["reads"]}
 
 
 def _load(plan: LayerPlan, table: str, place: Place) -> Query:
     load = plan.record.loads[table]
     names = [name for name in [*load["columns"], load["file_column"]] if name]
     stored = plan.loads[table] = Stored(columns_from(dict.fromkeys(names, "VARCHAR")), place, load=table)
-    if load["format"] in ("Layout", "Parquet") and "convert" not in load["options"]:
+    if load["format"] in ("Layout", "Parquet"):
         return stored.read()
     problem = f"the files of {table}, which are not delimited or Parquet. Convert them to one of those first"
     return replace(stored.read(), problems=((place, problem),))
 
 
-def trial_of(about: Mapping[str, Any], place: Place, replay: Replay, is_comparable: bool) -> Trial:
-    trial = Trial(about, place, replay.as_now())
-    if "source" in about:
-        trial.queries = [replay.ask(about["query"], place)]
-        return trial
-    trial.when = replay.ask(about["when"], place) if about.get("when") else None
+def trial_of(about: CheckPlan, place: Place, replay: Replay, is_comparable: bool, after: int = 0) -> Trial:
+    trial = Trial(place, replay.as_now(), checking=about, after=after)
+    trial.when = replay.ask(when, place) if (when := about.get("when")) else None
     without = [
         check["compares"] and not (is_comparable and _has_previous(check, replay))
         for check in about["checks"]
@@ -204,7 +226,7 @@ def trial_of(about: Mapping[str, Any], place: Place, replay: Replay, is_comparab
     return trial
 
 
-def _has_previous(check: Mapping[str, Any], replay: Replay) -> bool:
+def _has_previous(check: PlannedCheck, replay: Replay) -> bool:
     """Whether the published table has the columns that the check names."""
     name = f"previous.{check['terms']['table'].lower().split('.', 1)[-1]}"
     wanted = {name.lower() for name in [*check["columns"], *check["terms"]["labels"]] if name.isidentifier()}
@@ -224,16 +246,16 @@ def sample(sql: str, first: Sequence[str], place: Place, replay: Replay) -> Quer
     return failing.ask(sample_query("FROM failing", names, first)[1], place, is_shown=True)
 
 
-def _outdated(plan: LayerPlan, is_comparable: bool) -> Iterator[Trial]:
-    """Checks that read another table which was written after them are run once more, as the gate does."""
-    for trial in list(plan.trials):
-        later = {entry["target"] for entry in plan.record.statements[trial.about["after"] :]}
-        for check in trial.about.get("checks", []):
-            table = check["terms"]["table"].lower()
-            is_stale = {target.rpartition(".")[2] for target in later} & set(check["reads"])
-            if is_stale and table not in later and table in plan.tables.tables:
-                yield trial_of(trial.about, trial.place, plan.tables, is_comparable)
-                break
+def _restated(plan: LayerPlan, is_comparable: bool) -> Iterator[Trial]:
+    """A check holds for the rows that are published, so one whose tables were written later is made on
+    those.
+    """
+    for trial in plan.trials:
+        later = {table for entry in plan.record.statements[trial.after :] for table in entry["writes"]}
+        table = trial.checking["checks"][0]["terms"]["table"].lower() if trial.checking else ""
+        is_settled = table not in plan.tables.tables or (table.startswith("temp.") and table in later)
+        if trial.checking and not is_settled and later & _read_by(trial.checking):
+            yield trial_of(trial.checking, trial.place, plan.tables, is_comparable)
 
 
 def _publish(plan: LayerPlan, table: str) -> Problems:

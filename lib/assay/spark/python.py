@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from IPython.core.inputtransformer2 import TransformerManager
-
+from assay.notebook.cell_code import called, python_of
 from assay.notebook.templating import names_in
 
 _BUILT_IN = {
@@ -24,7 +23,7 @@ _MODULES = re.compile(
 )
 _RECORDED = ("execute", "load", "cleanse", "store", "check", "publish", "open_layer")
 _OPEN_DOORS = {"con", "catalog", "now", "today", "utcnow", "fetch"}
-_OF_THE_LAST_BUILD = {"previous", "is_published", "record", "settings"}
+_OF_THE_LAST_BUILD = {"has_comparable_previous", "previous", "is_published", "record", "settings"}
 _WRITES = re.compile(
     r"(?:^|;|%\}|<<)\s*(create|insert|update|delete|merge|drop|alter|set|truncate)\s", re.I | re.M
 )
@@ -50,7 +49,7 @@ class Reader:
 
     def read(self, cell: int, source: str, wrote: bool) -> None:
         self.cell, self.wrote = cell, wrote
-        self._block(ast.parse(TransformerManager().transform_cell(source)).body, None)
+        self._block(tree.body if (tree := python_of(source)) else [], None)
 
     def _refuse(self, problem: str) -> None:
         if (self.cell, problem) not in self.problems:
@@ -65,7 +64,9 @@ class Reader:
             match part:
                 case ast.Attribute(ast.Name("assay") as base, name) if _MODULES.match(f"assay.{name}"):
                     inside.remove(base)
-                case ast.Attribute(ast.Name(layer) as base, "name" | "parameters") if layer in self.layers:
+                case ast.Attribute(ast.Name(layer) as base, "name" | "parameters" | "loaded") if (
+                    layer in self.layers
+                ):
                     inside.remove(base)
                 case ast.Attribute(_, name) if name in _OPEN_DOORS:
                     return ast.unparse(part)
@@ -158,7 +159,7 @@ class Reader:
         )
         if (
             isinstance(value, ast.Call)
-            and _called(value) == "open_layer"
+            and called(value) == "open_layer"
             or isinstance(value, ast.Name)
             and value.id in self.layers
         ):
@@ -170,10 +171,15 @@ class Reader:
         names = {part.id for part in ast.walk(test) if isinstance(part, ast.Name)}
         asked = {part.attr for part in ast.walk(test) if isinstance(part, ast.Attribute)}
         only_checks = all(
-            isinstance(line, ast.Expr) and isinstance(line.value, ast.Call) and _called(line.value) == "check"
+            isinstance(line, ast.Expr) and isinstance(line.value, ast.Call) and called(line.value) == "check"
             for line in body
         )
-        return only_checks and names <= self.layers and "previous" in asked and asked <= _OF_THE_LAST_BUILD
+        return (
+            only_checks
+            and names <= self.layers
+            and asked & {"previous", "has_comparable_previous"} != set()
+            and asked <= _OF_THE_LAST_BUILD
+        )
 
     def _calls(self, node: ast.AST, under: str | None) -> None:
         match node:
@@ -190,7 +196,7 @@ class Reader:
             self._calls(child, under)
 
     def _call(self, call: ast.Call, under: str | None) -> None:
-        name = _called(call)
+        name = called(call)
         owner = ast.unparse(call.func.value) if isinstance(call.func, ast.Attribute) else ""
         texts = [part.value for part in ast.walk(call) if isinstance(part, ast.Constant)]
         text = "\n".join(part for part in texts if isinstance(part, str))
@@ -237,7 +243,3 @@ class Reader:
             )
         elif computed:
             self._refuse(f"`{computed}`, whose value may have been computed from the slice. {_SUBQUERY}")
-
-
-def _called(call: ast.Call) -> str:
-    return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")

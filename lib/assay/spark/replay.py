@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from assay.core.sql_text import outline
+from assay.core.sql_text import tokens
+from assay.record import entries, parsing
+from assay.record.fingerprints import HARMLESS
 from assay.spark.sql.calls import expression_of
 from assay.spark.sql.expressions import translate
 from assay.spark.sql.parsing import Macro, macros_of, only, parse, shown
@@ -15,7 +17,6 @@ from assay.spark.sql.queries import query, retyped, translated
 from assay.spark.sql.scope import Rows, Scope, Statement, TypedColumn
 from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type
 
-_HARMLESS = ("threads", "memory_limit", "max_memory", "preserve_insertion_order", "enable_progress_bar")
 _numbers = count(1)
 
 
@@ -68,7 +69,7 @@ class Stored:
 class View:
     """It shows its tables as they are when it is read, so that is when it is translated."""
 
-    entry: Mapping[str, Any]
+    entry: entries.Statement
     place: Place
 
 
@@ -155,7 +156,7 @@ class Replay:
         table = Stored(rows.rows.columns, found.place, rows)
         return (table if rows.problems else self.staged.setdefault(rows.rows.sql, table)).read()
 
-    def _created(self, entry: Mapping[str, Any], place: Place) -> Query:
+    def _created(self, entry: entries.Statement, place: Place) -> Query:
         types = entry.get("columns") or {}
 
         def build(statement: Statement) -> Rows:
@@ -180,33 +181,31 @@ class Replay:
 
         return self.translate(build, place, types, is_generated=entry["generated"])
 
-    def apply(self, entry: Mapping[str, Any], place: Place) -> None:
-        target, words = entry["target"], outline(entry["sql"]).lower().split()
-        head = words[: words.index("as")] if "as" in words else words
+    def apply(self, entry: entries.Statement, place: Place) -> None:
+        target, kind = entry["target"], entry["kind"]
         if "macros" in entry:
             still = {macro["name"].lower() for macro in entry["macros"]}
             self.macros = {k: v for k, v in (self.macros | macros_of(entry["sql"])).items() if k in still}
-        elif not target:
-            if words[0] not in ("comment", "begin", "commit", "checkpoint", "analyze", "explain") or (
-                words[:2] == ["explain", "analyze"]
-            ):
+        elif not target or len(entry["writes"]) > 1:
+            words = [token.text.upper() for token in tokens(entry["sql"])[:2]]
+            if kind not in ("comment", "begin", "commit") and words[0] not in ("CHECKPOINT", "ANALYZE"):
                 advice = "Keep to CREATE TABLE, VIEW and MACRO, INSERT, UPDATE, DELETE and DROP"
-                self.problems.append(
-                    (place, f"a statement that starts {' '.join(words[:2]).upper()}. {advice}")
-                )
-        elif words[0] == "drop":
+                self.problems.append((place, f"a statement that starts {' '.join(words)}. {advice}"))
+        elif kind == "drop":
             self.tables.pop(target, None)
-        elif words[0] != "create":
+        elif kind not in ("create table", "create view"):
             self._change(entry, place)
-        elif "exists" in head and target in self.tables:
+        elif not entry["writes"] and target in self.tables:  # IF NOT EXISTS
             return
-        elif "view" in head[:5]:
+        elif kind == "create view":
             self.tables[target] = View(entry, place)
         else:
             made = self._created(entry, place)
-            self.tables[target] = Stored(made.rows.columns, place, made).read() if "as" in words else made
+            self.tables[target] = (
+                made if entry["empty_if"] == [[]] else Stored(made.rows.columns, place, made).read()
+            )
 
-    def _change(self, entry: Mapping[str, Any], place: Place) -> None:
+    def _change(self, entry: entries.Statement, place: Place) -> None:
         """Parquet is never changed, so the table becomes a query of what it was."""
         target = entry["target"]
         before = self.read(target) if target in self.tables else None
@@ -232,8 +231,7 @@ class Replay:
             return retyped(translated(_as_select(tree), statement), [c.type for c in columns], statement)
 
         made = self.translate(build, place, types, is_generated=entry["generated"])
-        word = outline(entry["sql"]).lower().partition(" ")[0]
-        if before and word == "insert":
+        if before and entry["kind"] == "insert":
             added = Stored(made.rows.columns, place, made).read()
             both = [
                 a._replace(caveat=a.caveat or b.caveat)
@@ -246,14 +244,16 @@ class Replay:
         self.tables[target] = made
 
     def set(self, sql: str, place: Place) -> None:
-        words = outline(sql).lower().split()
-        if words[1:2] != ["variable"]:
-            if not set(words[1:3]) & set(_HARMLESS):
-                advice = "Leave DuckDB's settings as they are, and say it in the query"
-                self.problems.append((place, f"{' '.join(words[:2]).upper()}. {advice}"))
-            return
-        name = words[2].strip('"')
-        self.variables[name] = constant("NULL") if words[0] == "reset" else self._variable(name, sql, place)
+        parsed, words = parsing.parse(sql), [token.text.upper() for token in tokens(sql)[:2]]
+        if parsed.kind == "set variable":
+            name = parsed.name[0]
+            self.variables[name] = (
+                constant("NULL") if words[0] == "RESET" else self._variable(name, sql, place)
+            )
+        elif parsed.name[0] not in HARMLESS:
+            self.problems.append(
+                (place, f"{' '.join(words)}. Leave DuckDB's settings as they are, and say it in the query")
+            )
 
     def _variable(self, name: str, sql: str, place: Place) -> Value | Refusal:
         values: list[Value] = []

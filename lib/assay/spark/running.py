@@ -1,26 +1,24 @@
 """`assay spark`: translate the whole plan, then build and publish one layer after another."""
 
-import os
-import sys
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from assay.checks.results import CheckFailed
 from assay.core.errors import AssayError
-from assay.core.files import timestamp, write_json
+from assay.core.files import timestamp
 from assay.core.formatting import counted
-from assay.core.options import VARIABLE, Options
+from assay.core.options import Options
 from assay.core.workbook import Workbook
-from assay.record import LAYERS, Record, describe_source
+from assay.record import LAYERS, Record
+from assay.record.run_summary import RunCheck, RunFailure
 from assay.runner.lineage_events import LayerRun, WorkbookRun
 from assay.runner.openlineage import EventLog
-from assay.runner.outcome import UNFINISHED, status_of, tally_of
-from assay.runner.progress import MARKS, list_warnings, shown
+from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
+from assay.runner.progress import MARKS, shown
 from assay.runner.redaction import redactor
 from assay.sources.delivery import Delivery
 from assay.spark import local, plan, session
@@ -46,7 +44,7 @@ def run(workbook: Workbook, out: Path, source: str, to: str, master: str | None,
     session.require_installed()
     print(f"Workbook {workbook.name}, on Spark, into {shown(destination.folder)}")
     print(f"Plan: {shown(out)}\nSource: {shown(Path(delivery.location))}", flush=True)
-    with _given(options), destination.held() as draft, session.started(master) as spark:
+    with destination.held() as draft, session.started(master) as spark:
         if any(destination.record(layer.record.layer) != layer.previous for layer in plans):
             raise AssayError(f"Another run has just published to {to}. Run this again.")
         from assay.spark.engine import Engine
@@ -55,17 +53,7 @@ def run(workbook: Workbook, out: Path, source: str, to: str, master: str | None,
             names = ", ".join(string(file.name) for file in delivery.files)
             spark.sql(f"DECLARE {plan.FILE_NAMES} ARRAY<STRING> = array({names})")
             plan.refuse(engine.unfit(query for layer in plans for query in layer.queries))
-            return Run(workbook, destination, delivery, engine).execute(plans)
-
-
-@contextmanager
-def _given(options: Options) -> Iterator[None]:
-    """Verdicts read --strict from the environment, as they do in a notebook."""
-    os.environ.update(options.environment())
-    try:
-        yield
-    finally:
-        del os.environ[VARIABLE]
+            return Run(workbook, destination, delivery, engine, options).execute(plans)
 
 
 @dataclass(frozen=True)
@@ -84,35 +72,28 @@ class Run:
     to: Destination
     delivery: Delivery
     engine: "Engine"
-    id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    started: float = field(default_factory=time.time)
+    options: Options
     records: dict[str, Record] = field(default_factory=dict)
-    notebooks: list[dict[str, Any]] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    failure: dict[str, Any] | None = None
 
     def execute(self, plans: list[LayerPlan]) -> int:
-        self.plans, self.redact = plans, redactor(self.workbook, self.to.folder, self.delivery.location)
-        self.event_log = EventLog(WorkbookRun(self.workbook, self.to.folder, self.id, self.started))
+        folder, redact = self.to.folder, redactor(self.workbook, self.to.folder, self.delivery.location)
+        outcome = self.outcome = Outcome(
+            self.workbook, folder, plans[-1].record.parameters, redact, self.delivery.provenance()
+        )
+        outcome.engine, outcome.left_out = (
+            f"Spark {self.engine.spark.version}",
+            [n for layer in plans for n in layer.notes],
+        )
+        self.event_log = EventLog(WorkbookRun(self.workbook, folder, outcome.id, outcome.started))
         for layer in plans:
-            if self.failure:
-                self.notebooks.append({"name": layer.record.notebook, "status": "not run", "seconds": 0})
+            if outcome.failure:
+                outcome.add(str(layer.record.notebook), "not run")
             else:
-                # If this process is killed, run.json must not go on telling of the run before.
-                self._write(self._failed(layer, layer.place, UNFINISHED))
+                outcome.write(_failure(layer, layer.place, UNFINISHED))
                 self._layer(layer)
-        self._write(self.failure)
-        self.event_log.close(self.failure and self.redact(self.failure["message"]))
-        if self.failure:
-            print(f"\n{self.failure['message']}\n  {self.failure['where']}", file=sys.stderr)
-            return 1 if self.failure["is_check"] else 2
-        print()
-        list_warnings(self.checks)
-        for note in (note for layer in plans for note in layer.notes):
-            print(f"· {note}")
-        print(tally_of(self.checks))
-        print(describe_source(self.delivery.provenance()))
-        return 0
+        outcome.write()
+        self.event_log.close(outcome.failure and redact(outcome.failure["message"]))
+        return outcome.tell()
 
     def _new_record(self, local: Record) -> Record:
         """The model is the local run's. All that was counted is not."""
@@ -134,8 +115,8 @@ class Run:
         from assay.spark.building import Build
         from assay.spark.engine import Stop
 
-        record, begun = self._new_record(layer.record), time.time()
-        build = Build(layer, record, self.engine, self.delivery)
+        outcome, record, begun = self.outcome, self._new_record(layer.record), time.time()
+        build = Build(layer, record, self.engine, self.delivery, self.options)
         try:
             build.run()
             record.published_at = timestamp()
@@ -143,53 +124,34 @@ class Run:
             self.to.publish(record, folders, self.engine.draft)
             self.engine.clear()
         except CheckFailed as error:
-            self.failure = self._failed(layer, build.place, str(error)) | {"is_check": True}
+            outcome.failure = _failure(layer, build.place, str(error), is_check=True)
         except (AssayError, OSError) as error:
-            self.failure = self._failed(
+            outcome.failure = _failure(
                 layer, error.place if isinstance(error, Stop) else build.place, str(error)
             )
         except KeyboardInterrupt:
-            self.failure = self._failed(layer, build.place, "Interrupted.")
-        checks = [result.summary() | {"notebook": record.notebook} for result in build.results.values()]
-        status, seconds = status_of(checks, self.failure), round(time.time() - begun, 2)
-        self.checks += checks
-        self.notebooks.append({"name": record.notebook, "status": status, "seconds": seconds})
+            outcome.failure = _failure(layer, build.place, "Interrupted.")
+        checks = [RunCheck(**result.summary(), notebook=record.notebook) for result in build.results.values()]
+        status, seconds = status_of(checks, outcome.failure), round(time.time() - begun, 2)
+        outcome.add(str(record.notebook), status, seconds, checks)
         done = f"{counted(len(layer.published), 'table')}, {counted(len(checks), 'check')}"
         print(f"{MARKS[status]} {record.notebook:<14} {seconds:6.1f} s  {done}", flush=True)
         self.records[record.layer] = record
         files = {file.name: Path(self.delivery.folder, file.name) for file in self.delivery.files}
-        error_text = self.failure and self.redact(self.failure["message"])
-        told = _ParquetRun(
-            self.event_log.run, dict(self.records), checks, files, time.time(), error_text or None
+        message = outcome.redact(outcome.failure["message"]) if outcome.failure else None
+        self.event_log.emit(
+            _ParquetRun(self.event_log.run, dict(self.records), checks, files, time.time(), message).events()
         )
-        self.event_log.emit(told.events())
 
-    def _failed(self, layer: LayerPlan, place: Place, message: str) -> dict[str, Any]:
-        kept = "; the last good one is still in place" if layer.previous else ""
-        where = f"{place}. {layer.record.layer.capitalize()} was not published{kept}."
-        notebook = layer.record.notebook
-        return {
-            "notebook": notebook,
-            "message": message,
-            "cell": place.cell,
-            "is_check": False,
-            "where": where,
-        }
 
-    def _write(self, failure: dict[str, Any] | None) -> None:
-        summary = {
-            "status": status_of(self.checks, failure),
-            "id": self.id,
-            "workbook": self.workbook.name,
-            "title": self.workbook.title,
-            "engine": f"Spark {self.engine.spark.version}",
-            "started_at": timestamp(self.started),
-            "seconds": round(time.time() - self.started, 2),
-            "source": {key: value for key, value in self.delivery.provenance().items() if key != "location"},
-            "parameters": self.plans[-1].record.parameters,
-            "failure": failure,
-            "notebooks": self.notebooks,
-            "checks": self.checks,
-            "left_out": [note for layer in self.plans for note in layer.notes],
-        }
-        write_json(self.to.folder / "run.json", self.redact(summary))
+def _failure(layer: LayerPlan, place: Place, message: str, *, is_check: bool = False) -> RunFailure:
+    record, had_one = layer.record, bool(layer.previous)
+    return failure_in(
+        str(record.notebook),
+        message,
+        str(place),
+        cell=place.cell,
+        is_check=is_check,
+        unpublished=record.layer,
+        had_one=had_one,
+    )

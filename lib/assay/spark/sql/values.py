@@ -8,9 +8,8 @@ from typing import Any
 
 import duckdb
 
-from assay.checks.subject import code_of
 from assay.core import database
-from assay.core.sql_text import quote
+from assay.core.sql_text import quote, tokens
 
 Type = Any  # DuckDB's own
 INTEGERS = ("tinyint", "smallint", "integer", "bigint", "hugeint", "ubigint")
@@ -43,7 +42,8 @@ def type_of(sql: str) -> Type:
     """Each `stand_in` becomes a column of its type. A NULL in its place would change some results."""
     types = {
         found[0]: bytes.fromhex(found[1]).decode()
-        for found in re.finditer(r"_column_((?:[0-9a-f]{2})+)\b", code_of(sql))
+        for token in tokens(sql)
+        if (found := re.fullmatch(r"_column_((?:[0-9a-f]{2})+)", token.word))
     }
     columns = "".join(f", CAST(NULL AS {type_}) AS {column}" for column, type_ in types.items())
     try:

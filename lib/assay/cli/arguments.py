@@ -1,0 +1,31 @@
+"""What the commands' arguments have in common."""
+
+import argparse
+from collections.abc import Callable
+from typing import TypeAlias
+
+from assay.core.workbook import Workbook
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Action = Callable[[argparse.Namespace, Workbook], int]
+
+
+def add_command(
+    commands: Commands, action: Action, name: str, purpose: str, *, out: bool = True
+) -> argparse.ArgumentParser:
+    """A command that works on a workbook, and with `out` on its output folder."""
+    command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+    command.set_defaults(action=lambda arguments: action(arguments, Workbook.find(arguments.workbook)))
+    command.add_argument(
+        "workbook", nargs="?", help="a workbook's name or folder (default: the project's first)"
+    )
+    if out:
+        command.add_argument("--out", metavar="FOLDER", help="default: $ASSAY_OUT, else build/<workbook>")
+    return command
+
+
+def add_gate_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--strict", action="store_true", help="fail on warnings too")
+    command.add_argument(
+        "--accept-changes", action="store_true", help="publish tables that shrank or vanished"
+    )

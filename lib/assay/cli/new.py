@@ -1,0 +1,62 @@
+"""`assay new`."""
+
+import argparse
+import shlex
+from dataclasses import fields
+from pathlib import Path
+
+from assay.cli.arguments import Commands
+from assay.core.errors import AssayError
+from assay.core.workbook import Workbook
+
+
+def _new(arguments: argparse.Namespace) -> int:
+    from assay.scaffold.choices import Choices
+
+    folder = Path(arguments.folder).expanduser().resolve()
+    choices = Choices(**{field.name: getattr(arguments, field.name) for field in fields(Choices)})
+    if arguments.like is None:
+        from assay.scaffold.creating import create
+
+        create(folder, arguments.source, choices)
+    elif choices != Choices():
+        raise AssayError("--like copies a workbook as it is. The other options go with --source.")
+    else:
+        from assay.scaffold.like import copy
+
+        copy(Workbook.find(arguments.like), folder)
+    print(f"Wrote {folder}. Build it with: assay run {shlex.quote(arguments.folder)}")
+    return 0
+
+
+def add_commands(commands: Commands) -> None:
+    purpose = "Write a workbook for your own files, or copy one to edit."
+    new = commands.add_parser("new", help=purpose, description=purpose, allow_abbrev=False)
+    new.set_defaults(action=_new)
+    new.add_argument("folder", metavar="FOLDER", help="a new or empty folder")
+    start = new.add_mutually_exclusive_group(required=True)
+    start.add_argument(
+        "--source", metavar="FILE_OR_FOLDER", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
+    )
+    start.add_argument("--like", metavar="WORKBOOK", help="a workbook to copy, such as imdb")
+    settle = new.add_argument_group("for what the files leave open").add_argument
+    settle(
+        "--encoding", dest="encodings", action="append", default=[], metavar="[FILES=]NAME",
+        help="such as cp1252, or 'old*.csv=cp1252' for some files (default: utf-8)",
+    )  # fmt: skip
+    settle("--dates", choices=["day-first", "month-first", "year-first"], help="how to read 01/02/2024")
+    settle("--decimal", choices=["point", "comma"], help="the decimal mark, for 1,234 and 1.234")
+    settle("--delimiter", metavar="CHARACTER", help="between fields (default: found among , ; | and tab)")
+    settle("--header-line", type=int, metavar="N", help="the line with the columns' names, from 1")
+    settle("--subheaders", choices=["skip", "keep"], help="rows of units or labels below the header")
+    settle("--totals", choices=["skip", "keep"], help="rows that are called Total or the like")
+    settle(
+        "--serial-dates", choices=["1900", "1904", "none"], help="the date system, for a date such as 45304"
+    )
+    settle(
+        "--key", dest="keys", action="append", default=[], metavar="TABLE=[COLUMN,…]",
+        help="the columns that identify a row; none after the = keeps every row",
+    )  # fmt: skip
+    settle(
+        "--last-file-wins", action="store_true", help="where files disagree on a key, the last by name wins"
+    )

@@ -1,0 +1,24 @@
+"""`assay spark`."""
+
+import argparse
+
+from assay.cli.arguments import Commands, add_command, add_gate_options
+from assay.core.options import Options
+from assay.core.workbook import Workbook
+
+
+def _spark(arguments: argparse.Namespace, workbook: Workbook) -> int:
+    from assay.spark.running import run
+
+    out, options = workbook.output(arguments.out), Options(arguments.strict, arguments.accept_changes)
+    return run(workbook, out, arguments.source, arguments.to, arguments.master, options)
+
+
+def add_commands(commands: Commands) -> None:
+    spark = add_command(
+        commands, _spark, "spark", "Run the models and checks of the last local run on Apache Spark."
+    )
+    spark.add_argument("--source", required=True, metavar="FOLDER", help="the files, where workers can read")
+    spark.add_argument("--to", required=True, metavar="FOLDER", help="for Parquet, where workers can write")
+    spark.add_argument("--master", metavar="URL", help="default: as in Spark's settings, else local[*]")
+    add_gate_options(spark)

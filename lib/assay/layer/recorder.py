@@ -1,0 +1,181 @@
+"""The writing half of a layer: running statements in its draft, and keeping their record."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.formatting import counted
+from assay.core.options import Options
+from assay.core.sql_text import quote, tokens
+from assay.layer.session import Session
+from assay.notebook.cell_runs import Step, watcher
+from assay.notebook.progress import watched
+from assay.record import QUARANTINE, Record
+from assay.record.catalog import columns_of, macros_in
+from assay.record.entries import Placed, Statement
+from assay.record.fingerprints import Effect, is_relation
+from assay.record.journal import Attempt
+from assay.record.parsing import parse, split
+
+_CHANGES_ROWS = ("insert", "update", "delete", "merge")
+
+
+class Recorder:
+    """`Layer` builds on it. Read through `con`; every write reaches the record, through `con` too."""
+
+    record: Record
+    notebook: str | None = None
+
+    def __init__(self, name: str, spill: Path, options: Options) -> None:
+        self.name, self.options = name, options
+        self.draft_id = f"{name} {uuid.uuid4().hex}"
+        self.con = database.open_connection(spill, options.memory_limit)
+        self.session, self.cells = Session(self.con), watcher()
+        self.is_published = self.is_closed = False
+        self.attempt: Attempt | None = None  # the statement that is running, or that broke
+
+    def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False) -> None:
+        """Run SQL as a `%%sql` cell does."""
+        with self._own_work():
+            for statement in split(sql):
+                self._run(statement, parameters, quiet=quiet)
+
+    @contextmanager
+    def _own_work(self) -> Iterator[None]:
+        if self.is_closed:
+            raise AssayError(
+                f"{self.name.capitalize()} has been opened again since. Use what that open_layer returned."
+            )
+        with self.session.own_work(self._note_foreign):
+            yield
+
+    def _note_foreign(self, sql: str, effect: Effect) -> None:
+        if not (self.is_published and self._writes_to_the_layer(sql, effect)):  # DuckDB has refused that
+            self._note(sql, effect, time.time())
+
+    def _reopen(self) -> None:
+        raise NotImplementedError
+
+    def _writes_to_the_layer(self, sql: str, effect: Effect) -> bool:
+        if effect.kind in ("other", "set"):  # such as CREATE INDEX
+            return any(token.name == self.name for token in tokens(sql)[2:]) and tokens(sql)[0].word in (
+                "create",
+                "drop",
+            )
+        return any(key.removeprefix("comment ").startswith(f"{self.name}.") for key in effect.writes)
+
+    def _run(
+        self,
+        sql: str,
+        parameters: Any = None,
+        *,
+        quiet: bool = True,
+        generated: bool = False,
+        instead: Callable[[], object] | None = None,
+        part: str | None = None,
+    ) -> None:
+        """`instead` does what `sql` says, in a cheaper way. `part` is the source whose quarantine it
+        changes.
+        """
+        if self.is_published and self._writes_to_the_layer(sql, self.session.state.effect(sql)):
+            self._reopen()
+        effect = self.session.effect(sql, parameters)
+        if part:
+            effect = effect.on_part(f"{QUARANTINE}/{part.lower()}")
+        self.attempt = {"sql": sql, "target": effect.target, "started": time.time()}
+        if instead:
+            instead()
+        else:
+            with watched(self.con, effect.target or "query", self.options.in_terminal):
+                self.con.execute(sql, parameters)
+        started, self.attempt = self.attempt["started"], None
+        # The count of a table made IF NOT EXISTS says nothing of what it holds.
+        is_made = (
+            effect.kind == "create table"
+            and effect.target.startswith(f"{self.name}.")
+            and not parse(sql).if_absent
+        )
+        if is_made and not quiet and not instead and self._gave_a_count() and (count := self.con.fetchall()):
+            print(f"{effect.target}: {counted(count[0][0], 'row')}")
+        if effect.kind in _CHANGES_ROWS and self._is_live and not part and self._gave_a_count():
+            effect.writes[effect.target] = self.session.by_content(
+                effect.target, effect.writes[effect.target]
+            )
+            self._clear_result()
+        self._note(sql, effect, started, generated)
+
+    def _gave_a_count(self) -> bool:
+        """As a write does, unless it returns rows of its own."""
+        return [column[0] for column in self.con.description or ()] == ["Count"]
+
+    def _clear_result(self) -> None:
+        """A cell shows the connection's last result."""
+        self.con.execute('SELECT true AS "Success" LIMIT 0')
+
+    @property
+    def _is_live(self) -> bool:
+        """Whether cells are run by hand, as in JupyterLab."""
+        return bool(self.cells and self.cells.runs)
+
+    def _place(self) -> Placed:
+        run = self.cells and self.cells.current
+        return {
+            "notebook": self.notebook,
+            "cell": run.cell.number if run else None,
+            "execution": run.execution if run else None,
+        }
+
+    def _note(self, sql: str, effect: Effect, started: float, generated: bool = False) -> None:
+        """Take note of a statement that has run."""
+        replaced = self.session.state.fingerprints.get(effect.target)
+        self.session.apply(sql, effect)
+        if self.cells:
+            self.cells.note(
+                Step(self.draft_id, effect.reading.fingerprints, effect.writes), effect.reading.frames
+            )
+        if effect.kind in ("set", "set variable"):  # it may change what later statements mean
+            self._note_trial(setting=sql)
+            self._clear_result()
+        elif effect.kind != "query" and not effect.target.startswith(
+            "temp.__"
+        ):  # DuckDB's own, for a DataFrame
+            self.record.statements.append(self._entry(sql, effect, started, generated))
+        if replaced not in (None, effect.writes.get(effect.target, replaced)):
+            self._replaced(effect)
+
+    def _replaced(self, effect: Effect) -> None:
+        """`clean_x` would follow an edited `staged_x` at once, while the quarantine would not."""
+        clean = f"temp.clean_{effect.target.removeprefix('temp.staged_')}"
+        if effect.target.startswith("temp.staged_") and self.session.state.definitions.get(clean):
+            self._run(f"DROP VIEW {quote(*clean.split('.', 1))}", generated=True)
+
+    def _entry(self, sql: str, effect: Effect, started: float, generated: bool) -> Statement:
+        entry: Statement = {
+            **self._place(),
+            "sql": sql,
+            "kind": effect.kind,
+            "target": effect.target,
+            "writes": [*filter(is_relation, effect.writes)],
+            "reads": sorted(effect.reading.named),
+            "empty_if": effect.empty_if,
+            "generated": generated,
+            "started": round(started, 3),
+            "seconds": round(max(0, time.time() - started), 3),
+        }
+        if effect.kind in ("create macro", "drop macro"):
+            entry["macros"] = macros_in(self.con)
+        elif effect.kind in ("create table", "create view", "alter", "rename"):
+            entry["columns"] = columns_of(self.con, effect.target)
+        else:
+            return entry
+        self._clear_result()
+        return entry
+
+    def _note_trial(self, **what: Any) -> None:
+        """Record a step that writes no table, with its place among the statements."""
+        self.record.trials.append({"after": len(self.record.statements), **self._place(), **what})  # type: ignore[typeddict-item]

@@ -1,0 +1,135 @@
+"""A connection on which no statement goes unseen, by whichever door it came."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+import duckdb
+
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.files import digest
+from assay.core.reusable_sql import macro_scripts
+from assay.core.sql_text import literal, quote
+from assay.core.workbook import Workbook
+from assay.notebook.cell_runs import watcher
+from assay.record import Record
+from assay.record.catalog import columns_in, columns_of, views_in
+from assay.record.fingerprints import SEARCH_PATH, Effect, Reading, State, is_relation
+from assay.record.parsing import parse, split
+
+MOST_ROWS_TO_COMPARE = 10_000_000
+_START_LOG = "CALL enable_logging('QueryLog', storage = 'memory', storage_buffer_size = 0)"
+
+
+def state_of_inputs(
+    con: Connection, workbook: Workbook, records: Mapping[str, Record], layer: str | None
+) -> State:
+    """Of a connection with the macros, the seeds, and the layers attached under these names."""
+    state = State(layer)
+    state.define(sql for _, script in macro_scripts(workbook) for sql in split(script))
+    files = {path.stem.lower(): path.read_bytes().hex() for path in workbook.sql.glob("seeds/*.csv")}
+    for seed in map(str.lower, columns_in(con, "memory", "seeds")):
+        state.fingerprints[f"seeds.{seed}"] = digest([seed, files.get(seed)])
+    for name, record in records.items():
+        take_in(state, con, record, name)
+    return state
+
+
+def take_in(state: State, con: Connection, record: Record, name: str) -> None:
+    """Add a layer that is attached as `name`."""
+    for key, fingerprint in record.fingerprints.items():
+        state.fingerprints[key.replace(f"{record.layer}.", f"{name}.", 1)] = fingerprint
+    for view, sql in views_in(con).items():
+        if view.startswith(f"{name}."):
+            state.definitions[view] = parse(sql).uses
+
+
+def note_inputs(reading: Reading) -> None:
+    """What SQL reads from outside decides whether its notebook may be skipped."""
+    if cells := watcher():
+        for file in reading.files:
+            cells.inputs.note_file(file)
+        cells.inputs.unseen |= {"the clock, chance or outside data, in SQL"} if reading.is_outside else set()
+
+
+class Session:
+    """Assay's own statements come with their effect. DuckDB's query log shows all others afterwards."""
+
+    def __init__(self, con: Connection) -> None:
+        self.con, self.state, self._is_busy = con, State(), False
+        self._log = con.cursor()  # a connection of its own, which disturbs no result
+        self._log.execute(_START_LOG).fetchall()
+        self._contents: dict[object, str | None] = {}
+
+    @contextmanager
+    def own_work(self, on_foreign: Callable[[str, Effect], None]) -> Iterator[None]:
+        """First hand over each statement that others have run since the last own work, for `apply`."""
+        if self._is_busy:
+            yield
+            return
+        self._is_busy = True
+        try:
+            logged = "SELECT message FROM duckdb_logs WHERE type = 'QueryLog'"
+            others = self._log.execute(f"{logged} AND connection_id <> current_connection_id()").fetchall()
+            for (sql,) in others:
+                on_foreign(*self._foreign(sql.strip().removesuffix(";")))
+            yield
+        finally:
+            self._is_busy = False
+            self._log.execute(f"CALL truncate_duckdb_logs(); {_START_LOG}").fetchall()
+
+    def _foreign(self, sql: str) -> tuple[str, Effect]:
+        """The log has neither its parameters nor whether it failed, and a cursor has names of its own."""
+        effect = self.state.effect(sql, is_known=False)
+        if effect.kind == "commit" and self.state.at_begin and self.state.layer:
+            return sql, replace(self.state.effect(""), kind="commit")  # after an error, it rolled back
+        if not effect.target or effect.target.startswith("temp.") or not self.state.layer:
+            return sql, effect
+        if bool(columns_of(self._log, effect.target)) == (effect.kind == "drop"):
+            return sql, replace(effect, writes=self.state.effect("").writes | effect.writes)
+        if effect.kind == "create view" and (real := views_in(self._log).get(effect.target)):
+            return real, replace(
+                self.state.effect(real), reading=effect.reading
+            )  # a relation's is not in the log
+        return sql, effect
+
+    def effect(self, sql: str, parameters: object = None) -> Effect:
+        effect = self.state.effect(sql, parameters)
+        if effect.kind == "commit":
+            try:
+                self.con.execute("SELECT 1").fetchall()
+            except duckdb.TransactionException:
+                return self.state.effect("ROLLBACK")
+        return effect
+
+    def apply(self, sql: str, effect: Effect) -> None:
+        self.state.apply(effect)
+        note_inputs(effect.reading)
+        if effect.kind == "set" and parse(sql).name[0] in SEARCH_PATH:
+            path, database_name = database.one(
+                self.con, "SELECT current_setting('search_path'), current_database()"
+            )
+            parts = (part.replace('"', "").lower().removesuffix(".main") for part in path.split(",") if part)
+            homes = [database_name if part == "main" else part.rpartition(".")[2] for part in parts]
+            self.state.homes = tuple(homes or [database_name])
+
+    def set_variables(self, values: Mapping[str, object]) -> None:
+        database.set_variables(self.con, dict(values))
+        self.state.fingerprints |= {f"variable {n.lower()}": digest(literal(v)) for n, v in values.items()}
+
+    def by_content(self, table: str, fingerprint: str | None) -> str | None:
+        """The fingerprint under which the table first had these very rows.
+
+        So a MERGE that is run a second time, and changes nothing, outdates nothing.
+        """
+        name = quote(*table.split(".", 1))
+        if (
+            not is_relation(table)
+            or database.one(self.con, f"SELECT count(*) FROM {name}")[0] > MOST_ROWS_TO_COMPARE
+        ):
+            return fingerprint
+        content = database.one(
+            self.con, f"SELECT count(*), sum(hash(_row)), any_value(typeof(_row)) FROM {name} AS _row"
+        )
+        return self._contents.setdefault((table, content), fingerprint)

@@ -1,0 +1,62 @@
+"""What DuckDB's catalog says of a connection's tables, views and macros."""
+
+from assay.core.database import Connection
+from assay.core.sql_text import literal
+from assay.record.entries import Macro, Types
+
+
+def columns_in(con: Connection, catalog: str, schema: str = "main") -> dict[str, Types]:
+    """For each table and view, its columns in order, with their types."""
+    tables: dict[str, dict[str, str]] = {}
+    for table, column, type_ in con.execute(
+        "SELECT table_name, column_name, data_type FROM duckdb_columns()"
+        f" WHERE database_name = {literal(catalog)} AND schema_name = {literal(schema)}"
+        " ORDER BY table_name, column_index"
+    ).fetchall():
+        tables.setdefault(table, {})[column] = type_
+    return tables
+
+
+def comments_in(con: Connection, catalog: str) -> dict[str, dict[str, str]]:
+    """For each table and view, the comments on its columns, and under "" its own."""
+    tables: dict[str, dict[str, str]] = {}
+    for table, column, comment in con.execute(
+        """SELECT name, part, comment FROM (
+            SELECT database_name, schema_name, table_name AS name, '' AS part, comment FROM duckdb_tables()
+            UNION ALL SELECT database_name, schema_name, view_name, '', comment FROM duckdb_views()
+            UNION ALL SELECT database_name, schema_name, table_name, column_name, comment
+            FROM duckdb_columns()
+        ) WHERE database_name = ? AND schema_name = 'main' AND comment IS NOT NULL""",
+        [catalog],
+    ).fetchall():
+        tables.setdefault(table, {})[column] = comment
+    return tables
+
+
+def columns_of(con: Connection, target: str) -> Types:
+    """The columns of a statement's target, with their types; none if it does not exist."""
+    return dict(
+        con.execute(
+            "SELECT column_name, data_type FROM duckdb_columns()"
+            " WHERE lower(if(schema_name = 'main', database_name, schema_name) || '.' || table_name)"
+            f" = {literal(target)} ORDER BY column_index"
+        ).fetchall()
+    )
+
+
+def macros_in(con: Connection) -> list[Macro]:
+    rows = con.execute(
+        "SELECT function_name, parameters, macro_definition FROM duckdb_functions()"
+        " WHERE NOT internal AND macro_definition IS NOT NULL ORDER BY ALL"
+    ).fetchall()
+    return [{"name": name, "parameters": parameters, "sql": sql} for name, parameters, sql in rows]
+
+
+def views_in(con: Connection) -> dict[str, str]:
+    """The CREATE statement of each view, by its whole name."""
+    return dict(
+        con.execute(
+            "SELECT lower(if(schema_name = 'main', database_name, schema_name) || '.' || view_name), sql"
+            " FROM duckdb_views() WHERE NOT internal"
+        ).fetchall()
+    )

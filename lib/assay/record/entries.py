@@ -1,0 +1,196 @@
+"""The entries of a layer's record. They are stored as JSON, and validated when read."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+Status = Literal["pass", "warn", "empty", "fail"]
+Kind = Literal[
+    "query",
+    "create table",
+    "create view",
+    "create macro",
+    "insert",
+    "update",
+    "delete",
+    "merge",
+    "alter",
+    "rename",
+    "drop",
+    "drop macro",
+    "comment",
+    "set variable",
+    "set",
+    "begin",
+    "commit",
+    "rollback",
+    "other",  # known to change no rows, as ATTACH and CREATE TYPE are
+    "unknown",  # it may have changed any table
+]
+Parameters = dict[str, Any]  # a notebook's own names and values
+Types = dict[str, str]  # each column's type, in the table's order
+Fingerprints = dict[str, str | None]  # None for what does not exist
+
+
+class SourceFile(TypedDict):
+    table: str
+    name: str
+    size: int
+    date: str  # on the disk or the server
+    origin: str
+
+
+class Source(TypedDict):
+    """Where the rows came from, and on what terms."""
+
+    location: NotRequired[str]  # it can be an absolute path, so what is shared leaves it out
+    label: str
+    invented: bool
+    publisher: str
+    licence: str
+    credit: str
+    date: str  # of the newest file
+    files: list[SourceFile]
+    missing: dict[str, str]  # the optional tables without a file, each with the name that was looked for
+
+
+class Macro(TypedDict):
+    name: str
+    parameters: list[str]
+    sql: str
+
+
+class Placed(TypedDict):
+    notebook: str | None
+    cell: int | None  # as a reader counts them: from 1, with the text cells
+    execution: int | None  # the number that the kernel gave the cell
+
+
+class Statement(Placed):
+    """A statement that wrote. Names are whole and in lower case, as `temp.staged_orders` is."""
+
+    sql: str
+    kind: Kind
+    target: str  # the table or view that it made or changed, if any
+    writes: list[str]  # that one, and any others
+    reads: list[str]  # the tables and views that it or its macros name. A DataFrame has a bare name.
+    empty_if: list[list[str]]  # it gives no rows if all the tables of one of these lists are empty
+    generated: bool  # whether `load` or `cleanse` wrote the SQL
+    started: float
+    seconds: float
+    columns: NotRequired[Types]  # the target's, after CREATE or ALTER
+    macros: NotRequired[list[Macro]]  # all of them, after one was made or dropped
+
+
+class Rows(TypedDict):
+    columns: list[str]
+    rows: list[list[str]]
+
+
+class CheckResult(TypedDict):
+    table: str
+    name: str
+    status: Status
+    examined: int  # without those that were skipped
+    failed: int  # with those within the tolerance
+    skipped: int
+    sql: str  # for all the failing rows
+    detail: str
+    columns: list[str]
+    key: list[str]  # the columns that it has proven unique in the whole table
+    fingerprints: Fingerprints  # of all that it read
+    sample: Rows | None
+    groups: Rows | None
+    notebook: NotRequired[str | None]  # the one that states it
+
+
+class Terms(TypedDict):
+    """What it takes to judge a check's counts."""
+
+    table: str
+    name: str
+    severity: str
+    tolerance: int | str
+    on_empty: str
+    has_where: bool
+    labels: list[str]  # of the groups
+    unit: str
+    why_empty: str
+
+
+class PlannedCheck(TypedDict):
+    terms: Terms
+    sql: str
+    shown: list[str] | None  # the columns that lead a sample of failing rows
+    columns: list[str]
+    key: list[str]
+    reads: list[str]
+    compares: bool  # with the published table
+
+
+class CountingQuery(TypedDict):
+    sql: str
+    counts: list[int]  # the places of the checks for which its one row has a tally
+
+
+class CheckPlan(TypedDict):
+    """All that it takes to count a call's checks again, without their Python."""
+
+    checks: list[PlannedCheck]
+    queries: list[CountingQuery]
+    when: NotRequired[str | None]
+    test: NotRequired[str]  # the file of a singular test
+
+
+class CleansingPlan(TypedDict):
+    source: str
+    table: str
+    query: str  # counts the filtered rows, and the values of each of `names`
+    names: list[str]
+
+
+class Trial(Placed):
+    """A step that writes no table. It has one of the last four fields."""
+
+    after: int  # so many statements
+    variables: NotRequired[dict[str, str]]  # the parameters, as SQL
+    setting: NotRequired[str]  # a SET
+    checking: NotRequired[CheckPlan]
+    cleansing: NotRequired[CleansingPlan]
+
+
+class LoadedFile(TypedDict):
+    name: str
+    rows: NotRequired[int]
+
+
+class Load(TypedDict):
+    """How a bronze table was read from its files."""
+
+    files: list[LoadedFile]
+    columns: list[str]
+    file_column: str | None
+    format: str  # the name of the layout's class
+    layout: Parameters
+    options: Parameters
+    warnings: list[CheckResult]
+    missing: NotRequired[str]  # the optional file that was not there
+
+
+class Account(TypedDict):
+    """What became of a bronze table's rows. The last four fields are counted when silver is published."""
+
+    table: str
+    filtered: dict[str, int]  # rows, by reason
+    values: dict[str, int]  # those that arrived, by column
+    unknown: dict[str, int]  # those that were marked as unknown, by column
+    read: NotRequired[int]
+    kept: NotRequired[int]
+    dropped: NotRequired[int]
+    quarantine: NotRequired[list[tuple[str, str | None, str, int]]]  # action, column, reason, count
+
+
+class Changes(TypedDict):
+    inserted: int
+    updated: int
+    deleted: int

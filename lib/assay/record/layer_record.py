@@ -1,0 +1,110 @@
+"""The record that each layer carries: what it read, ran, checked and counted."""
+
+from dataclasses import dataclass, field
+
+from assay.core.errors import AssayError
+from assay.record.entries import (
+    Account,
+    Changes,
+    CheckResult,
+    Fingerprints,
+    Load,
+    Macro,
+    Parameters,
+    Source,
+    Statement,
+    Trial,
+    Types,
+)
+
+FORMAT_VERSION = 2
+LAYERS = ("bronze", "silver", "gold")
+QUARANTINE = "silver.quarantine"
+
+
+@dataclass
+class Record:
+    layer: str
+    workbook: str
+    build_id: str
+    format_version: int = FORMAT_VERSION
+    published_at: str | None = None
+    notebook: str | None = None  # the one that published it, under `assay run`
+    is_kept: bool = False  # whether it began as a copy of the build before
+    code: dict[str, str] = field(default_factory=dict)  # a digest of each notebook and SQL file behind it
+    inputs: dict[str, str] = field(default_factory=dict)  # the `build_id` of each earlier layer
+    continues: list[str] = field(
+        default_factory=list
+    )  # that of the build before, and of each handed-on draft
+    source: Source | None = None
+    parameters: Parameters = field(default_factory=dict)
+    statements: list[Statement] = field(default_factory=list)
+    fingerprints: Fingerprints = field(default_factory=dict)  # of its own tables and views
+    checks: list[CheckResult] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    loads: dict[str, Load] = field(default_factory=dict)  # by bronze table
+    accounts: dict[str, Account] = field(default_factory=dict)  # by bronze table
+    rows: dict[str, int] = field(default_factory=dict)
+    starved: dict[str, str] = field(
+        default_factory=dict
+    )  # tables that a missing file left empty, with the file
+    columns: dict[str, Types] = field(default_factory=dict)
+    comments: dict[str, dict[str, str]] = field(default_factory=dict)  # by column; the table's own under ""
+    seeds: dict[str, Types] = field(default_factory=dict)
+    macros: list[Macro] = field(default_factory=list)  # as they were when the layer was opened
+    basis: dict[str, str | None] = field(default_factory=dict)  # what a merge must have in common with it
+    changes: dict[str, Changes] = field(default_factory=dict)
+
+    @property
+    def location(self) -> str | None:
+        return self.source.get("location") if self.source else None
+
+    @property
+    def is_invented(self) -> bool:
+        return bool(self.source and self.source["invented"])
+
+    @property
+    def settings(self) -> tuple[str | None, Parameters]:
+        """Two builds with equal settings should give tables of about the same size."""
+        return self.location, self.parameters
+
+
+def require_same_workbook(records: dict[str, Record], workbook: str) -> None:
+    if others := {record.workbook for record in records.values()} - {workbook}:
+        raise AssayError(
+            f"The output folder holds the {min(others)} workbook, which {workbook} would overwrite."
+            " Use another output folder."
+        )
+
+
+def staleness(records: dict[str, Record]) -> list[str]:
+    """A sentence for each layer that was built from an input which has since been replaced."""
+    sentences = []
+    for layer, record in records.items():
+        newer = [
+            name
+            for name, built in record.inputs.items()
+            if name in records and records[name].build_id != built
+        ]
+        if newer:
+            sentences.append(
+                f"{layer.capitalize()} is older than its input: {' and '.join(newer)} changed since."
+            )
+    return sentences
+
+
+def describe_source(source: Source | None) -> str:
+    """The line that stands above everything made from a source."""
+    if source is None:
+        return "Source: not recorded."
+    if source["invented"]:
+        return f"Source: an INVENTED sample shaped like {source['publisher']} data. Nothing in it is real."
+    return f"Source: {source['label']}, files dated {source['date']}. {source['credit']}".strip()
+
+
+def without_location(source: Source | None) -> Source | None:
+    """A source as it may be shared."""
+    if source is not None:
+        source = source.copy()
+        source.pop("location", None)
+    return source

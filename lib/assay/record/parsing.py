@@ -1,0 +1,201 @@
+"""What a statement does, from DuckDB's parser: its kind, what it writes and what it uses.
+
+A statement that is not shown to be something else is "unknown", and counts as a write to every table.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import cast
+
+import duckdb
+
+from assay.core.sql_text import Token, tokens
+from assay.record.entries import Kind
+from assay.record.query_uses import Name, Uses, dotted_name, guessed_uses, statements_in, uses_of
+
+Words = Sequence[Token]
+_CHANGE_NO_ROWS = {"ANALYZE", "VACUUM", "PREPARE", "LOAD", "DETACH", "EXPORT", "PRAGMA"}
+_TRANSACTION: dict[str, Kind] = {"begin": "begin", "start": "begin", "commit": "commit", "end": "commit"}
+_OTHER_OBJECTS = {"index", "unique", "type", "sequence", "schema", "secret", "persistent"}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """`name` is that of the table, view, macro, variable or setting that it writes, as written, in lower
+    case.
+    """
+
+    kind: Kind
+    name: Name = ()
+    uses: Uses = field(default_factory=Uses)
+    is_temporary: bool = False
+    replaces: bool = False  # OR REPLACE
+    if_absent: bool = False  # IF NOT EXISTS
+    part: str = ""  # the new name in a RENAME TO, or the column of a COMMENT
+
+
+def split(sql: str) -> list[str]:
+    """The statements of a text."""
+    return [statement.query.strip().removesuffix(";") for statement in statements_in(sql)]
+
+
+@lru_cache(maxsize=1024)
+def parse(sql: str) -> Parsed:
+    """One statement. The result is shared, and must not be changed."""
+    try:
+        (statement,) = statements_in(sql)
+    except (duckdb.Error, ValueError):
+        return Parsed("unknown")
+    kind, words = statement.type.name, tokens(sql)
+    first = words[0].word
+    if first in ("create", "drop", "alter", "comment"):
+        return _definition(sql, words)
+    if kind in ("SELECT", "INSERT", "UPDATE", "DELETE", "MULTI", "MERGE_INTO"):
+        return _data(sql, words, kind)
+    if kind == "EXPLAIN":
+        return _explain(sql, words)
+    if kind in ("SET", "VARIABLE_SET"):
+        return _setting(sql, words)
+    if kind == "TRANSACTION":
+        return Parsed(_TRANSACTION.get(first, "rollback"))
+    if kind == "COPY":
+        return _copy(sql, words)
+    if kind == "CALL" and first == "call" and (uses := uses_of(f"FROM {_text(sql, words[1:])}")):
+        return Parsed(
+            "unknown" if uses.table_functions - {"checkpoint", "force_checkpoint"} else "query", (), uses
+        )
+    if kind in ("CALL", "ATTACH", *_CHANGE_NO_ROWS):
+        return Parsed("other", (), Uses(is_volatile=kind in ("ATTACH", "LOAD", "EXPORT")))
+    return Parsed("unknown")
+
+
+def _text(sql: str, words: Words, until: Token | None = None) -> str:
+    return sql.encode()[words[0].start : until.start if until else None].decode() if words else ""
+
+
+def _place(words: Words, *wanted: str) -> int | None:
+    """Of the first of these words that is outside all brackets."""
+    return next((n for n, token in enumerate(words) if token.word in wanted and not token.depth), None)
+
+
+def _skip(words: Words, *expected: str) -> tuple[bool, Words]:
+    is_there = tuple(token.word for token in words[: len(expected)]) == expected
+    return is_there, words[len(expected) :] if is_there else words
+
+
+def _query(sql: str, words: Words, prefix: str = "") -> Uses:
+    return uses_of(prefix + _text(sql, words)) or guessed_uses(words, Uses())
+
+
+def _data(sql: str, words: Words, kind: str) -> Parsed:
+    """A query, INSERT, UPDATE, DELETE or MERGE. DuckDB has a tree for the middle three only inside a WITH."""
+    if kind == "MERGE_INTO":
+        return _merge(sql, words)
+    uses = uses_of(sql if kind == "SELECT" else f'WITH "the rows" AS ({sql}\n) FROM "the rows"')
+    if uses is None:
+        return _without_tree(words)
+    if not uses.writes:
+        return Parsed("query", (), uses)
+    action, name = (
+        uses.writes[-1] if kind == "SELECT" else next(w for w in uses.writes if w[0] == kind.lower())
+    )
+    return Parsed(cast(Kind, action), name, uses)
+
+
+def _without_tree(words: Words) -> Parsed:
+    uses = guessed_uses(words, Uses())
+    writers = [
+        n
+        for n, token in enumerate(words)
+        if token.word in ("insert", "update", "delete", "merge", "truncate")
+    ]
+    if not writers:
+        return Parsed("query", (), uses)
+    is_insert, rest = _skip(words, "insert", "into")
+    return (
+        Parsed("insert", dotted_name(rest)[0], uses) if is_insert and len(writers) == 1 else Parsed("unknown")
+    )
+
+
+def _merge(sql: str, words: Words) -> Parsed:
+    start, using = _place(words, "merge") or 0, _place(words, "using") or 0
+    source = words[using + 1 :]
+    end = _place(source, "on", "using") or 0
+    ctes = _text(sql, words, words[start]) if start else ""
+    uses = uses_of(f"{ctes} FROM {_text(sql, source, source[end])}")
+    # A join in the source has an ON of its own, and a subquery in an action may read any table.
+    rest = source[end:]
+    has_tables = any(
+        token.word == "join" or (token.depth and token.word in ("select", "from")) for token in rest
+    )
+    uses = guessed_uses(rest, uses, has_tables=has_tables) if uses else guessed_uses(words, Uses())
+    return Parsed("merge", dotted_name(words[start + 2 :])[0], uses)
+
+
+def _explain(sql: str, words: Words) -> Parsed:
+    """With ANALYZE, it runs the statement."""
+    analyzing = ("analyze", "analyse")
+    if words[1].word in analyzing:
+        return parse(_text(sql, _skip(words[2:], "verbose")[1]))
+    end = _place(words, ")") or 0
+    if words[1].word == "(" and any(token.word in analyzing for token in words[:end]):
+        return parse(_text(sql, words[end + 1 :]))
+    return Parsed("query")
+
+
+def _setting(sql: str, words: Words) -> Parsed:
+    if words[0].word == "use":
+        return Parsed("set", ("search_path",))
+    if words[1].word == "variable":
+        return Parsed("set variable", (words[2].name,), _query(sql, words[4:], "SELECT "))
+    return Parsed("set", (words[1 + (words[1].word in ("global", "session", "local"))].name,))
+
+
+def _copy(sql: str, words: Words) -> Parsed:
+    way = _place(words, "from", "to") or 0
+    file = words[way + 1]
+    files = Uses(files={file.text[1:-1].replace("''", "'")}) if file.is_string else Uses(is_volatile=True)
+    if words[way].word == "from":
+        return Parsed("insert", dotted_name(words[1:])[0], files)
+    uses = guessed_uses(words[1:way], files)
+    return Parsed("unknown" if _without_tree(words).kind != "query" else "other", (), uses)
+
+
+def _definition(sql: str, words: Words) -> Parsed:
+    """CREATE, DROP, ALTER or COMMENT ON."""
+    verb = words[0].word
+    replaces, rest = _skip(_skip(words[1:], "on")[1], "or", "replace")
+    is_temporary = False
+    while rest[0].word in ("temp", "temporary", "local", "recursive"):
+        is_temporary, rest = is_temporary or rest[0].word != "recursive", rest[1:]
+    thing, rest = rest[0].word.replace("function", "macro"), rest[1:]
+    if thing == "macro" and verb != "create":
+        rest = _skip(rest, "table")[1]
+    if_absent, rest = _skip(_skip(rest, "if", "exists")[1], "if", "not", "exists")
+    name, rest = dotted_name(rest)
+    if verb == "comment":
+        if thing == "column":
+            return Parsed("comment", name[:-1], part=name[-1])
+        return Parsed("comment", name) if thing in ("table", "view") else Parsed("other")
+    if thing not in ("table", "view", "macro") or (
+        verb == "drop" and rest and rest[0].word in (",", "cascade")
+    ):
+        if thing == "type" and verb == "create":  # like a setting, it changes what later statements mean
+            return Parsed("set", ("type", *name), guessed_uses(rest, Uses()))
+        is_harmless = thing in _OTHER_OBJECTS and not (rest and rest[-1].word == "cascade")
+        return Parsed("other" if is_harmless else "unknown")
+    if verb == "drop":
+        return Parsed("drop macro" if thing == "macro" else "drop", name)
+    if verb == "alter":
+        is_rename, new = _skip(rest, "rename", "to")
+        if is_rename:
+            return Parsed("rename", name, part=new[0].name)
+        return Parsed("alter", name, guessed_uses(rest, Uses(), has_tables=False))
+    made = Parsed(cast(Kind, f"create {thing}"), name, Uses(), is_temporary, replaces, if_absent)
+    if (
+        start := _place(rest, "as")
+    ) is None:  # a default may read the clock; it has no rows whatever is empty
+        return replace(made, uses=guessed_uses(rest, Uses(empty_if=[frozenset()]), has_tables=False))
+    is_table, body = _skip(rest[start + 1 :], "table") if thing == "macro" else (True, rest[start + 1 :])
+    return replace(made, uses=_query(sql, body, "" if is_table else "SELECT "))

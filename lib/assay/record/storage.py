@@ -1,0 +1,80 @@
+"""Saving a record in its layer's schema `_assay`, and reading those of an output folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.files import read_json
+from assay.core.sql_text import literal, quote
+from assay.record import format_1
+from assay.record.layer_record import FORMAT_VERSION, LAYERS, Record, staleness
+from assay.record.validation import validated
+
+# While it exists, a notebook that leads to a layer has failed. A later run of another notebook replaces
+# run.json.
+UNMENDED = "failed.json"
+
+
+def save_record(con: Connection, record: Record) -> None:
+    values = (
+        f"({literal(name)}, {literal(json.dumps(value, default=str))})"
+        for name, value in vars(record).items()
+    )
+    con.execute(
+        f"CREATE SCHEMA IF NOT EXISTS {quote(record.layer, '_assay')};"
+        f"CREATE OR REPLACE TABLE {quote(record.layer, '_assay', 'record')} AS"
+        f" SELECT field, CAST(value AS JSON) AS value FROM (VALUES {', '.join(values)}) AS _(field, value)"
+    )
+
+
+def load_record(con: Connection, attached_as: str, file: str) -> Record:
+    try:
+        rows = con.execute(f"SELECT field, value FROM {quote(attached_as, '_assay', 'record')}").fetchall()
+    except duckdb.CatalogException:
+        raise AssayError(f"{file} was not written by Assay. Move it, or use another output folder.") from None
+    return record_of({name: json.loads(value) for name, value in rows}, file)
+
+
+def record_of(values: dict[str, Any], file: str) -> Record:
+    version = validated(int, values.get("format_version"), file)
+    if version > FORMAT_VERSION:
+        raise AssayError(f"{file} was written by a newer Assay. Upgrade Assay to open it.")
+    return validated(Record, format_1.upgraded(values) if version == 1 else values, file)
+
+
+def layer_file(out: Path, layer: str) -> Path:
+    return out / f"{layer}.duckdb"
+
+
+def attach_published(con: Connection, out: Path, layer: str, name: str | None = None) -> Record | None:
+    """Attach a published layer read-only and return its record; None if there is no such layer."""
+    path = layer_file(out, layer)
+    if not path.exists():
+        return None
+    database.attach(con, path, name or layer)
+    return load_record(con, name or layer, path.name)
+
+
+def attach_all(con: Connection, out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, Record]:
+    return {layer: record for layer in layers if (record := attach_published(con, out, layer))}
+
+
+def published_records(out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, Record]:
+    with database.open_connection() as con:
+        return attach_all(con, out, layers)
+
+
+def outdated(out: Path, records: dict[str, Record]) -> list[str]:
+    """Why the last of these layers may be behind the source or the notebooks, for what is made from it."""
+    sentences, last = staleness(records), [*records.values()][-1]
+    if (failed := read_json(out / UNMENDED)) and failed["builds"].get(last.layer) == last.build_id:
+        sentences.append(
+            f"{last.layer.capitalize()} is older than the run of {failed['started_at']},"
+            f" which failed or is still going, in {failed['notebook']}."
+        )
+    return sentences

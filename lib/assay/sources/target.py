@@ -1,0 +1,45 @@
+"""What every reader is given, and what it returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from assay.checks.results import Result
+from assay.core.database import Connection
+from assay.core.sql_text import quote
+from assay.record.entries import LoadedFile
+
+
+@dataclass(frozen=True)
+class Target:
+    """The table to make on `con`, from `paths`. `scratch` is an empty folder that lasts as long as the
+    reading.
+    """
+
+    con: Connection
+    catalog: str
+    table: str
+    columns: Sequence[str]
+    paths: Sequence[Path]
+    scratch: Path
+    is_verified: bool = False  # whether each archive's checksum is known to be right
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names that a file may use for a column
+    file_column: str | None = None  # a last column, for the name of each row's file
+
+    @property
+    def name(self) -> str:
+        return quote(self.catalog, self.table)
+
+    @property
+    def label(self) -> str:
+        return f"{self.catalog}.{self.table}"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """`sql` made the table. Paths reach it through variables, to stay out of the record."""
+
+    sql: str
+    files: list[LoadedFile]
+    warnings: Sequence[Result] = ()
+    notes: Sequence[str] = ()  # what was passed over, in sentences for the user
