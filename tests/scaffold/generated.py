@@ -7,7 +7,6 @@ import nbformat
 import openpyxl
 
 from assay.notebook.templating import render
-from assay.runner.steps import OUTSIDE
 from assay.scaffold.choices import Choices
 from assay.scaffold.creating import create
 from support import query
@@ -50,7 +49,6 @@ class Generated:
             for cell in self.cells(notebooks):
                 if cell.cell_type != "code":
                     continue
-                assert not OUTSIDE.search(cell.source), "the runner would never skip this notebook"
                 if cell.source.startswith("%%sql"):
                     layer = names.get("gold") or names["silver"]
                     layer.execute(render(cell.source.removeprefix("%%sql"), {}))

@@ -65,7 +65,7 @@ class NotebookDialect(Dialect):
     """DuckDB commits each statement itself. A transaction left open would outlive an error."""
 
     supports_statement_cache = False
-    preparer = AlwaysQuoting
+    preparer = AlwaysQuoting  # type: ignore[assignment]
 
     def do_begin(self, connection: Any) -> None: ...
     def do_commit(self, connection: Any) -> None: ...

@@ -104,7 +104,7 @@ class Steps:
     def _follows(self, notebook: Path) -> list[str | None]:
         numbered = self.workbook.notebooks
         earlier = numbered[: numbered.index(notebook)] if notebook in numbered else numbered
-        return [self.steps.get(path.stem, {}).get("id") for path in earlier]
+        return [self.steps[path.stem]["id"] if path.stem in self.steps else None for path in earlier]
 
     def begin(self, notebook: Path) -> None:
         """Forget the step first, so that no way of dying leaves it looking done."""
@@ -133,7 +133,7 @@ class Steps:
 
     def complete(self, notebook: Path, key: str, told: Told) -> None:
         old = self.replaced
-        was: dict[str, object] = old["outputs"] if old else {}
+        was = old["outputs"] if old else {}
         outputs = {
             name: signature
             for name, signature in self._snapshot().items()
