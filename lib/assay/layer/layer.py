@@ -169,9 +169,7 @@ class Layer(Recorder):
             )
             self._note(loaded.sql, effect, started, generated=True)
             summaries, missing = [warning.summary() for warning in warnings], delivery.missing.get(table)
-            self.record.loads[table] = loading.entry(
-                loaded.files, summaries, columns, layout, options, missing
-            )
+            self.record.loads[table] = loading.entry(loaded, summaries, columns, layout, options, missing)
             rows = [] if missing else [f"{target}: {counted(self.stats.rows(self.name, table), 'row')}"]
             print(*(f"{line}\n" for line in [*loaded.notes, *rows]), sep="", end="")
 

@@ -164,6 +164,16 @@ class LoadedFile(TypedDict):
     rows: NotRequired[int]
 
 
+class SkippedLine(TypedDict):
+    """A line of a file that is neither the header nor a row of bronze. Empty lines are not listed."""
+
+    file: str
+    line: int | None  # the first with this text, from 1; None where DuckDB read the file by itself
+    text: str
+    reason: str  # such as "above the header", "footnote" or "repeated header"
+    count: int  # of the file's lines with this text and reason
+
+
 class Load(TypedDict):
     """How a bronze table was read from its files."""
 
@@ -175,15 +185,17 @@ class Load(TypedDict):
     options: Parameters
     warnings: list[CheckResult]
     missing: NotRequired[str]  # the optional file that was not there
+    skipped: NotRequired[list[SkippedLine]]
 
 
 class Account(TypedDict):
-    """What became of a bronze table's rows. The last four fields are counted when silver is published."""
+    """What became of a bronze table's rows. The last five fields are counted when silver is published."""
 
     table: str
     filtered: dict[str, int]  # rows, by reason
     values: dict[str, int]  # those that arrived, by column
     unknown: dict[str, int]  # those that were marked as unknown, by column
+    skipped: NotRequired[dict[str, int]]  # lines that bronze passed over, by reason; no part of `read`
     read: NotRequired[int]
     kept: NotRequired[int]
     dropped: NotRequired[int]

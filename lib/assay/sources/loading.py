@@ -10,7 +10,7 @@ from assay.checks.results import Result
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import quote
-from assay.record.entries import CheckResult, Load, LoadedFile
+from assay.record.entries import CheckResult, Load
 from assay.sources import delimited, records, sheets, xmlrows
 from assay.sources.delivery import Delivery
 from assay.sources.jsonrows import Json
@@ -63,7 +63,7 @@ def load(
 
 
 def entry(
-    files: list[LoadedFile],
+    loaded: Loaded,
     warnings: list[CheckResult],
     columns: Sequence[str],
     layout: Format,
@@ -72,13 +72,14 @@ def entry(
 ) -> Load:
     """For the record."""
     found: Load = {
-        "files": files,
+        "files": loaded.files,
         "columns": list(columns),
         "file_column": options.get("file_column"),
         "format": type(layout).__name__,
         "layout": asdict(layout),
         "options": dict(options),
         "warnings": warnings,
+        "skipped": list(loaded.skipped),
     }
     return {**found, "missing": missing} if missing else found
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from assay.checks.results import Result
 from assay.core.database import Connection
 from assay.core.sql_text import quote
-from assay.record.entries import LoadedFile
+from assay.record.entries import LoadedFile, SkippedLine
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,4 @@ class Loaded:
     files: list[LoadedFile]
     warnings: Sequence[Result] = ()
     notes: Sequence[str] = ()  # what was passed over, in sentences for the user
+    skipped: Sequence[SkippedLine] = ()
