@@ -42,9 +42,7 @@ def require_checked(layer: str, tables: Collection[str], checked: Collection[str
 
 
 def outside_the_layer(record: Record, stats: TableStats) -> list[Result]:
-    """Tables that were made without a layer's name. One that a later statement reads may be meant as a
-    step.
-    """
+    """Tables made without a layer's name. One that a later statement reads may be meant as a step."""
     results = []
     for table, kind in stats.tables("memory").items():
         name = f"memory.{table.lower()}"

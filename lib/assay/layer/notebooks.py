@@ -13,9 +13,7 @@ from assay.notebook.cell_runs import CellWatcher
 
 @dataclass(frozen=True)
 class Share:
-    """A notebook's place among those that share a layer's draft. Without a notebook, it has the layer
-    alone.
-    """
+    """A notebook's place among those that share a draft. Without a notebook, it has the layer alone."""
 
     notebook: Path | None = None
     earlier: Path | None = None  # the one whose draft it goes on with

@@ -23,6 +23,7 @@ from assay.record.journal import Attempt
 from assay.record.parsing import parse, split
 
 _CHANGES_ROWS = ("insert", "update", "delete", "merge")
+_VIEW_OF_A_FRAME = "temp.__"  # DuckDB makes these itself
 
 
 class Recorder:
@@ -79,9 +80,7 @@ class Recorder:
         instead: Callable[[], object] | None = None,
         part: str | None = None,
     ) -> None:
-        """`instead` does what `sql` says, in a cheaper way. `part` is the source whose quarantine it
-        changes.
-        """
+        """`instead` does what `sql` says, more cheaply. `part` names the quarantine's part that it writes."""
         if self.is_published and self._writes_to_the_layer(sql, self.session.state.effect(sql)):
             self._reopen()
         effect = self.session.effect(sql, parameters)
@@ -141,9 +140,7 @@ class Recorder:
         if effect.kind in ("set", "set variable"):  # it may change what later statements mean
             self._note_trial(setting=sql)
             self._clear_result()
-        elif effect.kind != "query" and not effect.target.startswith(
-            "temp.__"
-        ):  # DuckDB's own, for a DataFrame
+        elif effect.kind != "query" and not effect.target.startswith(_VIEW_OF_A_FRAME):
             self.record.statements.append(self._entry(sql, effect, started, generated))
         if replaced not in (None, effect.writes.get(effect.target, replaced)):
             self._replaced(effect)

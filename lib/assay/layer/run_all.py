@@ -43,9 +43,8 @@ class Visit:
     problem: str | None = None
     must_run: bool = False  # whatever comes of it
     is_new_code: bool = False
-    inputs: dict[str, tuple[str | None, int | None]] = field(
-        default_factory=dict
-    )  # each fingerprint and writer
+    # Each fingerprint and writer.
+    inputs: dict[str, tuple[str | None, int | None]] = field(default_factory=dict)
     lacks: list[str] = field(default_factory=list)  # what it uses, and no cell above it makes
 
     def __str__(self) -> str:
@@ -68,9 +67,7 @@ class RunAll:
         draft: str,
         initial: Fingerprints,
     ) -> None:
-        """`cells` go as far as the one that publishes. `initial` is what the draft held when it was
-        opened.
-        """
+        """`cells` go as far as the one that publishes. `initial` is what the draft was opened with."""
         last = {cell: watcher.runs[cell.id][0] for cell in below if cell.id in watcher.runs}
         self.below = {cell: run for cell, run in last.items() if run.cell.source == cell.source}
         self.watcher, self.draft = watcher, draft
@@ -159,9 +156,7 @@ class RunAll:
         return sorted(filter(actual.get, unmade), key=is_relation)
 
     def objection(self, actual: Mapping[str, str | None], checked: Collection[str]) -> str | None:
-        """What to do before the draft, and what its checks read, is as Run All would leave it. None if it
-        is.
-        """
+        """What to do until the draft, and what its checks read, is as Run All would leave it."""
         ghosts = self.ghosts(actual)
         for cell, run in self.below.items():
             for key in filter(run.writes.get, ghosts):
@@ -212,9 +207,7 @@ class RunAll:
     def _prerequisites(
         self, places: Collection[int], actual: Mapping[str, str | None], goals: Collection[str]
     ) -> dict[int, str]:
-        """The cells that must run before these, to put back what they read, and after, to repeat what
-        they undo.
-        """
+        """The cells to run before these, to put back their inputs, and after, to redo what they undo."""
         written = {place: run.writes if (run := self.visits[place].run) else {} for place in places}
         found = {}
         for place in places:

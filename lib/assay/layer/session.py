@@ -89,9 +89,8 @@ class Session:
         if bool(columns_of(self._log, effect.target)) == (effect.kind == "drop"):
             return sql, replace(effect, writes=self.state.effect("").writes | effect.writes)
         if effect.kind == "create view" and (real := views_in(self._log).get(effect.target)):
-            return real, replace(
-                self.state.effect(real), reading=effect.reading
-            )  # a relation's is not in the log
+            # A relation's is not in the log.
+            return real, replace(self.state.effect(real), reading=effect.reading)
         return sql, effect
 
     def effect(self, sql: str, parameters: object = None) -> Effect:

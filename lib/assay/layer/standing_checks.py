@@ -124,9 +124,7 @@ def _is_in_a_notebook(run: CellRun) -> bool:
 def inherited(
     session: Session, base: Record, checks: list[CheckResult], has_previous: bool
 ) -> list[CheckResult]:
-    """Those checks of the build that the draft began as, run again from its record where their inputs
-    changed.
-    """
+    """The checks of the build that the draft began as, run again where their inputs changed."""
     found = {(check["table"], check["name"]): check for check in checks}
     stale = {name for name, check in found.items() if not session.state.holds(check["fingerprints"])}
     plans = [trial["checking"] for trial in base.trials if "checking" in trial]

@@ -73,9 +73,8 @@ def _is_for_the_notebook(frame: FrameType | None) -> bool:
     """Whether the nearest caller that is no library is the notebook's code, and not Assay or an import."""
     while frame:
         file, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
-        is_assay = file.startswith(_ASSAY) and not module.startswith(
-            __package__
-        )  # `%sql --file` is the cell's
+        # `%sql --file` is the cell's.
+        is_assay = file.startswith(_ASSAY) and not module.startswith(__package__)
         if (
             is_assay
             or file.startswith("<frozen importlib")

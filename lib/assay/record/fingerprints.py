@@ -75,9 +75,8 @@ class Effect:
     target: str
     reading: Reading
     writes: Fingerprints = field(default_factory=dict)
-    definitions: dict[str, Uses | None] = field(
-        default_factory=dict
-    )  # of the views and macros among `writes`
+    # Of the views and macros among `writes`.
+    definitions: dict[str, Uses | None] = field(default_factory=dict)
     empty_if: list[list[str]] = field(default_factory=list)
     text: str = ""  # the statement without its comments and layout
 

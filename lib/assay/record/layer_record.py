@@ -33,9 +33,8 @@ class Record:
     is_kept: bool = False  # whether it began as a copy of the build before
     code: dict[str, str] = field(default_factory=dict)  # a digest of each notebook and SQL file behind it
     inputs: dict[str, str] = field(default_factory=dict)  # the `build_id` of each earlier layer
-    continues: list[str] = field(
-        default_factory=list
-    )  # that of the build before, and of each handed-on draft
+    # That of the build before, and of each handed-on draft.
+    continues: list[str] = field(default_factory=list)
     source: Source | None = None
     parameters: Parameters = field(default_factory=dict)
     statements: list[Statement] = field(default_factory=list)
@@ -45,9 +44,8 @@ class Record:
     loads: dict[str, Load] = field(default_factory=dict)  # by bronze table
     accounts: dict[str, Account] = field(default_factory=dict)  # by bronze table
     rows: dict[str, int] = field(default_factory=dict)
-    starved: dict[str, str] = field(
-        default_factory=dict
-    )  # tables that a missing file left empty, with the file
+    # Tables that a missing file left empty, with the file.
+    starved: dict[str, str] = field(default_factory=dict)
     columns: dict[str, Types] = field(default_factory=dict)
     comments: dict[str, dict[str, str]] = field(default_factory=dict)  # by column; the table's own under ""
     seeds: dict[str, Types] = field(default_factory=dict)

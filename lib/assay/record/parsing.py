@@ -22,9 +22,7 @@ _OTHER_OBJECTS = {"index", "unique", "type", "sequence", "schema", "secret", "pe
 
 @dataclass(frozen=True)
 class Parsed:
-    """`name` is that of the table, view, macro, variable or setting that it writes, as written, in lower
-    case.
-    """
+    """`name` is that of the table, view, macro, variable or setting that it writes, in lower case."""
 
     kind: Kind
     name: Name = ()

@@ -36,9 +36,7 @@ class Step(TypedDict):
 
 
 class Steps:
-    """`steps.json`. A step is current while its key, inputs and outputs, and the steps before it, are as
-    they were.
-    """
+    """`steps.json`. A step is current while its key, inputs, outputs and earlier steps are unchanged."""
 
     def __init__(self, workbook: Workbook, out: Path, source: str) -> None:
         self.workbook, self.out, self.source = workbook, out, source
@@ -51,9 +49,7 @@ class Steps:
         self.installed = digest([*map(state_of, _installed())])
 
     def key(self, notebook: Path, parameters: Parameters) -> str:
-        """Of all that is known before it runs. The notebook that fetches has the sample's SQL and the
-        source too.
-        """
+        """Of all that is known before it runs. For the notebook that fetches, that includes the source."""
         code = self.workbook.digests(notebook.stem)
         samples, place = sorted(self.workbook.sql.glob("sample*.sql")), Path(self.source)
         delivered = [place, *sorted(place.rglob("[!.]*"))] if place.is_absolute() else []
