@@ -11,6 +11,7 @@ from assay.checks import each, expr
 from assay.checks.run import evaluate
 
 DAYS = "DATE '2024-01-01'), ('2024-01-02'), ('2024-01-03'"
+WEEKS = "DATE '2024-01-01', 9), ('2024-01-08', 10), ('2024-01-15', 11), ('2024-01-22'"
 
 # check, columns, good rows, bad rows, how many of them fail
 CASES = [
@@ -75,6 +76,7 @@ CASES = [
     (c.no_missing_periods("a", end="2024-01-03"), "a", DAYS, "DATE '2024-01-01'), ('2024-02-01'", 2),
     (c.no_missing_periods("a", "month"), "a", f"{DAYS}), ('2024-02-29'", f"{DAYS}), ('2024-03-01'", 1),
     (c.no_missing_periods("a", "week", start="2023-12-30"), "a", DAYS, "DATE '2024-01-06'", 1),
+    (c.as_usual("sum(b)", by="a"), "a, b", f"{WEEKS}, 12", f"{WEEKS}, 30", 1),
     (c.changed_at_most("50%"), "id", "1), (2), (3", "1), (2), (3), (4", 4),
     (c.changed_at_most(1, "sum(id)"), "id", "4", "5", 2),
     (c.no_rows("SELECT * FROM t WHERE a < 0; -- why"), "a", "1", "1), (-1", 1),

@@ -32,6 +32,7 @@ from assay.checks.shape import (
     row_count,
 )
 from assay.checks.subject import Subject
+from assay.checks.usual import as_usual
 from assay.checks.values import (
     accepted_range,
     accepted_values,
@@ -53,6 +54,7 @@ __all__ = [
     "accepted_values",
     "acyclic",
     "aggregate_between",
+    "as_usual",
     "at_least_one",
     "cardinality_equality",
     "changed_at_most",
