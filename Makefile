@@ -66,7 +66,7 @@ bench: $(READY) ## Time the check planner, a small run, then IMDb against a plai
 	@$(BIN)/python bench/pipeline.py $(if $(SCALE),--scale $(SCALE))
 
 lock: $(READY) ## Pin requirements.txt and requirements-spark.txt from pyproject.toml
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra graph --extra xlsx --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra graph --extra postgresql --extra s3 --extra xlsx --no-annotate \
 		--custom-compile-command "make lock" pyproject.toml -o requirements.txt
 	sed -n 's/^spark = \["\(.*\)"\]/\1/p' pyproject.toml | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" - -o requirements-spark.txt
