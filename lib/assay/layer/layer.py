@@ -22,6 +22,7 @@ from assay.layer import (
     cleansing,
     incremental,
     missing_files,
+    private_columns,
     standing_checks,
     starting,
 )
@@ -209,6 +210,25 @@ class Layer(Publisher):
             print(f"{call.results[0].table}: {number} left out, for want of {files}.")
         results = Results(result for result, file in excuses.items() if not file)
         return results and self._show_and_raise(results)
+
+    def private(self, table: str, *columns: str) -> None:
+        """Keep these columns' values, or the whole table's, out of all that is shared."""
+        self._declare(table, columns, is_private=True)
+
+    def public(self, table: str, *columns: str) -> None:
+        """Show these columns' values, though they look personal or are made from private ones."""
+        self._declare(table, columns, is_private=False)
+
+    def _declare(self, table: str, columns: Sequence[str], *, is_private: bool) -> None:
+        run = self.cells.current if self.cells else None
+        said = private_columns.declaration(self.name, table, columns, is_private, run)
+        with self._own_work():
+            if self.stats.has(said.table):  # or it is yet to be made, and `publish` looks
+                private_columns.require_known(self.con, said)
+            self.declarations.append(said)
+            if self.is_published and self._declared() != self.record.private:
+                self._reopen()
+            self.record.private = self._declared()
 
     def evaluate(self, table: Any, checks: Sequence[Check]) -> Results:
         """The results, to look at. They are neither recorded nor raised."""

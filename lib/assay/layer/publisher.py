@@ -26,6 +26,7 @@ from assay.layer import (
     gate,
     incremental,
     missing_files,
+    private_columns,
     standing_checks,
     starting,
 )
@@ -40,7 +41,7 @@ from assay.notebook.live_cells import live_cells
 from assay.notebook.progress import watched
 from assay.record import LAYERS, QUARANTINE, Record, published_records
 from assay.record.catalog import columns_in, comments_in, macros_in
-from assay.record.entries import CheckResult
+from assay.record.entries import CheckResult, Privacy
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import tell
 from assay.record.run_summary import RunCheck
@@ -68,6 +69,7 @@ class Publisher(Recorder):
         self.notebook, self.stats = share.name, TableStats(self.con)
         self.reusable_sql = workbook.reusable_sql()
         self.calls: list[Call] = []
+        self.declarations: list[private_columns.Declaration] = []
         self.rebuilt_after: str | None = None  # the published build whose rows were not kept
         self._published_verdicts: list[tuple[str, ...]] = []
         self._merge_settings: dict[str, Any] | None = None
@@ -89,6 +91,7 @@ class Publisher(Recorder):
                 con, self.draft, self.workbook, record, self.previous, self.share, self.keep
             )
         self.record = self.start.record
+        self.record.private = self._declared()
         load_reusable_sql(con, self.workbook)
         self.session.state = state_of_inputs(con, self.workbook, inputs | {name: self.record}, name)
         if self.previous:
@@ -97,6 +100,9 @@ class Publisher(Recorder):
         self._initial = dict(self.session.state.fingerprints)
         self._note_trial(variables={key: literal(value) for key, value in self.parameters.items()})
         self.record.seeds, self.record.macros = columns_in(con, "memory", "seeds"), macros_in(con)
+
+    def _declared(self) -> Privacy:
+        return private_columns.recorded(self.start.base.private if self.start.part else {}, self.declarations)
 
     def close(self) -> None:
         """Give up the draft, and free its memory and files."""
@@ -181,7 +187,8 @@ class Publisher(Recorder):
             self._require_unchanged_inputs()
             calls, cells = self._as_run_all_would()
             checks = self._standing_results(calls)
-            if self.is_published and [*map(_verdict, checks)] != self._published_verdicts:
+            is_edited = self._declared() != self.record.private
+            if self.is_published and (is_edited or [*map(_verdict, checks)] != self._published_verdicts):
                 self._reopen()
             if not self.is_published:
                 self._complete_record(checks, cells, accept_changes)
@@ -251,6 +258,7 @@ class Publisher(Recorder):
                 f"{self.name.capitalize()} is not published:"
                 f" Restart and Run All would not give this draft.\n{objection}"
             )
+        self.declarations = private_columns.of_cells(self.declarations, replay.runs)
         for key in replay.ghosts(actual):
             self._remove(key)
         return calls, [*above, *below]
@@ -330,6 +338,10 @@ class Publisher(Recorder):
             {(check["table"], check["name"], check["sql"]): check for check in everything}.values()
         )
         record.columns, record.comments = columns_in(self.con, self.name), comments_in(self.con, self.name)
+        for declaration in self.declarations:
+            private_columns.require_known(self.con, declaration)
+        record.private = self._declared()
+        record.personal = private_columns.personal(self.con, self.name, record.columns, record.rows)
         fingerprints = self.session.state.fingerprints.items()
         record.fingerprints = {
             key: value for key, value in fingerprints if value and key.startswith(f"{self.name}.")

@@ -11,6 +11,7 @@ from assay.record.entries import (
     Load,
     Macro,
     Parameters,
+    Privacy,
     Source,
     Statement,
     Trial,
@@ -48,6 +49,8 @@ class Record:
     starved: dict[str, str] = field(default_factory=dict)
     columns: dict[str, Types] = field(default_factory=dict)
     comments: dict[str, dict[str, str]] = field(default_factory=dict)  # by column; the table's own under ""
+    private: Privacy = field(default_factory=dict)  # what the notebooks say; False is public
+    personal: dict[str, dict[str, str]] = field(default_factory=dict)  # by table and column: what it holds
     seeds: dict[str, Types] = field(default_factory=dict)
     macros: list[Macro] = field(default_factory=list)  # as they were when the layer was opened
     basis: dict[str, str | None] = field(default_factory=dict)  # what a merge must have in common with it

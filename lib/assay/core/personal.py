@@ -1,0 +1,110 @@
+"""Telling plainly personal values, and columns that are named like personal ones."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+EMAIL, PHONE, CARD, ACCOUNT = "e-mail addresses", "phone numbers", "card numbers", "bank account numbers"
+NAME, ADDRESS, BIRTH = "a person's name", "an address", "a birth date"
+
+
+def _is_card(text: str) -> bool:
+    digits = [int(character) for character in text if character.isdigit()]
+    doubled = sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])
+    return (sum(digits[::-2]) + doubled) % 10 == 0  # Luhn's check digit
+
+
+def _is_iban(text: str) -> bool:
+    text = text.replace(" ", "")
+    return int("".join(str(int(character, 36)) for character in text[4:] + text[:4])) % 97 == 1
+
+
+def _is_phone(text: str) -> bool:
+    is_decimal = re.fullmatch(r"\+\d+\.\d+|\+\d{1,3}(\.\d{3})+", text)
+    return 10 <= sum(map(str.isdigit, text)) <= 15 and not is_decimal
+
+
+@dataclass(frozen=True)
+class _Form:
+    kind: str
+    pattern: re.Pattern[str]
+    holds: Callable[[str], bool] = bool
+
+
+def _number(pattern: str) -> re.Pattern[str]:
+    """Not as a part of a longer word or number."""
+    return re.compile(rf"(?<![\w+-])(?<!\d\.)(?:{pattern})(?!\w|[.-]\d)", re.ASCII)
+
+
+_FORMS = (
+    # A table may have cut an address short.
+    _Form(EMAIL, re.compile(r"\w[\w.%+'-]{0,63}@(?:[\w.-]{0,200}(?:…|\.\.\.)|(?:[\w-]+\.)+[^\W\d_]{2,})")),
+    _Form(ACCOUNT, _number(r"[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?"), _is_iban),
+    _Form(CARD, _number(r"[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5})"), _is_card),
+    _Form(PHONE, _number(r"\+[1-9]\d{0,14}(?:[ ./-]?\(\d{1,4}\)\d*)?(?:[ ./-]\d{1,12}){0,6}"), _is_phone),
+    _Form(PHONE, _number(r"(?:1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}(?:x\d+)?")),
+    _Form(PHONE, _number(r"0\d([ .])\d\d(?:\1\d\d){3}")),
+    _Form(
+        PHONE,
+        _number(r"\(?0[1-9]\d{1,3}\)?[ /-]\d{3,8}(?:[ -]\d{2,4})?"),
+        _is_phone,
+    ),
+)
+_COULD_HOLD_ONE = re.compile(r"@|\d(?:[ ./()-]{0,2}\d){8}")
+_DIGITS = re.compile(r"[+(]?[A-Z]{0,2}\d(?:[ ./()-]{0,2}[A-Z\d]){6,33}")
+_PEOPLE = (
+    "customer|client|person|patient|employee|user|member|student|contact|owner|buyer|guest|passenger|donor"
+    "|recipient|cardholder|holder|driver|applicant|subscriber|staff|people|tenant|manager"
+)
+# Each is matched against a name's words, in lower case and joined by underscores.
+_NUMBER_NAMES = {
+    PHONE: r"(.*_)?(phone|telephone|tel|mobile|cell_?phone|fax|msisdn|telefon)(_?(number|num|no|nr|\d))?",
+    CARD: r"(.*_)?((card|cc)_?(number|num|no|nr)|credit_?card)",
+    ACCOUNT: r"(.*_)?(iban|bank_?account(_?(number|num|no|nr))?)",
+}
+_NAMES = {
+    NAME: r"(.*_)?((first|last|middle|given|family|full|maiden|sur|fore|nick|vor|nach)_?name"
+    rf"|({_PEOPLE})_?name)|[fl]name",
+    ADDRESS: r"(.*_)?(address|addr|street|post_?code|postal_?code|zip_?code)(_?(line|name))?(_?\d)?|zip",
+    BIRTH: r"(.*_)?(birth_?(date|day)|date_?of_?birth|dob|born(_on|_at)?|geburtsdatum)",
+}
+
+
+def personal_parts(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    """Each address or number of a known form in a text, with its kind. They may overlap."""
+    if _COULD_HOLD_ONE.search(text):
+        for form in _FORMS if "@" in text else _FORMS[1:]:
+            yield from ((form.kind, found) for found in form.pattern.finditer(text) if form.holds(found[0]))
+
+
+def kind_of_values(values: Iterable[object], column: str = "") -> str | None:
+    """Such as "e-mail addresses", if at least half of the different values have one in them.
+
+    Bare digits count only under a name like `phone`. Give a few hundred values.
+    """
+    texts = {str(value).strip() for value in values if value is not None} - {""}
+    texts = {text for text in texts if re.search(r"[@\d]", text) or len(text) > 10}  # not n/a or unknown
+    named = _named(column, _NUMBER_NAMES)
+    kinds: list[str] = []
+    for seen, text in enumerate(texts, 1):
+        kind = next((kind for kind, _ in personal_parts(text[:2000])), None)
+        if kind := kind or (named if named and _DIGITS.fullmatch(text) else None):
+            kinds.append(kind)
+        if 2 * (seen - len(kinds)) > len(texts):
+            return None
+    return max(sorted(set(kinds)), key=kinds.count, default=None)
+
+
+def kind_of_name(column: str, table: str = "") -> str | None:
+    """Such as "a birth date", if the column is named so. A bare `name` counts in a table of people."""
+    if _words(column) == "name" and re.search(rf"(^|_)({_PEOPLE})s?(_\d.*)?$", _words(table)):
+        return NAME
+    return _named(column, _NAMES)
+
+
+def _named(column: str, names: dict[str, str]) -> str | None:
+    return next((kind for kind, pattern in names.items() if re.fullmatch(pattern, _words(column))), None)
+
+
+def _words(name: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

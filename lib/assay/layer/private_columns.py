@@ -1,0 +1,95 @@
+"""What a layer knows of privacy: what its notebook says, and which columns are plainly personal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError, nearest
+from assay.core.personal import kind_of_values
+from assay.core.sql_text import quote
+from assay.notebook.cell_runs import CellRun
+from assay.record import LAYERS
+from assay.record.catalog import columns_of
+from assay.record.entries import Privacy, Types
+
+FIRST_ROWS = 200
+_TELLING_TYPES = ("VARCHAR", "BIGINT", "UBIGINT", "HUGEINT", "JSON", "VARCHAR[]")
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One call of `private` or `public`. Without `columns`, it is about the whole table."""
+
+    table: str  # with its layer, in lower case
+    columns: tuple[str, ...]
+    is_private: bool
+    run: CellRun | None = None
+
+
+def declaration(
+    layer: str, table: str, columns: Sequence[str], is_private: bool, run: CellRun | None = None
+) -> Declaration:
+    if not all(isinstance(name, str) for name in (table, *columns)):
+        raise AssayError(f'Name a table and then each column, as in {layer}.private("customers", "email").')
+    has_layer = table.lower().startswith(tuple(f"{name}." for name in LAYERS))
+    return Declaration((table if has_layer else f"{layer}.{table}").lower(), tuple(columns), is_private, run)
+
+
+def of_cells(declarations: list[Declaration], runs: list[CellRun | None]) -> list[Declaration]:
+    """Those that the cells make as they now stand, in their order; then those that no cell made."""
+    loose = [said for said in declarations if not (said.run and said.run.cell.id)]
+    stated = [said for said in declarations if said not in loose and said.run in runs]
+    return [*sorted(stated, key=lambda said: runs.index(said.run)), *loose]
+
+
+def require_known(con: Connection, said: Declaration) -> None:
+    """A misspelt name would leave the real column in the open."""
+    verb = "private" if said.is_private else "public"
+    layer, _, table = said.table.partition(".")
+    if not (known := columns_of(con, said.table)):
+        advice = nearest(table, database.relations(con, layer))
+        raise AssayError(f"{layer.capitalize()} has no table {table!r} to make {verb}. {advice}")
+    for column in said.columns:
+        if column.lower() not in map(str.lower, known):
+            raise AssayError(
+                f"{said.table} has no column {column!r} to make {verb}. {nearest(column, known)}"
+            )
+
+
+def recorded(earlier: Privacy, declarations: Iterable[Declaration]) -> Privacy:
+    """The last word on each column holds."""
+    found = {table: dict(columns) for table, columns in earlier.items()}
+    for said in declarations:
+        before = found.get(said.table, {}) if said.columns else {}
+        found[said.table] = before | dict.fromkeys(map(str.lower, said.columns or [""]), said.is_private)
+    return found
+
+
+def personal(
+    con: Connection, layer: str, tables: Mapping[str, Types], rows: Mapping[str, int]
+) -> dict[str, dict[str, str]]:
+    """Of the tables that have `rows`, the columns whose first values are personal, with their kind."""
+    found = {}
+    for table, count in rows.items():
+        names = [name for name, type_ in tables[table].items() if type_ in _TELLING_TYPES]
+        if not names or not count or (layer, table) == ("silver", "quarantine"):
+            continue
+        first = con.execute(
+            f"SELECT {', '.join(map(quote, names))} FROM {quote(layer, table)} LIMIT {FIRST_ROWS}"
+        ).fetchall()
+        kinds = {}
+        for name, values in zip(names, zip(*first, strict=True), strict=True):
+            if count > FIRST_ROWS and tables[table][name] == "VARCHAR" and not any(values):
+                values = _first_values(con, quote(layer, table), quote(name))
+            if kind := kind_of_values(values, name):
+                kinds[name] = kind
+        if kinds:
+            found[table] = kinds
+    return found
+
+
+def _first_values(con: Connection, table: str, column: str) -> tuple[str, ...]:
+    """Of a column that is empty in the first rows."""
+    rows = con.execute(f"SELECT {column} FROM {table} WHERE {column} <> '' LIMIT {FIRST_ROWS}").fetchall()
+    return tuple(value for (value,) in rows)

@@ -1,0 +1,90 @@
+"""What counts as plainly personal. All values are invented, or are the published test numbers."""
+
+import pytest
+
+import assay
+from assay.checks import row_count
+from assay.core import personal
+from assay.core.personal import kind_of_name, kind_of_values
+
+PERSONAL = {
+    personal.EMAIL: ["ann@example.org", "Ann O'Hara <a.o'hara+x@mail.example.co.uk>", "zoë@exämple.de"],
+    personal.PHONE: [
+        *("+44 20 7946 0958", "+1 (202) 555-0143", "+12025550143", "(202) 555-0143", "202-555-0143"),
+        *("202.555.0143x12", "020 7946 0958", "01 99 00 12 34", "030/23125123", "+1-202-555-0143"),
+    ],
+    personal.CARD: ["4111111111111111", "4111 1111 1111 1111", "5555-5555-5555-4444", "378282246310005"],
+    personal.ACCOUNT: ["GB82WEST12345698765432", "DE89 3704 0044 0532 0130 00"],
+}
+PLAIN = [
+    *(
+        "2024-01-03",
+        "2024-01-03 10:15:00",
+        "01/02/2024",
+        "01.02.2024",
+        "03-01-2024 10:00",
+        "+0.4111111111111111",
+    ),
+    *("4111111111111112", "1704067200000", "2025550143", "tt0000001", "192.168.100.200", "02-00-00", "@ann"),
+    *(
+        "3 @ 2.50",
+        "+1234567.891",
+        "GB83WEST12345698765432",
+        "978-3-16-148410-0",
+        "02134-1234",
+        "1 234 567 890",
+    ),
+]
+
+
+@pytest.mark.parametrize(("kind", "value"), [(kind, v) for kind, values in PERSONAL.items() for v in values])
+def test_personal_values_are_told(kind, value):
+    assert kind_of_values([value, None, "", "n/a"]) == kind
+
+
+@pytest.mark.parametrize("value", PLAIN)
+def test_other_values_are_not(value):
+    assert kind_of_values([value]) is None
+
+
+def test_a_column_takes_half_of_its_values_and_bare_digits_take_a_name():
+    assert kind_of_values(range(4_000_000_000_000_000, 4_000_000_000_000_200), "order_id") is None
+    assert kind_of_values(["ask ann@example.org", "left at the door", "paid at the counter"]) is None
+    assert kind_of_values([2025550143], "Mobile Phone") == personal.PHONE
+    assert kind_of_values([3, 12], "phone") is None
+
+
+def test_names_of_personal_columns():
+    for column in ("first_name", "LastName", "Customer Name", "billing_address_1", "DOB", "date of birth"):
+        assert kind_of_name(column), column
+    assert kind_of_name("name", "raw_customers") == personal.NAME
+    for column in ("name", "product_name", "file_name", "address_id", "birth_rate", "city"):
+        assert kind_of_name(column, "products") is None, column
+
+
+@pytest.fixture
+def bronze(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    layer = assay.open_layer("bronze", tmp_path)
+    layer.execute(
+        "CREATE TABLE bronze.t AS SELECT 'Ann' AS Name, 'a' || range || '@example.org' AS contact,"
+        " CASE WHEN range > 900 THEN '+1 202 555 0' || range END AS late FROM range(999)"
+    )
+    layer.check("t", row_count(min_value=1))
+    return layer
+
+
+def test_a_layer_records_what_it_is_told_and_what_it_sees(bronze):
+    bronze.private("T", "name", "contact")
+    bronze.public("t", "Contact")
+    bronze.publish()
+    assert bronze.record.private == {"bronze.t": {"name": True, "contact": False}}
+    assert bronze.record.personal == {"t": {"contact": personal.EMAIL, "late": personal.PHONE}}
+
+
+def test_a_misspelt_name_is_refused(bronze):
+    with pytest.raises(assay.AssayError, match="no column 'nmae' to make private. Did you mean 'Name'"):
+        bronze.private("t", "nmae")
+    bronze.private("tt", "name")
+    with pytest.raises(assay.AssayError, match="no table 'tt'"):
+        bronze.publish()
