@@ -55,7 +55,7 @@ CASES = [
     (c.equal_rowcount("other"), "a", "1), (1", "1), (1), (1", 1),
     (c.fewer_rows_than("other"), "a", "1", "1), (1", 1),
     (c.equality("other"), "kind, id", "'y', 2), ('x', 1", "'x', 1), ('z', 2", 2),
-    (c.equality("other", precision=1), "id", "1.01), (2.0", "1.1), (2.0", 2),
+    (c.equality("other", compare_columns=["id"], precision=1), "id", "1.01), (2.0", "1.1), (2.0", 2),
     (c.cardinality_equality("a", to="other", field="id"), "a", "2), (1", "1), (2), (2", 1),
     (c.at_least_one("a"), "a", "1), (NULL", "NULL), (NULL", 2),
     (c.not_constant("a"), "a", "1), (2", "1), (1), (NULL", 2),

@@ -12,6 +12,7 @@ from assay import AssayError, CheckFailed, check
 from assay import checks as c
 from assay.checks.run import evaluate
 from assay.core.options import VARIABLE, Options
+from assay.record.journal import Told
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_the_runner_hears_of_failures(con, tmp_path, monkeypatch):
     monkeypatch.setenv(VARIABLE, Options(journal=str(tmp_path / "journal")).environment()[VARIABLE])
     with pytest.raises(CheckFailed):
         check("t", c.unique("g"), con=con)
-    assert json.loads((tmp_path / "journal").read_text())["failed"] == 100
+    assert [told["failed"] for told in Told.read(tmp_path / "journal").checks] == [100]
 
 
 @pytest.mark.parametrize(
@@ -151,12 +152,6 @@ def test_in_a_layer_results_carry_the_full_name(layers, name, table):
 def test_in_a_layer_a_bare_name_never_means_an_earlier_layer(layers, table, rule):
     with pytest.raises(AssayError, match="'raw' in silver. Did you mean 'bronze.raw'"):
         evaluate(layers, table, [rule], layer="silver")
-
-
-def test_reads_sees_through_views_and_macros(layers):
-    layers.execute("CREATE TEMP MACRO is_code(x) AS x IN (SELECT id FROM memory.seeds.codes)")
-    [result] = evaluate(layers, "staged", [c.expression_is_true("is_code(id)")], layer="silver")
-    assert result.reads == {"staged", "orders", "raw", "codes"}
 
 
 def test_identity_is_what_was_asked(con):

@@ -6,7 +6,7 @@ import pytest
 from assay import AssayError
 from assay import checks as c
 from assay.checks.run import evaluate
-from assay.core.options import VARIABLE, Options
+from assay.core.options import Options
 
 
 @pytest.fixture
@@ -34,10 +34,6 @@ def counts(result):
 
 def failing_groups(result):
     return [row[0] for row in result.groups.rows]
-
-
-def run_with(monkeypatch, **options):
-    monkeypatch.setenv(VARIABLE, Options(**options).environment()[VARIABLE])
 
 
 NO_ROWS = "SELECT 1 AS a, DATE '2024-01-01' AS day LIMIT 0"
@@ -73,8 +69,17 @@ def test_checks_that_demand_rows_fail_without_them(run, groups):
         assert run(NO_ROWS, check).status == "fail"
 
 
-def test_no_rows_passes_on_an_empty_table(run):
-    assert run(NO_ROWS, c.no_rows("FROM t")).status == "pass"
+def test_no_rows_proves_nothing_of_an_empty_table(run):
+    assert run(NO_ROWS, c.no_rows("FROM t")).status == "empty"
+    assert run(column(1), c.no_rows("FROM t WHERE a > 1")).status == "pass"
+
+
+def test_equality_fails_where_the_table_lacks_a_column_of_the_other(run):
+    result = run(column(1), c.equality("other"), other="SELECT 1 AS a, 2 AS b")
+    assert result.status == "fail" and "b            is missing" in result.explain()
+    assert (
+        run(column(1), c.equality("other", exclude_columns=["b"]), "SELECT 1 AS a, 2 AS b").status == "pass"
+    )
 
 
 @pytest.mark.parametrize("check", SKIP_NULL, ids=lambda check: check.name)
@@ -180,14 +185,14 @@ def test_the_tolerance_applies_to_each_group(run):
     assert failing_groups(run("FROM range(10) AS r(a)", check)) == ["0"]
 
 
-def test_strict_turns_warnings_into_failures(run, monkeypatch):
+def test_strict_turns_warnings_into_failures(run):
     checks = [c.accepted_range("a", 2, severity="warn"), c.not_null("a", where="FALSE"), c.not_null("a")]
     assert [run(column(1), check).status for check in checks] == ["warn", "empty", "pass"]
-    run_with(monkeypatch, strict=True)
-    assert [run(column(1), check).status for check in checks] == ["fail", "fail", "pass"]
+    strict = Options(strict=True)
+    assert [run(column(1), check).under(strict).status for check in checks] == ["fail", "fail", "pass"]
 
 
-def test_changed_at_most_needs_something_to_compare_with(con, run, monkeypatch):
+def test_changed_at_most_needs_something_to_compare_with(con, run):
     check = c.changed_at_most(0, "sum(a)")
     con.execute("ATTACH ':memory:' AS previous")
     assert run(column(1), check, has_previous=True).status == "empty"
@@ -196,5 +201,5 @@ def test_changed_at_most_needs_something_to_compare_with(con, run, monkeypatch):
     con.execute("ALTER TABLE previous.t RENAME b TO a")
     assert run(column(1), check, has_previous=False).status == "empty"
     assert run(column(1), check, has_previous=True).detail == "1 of 1 row fails: was 5, is 1"
-    run_with(monkeypatch, accept_changes=True, strict=True)
-    assert run(column(1), check, has_previous=True).status == "warn"
+    accepting = Options(accept_changes=True, strict=True)
+    assert run(column(1), check, has_previous=True).under(accepting).status == "warn"

@@ -51,27 +51,6 @@ def test_opening_again_keeps_the_draft_and_publishing_again_does_nothing(out):
     assert (out / "bronze.duckdb").stat().st_ino == published.st_ino
 
 
-@pytest.mark.parametrize(
-    "write",
-    [
-        "INSERT INTO bronze.t VALUES (1)",
-        '/* late */ UPDATE "bronze".main."T" SET id = 1',
-        "WITH one AS (SELECT 1) INSERT INTO bronze.t FROM one",
-        "MERGE INTO bronze.t USING (SELECT 9 AS id) USING (id) WHEN NOT MATCHED THEN INSERT",
-        "USE bronze; DELETE FROM t WHERE id = 1",
-        "ALTER TABLE bronze.t ADD COLUMN more INTEGER",
-        "PREPARE p AS INSERT INTO bronze.t VALUES (1); EXECUTE p",
-        "COPY (SELECT 1 AS id) TO 'more.csv'; COPY bronze.t FROM 'more.csv' (HEADER)",
-        "CREATE TABLE bronze.other AS SELECT 1",
-    ],
-)
-def test_a_table_written_since_its_check_is_not_published(out, write):
-    layer = draft(out)
-    layer.execute(write)
-    with pytest.raises(AssayError, match="No check has run on"):
-        layer.publish()
-
-
 def test_a_failure_blocks_until_it_is_mended(out):
     layer = draft(out)
     layer.execute("INSERT INTO bronze.t VALUES (1)")

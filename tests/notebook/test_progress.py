@@ -5,14 +5,12 @@ import time
 import duckdb
 import pytest
 
-from assay.core.options import VARIABLE, Options
 from assay.notebook import progress
 
 
 @pytest.mark.parametrize("in_terminal", [True, False])
 def test_progress_shows_only_in_a_terminal(monkeypatch, capsys, in_terminal):
-    monkeypatch.setenv(VARIABLE, Options(journal="journal", in_terminal=in_terminal).environment()[VARIABLE])
     monkeypatch.setattr(progress, "PATIENCE", 0)
-    with progress.watched(duckdb.connect(), "gold.credit"):
+    with progress.watched(duckdb.connect(), "gold.credit", in_terminal):
         time.sleep(0.2)
     assert ("gold.credit:   0%" in capsys.readouterr().err) == in_terminal

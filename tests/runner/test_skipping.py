@@ -1,16 +1,21 @@
 """No needless work, and no stale result taken for a current one."""
 
+import json
 import os
 
 import nbformat
-import pandas as pd
 import pytest
 
-import assay
-from assay.checks import recency
+from assay.core.files import state_of
 from assay.core.workbook import Workbook
+from assay.notebook.cell_code import python_of
+from assay.notebook.inputs import InputWatcher
+from assay.record.fingerprints import State
+from assay.record.journal import Told
 from assay.runner.steps import Steps
 from support import edit_notebook, last_run, write_notebook
+
+NOTHING_READ = Told(inputs={"files": {}, "unseen": []})
 
 
 def test_a_run_skips_what_is_unchanged_and_resumes_where_it_failed(shop):
@@ -46,7 +51,7 @@ class Folder:
     def key(self, steps, path):
         return steps.key(path, {"source": "folder"} if path == self.bronze else self.parameters)
 
-    def run(self, checks=(), only=None):
+    def run(self, only=None):
         steps, ran = Steps(Workbook.at(self.shop.root), self.shop.out, str(self.shop.data)), []
         for path in [only] if only else (self.bronze, self.silver):
             if only or not steps.current(path, self.key(steps, path)):
@@ -54,7 +59,7 @@ class Folder:
                 steps.begin(path)
                 with (self.shop.out / f"{ran[-1]}.duckdb").open("a") as file:
                     file.write("more")
-                steps.complete(path, self.key(steps, path), list(checks) if path == self.silver else [])
+                steps.complete(path, self.key(steps, path), NOTHING_READ)
         return ran
 
 
@@ -73,8 +78,7 @@ CHANGES = {
     "the first notebook": (lambda f: edit_notebook(f.bronze, "min_value=0", "min_value=1"), BOTH),
     "a macro": (lambda f: (f.shop.root / "sql" / "macros.sql").write_text("-- new"), BOTH),
     "the sample": (lambda f: (f.shop.root / "sql" / "sample.sql").write_text("-- new"), BOTH),
-    "a file beside the notebooks": (lambda f: (f.shop.notebooks / "rates.csv").touch(), BOTH),
-    "a module": (lambda f: (f.shop.notebooks / "helpers.py").touch(), BOTH),
+    "a file that nothing reads": (lambda f: (f.shop.notebooks / "rates.csv").touch(), []),
     "bronze, by hand": (lambda f: (f.shop.out / "bronze.duckdb").write_text("from JupyterLab"), BOTH),
     "bronze alone": (lambda f: f.run(only=f.bronze), ["silver"]),
     "a parameter": (lambda f: f.parameters.update(max_rejected=1), ["silver"]),
@@ -91,32 +95,88 @@ def test_a_change_reruns_its_notebook_and_those_after_it(shop, name):
     assert (folder.run(), folder.run()) == (expected, [])
 
 
+def append(path, *cells, tags=()):
+    notebook = nbformat.read(path, 4)
+    notebook.cells += [nbformat.v4.new_code_cell(cell, metadata={"tags": list(tags)}) for cell in cells]
+    nbformat.write(notebook, path)
+
+
+READS = {
+    "helper.py": "import sys; sys.path.append('../in'); import helper",
+    "opened.csv": "from pathlib import Path; getattr(Path('../in/opened.csv'), 'read_' + 'text')()",
+    "pandas.csv": "from pandas import read_csv as fetch; fetch('../in/pandas.csv')",
+    "cell.csv": "%%sql\n-- the age (in years), as of now()\nFROM '../in/cell.csv'",
+    "quoted.csv": '%%sql\nFROM silver.orders, "../in/quoted.csv"',
+    "pattern1.csv": "%%sql\nFROM read_csv('../in/pattern*.csv')",
+    "con.csv": "silver.con.execute(\"FROM '../in/con.csv'\").fetchall()",
+}
+
+
+def test_a_notebook_runs_again_when_any_file_that_it_was_seen_to_read_has_changed(shop):
+    folder = shop.root / "in"
+    folder.mkdir()
+    for name in READS:
+        (folder / name).write_text("1\n")
+    append(shop.notebooks / "20_silver.ipynb", *READS.values())
+    shop.run("--source", shop.deliver("1,tea,2"))
+    shop.run()
+    assert shop.statuses() == ["skipped", "skipped"]
+
+    files = json.loads((shop.out / "steps.json").read_text())["20_silver"]["inputs"]["files"]
+    for name in [*READS, "pattern2.csv"]:
+        before = [*map(state_of, files)]
+        (folder / name).write_text("22\n")
+        assert [*map(state_of, files)] != before, name
+    shop.run()
+    assert shop.statuses() == ["skipped", "passed"]
+
+
 @pytest.mark.parametrize(
-    "code",
+    ("code", "unseen"),
     [
-        "%%sql\nSELECT current_date",
-        "%%sql\nFROM 'rates.csv'",
-        "pd.read_csv(x)",
-        "time.time()",
-        '%%sql\nFROM t, "r.csv"',
-        "tag",
+        ("import time", ["the clock"]),
+        ("from datetime import date; date.today()", ["the clock"]),
+        ("import os; os.environ['RATE']", ["the environment"]),
+        ("frame.sample(5)", ["chance"]),
+        ("frame.sample(5, random_state=1)  # not today, nor at random", []),
     ],
 )
-def test_a_notebook_that_looks_outside_always_runs(shop, code):
-    folder = Folder(shop)
-    notebook = nbformat.read(folder.silver, 4)
-    notebook.cells.append(
-        nbformat.v4.new_code_cell(code, metadata={"tags": ["always-run"] * (code == "tag")})
-    )
-    nbformat.write(notebook, folder.silver)
-    assert (folder.run(), folder.run()) == (BOTH, ["silver"])
+def test_python_that_cannot_be_compared_with_the_next_run_is_named(code, unseen, monkeypatch):
+    watcher = InputWatcher()
+    monkeypatch.setattr(watcher, "take_files", dict)  # the tests' own modules do use the clock
+    watcher.note_code(python_of(code))
+    assert watcher.seen()["unseen"] == unseen
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_outside"),
+    [
+        ("SELECT current_date", True),
+        ("SELECT 1 WHERE random() < 2", True),
+        ("SELECT age(TIMESTAMP '2020-01-01')", True),
+        ("SELECT stamp()", True),
+        ("FROM range(9) USING SAMPLE 2", True),
+        ("SELECT 'now()' AS age -- the age (in years)", False),
+    ],
+)
+def test_sql_that_reads_the_clock_or_chance_is_known_from_its_parse(sql, is_outside):
+    state = State()
+    state.define(["CREATE MACRO stamp() AS now()"])
+    assert state.effect(sql).reading.is_outside == is_outside
 
 
 def test_a_check_against_the_clock_is_never_skipped(shop):
-    frame = pd.DataFrame({"day": [pd.Timestamp.now()]})
-    checks = [result.summary() for result in assay.check(frame, recency("day", "day", 2))]
+    recent = 'silver.check("orders", recency(expr("DATE \'2999-01-01\'"), "day", 2))'
+    append(shop.notebooks / "20_silver.ipynb", f"from assay.checks import expr, recency\n{recent}")
+    shop.run("--source", shop.deliver("1,tea,2"))
+    assert "It runs every time, since it uses the clock" in shop.run()
+    assert shop.statuses() == ["skipped", "passed"]
+
+
+def test_a_tag_makes_a_notebook_run_every_time(shop):
     folder = Folder(shop)
-    assert (folder.run(checks), folder.run(checks)) == (BOTH, ["silver"])
+    append(folder.silver, "", tags=["always-run"])
+    assert (folder.run(), folder.run()) == (BOTH, ["silver"])
 
 
 @pytest.mark.parametrize(("fetched", "expected"), [("old files", []), ("new files", ["silver"])])
@@ -126,8 +186,8 @@ def test_asking_the_server_again_rebuilds_only_if_it_had_something_new(shop, fet
     def download(files):
         steps = Steps(Workbook.at(shop.root), shop.out, str(shop.data))
         steps.begin(folder.bronze)
-        (shop.out / "source.json").write_text(files)
-        steps.complete(folder.bronze, folder.key(steps, folder.bronze), [])
+        (shop.out / "source.json").write_text(json.dumps(files))
+        steps.complete(folder.bronze, folder.key(steps, folder.bronze), NOTHING_READ)
 
     download("old files")
     assert folder.run() == ["silver"]

@@ -37,7 +37,7 @@ def warnings(out):
 
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
-    return samples.generate(Workbook.find("omdb"), tmp_path_factory.mktemp("sample"), {"seed": 2})
+    return samples.generate(Workbook.find("omdb"), tmp_path_factory.mktemp("sample"), {"seed": 2}, None)
 
 
 def test_the_samples_first_actor_is_several_films_from_its_last(sample):

@@ -16,6 +16,7 @@ import pytest
 from assay import AssayError, open_layer
 from assay.checks import row_count
 from assay.record import published_records
+from assay.record.journal import Told
 from openlineage_rules import assert_every_table_completed, assert_gold_is_traced
 from support import assay, copy_project, edit_notebook, last_run, query, real_data
 
@@ -65,7 +66,7 @@ def test_a_later_dump_from_elsewhere_is_merged_and_its_changes_are_told(project,
         with py7zr.SevenZipFile(later / f"invented.com-{path.stem}.7z", "w") as archive:
             archive.write(path, path.name)
         path.unlink()
-    monkeypatch.setenv("ASSAY_RUN", json.dumps({"notes": str(project / "notes")}))
+    monkeypatch.setenv("ASSAY_RUN", json.dumps({"journal": str(project / "notes")}))
     record = run(project, 0, 10, 20, 30, source=later, tag=" SENSORS")
     told = ["Merging into the published gold."]
     for table, new in rows(project).items():
@@ -73,7 +74,7 @@ def test_a_later_dump_from_elsewhere_is_merged_and_its_changes_are_told(project,
         counts = len(new.keys() - old), sum(old[k] != new[k] for k in new.keys() & old), len(old.keys() - new)
         assert all(counts) or table == "votes"
         told.append("gold.{}: {:,} inserted, {:,} updated, {:,} deleted".format(table, *counts))
-    assert (project / "notes").read_text().splitlines() == told
+    assert Told.read(project / "notes").notes == told
     assert [s["sql"] for s in record.statements] == [s["sql"] for s in earlier.statements]
     assert len(record.checks) == len(earlier.checks)
     traced = assay("lineage", "stackexchange", "--out", project / "out", "gold.user_stats.answer_up_votes")
