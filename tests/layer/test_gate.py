@@ -10,7 +10,6 @@ import assay
 from assay import AssayError, CheckFailed
 from assay.checks import expression_is_true, no_rows, row_count, unique
 from assay.record import published_records
-from support import query
 
 
 @pytest.fixture
@@ -113,14 +112,6 @@ def test_a_singular_test_of_an_empty_table_is_no_pass(layer, tmp_path):
     layer.check("none", no_rows("FROM bronze.none WHERE id < 0"))
     layer.publish()
     assert [check["status"] for check in published_records(layer.out)["bronze"].checks] == ["empty"] * 2
-
-
-def test_a_type_that_older_clients_lack_is_published_all_the_same(layer, capsys):
-    layer.execute("CREATE TABLE bronze.v AS SELECT 1::VARIANT AS anything, (1, 'a') AS pair")
-    layer.check("v", row_count(min_value=1))
-    layer.publish()
-    assert query(layer.out, "SELECT anything::INTEGER, pair FROM bronze.v") == [(1, (1, "a"))]
-    assert "DuckDB 2.0" in capsys.readouterr().out
 
 
 def test_opening_a_layer_again_frees_the_one_before(layer):

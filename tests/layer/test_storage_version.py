@@ -86,9 +86,10 @@ def test_a_kept_layer_that_the_older_format_cannot_hold_stays_whole_in_its_own(o
 
 
 @pytest.mark.parametrize(("value", "name"), [("1::VARIANT", "VARIANT"), ("[(1, 2)]", "TUPLE")])
-def test_a_type_that_the_older_format_cannot_hold_is_refused_by_name(out, value, name):
-    with pytest.raises(duckdb.Error, match=f"{name} columns are not supported in storage versions"):
-        publish(out, f"CREATE TABLE bronze.t AS SELECT {value} AS value")
+def test_a_type_that_the_older_format_cannot_hold_is_published_and_pointed_out(out, capsys, value, name):
+    publish(out, f"CREATE TABLE bronze.t AS SELECT {value} AS value")
+    assert f"{name} columns make bronze.duckdb need DuckDB 2.0" in capsys.readouterr().out
+    assert query(out, "FROM bronze.t") == query(out, f"SELECT {value}")
 
 
 def test_the_type_that_duckdb_lets_through_is_pointed_out(out, capsys):

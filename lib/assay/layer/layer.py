@@ -11,10 +11,9 @@ import duckdb
 from assay.checks.model import Check
 from assay.checks.recording import described
 from assay.checks.results import Results
-from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.files import digest, state_of
-from assay.core.formatting import Table, as_text, counted
+from assay.core.formatting import Table, counted
 from assay.core.sql_text import quote
 from assay.layer import (
     accounting,
@@ -101,10 +100,6 @@ class Layer(Publisher):
                 self._show_and_raise(failures)
             return accounting.losses(self.stats, source, account)
 
-    def _execute_watched(self, sql: str, label: str) -> database.Connection:
-        with watched(self.con, label, self.options.in_terminal):
-            return self.con.execute(sql)
-
     def store(self, table: str, view: str, *, by: str, weigh: str) -> None:
         """Store a view as a table, one range of the column `by` at a time. See `chunked_write`."""
         target = f"{self.name}.{table}"
@@ -174,10 +169,6 @@ class Layer(Publisher):
             ["table", "inserted", "updated", "deleted"],
             [[t, *counts.values()] for t, counts in found.items()],
         )
-
-    def _say(self, line: str) -> None:
-        print(line := as_text(line, 400))
-        tell(self.options.journal, {"note": line})
 
     def check(self, table: Any, *checks: Check, when: str | None = None) -> Results:
         """Run the checks on one of this layer's tables or views, show them, and raise if one failed.

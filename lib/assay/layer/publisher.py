@@ -15,7 +15,7 @@ from assay.core import database
 from assay.core.cells import Cell, code_digest
 from assay.core.errors import AssayError
 from assay.core.files import state_of, timestamp
-from assay.core.formatting import counted
+from assay.core.formatting import as_text, counted
 from assay.core.options import Options
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.sql_text import literal
@@ -111,6 +111,26 @@ class Publisher(Recorder):
         self.is_closed, self.calls = True, []
         self.con.close()
         self.draft.discard()
+
+    def _make_room_for(self, error: duckdb.Error) -> bool:
+        """Move the draft to DuckDB's newest format, if the error is that of a type which needs it."""
+        kind, is_too_new, _ = str(error).partition(" are not supported in storage versions")
+        if not is_too_new or self.session.state.at_begin:
+            return False
+        (path,) = database.one(self.con, "SELECT current_setting('search_path')")
+        self.con.execute(
+            f"USE memory; DETACH {self.name};"
+            f"ATTACH {literal(str(self.draft.file))} AS {self.name} (STORAGE_VERSION 'latest');"
+            f"SET search_path = {literal(path)}"
+        )
+        columns = kind.rpartition(": ")[2]
+        self._say(f"{columns} make {self.draft.file.name} need DuckDB 2.0. Cast them for older clients.")
+        return True
+
+    def _say(self, line: str) -> None:
+        """In the cell, and in the terminal, which shows nothing else that a cell prints."""
+        print(line := as_text(line, 400))
+        tell(self.options.journal, {"note": line})
 
     def _cell_ended(self, is_success: bool) -> None:
         with suppress(duckdb.Error), self._own_work():  # what it did through `con` is this cell's

@@ -4,8 +4,11 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import duckdb
 
 from assay.core import database
 from assay.core.errors import AssayError
@@ -87,11 +90,13 @@ class Recorder:
         if part:
             effect = effect.on_part(f"{QUARANTINE}/{part.lower()}")
         self.attempt = {"sql": sql, "target": effect.target, "started": time.time()}
-        if instead:
-            instead()
-        else:
-            with watched(self.con, effect.target or "query", self.options.in_terminal):
-                self.con.execute(sql, parameters)
+        run = instead or partial(self._execute_watched, sql, effect.target or "query", parameters)
+        try:
+            run()
+        except duckdb.InvalidInputException as error:
+            if not self._make_room_for(error):
+                raise
+            run()
         started, self.attempt = self.attempt["started"], None
         # The count of a table made IF NOT EXISTS says nothing of what it holds.
         is_made = (
@@ -107,6 +112,13 @@ class Recorder:
             )
             self._clear_result()
         self._note(sql, effect, started, generated)
+
+    def _execute_watched(self, sql: str, label: str, parameters: Any = None) -> database.Connection:
+        with watched(self.con, label, self.options.in_terminal):
+            return self.con.execute(sql, parameters)
+
+    def _make_room_for(self, error: duckdb.Error) -> bool:
+        raise NotImplementedError
 
     def _gave_a_count(self) -> bool:
         """As a write does, unless it returns rows of its own."""
