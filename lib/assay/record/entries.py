@@ -189,6 +189,33 @@ class Load(TypedDict):
     skipped: NotRequired[list[SkippedLine]]
 
 
+FileStatus = Literal[
+    "new",
+    "changed",
+    "unchanged",
+    "renamed",  # its rows were those of `same_as`
+    "copy",  # of `same_as`, so it is not read
+    "kept",  # no longer delivered, and `history` keeps its rows
+    "gone",  # no longer delivered, and its rows went with it
+    "forgotten",  # its rows went on request
+]
+
+
+class LedgerEntry(TypedDict):
+    """A file that bronze knows. Its status compares this build with the one before."""
+
+    table: str
+    name: str
+    status: FileStatus
+    size: int
+    date: str  # on the disk or the server
+    checksums: list[str]  # SHA-256 of its bytes, and of an archive's unpacked bytes where that was needed
+    state: str  # while this is the same, the checksums are not taken again
+    rows: NotRequired[int]  # those that it has in bronze, or had
+    rows_before: NotRequired[int]  # of a changed file
+    same_as: NotRequired[str]
+
+
 class Account(TypedDict):
     """What became of a bronze table's rows. The last five fields are counted when silver is published."""
 

@@ -8,6 +8,7 @@ from assay.record.entries import (
     Changes,
     CheckResult,
     Fingerprints,
+    LedgerEntry,
     Load,
     Macro,
     Parameters,
@@ -43,6 +44,9 @@ class Record:
     checks: list[CheckResult] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     loads: dict[str, Load] = field(default_factory=dict)  # by bronze table
+    ledger: list[LedgerEntry] = field(default_factory=list)  # bronze's files, each table's in their order
+    forgettings: int = 0  # how many builds of bronze, up to the one behind this layer, have forgotten files
+    snapshots: dict[str, list[str]] = field(default_factory=dict)  # the tables of versions, with their keys
     accounts: dict[str, Account] = field(default_factory=dict)  # by bronze table
     rows: dict[str, int] = field(default_factory=dict)
     # Tables that a missing file left empty, with the file.

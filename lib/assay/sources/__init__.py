@@ -5,8 +5,21 @@ from assay.sources.delivery import Publisher
 from assay.sources.fetching import OneOf, fetch
 from assay.sources.jsonrows import Json
 from assay.sources.layout import Layout
+from assay.sources.ordering import file_order, unordered_pair
 from assay.sources.records import Parquet
 from assay.sources.sheets import Sheets
 from assay.sources.xmlrows import XmlRows
 
-__all__ = ["Json", "Layout", "OneOf", "Paged", "Parquet", "Publisher", "Sheets", "XmlRows", "fetch"]
+__all__ = [
+    "Json",
+    "Layout",
+    "OneOf",
+    "Paged",
+    "Parquet",
+    "Publisher",
+    "Sheets",
+    "XmlRows",
+    "fetch",
+    "file_order",
+    "unordered_pair",
+]

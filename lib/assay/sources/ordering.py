@@ -1,0 +1,130 @@
+"""Which of a table's files is the later one, as a person reads their names."""
+
+import calendar
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+from assay.sources import archives
+
+Date = tuple[int, ...]  # year, month and day, as far as the name gives them
+_FIELD_ORDERS = ("ymd", "dmy", "mdy")
+_MONTH_NAMES = [name.lower() for name in calendar.month_name[1:]]
+_MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES, 1) for size in (3, 9)} | {"sept": 9}
+_MONTH = rf"(?<![a-z])(?P<name>{'|'.join(_MONTHS)})(?![a-z])"
+_YEAR, _DAY, _GAP = r"(?P<y>(?:19|20)\d\d)", r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"[-_., ]"
+# The first that matches decides. The day and the month in `a` and `b` may be either way round.
+_DATES = [
+    re.compile(rf"(?<!\d){pattern}(?!\d)")
+    for pattern in (
+        rf"{_YEAR}(?P<gap>{_GAP})(?P<m>\d\d?)(?P=gap){_DAY}",
+        rf"{_YEAR}(?P<m>\d\d)(?P<d>\d\d)(?P<time>\d{{4}}|\d{{6}})?",
+        rf"(?P<a>\d\d?)(?P<gap>{_GAP})(?P<b>\d\d?)(?P=gap){_YEAR}",
+        rf"(?P<a>\d\d)(?P<b>\d\d){_YEAR}",
+        rf"{_MONTH}{_GAP}*{_DAY}{_GAP}+{_YEAR}",
+        rf"{_DAY}{_GAP}*{_MONTH}{_GAP}*{_YEAR}",
+        rf"{_YEAR}{_GAP}*{_MONTH}(?:{_GAP}*{_DAY})?",
+        rf"{_MONTH}{_GAP}*{_YEAR}",
+        r"(?P<a>\d\d)(?P<gap>[-.])(?P<b>\d\d)(?P=gap)(?P<c>\d\d)",
+        rf"{_YEAR}{_GAP}?(?P<m>\d\d)",
+        rf"{_YEAR}{_GAP}?(?:q|h|w|week){_GAP}?(?P<part>\d\d?)",
+        rf"(?<![a-z])(?:q|h|w|week){_GAP}?(?P<part>\d\d?){_GAP}{_YEAR}",
+        rf"{_YEAR}{_GAP}(?P<part>\d{{1,3}})",
+        rf"(?P<m>\d\d?){_GAP}{_YEAR}",
+        rf"{_MONTH}(?:{_GAP}*{_DAY})?",
+    )
+]
+_REVISED = "v(?=[ .]?\\d)|version|rev|revised|corrected|correction|fixed|fix|updated|update|final|copy"
+_REVISION = re.compile(
+    rf"{_GAP}*\((\d{{1,3}})\)$|(?:{_GAP}+|(?<=\d))(?:{_REVISED}){_GAP}?(\d{{0,3}})$|^copy of "
+)
+
+
+@dataclass(frozen=True, order=True)
+class _Place:
+    """What a name says, in the order in which that counts."""
+
+    date: Date
+    words: tuple[str, ...]
+    numbers: tuple[int, ...]
+    revision: tuple[int, ...]
+
+    def tells(self, other: "_Place") -> bool:
+        if self.date and other.date and self.date != other.date:
+            return True
+        return (self.date, self.words) == (other.date, other.words) and self != other
+
+
+def file_order(names: Iterable[str]) -> list[str]:
+    """The names from the earliest to the latest: by date, then by number, then by revision, as in `_v2`.
+
+    Where names do not tell, the alphabet decides. In SQL, a file's place among its table's is
+    `list_position(getvariable('file_names'), file)`.
+    """
+    places = _readings(names)[0]
+    return sorted(places, key=lambda name: (places[name], name))
+
+
+def unordered_pair(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two of the names that do not tell which is the later, such as north.csv and south.csv."""
+    readings = _readings(names)
+    for one, other in combinations(sorted(readings[0]), 2):
+        verdicts = {places[one] < places[other] for places in readings}
+        if len(verdicts) > 1 or not readings[0][one].tells(readings[0][other]):
+            return one, other
+    return None
+
+
+def is_next_in_series(earlier: str, later: str) -> bool:
+    """Whether the names differ in a date or a number, and not merely as a file and its copy do."""
+    places = _readings([earlier, later])[0]
+    one, other = places[earlier], places[later]
+    return one.words == other.words and (one.date, one.numbers) != (other.date, other.numbers)
+
+
+def _readings(names: Iterable[str]) -> list[dict[str, _Place]]:
+    """Each name's place, once for each order of day, month and year that suits the most names."""
+    places = {name: _places(name) for name in names}
+    fitting = {order: sum(bool(each[order].date) for each in places.values()) for order in _FIELD_ORDERS}
+    best = [order for order in _FIELD_ORDERS if fitting[order] == max(fitting.values())]
+    return [{name: each[order] for name, each in places.items()} for order in best]
+
+
+def _places(name: str) -> dict[str, _Place]:
+    stem, revision = Path(name.lower().removesuffix(archives.compression(name))).stem, list[int]()
+    while mark := _REVISION.search(stem):
+        revision.insert(0, int(mark[1] or mark[2] or 1))
+        stem = stem[: mark.start()] + stem[mark.end() :]
+    dates, rest = dict.fromkeys(_FIELD_ORDERS, Date()), stem
+    for match in (match for pattern in _DATES for match in pattern.finditer(stem)):
+        found = {order: _date(match.groupdict(), order) for order in _FIELD_ORDERS}
+        if any(found.values()):
+            dates, rest = (
+                found,
+                f"{stem[: match.start()]} {match.groupdict().get('time') or ''} {stem[match.end() :]}",
+            )
+            break
+    words, numbers = tuple(re.findall(r"[^\W\d_]+", rest)), tuple(map(int, re.findall(r"\d+", rest)))
+    return {order: _Place(date, words, numbers, tuple(revision)) for order, date in dates.items()}
+
+
+def _date(fields: dict[str, str | None], order: str) -> Date:
+    """Empty if there is no such date."""
+    numbers = {field: int(text) for field, text in fields.items() if text and text.isdigit()}
+    if "c" in numbers:
+        numbers = dict(zip(order, (numbers["a"], numbers["b"], numbers["c"]), strict=True))
+        numbers["y"] += 2000
+    elif "a" in numbers:
+        if order == "ymd" or (order == "mdy" and fields.get("gap") == "." and numbers["b"] <= 12):
+            return ()  # those who write dots put the day first
+        numbers |= dict(zip(order, (numbers["a"], numbers["b"]), strict=False))
+    if "part" in numbers:
+        return numbers["y"], numbers["part"]
+    year, month = numbers.get("y", 0), _MONTHS.get(fields.get("name") or "") or numbers["m"]
+    if not 1 <= month <= 12:
+        return ()
+    if "d" not in numbers:
+        return year, month
+    return (year, month, numbers["d"]) if 1 <= numbers["d"] <= calendar.monthrange(year, month)[1] else ()

@@ -1,0 +1,52 @@
+"""Which file is the later one."""
+
+import random
+
+import pytest
+
+from assay.sources import file_order, unordered_pair
+
+IN_ORDER = [
+    "orders_1.csv|orders_2.csv.gz|Orders_10.csv",
+    "orders.csv|orders (1).csv|orders (2).csv|orders (10).csv",
+    "orders.csv|orders_v2.csv|orders_v10.csv",
+    "orders_1.csv|orders_1_v2.csv|orders_2.csv",
+    "o_2024-01.csv|o_2024-01 (1).csv|o_2024-01_v2.csv|o_2024-02.csv|o_2024-02-corrected.csv",
+    "o_2023-12-31.csv|o_2024-1-2.csv|o_20240110.csv|o_2024_02_01.csv",
+    "o_202401100900.csv|o_202401101000.csv|o_202401110800.csv",
+    "o_31.12.2023.csv|o_02.01.2024.csv|o_01.02.2024.csv",
+    "o_12-31-2023.csv|o_01-02-2024.csv|o_02-01-2024.csv",
+    "o_31122023.csv|o_02012024.csv|o_01022024.csv",
+    "Dec 2023.xlsx|January 2024.xlsx|Feb 2024.xlsx|April 2024.xlsx",
+    "o_9 March 2024.csv|o_10 March 2024.csv|o_Apr 1, 2024.csv",
+    "sales_jan.csv|sales_feb.csv|sales_apr.csv",
+    "o_12-2023.csv|o_01-2024.csv",
+    "Q4 2023.csv|Q1 2024.csv|2024-Q2.csv",
+    "o_2024-12.csv|o_2024-13.csv|o_2024-14.csv",
+    "south_2024-01.csv|north_2024-02.csv",
+    "turnstile_231230.txt|turnstile_240106.txt",
+    "o_1998.csv|o_1999.csv|o_2000.csv",
+    "o_2024_9.csv|o_2024_12.csv|o_2024_13.csv|o_2025_1.csv",
+]
+
+
+@pytest.mark.parametrize("names", IN_ORDER)
+def test_names_are_ordered_as_a_person_reads_them(names):
+    expected = names.split("|")
+    shuffled = random.Random(1).sample(expected, len(expected))
+    assert file_order(shuffled) == file_order(reversed(expected)) == expected
+    assert unordered_pair(shuffled) is None
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("north.csv", "south.csv"),
+        ("north_2024-01.csv", "south_2024-01.csv"),
+        ("o_01-02-2024.csv", "o_02-01-2024.csv"),
+        ("orders.csv", "orders_2024-01.csv"),
+        ("orders_new.csv", "orders_old.csv"),
+    ],
+)
+def test_names_that_do_not_tell_are_pointed_out(names):
+    assert unordered_pair(names) == names
