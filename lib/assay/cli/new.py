@@ -36,7 +36,7 @@ def add_commands(commands: Commands) -> None:
     new.add_argument("folder", metavar="FOLDER", help="a new or empty folder")
     start = new.add_mutually_exclusive_group(required=True)
     start.add_argument(
-        "--source", metavar="FILE_OR_FOLDER", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
+        "--source", metavar="FILE_OR_FOLDER_OR_URL", help="data files, a database, or the URL of either"
     )
     start.add_argument("--like", metavar="WORKBOOK", help="a workbook to copy, such as imdb")
     settle = new.add_argument_group("for what the files leave open").add_argument

@@ -38,7 +38,7 @@ def _size(text: str) -> str:
 def add_commands(commands: Commands) -> None:
     run = add_command(commands, _run, "run", "Run a workbook's numbered notebooks in order.")
     run.add_argument(
-        "--source", help="sample, download, a folder or a URL (default: as in the last good run)"
+        "--source", help="sample, download, a folder, a file or a URL (default: as in the last good run)"
     )
     run.add_argument(
         "-p", dest="parameters", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"),

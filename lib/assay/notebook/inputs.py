@@ -69,6 +69,12 @@ def _audit(event: str, arguments: tuple[object, ...]) -> None:
                 each.note_file(os.path.abspath(os.fsdecode(path)), bool(is_written))  # noqa: PTH100 (keeps links)
 
 
+def note_unseen(what: str) -> None:
+    """For Assay's own code, which is not watched, when it reads something that may change unseen."""
+    for each in _watching:
+        each.unseen.add(what)
+
+
 def _is_for_the_notebook(frame: FrameType | None) -> bool:
     """Whether the nearest caller that is no library is the notebook's code, and not Assay or an import."""
     while frame:

@@ -8,6 +8,7 @@ from typing import Any
 
 import nbformat
 
+from assay.core import urls
 from assay.core.errors import AssayError, nearest
 from assay.core.workbook import Workbook
 from assay.sources.settings import SAMPLE, Settings
@@ -63,6 +64,7 @@ def resolve(workbook: Workbook, out: Path, source: str | None, pairs: Sequence[S
 
 def _located(source: str) -> str:
     """The kernel starts in another folder, so a path is made absolute here."""
+    source = urls.as_path(source)
     if source in (SAMPLE, "download") or "://" in source:
         return source
     path = Path(source).expanduser()

@@ -305,10 +305,15 @@ class Run:
         if status and (last := Settings.of(self.out)) and last.location != self.settings.location:
             again = shlex.quote(self.settings.location)
             print(f"  To try this source again, name it again: --source {again}", file=sys.stderr)
-        elif not status and source and source["date"] and self.settings.is_remote:
+        elif not status and source and source["date"] and self._keeps_downloads():
             age = counted(max(0, (date.today() - date.fromisoformat(source["date"])).days), "day")
             print(f"The downloaded files are {age} old. To ask for newer ones, name the source.")
         return status
+
+    def _keeps_downloads(self) -> bool:
+        """A publisher's dump is asked for again only on request, but a database or one URL on every run."""
+        fetching = [path for path in self.workbook.notebooks if "source" in declared(path)]
+        return self.settings.is_remote and not any(map(self.steps.why_always, fetching))
 
     def _is_reported(self, index: Path) -> bool:
         """Whether the report tells of a run like this one, which did nothing."""

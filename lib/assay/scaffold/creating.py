@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from assay.core import database
+from assay.core import database, urls
 from assay.core.errors import AssayError, nearest
 from assay.core.files import write_text
 from assay.core.formatting import as_text, counted
@@ -14,20 +14,23 @@ from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
 from assay.scaffold import spelling, tables, writing
 from assay.scaffold.choices import Choices
+from assay.scaffold.database_tables import survey_tables
 from assay.scaffold.project import require_empty, write_project
 from assay.scaffold.survey import survey
 from assay.scaffold.tables import Table
 from assay.sources import Publisher, Sheets, fetch, loading
 from assay.sources.archives import WrongEncoding
+from assay.sources.copies import Copy, copy_of
 from assay.sources.fetching import is_data, listing, plain_name
 
 
 def create(folder: Path, source: str | Path, choices: Choices) -> None:
     """Nothing appears in `folder` until all is decided and written."""
     require_empty(folder)
+    source = urls.as_path(str(source))
     files = Path(source).expanduser().resolve()
-    if not source or not files.exists():
-        raise AssayError(f"The source {str(source)!r} is no file or folder.")
+    if not source or not (urls.is_url(source) or files.exists()):
+        raise AssayError(f"The source {source!r} is no file or folder.")
     # On the same disk, so that the move is a rename, and a large delivery does not fill /tmp.
     home = next(path for path in (folder, *folder.parents) if path.exists())
     with TemporaryDirectory(prefix=".assay-new-", dir=home) as temporary:
@@ -39,8 +42,11 @@ def create(folder: Path, source: str | Path, choices: Choices) -> None:
         write_text(
             project / "sql" / "macros.sql", (writing.TEMPLATES / "macros.sql").read_text(encoding="utf-8")
         )
+        place = urls.storable(source) if urls.is_url(source) else _place(files, folder)
+        if copy := copy_of(source if urls.is_url(source) else files, scratch / "out", files=is_data):
+            files = copy.path
         try:
-            found, notes = _decide(workbook, files, choices, scratch)
+            found, notes = _decide(workbook, files, copy, choices, scratch)
         except WrongEncoding as error:
             raise AssayError(
                 f"{error.cause} Name its encoding with --encoding, such as cp1252 (Windows, Latin-1)"
@@ -52,18 +58,17 @@ def create(folder: Path, source: str | Path, choices: Choices) -> None:
         writing.write_notebooks(
             workbook.folder, title=workbook.title, tables=found, notes=notes, ignore=ignore
         )
-        about = {"name": workbook.name, "title": workbook.title, "source": _place(files, folder)}
+        about = {"name": workbook.name, "title": workbook.title, "source": place}
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in about.items())
         write_text(workbook.folder / "workbook.toml", "".join(lines))
-        write_project(
-            project, workbook.name, extras=["xlsx"] * any(isinstance(t.layout, Sheets) for t in found)
-        )
+        extras = ["xlsx"] * any(isinstance(table.layout, Sheets) for table in found)
+        write_project(project, workbook.name, extras=[*extras, *urls.extras_for(source)])
         folder.mkdir(parents=True, exist_ok=True)
         if any(path != scratch for path in folder.iterdir()):  # filled meanwhile
             require_empty(folder)
         for path in project.iterdir():  # one by one, since a shell may be standing in the empty folder
             shutil.move(path, folder / path.name)
-    _tell(found, notes)
+    _tell(found, [*notes, *urls.advice_on_secrets(source)])
 
 
 def _place(files: Path, folder: Path) -> str:
@@ -73,9 +78,13 @@ def _place(files: Path, folder: Path) -> str:
 
 
 def _decide(
-    workbook: Workbook, source: Path, choices: Choices, scratch: Path
+    workbook: Workbook, source: Path, copy: Copy | None, choices: Choices, scratch: Path
 ) -> tuple[list[Table], list[str]]:
-    groups, notes = survey(source, choices, scratch)
+    notes: list[str] = []
+    if copy and copy.tables is not None:
+        groups, choices = survey_tables(copy, choices, scratch)
+    else:
+        groups, notes = survey(source, choices, scratch)
     found, out = [Table.of(group) for group in groups], scratch / "out"
     names = [table.name for table in found]
     if unknown := [name for name in choices.key_of if name not in names]:

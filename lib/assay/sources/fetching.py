@@ -12,7 +12,7 @@ from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
 from assay.core.options import Options
 from assay.core.workbook import Workbook
-from assay.sources import archives, samples
+from assay.sources import archives, copies, samples
 from assay.sources.delivery import DeliveredFile, Delivery, Publisher
 from assay.sources.download import download_all
 from assay.sources.settings import SAMPLE, Settings, location_of
@@ -52,7 +52,7 @@ def fetch(
 ) -> Delivery:
     """Make a source's files available to bronze, and record in `source.json` what they are.
 
-    `source` is "sample", "download", a base URL, a folder, a file, or None for what the output folder
+    `source` is "sample", "download", a URL, a database, a folder, a file, or None for what the output folder
     had last. `files` gives each table's glob patterns, `downloads` each file's address at the publisher,
     `sample` the variables of the sample's SQL, and `parameters` whatever else decided what was fetched.
     The tables in `optional` may have no file, and are then loaded empty, with a warning. So are those in
@@ -79,7 +79,7 @@ def fetch(
         )
         found = _match(files, optional, listing(folder), label)
         settings = {**(sample or {}), **settings}
-    elif location == "download" or urls.is_url(location):
+    elif location == "download" or (downloads and urls.is_http(location)):
         addresses = _addresses(str(source), downloads)
         origins = {name: address.shown for name, address in addresses.items()}
         label = publisher.name if location == "download" else location
@@ -89,10 +89,13 @@ def fetch(
         paths = download_all(addresses, folder, reuse=reuse, optional=spare)
         found = _match(files, optional, paths, f"the download from {label}")
     else:
-        folder, label, found = _local(Path(location), files, optional)
-        if ignore is not None and Path(location).is_dir():
-            known = [pattern for table in files for pattern in _patterns(files, table)]
-            _require_claimed(folder, [*known, *skipped, *([ignore] if isinstance(ignore, str) else ignore)])
+        known = [pattern for table in files for pattern in _patterns(files, table)]
+        unread = None if ignore is None else [*skipped, *([ignore] if isinstance(ignore, str) else ignore)]
+        copy = _copy(source, out, known, unread, is_named=not reuse)
+        place = copy.path if copy else Path(location)
+        folder, label, found = _local(place, files, optional, copy.label if copy else None)
+        if unread is not None and place.is_dir():
+            _require_claimed(folder, [*known, *unread])
     delivery = Delivery(
         location=location,
         label=label,
@@ -137,17 +140,30 @@ def _addresses(source: str, downloads: Mapping[str, str | urls.Paged]) -> dict[s
     return {name: urls.Address.parse(source).below(name) for name in downloads}
 
 
+def _copy(
+    source: str | Path, out: Path, known: list[str], unread: list[str] | None, *, is_named: bool
+) -> copies.Copy | None:
+    def is_known(path: Path) -> bool:
+        return is_wanted(path, known)
+
+    def is_needed(path: Path) -> bool:
+        """A data file that no table claims comes too, so that the run stops at it."""
+        return is_known(path) or (unread is not None and is_data(path) and not is_wanted(path, unread))
+
+    return copies.copy_of(source, out, files=is_needed, tables=is_known, is_named=is_named)
+
+
 def _local(
-    path: Path, files: Patterns, optional: Collection[str]
+    path: Path, files: Patterns, optional: Collection[str], label: str | None = None
 ) -> tuple[Path, str, list[tuple[str, Path]]]:
     if path.is_dir():
-        label = f"the folder {path.name}"
+        label = label or f"the folder {path.name}"
         return path, label, _match(files, optional, listing(path), label)
     if not path.is_file():
         raise AssayError(
             f"There is no folder {path}. A source is sample, download, a URL, a folder or a file."
         )
-    label = f"the file {path.name}"
+    label = label or f"the file {path.name}"
     # With one table there is no doubt what the file is for, whatever it is called.
     found = [(table, path) for table in files] if len(files) == 1 else _match(files, optional, [path], label)
     return path.parent, label, found
@@ -165,7 +181,7 @@ def _require_claimed(folder: Path, patterns: Sequence[str]) -> None:
 def is_data(path: Path) -> bool:
     """Whether a file is named as one that holds rows, even in a format that Assay does not read."""
     name = plain_name(path)
-    return path.is_file() and name.endswith((*READABLE, *_UNREADABLE)) and not _ABOUT.fullmatch(name)
+    return not path.is_dir() and name.endswith((*READABLE, *_UNREADABLE)) and not _ABOUT.fullmatch(name)
 
 
 def listing(folder: Path) -> list[Path]:

@@ -15,8 +15,9 @@ def location_of(source: str | Path) -> str:
     """A source as it is remembered: a keyword, a URL without its secrets, or an absolute path."""
     if source in ("sample", "download"):
         return str(source)
-    if urls.is_url(str(source)):
-        return urls.Address.parse(str(source)).shown.rstrip("/")
+    source = urls.as_path(str(source))
+    if urls.is_url(source):
+        return urls.without_secrets(source)
     return str(Path(source).expanduser().resolve())
 
 

@@ -1,0 +1,99 @@
+"""A database, or a file at a URL, copied into the output folder. From there it is read as any file is."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from filelock import FileLock
+
+from assay.core import urls
+from assay.core.errors import AssayError
+from assay.core.files import read_json, write_json
+from assay.notebook.inputs import note_unseen
+from assay.sources import s3
+from assay.sources.databases.extracting import extract, kind_of
+from assay.sources.databases.tables import SourceTable
+from assay.sources.download import download_all
+from assay.sources.settings import location_of
+
+Wanted = Callable[[Path], bool]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """`path` is a file or a folder. If the source is a database, `tables` has the table of each file."""
+
+    path: Path
+    label: str
+    tables: Mapping[str, SourceTable] | None = None
+
+
+def copy_of(
+    source: str | Path, out: Path, *, files: Wanted, tables: Wanted | None = None, is_named: bool = True
+) -> Copy | None:
+    """None for files that are read where they are.
+
+    `files` and `tables` say which are wanted, by a file's name; by default all tables are. A source that
+    `is_named` comes from the user, and one that is not from what was remembered, without its secrets.
+    """
+    location = location_of(source)
+    is_remote = urls.is_url(location)
+    file = None if is_remote else _database_at(Path(location), tables or files)
+    if not is_remote and not file:
+        return None
+    note_unseen("a database" if file or urls.is_database(location) else "a URL")
+    home = out / "downloads" / urls.folder_name(location)
+    (home / "files").mkdir(parents=True, exist_ok=True)
+    with FileLock(home / ".lock"):
+        if urls.is_database(location):
+            url = urls.DatabaseUrl.parse(str(source))
+            found = extract(url, home / "tables", tables)
+            return Copy(home / "tables", f"the PostgreSQL database {url.name}".strip(), found)
+        if not file:
+            if urls.is_s3(location):
+                path = s3.mirror(location, home / "files", files)
+            else:
+                path = _download(str(source), home, is_named)
+            if not (file := _database_at(path, tables or files)):
+                return Copy(path, location)
+        found = extract(file, home / "tables", tables)
+        return Copy(home / "tables", f"the {kind_of(file)} database {file.name}", found)
+
+
+def _database_at(path: Path, is_wanted: Wanted) -> Path | None:
+    """The file itself, or the one database in a folder that has no other data."""
+    if not path.is_dir():
+        return path if kind_of(path) else None
+    databases = []
+    for file in path.rglob("[!.]*"):
+        if file.parent == path and kind_of(file):
+            databases.append(file)
+        elif file.is_file() and is_wanted(file.relative_to(path)):
+            return None
+    if len(databases) > 1:
+        names = ", ".join(sorted(file.name for file in databases))
+        raise AssayError(f"{path.name} holds several databases: {names}. Give one as the source.")
+    return databases[0] if databases else None
+
+
+def _download(url: str, home: Path, is_named: bool) -> Path:
+    """Ask the server on each run, unless that takes a secret which is not at hand."""
+    remembered = home / ".address.json"
+    if not is_named and url == location_of(url):  # which has lost its query
+        url = read_json(remembered) or url
+    address = urls.Address.parse(urls.with_environment(url))
+    name = PurePosixPath(unquote(urlsplit(address.shown).path)).name.lstrip(".")
+    if not name:
+        raise AssayError(f"{address.shown} names no file. Give the URL of one file, or a folder on disk.")
+    path = home / "files" / name
+    if unset := [variable for variable in urls.variables(url) if variable not in os.environ]:
+        advice = f"set {' and '.join(unset)}, or give the whole URL with --source."
+        if is_named or not path.exists():
+            raise AssayError(f"Assay stores no secret part of a URL. To read {address.shown}, {advice}")
+        print(f"Reusing the {name} that was downloaded before. To ask for a newer one, {advice}")
+        return path
+    download_all({name: address}, path.parent, reuse=False)
+    write_json(remembered, urls.storable(url))
+    return path

@@ -1,0 +1,1 @@
+"""A database's tables as Parquet files, from one consistent read. See docs/databases.md."""

@@ -1,0 +1,147 @@
+"""The URL of one file, on a loopback web server, and objects on a loopback S3 server."""
+
+import gzip
+import os
+import sqlite3
+from base64 import b64encode
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import servers
+from assay import AssayError
+from assay.core.workbook import Workbook
+from assay.scaffold.choices import Choices
+from assay.scaffold.creating import create
+from assay.sources import Publisher, fetch
+from support import assay, query
+
+ORDERS, MORE = b"id,amount\n1,2.5\n", b"id,amount\n1,2.5\n2,4.5\n"
+
+
+@pytest.fixture
+def web(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("served").mkdir()
+    Path("served/my orders.csv").write_bytes(ORDERS)
+    os.utime("served/my orders.csv", (1e9, 1e9))
+    with servers.web(tmp_path / "served") as server:
+        server.orders = f"{server.url}/my%20orders.csv"
+        yield server
+
+
+def get(source, pattern="*orders*.csv", **options):
+    """The bytes of each file, by its name."""
+    delivery = fetch(source, "out", publisher=Publisher("Shop"), files={"orders": pattern}, **options)
+    return {path.name: path.read_bytes() for path in delivery.paths(Path("out"), "orders")}
+
+
+def stored_source(url):
+    create(Path("book").resolve(), url, Choices())
+    return Workbook.at(Path("book")).source
+
+
+def test_a_file_is_asked_for_on_each_run_and_sent_when_it_has_changed(web):
+    assert get(f"{web.orders}?format=csv") == get(None) == {"my orders.csv": ORDERS}
+    Path("served/my orders.csv").write_bytes(MORE)
+    assert get(None) == {"my orders.csv": MORE}
+    assert web.requests == [("/my%20orders.csv?format=csv", None, status) for status in (200, 304, 200)]
+
+
+def test_a_login_and_a_token_are_not_stored_but_come_from_the_environment(web, monkeypatch, capsys, tmp_path):
+    url = web.orders.replace("//", "//ann:hunter2@") + "?id=7&token=hunter2%2B"
+    source = stored_source(url)
+    with pytest.raises(AssayError, match="set ASSAY_URL_LOGIN and ASSAY_URL_QUERY"):
+        get(source)
+    assert get(url) == get(None) == {"my orders.csv": ORDERS}
+    assert len(web.requests) == 2 and "Reusing the my orders.csv" in (said := capsys.readouterr().out)
+
+    monkeypatch.setenv("ASSAY_URL_LOGIN", "ann:hunter2")
+    monkeypatch.setenv("ASSAY_URL_QUERY", "id=7&token=hunter2%2B")
+    get(None)
+    login = "Basic " + b64encode(b"ann:hunter2").decode()
+    assert web.requests[2] == ("/my%20orders.csv?id=7&token=hunter2%2B", login, 304)
+    assert b"hunter2" not in said.encode() + servers.everything_in(tmp_path)
+
+
+@pytest.mark.parametrize("query", ["", "?accessType=DOWNLOAD", "?format=csv&key=${SHOP_KEY}"])
+def test_a_url_with_nothing_secret_is_stored_whole(web, monkeypatch, query):
+    monkeypatch.setenv("SHOP_KEY", "hunter2")
+    assert stored_source(web.orders + query) == web.orders + query
+    assert web.requests[0][0] == "/my%20orders.csv" + query.replace("${SHOP_KEY}", "hunter2")
+
+
+def test_a_database_at_a_url_is_read_as_a_database(web, capsys):
+    with closing(sqlite3.connect("served/shop.sqlite")) as con:
+        con.executescript("CREATE TABLE orders (id INTEGER PRIMARY KEY); INSERT INTO orders VALUES (1)")
+    assert list(get(stored_source(f"{web.url}/shop.sqlite"), "orders.parquet")) == ["orders.parquet"]
+    assert "orders: 1 row" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("path", "message"), [("/", "names no file"), ("/gone.csv", "404")])
+def test_a_url_with_no_file_is_refused_and_leaves_nothing(web, path, message):
+    with pytest.raises(AssayError, match=message):
+        stored_source(web.url + path)
+    assert [path.name for path in Path().iterdir()] == ["served"]
+
+
+@pytest.fixture(scope="module")
+def s3():
+    with servers.s3() as client:
+        yield client
+
+
+@pytest.fixture
+def bucket(s3, tmp_path, monkeypatch):
+    """Puts an object into a new bucket, and returns its URL."""
+    monkeypatch.chdir(tmp_path)
+    name = f"shop-{len(s3.list_buckets()['Buckets'])}"
+    s3.create_bucket(Bucket=name)
+
+    def put(key, body):
+        if body is None:
+            s3.delete_object(Bucket=name, Key=key)
+        else:
+            s3.put_object(Bucket=name, Key=key, Body=body)
+        return f"s3://{name}/{key}"
+
+    return put
+
+
+@pytest.mark.slow
+def test_a_prefix_is_mirrored_as_a_folder_would_be_read(bucket):
+    prefix = bucket("in/orders_1.csv", ORDERS).removesuffix("orders_1.csv")
+    for key in ("in/", "in/photo.png", "in/../orders_0.csv", "inner/orders_9.csv"):
+        bucket(key, b"")
+    assert get(prefix, ignore=[]) == {"orders_1.csv": ORDERS}
+    (first,) = Path("out").rglob("*.csv")
+    before = first.stat().st_ino
+    bucket("in/orders_2.csv", MORE)
+    assert get(None, ignore=[]) == {"orders_1.csv": ORDERS, "orders_2.csv": MORE}
+    assert first.stat().st_ino == before
+    bucket("in/orders_1.csv", None), bucket("in/orders_2.csv", ORDERS)
+    assert get(None, ignore=[]) == {"orders_2.csv": ORDERS}
+    bucket("in/refunds.csv", ORDERS)
+    with pytest.raises(AssayError, match="no table's pattern matches refunds.csv"):
+        get(None, ignore=[])
+
+
+@pytest.mark.slow
+def test_a_missing_or_damaged_object_is_refused(bucket):
+    url = bucket("orders.csv.gz", gzip.compress(ORDERS)[:-3])
+    with pytest.raises(AssayError, match="cut short"):
+        get(url)
+    with pytest.raises(AssayError, match="There is no object or prefix s3://"):
+        get(url + "x")
+
+
+@pytest.mark.slow
+def test_a_workbook_on_s3_reads_each_new_version_and_keeps_no_key(bucket):
+    said = assay("new", "book", "--source", bucket("orders.csv", ORDERS), cwd=".")
+    Path("book/notebooks/40_profiling.ipynb").unlink()
+    said += assay("run", "book", cwd=".")
+    bucket("orders.csv", MORE)
+    said += assay("run", "book", cwd=".")
+    assert query("book/build/book", "SELECT sum(amount) FROM silver.orders") == [(7,)]
+    assert b"hunter2" not in said.encode() + servers.everything_in(Path("book"))
