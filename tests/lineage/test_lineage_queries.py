@@ -100,6 +100,43 @@ def table(layer, query):
             "SELECT second(x, y), second(x), nested(y), tagged([x], id) FROM seeds.a",
             ["a.y", "a constant", "a.y", "a.id a.x"],
         ),
+        (
+            "SELECT (x || a.y).upper(), list_transform([x], lambda e: e.lower()) FROM seeds.a",
+            ["a.x a.y", "a.x"],
+        ),
+        (
+            "SELECT list_transform([[x]], lambda e: list_transform(e, lambda e: e || y)) FROM seeds.a",
+            ["a.x a.y"],
+        ),
+        ("SELECT 1 AS n, x AS n FROM seeds.a UNION ALL SELECT 2, z FROM seeds.b", ["a constant", "a.x b.z"]),
+        (
+            "FROM (SELECT x FROM seeds.a UNION BY NAME SELECT z FROM seeds.b"
+            " UNION BY NAME SELECT y AS z FROM seeds.a)",
+            ["a.x", "a.y b.z"],
+        ),
+        (
+            "WITH RECURSIVE r(p, q, s, n) AS (SELECT id, x, y, 0 FROM seeds.a"
+            " UNION ALL SELECT q, s, s, n + 1 FROM r WHERE n < 3) SELECT p FROM r",
+            ["a.id a.x a.y"],
+        ),
+        ("FROM (FROM seeds.a JOIN seeds.b USING (id))", ["a.id", "a.x", "a.y", "b.x", "b.z"]),
+        ("SELECT w FROM seeds.a, (SELECT y AS w)", ["a.y"]),
+        ("SELECT v FROM seeds.a, (VALUES (x), (y)) AS c(v)", ["a.x a.y"]),
+        ("SELECT j.k FROM (SELECT {'k': x, 'l': y} AS s, s AS j FROM seeds.a)", ["a.x"]),
+        ("SELECT y FROM seeds.a JOIN (seeds.b JOIN seeds.b AS c USING (id)) USING (id)", ["a.y"]),
+        ("SELECT u.i FROM seeds.a LEFT JOIN LATERAL unnest([x]) AS u(i) ON true", ["a.x"]),
+        ("SELECT i FROM seeds.a, unnest([x]) AS u(s), unnest([s, y]) AS v(i)", ["a.x a.y"]),
+        ("SELECT x FROM seeds.a INTERSECT (SELECT z FROM seeds.b UNION SELECT 'k')", ["a.x b.z"]),
+        ('SELECT ARRAY(SELECT z FROM seeds.b), id AS "A b.c" FROM seeds.a', ["b.z", "a.id"]),
+        ('SELECT "a B.c" FROM (SELECT id AS "A b.c" FROM seeds.a)', ["a.id"]),
+        (
+            "SELECT id, sum(length(x)) OVER (ROWS 1 PRECEDING) FROM seeds.a"
+            " ASOF JOIN (SELECT id FROM seeds.b) USING (id)",
+            ["a.id", "a.x"],
+        ),
+        ("FROM seeds.a, (SELECT z, x FROM seeds.b) AS r(m)", ["a.id", "a.x", "a.y", "b.z", "b.x"]),
+        ("SELECT m FROM seeds.a, (SELECT z FROM seeds.b UNION SELECT y) AS r(m)", ["a.y b.z"]),
+        ("VALUES (1, 2)", ["a constant", "a constant"]),
         ("SELECT looked_up(y), picked(x), picked(x, y) FROM seeds.a", ["b.z", "a.x", "a.y"]),
         (
             "SELECT DATE '2020-01-01' + INTERVAL (CAST(id AS INT)) DAY,"
@@ -131,6 +168,14 @@ def test_a_column_comes_from_what_its_value_is_computed_from(layer, query, expec
         ("PIVOT seeds.a ON x IN ('p') USING first(y)", "??", "PIVOT"),
         ("FROM seeds.a UNPIVOT (v FOR k IN (x, y))", "???", "PIVOT"),
         ("SELECT w, y FROM frame JOIN seeds.a USING (id)", ["?", "a.y"], "frame, a DataFrame"),
+        (
+            "SELECT w, a.* FROM frame JOIN seeds.a USING (id)",
+            ["?", "a.id", "a.x", "a.y"],
+            "frame, a DataFrame",
+        ),
+        ("SELECT w AS v, y AS w, w AS u FROM frame, seeds.a", ["?", "a.y", "?"], "frame, a DataFrame"),
+        ("SELECT n FROM (SELECT COLUMNS('x|y'), id FROM seeds.a) AS r(m, n)", "?", "COLUMNS()"),
+        ("WITH c AS (SELECT COLUMNS('x|y'), id FROM seeds.a) SELECT n FROM c AS r(m, n)", "?", "COLUMNS()"),
         ("SELECT #2 FROM seeds.a", "?", "#2"),
         (
             "SELECT CAST(id AS INT) ! AS f, 1 AS g FROM seeds.a WHERE x <> 'seeds.b' -- FROM seeds.b",

@@ -38,6 +38,12 @@ def publish(layer, *tables):
         ),
         ("UPDATE bronze.t SET x = id, id = x", ["a.x", "a.id"]),
         ("UPDATE bronze.t SET x = z FROM seeds.b WHERE b.id = t.id", ["a.id", "a.x b.z"]),
+        (
+            "UPDATE bronze.t AS o SET x = y || o.id FROM seeds.b JOIN seeds.a USING (id)",
+            ["a.id", "a.id a.x a.y"],
+        ),
+        ("WITH c AS (FROM seeds.b) UPDATE bronze.t SET x = c.z FROM c", ["a.id", "a.x b.z"]),
+        ("INSERT INTO bronze.t VALUES ('2', (SELECT max(z) FROM seeds.b))", ["a.id", "a.x b.z"]),
         ("DELETE FROM bronze.t WHERE id IN (SELECT id FROM seeds.b)", ["a.id", "a.x"]),
         ("TRUNCATE bronze.t; INSERT INTO bronze.t SELECT x, z FROM seeds.b", ["b.x", "b.z"]),
         (f"{MERGE} WHEN MATCHED THEN UPDATE SET x = s.x || t.id", ["a.id", "a.id a.x b.z"]),
@@ -122,7 +128,7 @@ def test_layers_are_joined_and_their_temporary_names_are_not(layer):
         " CREATE VIEW silver.w AS SELECT y FROM silver.t"
     )
     graph = publish(silver, "t", "w")
-    assert origins(graph, "silver.t") == ["a.y", "?"]
+    assert origins(graph, "silver.t") == ["a.y", "a constant"]
     assert graph.column("silver.t", "y").parents == [("bronze.t", "s")]
     assert graph.column("silver.w", "y").parents == [("silver.t", "y")]
     assert graph.dependents("bronze.t", "s") == [("silver.t", "y")]
@@ -140,9 +146,9 @@ def test_an_incremental_table_keeps_the_lineage_of_earlier_runs(layer):
     assert "an earlier build" in publish(fresh, "t").column("bronze.t", "x").untraced
 
 
-def test_a_table_written_past_the_record_is_untraced(layer):
+def test_a_write_through_the_connection_is_traced_too(layer):
     layer.con.execute("CREATE TABLE bronze.t AS FROM seeds.a")
-    assert publish(layer, "t").column("bronze.t", "x").untraced == "it was written outside the record"
+    assert origins(publish(layer, "t")) == ["a.id", "a.x", "a.y"]
 
 
 def test_cleansing_again_forgets_the_staged_view_that_was_replaced(layer):

@@ -1,15 +1,15 @@
 """The questions that can be asked of lineage."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import TypeVar
 
 from assay.core.errors import AssayError, nearest
 from assay.lineage import picture
-from assay.lineage.model import Cell, Relation, Statement
-from assay.lineage.replay import Replay
-from assay.record import QUARANTINE, Record
+from assay.record import LAYERS, QUARANTINE, Record
+from assay.record.column_sources.inputs import CONSTANT, Gap, Note
+from assay.record.column_sources.relations import Cell, File, Relation, Relations
 
 T = TypeVar("T")
 
@@ -22,6 +22,14 @@ class Origin:
     sources: list[tuple[str, str]]
     untraced: str | None
     note: str | None  # what a traced column without sources is instead, such as "a constant"
+
+
+@dataclass(frozen=True)
+class Statement:
+    target: str
+    sql: str
+    generated: bool
+    seconds: float = field(default=0, compare=False)
 
 
 def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> Iterator[T]:
@@ -38,15 +46,36 @@ def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> Iterator
 
 def trace(records: Mapping[str, Record]) -> "Graph":
     """The lineage of the layers in `records`, which may be any of the three."""
-    replay = Replay(records)
-    return Graph(replay.published, replay.kinds)
+    published: dict[str, Relation] = {}
+    columns: dict[str, list[str]] = {}
+    kinds: dict[str, str] = {}
+    for record in (records[layer] for layer in LAYERS if layer in records):
+        relations, prefix = Relations(record, dict(published)), f"{record.layer}."
+        kinds |= {seed.name: "seed" for seed in relations.seeds}
+        tables = {prefix + table.lower(): [*types] for table, types in record.columns.items()}
+        drafted = {name: [*r.columns] for name, r in relations.now.items() if name.startswith(prefix)}
+        for name, names in (tables or drafted).items():
+            outside = Relation(name, names, unknown="it was written outside the record")
+            published[name], columns[name] = relations.current(name) or outside, names
+            kinds[name] = record.layer
+    for relation in reach(published.values(), lambda relation: relation.reads):
+        layer = relation.name.partition(".")[0]
+        if isinstance(relation, File):
+            kinds[relation.name] = "file"
+        elif relation.unknown and layer in LAYERS:  # its record is missing
+            kinds[relation.name] = layer
+    return Graph(published, columns, kinds)
 
 
 class Graph:
     """A name that it does not know has no parents, children or statements, and is untraced."""
 
-    def __init__(self, relations: dict[str, Relation], kinds: dict[str, str]) -> None:
-        self.relations, self.kinds = relations, kinds
+    def __init__(
+        self, relations: dict[str, Relation], columns: dict[str, list[str]], kinds: dict[str, str]
+    ) -> None:
+        self.relations, self._columns = relations, columns
+        self.kinds = kinds  # of all that lineage can end at: a layer's name, "seed" or "file"
+        self.inputs = cache(Cell.inputs)
 
     @property
     def tables(self) -> list[str]:
@@ -54,8 +83,7 @@ class Graph:
         return list(self.relations)
 
     def columns(self, table: str) -> list[str]:
-        relation = self.relations.get(table.lower())
-        return relation.shape.names if relation else []
+        return list(self._columns.get(table.lower(), []))
 
     def parents(self, table: str) -> list[str]:
         """The published tables, seeds and files that it reads, looking through what is temporary."""
@@ -71,20 +99,27 @@ class Graph:
             step for r in self._behind(table.lower()) if self._is_passed(r.name, table) for step in r.steps
         ]
         latest_first = sorted(steps, key=lambda step: -step.number)
-        return list(dict.fromkeys(step.statement for step in latest_first))[::-1]
+        entries = (step.entry for step in latest_first)
+        statements = (Statement(e["target"], e["sql"], e["generated"], e["seconds"]) for e in entries)
+        return list(dict.fromkeys(statements))[::-1]
+
+    def cells_of(self, cell: Cell) -> list[Cell]:
+        """Those that it is computed from, in one step."""
+        return [each for each in self.inputs(cell) if isinstance(each, Cell)]
 
     def column(self, table: str, column: str) -> Origin:
         relation = self.relations.get(table.lower())
-        if not relation or column.lower() not in relation.shape.by_name:
+        if not relation or column.lower() not in map(str.lower, self.columns(table)):
             return Origin([], [], f"{table}.{column} is not in the record", None)
-        own = Cell(relation.name, column, relation.shape.get(column).flat)
-        near = reach([own], lambda cell: cell.value.cells if self._is_passed(cell.table, table) else ())
-        every = list(reach([own], lambda cell: cell.value.cells))
+        own = Cell(relation, column)
+        near = reach([own], lambda cell: self.cells_of(cell) if self._is_passed(cell.table, table) else ())
+        every = list(reach([own], self.cells_of))
         parents = {(cell.table, cell.column) for cell in near if not self._is_passed(cell.table, table)}
         sources = {(c.table, c.column) for c in every if self.kinds.get(c.table) in ("file", "seed")}
-        gaps = "; ".join(sorted({gap for cell in every for gap in cell.value.gaps}))
-        notes = {note for cell in every for note in cell.value.notes}
-        note = " and ".join(sorted(notes - {"a constant"} or notes)) or "its default"
+        inputs = [each for cell in every for each in self.inputs(cell)]
+        gaps = "; ".join(sorted({each.text for each in inputs if isinstance(each, Gap)}))
+        notes = {each.text for each in inputs if isinstance(each, Note)}
+        note = " and ".join(sorted(notes - {CONSTANT.text} or notes)) or "its default"
         return Origin(sorted(parents), sorted(sources), gaps or None, None if sources or gaps else note)
 
     def dependents(self, table: str, column: str) -> list[tuple[str, str]]:

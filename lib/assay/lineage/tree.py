@@ -7,7 +7,8 @@ from typing import Any
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
 from assay.lineage.graph import Graph, files_label, reach
-from assay.lineage.model import Cell, Relation
+from assay.record.column_sources.inputs import Gap, Note
+from assay.record.column_sources.relations import Cell, Relation
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,7 @@ def describe(graph: Graph, name: str) -> str:
         title = f"{table}.{column}"
         upstream = []
         if relation:
-            own = Cell(table, column, relation.shape.get(column).flat)
-            upstream = _lines(own, lambda cell: _computed_from(graph, cell))
+            upstream = _lines(Cell(relation, column), lambda cell: _computed_from(graph, cell))
             origin = graph.column(table, column)
             remarks = [f"Not fully traced: {origin.untraced}."] if origin.untraced else []
             remarks += [f"No source column: it is {origin.note}."] if origin.note else []
@@ -48,7 +48,7 @@ def describe(graph: Graph, name: str) -> str:
 def _meant(graph: Graph, name: str) -> tuple[str, str | None]:
     columns = {table: graph.columns(table) for table in graph.tables}
     for relation in reach(graph.relations.values(), lambda relation: relation.reads):
-        columns.setdefault(relation.name, relation.shape.names)  # those of seeds and files
+        columns.setdefault(relation.name, [*relation.columns])  # those of seeds and files
     meanings: dict[str, tuple[str, str | None]] = {table: (table, None) for table in graph.kinds}
     meanings |= {f"{t}.{column}": (t, column) for t in graph.kinds for column in columns.get(t, [])}
     wanted = name.lower()
@@ -90,7 +90,7 @@ def _read_by(graph: Graph, relation: Relation) -> list[Branch]:
 
 
 def _computed_from(graph: Graph, cell: Cell) -> list[Branch]:
-    states = list(reach([cell], lambda state: state.value.cells if state.table == cell.table else ()))
+    states = list(reach([cell], lambda state: graph.cells_of(state) if state.table == cell.table else ()))
     cells = {(c.table, ".".join([c.column, *c.path])): c for c in states if c.table != cell.table}
     files: dict[str, list[str]] = {}
     branches = []
@@ -100,6 +100,6 @@ def _computed_from(graph: Graph, cell: Cell) -> list[Branch]:
         else:
             branches.append(Branch(f"{table}.{column}", cells[table, column]))
     branches += [Branch(f"{files_label(names)}: {column}") for column, names in files.items()]
-    own = [state.value for state in states if state.table == cell.table]
-    branches += [Branch(f"untraced: {gap}") for gap in sorted({gap for value in own for gap in value.gaps})]
-    return branches or [Branch(note) for note in sorted({note for value in own for note in value.notes})]
+    own = {each for state in states if state.table == cell.table for each in graph.inputs(state)}
+    branches += [Branch(f"untraced: {gap}") for gap in sorted(e.text for e in own if isinstance(e, Gap))]
+    return branches or [Branch(note) for note in sorted(e.text for e in own if isinstance(e, Note))]

@@ -1,11 +1,14 @@
 """Going through a record's steps in the order in which they ran."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import TypeGuard
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import TypeGuard, TypeVar
 
-from assay.record.entries import Statement, Trial
+from assay.record.entries import Macro, Statement, Trial
 from assay.record.layer_record import Record
+
+Macros = Mapping[str, Sequence[Macro]]  # the definitions of each name, which is in lower case
+T = TypeVar("T")
 
 
 def in_order(record: Record) -> Iterator[Statement | Trial]:
@@ -20,3 +23,51 @@ def in_order(record: Record) -> Iterator[Statement | Trial]:
 
 def is_statement(step: Statement | Trial) -> TypeGuard[Statement]:
     return "sql" in step
+
+
+def with_macros(record: Record, statements: Iterable[Statement]) -> Iterator[tuple[Statement, Macros]]:
+    """Each statement, with the macros as they were after it."""
+    macros = _by_name(record.macros)
+    for entry in statements:
+        if "macros" in entry:
+            macros = _by_name(entry["macros"])
+        yield entry, macros
+
+
+def _by_name(macros: Iterable[Macro]) -> Macros:
+    found: dict[str, list[Macro]] = {}
+    for macro in macros:
+        found.setdefault(macro["name"].lower(), []).append(macro)
+    return found
+
+
+def whole_name(parts: tuple[str, ...], known: Container[str], layers: Iterable[str]) -> str:
+    """Of a table as a statement names it. A bare name that is not known stays bare."""
+    if homes := [part for part in parts[:-1] if part != "main"]:
+        return f"{homes[-1]}.{parts[-1]}"
+    # A layer's table has a bare name only after USE, or in a view of that layer.
+    candidates = (f"{home}.{parts[-1]}" for home in ("temp", "memory", *layers))
+    return next((name for name in candidates if name in known), parts[-1])
+
+
+class Tables(dict[str, T]):
+    """What a reader of the record knows of each table and view, by its whole name."""
+
+    _at_begin: dict[str, T] | None = None
+
+    def is_written_by(self, entry: Statement) -> bool:
+        """Follow what drops, renames or restores tables. Return whether the target has yet to be written."""
+        kind, target = entry["kind"], entry["target"]
+        if kind == "begin":
+            self._at_begin = dict(self)
+        elif kind == "rollback" and self._at_begin is not None:
+            self.clear()
+            self.update(self._at_begin)
+        elif kind == "drop":
+            self.pop(target, None)
+            return False
+        elif kind == "rename":
+            for old in [name for name in entry["writes"] if name != target and name in self]:
+                self[target] = self.pop(old)
+        is_there_already = kind.startswith("create") and not entry["writes"] and target in self
+        return bool(target) and not is_there_already

@@ -1,0 +1,9 @@
+"""Where each column that a statement writes comes from, on sqlglot's `qualify` and `lineage`.
+
+| module | job |
+|---|---|
+| `relations` | each state of each table in a record. Start here. |
+| `writes` | a statement as the queries that fill its target |
+| `rewrites` | a query in the forms that sqlglot follows rightly |
+| `query` | from one column of a query to the columns that it reads |
+"""

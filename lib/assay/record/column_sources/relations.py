@@ -1,0 +1,155 @@
+"""Each state of each table, view, seed and file in a record. Its columns are traced only when asked for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+
+from assay.record import entries
+from assay.record.column_sources.inputs import Gap, Note, Path, Read, Untraceable
+from assay.record.column_sources.writes import Write
+from assay.record.layer_record import LAYERS, QUARANTINE, Record
+from assay.record.replay import Macros, Tables, whole_name, with_macros
+
+FILE_NAME = "(file name)"
+_numbers = count()
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A statement, with all that it names as that was when it ran."""
+
+    number: int
+    entry: entries.Statement
+    reads: tuple["Relation", ...] = field(repr=False)
+    macros: Macros = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """Each write makes a new one, so readers keep the old."""
+
+    name: str
+    columns: Sequence[str]
+    steps: tuple[Step, ...] = ()
+    before: "Relation | None" = field(default=None, repr=False)  # what the last step changed
+    unknown: str | None = None  # why nothing is known of its columns
+    in_files: Sequence[str] = ()  # if the last step is a load, what each column is called there
+
+    @property
+    def reads(self) -> list["Relation"]:
+        return [read for step in self.steps for read in step.reads]
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        return {column.lower(): column for column in self.columns}
+
+    @cached_property
+    def write(self) -> Write:
+        step, before = self.steps[-1], [*self.before.spellings] if self.before else []
+        return Write(step.entry["sql"], self.name, before, [*self.spellings], self._find, step.macros)
+
+    @cached_property
+    def _named(self) -> dict[str, "Relation"]:
+        named = {read.name: read for read in self.steps[-1].reads}
+        return named | ({self.name: self.before} if self.before else {})
+
+    def _find(self, parts: tuple[str, ...]) -> tuple[str, Sequence[str]]:
+        name = whole_name(parts, self._named, LAYERS)
+        if name in self._named and self._named[name].columns:
+            return name, self._named[name].columns
+        if name in self._named:
+            raise Untraceable(self._named[name].unknown or "it was made outside the record")
+        if name.startswith("previous."):
+            raise Untraceable(f"it is read from {name}, an earlier build")
+        if "." in parts[-1]:  # its path stays out of the reason
+            raise Untraceable("it is read straight from a file")
+        raise Untraceable(f"it is read from {name}, a DataFrame or a table made outside the record")
+
+    def cell(self, read: Read) -> "Cell":
+        """What the last step read."""
+        relation = self._named[read.table]
+        return Cell(relation, relation.spellings.get(read.column, read.column), read.path)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A column, or one field of it, as it was at one time."""
+
+    relation: Relation
+    column: str
+    path: Path = ()
+
+    @property
+    def table(self) -> str:
+        return self.relation.name
+
+    def inputs(self) -> list["Cell | Note | Gap"]:
+        relation, name = self.relation, self.column.lower()
+        if relation.unknown or name not in relation.spellings:
+            return [Gap(relation.unknown or "it was written outside the record")]
+        if relation.in_files:
+            in_file = relation.in_files[[*relation.spellings].index(name)]
+            return [Cell(file, in_file) for file in relation.steps[-1].reads]
+        found = dict.fromkeys(relation.write.inputs(name, self.path) if relation.steps else ())
+        return [relation.cell(each) if isinstance(each, Read) else each for each in found]
+
+
+class Relations:
+    """Those of one layer, after all its statements. `earlier` has the tables of the layers before it."""
+
+    def __init__(self, record: Record, earlier: Mapping[str, Relation]) -> None:
+        self._record, self._earlier = record, earlier
+        self._loads = {f"{record.layer}.{table.lower()}": load for table, load in record.loads.items()}
+        self.seeds = [Relation(f"seeds.{seed.lower()}", [*types]) for seed, types in record.seeds.items()]
+        self.now = Tables({**earlier, **{seed.name: seed for seed in self.seeds}})
+        for entry, macros in with_macros(record, _standing(record.statements)):
+            if self.now.is_written_by(entry):
+                self.now[entry["target"]] = self._written(entry, macros)
+
+    def current(self, name: str, within: tuple[str, ...] = ()) -> Relation | None:
+        """A view shows its tables as they are now, so it is traced again if one was written since."""
+        found = self.now.get(name)
+        if not found and name.partition(".")[0] in LAYERS[: LAYERS.index(self._record.layer)] and "." in name:
+            found = self.now[name] = Relation(name, [], unknown=f"the record of {name} is missing")
+        is_view = found and found.steps and found.steps[-1].entry["kind"] == "create view"
+        if found and is_view and name not in self._earlier and name not in within:
+            reads = self._reads(found.steps[-1].entry, (*within, name))
+            if reads != found.steps[-1].reads:
+                found = self.now[name] = replace(found, steps=(replace(found.steps[-1], reads=reads),))
+        return found
+
+    def _reads(self, entry: entries.Statement, within: tuple[str, ...] = ()) -> tuple[Relation, ...]:
+        return tuple(filter(None, (self.current(name, within) for name in entry["reads"])))
+
+    def _written(self, entry: entries.Statement, macros: Macros) -> Relation:
+        target, before = entry["target"], None
+        if not entry["kind"].startswith("create"):
+            before = self.now.get(target) or Relation(target, [], unknown="it was made outside the record")
+        columns = [*(entry.get("columns") or (before.columns if before else ()))]
+        reads, in_files = tuple(read for read in self._reads(entry) if read is not before), []
+        if entry["generated"] and (load := self._loads.get(target)):
+            # The SQL of a load reads numbered fields from a variable, so its entry in `loads` is used.
+            in_files = [FILE_NAME if name == load.get("file_column") else name for name in columns]
+            labels = (
+                [f"{load['missing']} (missing)"] if "missing" in load else [f["name"] for f in load["files"]]
+            )
+            reads = tuple(File(label, in_files) for label in labels)
+        steps = (*(before.steps if before else ()), Step(next(_numbers), entry, reads, macros))
+        return Relation(target, columns, steps, before, in_files=in_files)
+
+
+class File(Relation):
+    """One that `load` read."""
+
+
+def _standing(statements: list[entries.Statement]) -> list[entries.Statement]:
+    """Without the parts of the quarantine that were replaced: each is a DELETE and the INSERT after it."""
+    deletes = [
+        (place, entry["sql"])
+        for place, entry in enumerate(statements)
+        if entry["generated"] and (entry["kind"], entry["target"]) == ("delete", QUARANTINE)
+    ]
+    last = {sql: place for place, sql in deletes}
+    replaced = {place + step for place, sql in deletes if place != last[sql] for step in (0, 1)}
+    return [entry for place, entry in enumerate(statements) if place not in replaced]
