@@ -23,6 +23,7 @@ from assay.core.workbook import Workbook
 from assay.layer import (
     accounting,
     cleansing,
+    descriptions,
     gate,
     incremental,
     missing_files,
@@ -82,7 +83,7 @@ class Publisher(Recorder):
     def _open(self) -> None:
         con, name = self.con, self.name
         with folder_lock(self.out):
-            inputs = attach_all(con, self.out, LAYERS[: LAYERS.index(name)])
+            inputs = self._inputs = attach_all(con, self.out, LAYERS[: LAYERS.index(name)])
             self.previous = attach_published(con, self.out, name, "previous")
             record = starting.new_record(
                 name, self.workbook, self.out, inputs, self.previous, self.parameters
@@ -207,10 +208,13 @@ class Publisher(Recorder):
             self._require_unchanged_inputs()
             calls, cells = self._as_run_all_would()
             checks = self._standing_results(calls)
-            is_edited = self._declared() != self.record.private
+            meanings = descriptions.of_layer(self.con, self.record, self._inputs, self.session.state)
+            is_edited = self._declared() != self.record.private or meanings.wanted != meanings.now
             if self.is_published and (is_edited or [*map(_verdict, checks)] != self._published_verdicts):
                 self._reopen()
             if not self.is_published:
+                descriptions.write(self.con, self.name, meanings, self.session.state)
+                self.record.descriptions = meanings.derived
                 self._complete_record(checks, cells, accept_changes)
                 self._swap()
                 self._published_verdicts = [*map(_verdict, checks)]

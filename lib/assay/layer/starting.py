@@ -123,6 +123,7 @@ def _take_over(record: Record, base: Record) -> None:
         {**base.loads},
         {**base.fingerprints},
     )
+    record.descriptions = base.descriptions
     if (base.inputs, base.source) == (record.inputs, record.source):
         record.accounts = dict(base.accounts)
 

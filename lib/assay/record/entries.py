@@ -30,6 +30,7 @@ Kind = Literal[
 Parameters = dict[str, Any]  # a notebook's own names and values
 Types = dict[str, str]  # each column's type, in the table's order
 Privacy = dict[str, dict[str, bool]]  # by whole table and column, in lower case; "" is every column
+Comments = dict[str, dict[str, str]]  # by table and column; the table's own under ""
 Fingerprints = dict[str, str | None]  # None for what does not exist
 
 

@@ -7,6 +7,7 @@ from assay.record.entries import (
     Account,
     Changes,
     CheckResult,
+    Comments,
     Fingerprints,
     LedgerEntry,
     Load,
@@ -52,7 +53,8 @@ class Record:
     # Tables that a missing file left empty, with the file.
     starved: dict[str, str] = field(default_factory=dict)
     columns: dict[str, Types] = field(default_factory=dict)
-    comments: dict[str, dict[str, str]] = field(default_factory=dict)  # by column; the table's own under ""
+    comments: Comments = field(default_factory=dict)
+    descriptions: Comments = field(default_factory=dict)  # those of `comments` that no COMMENT ON gave
     private: Privacy = field(default_factory=dict)  # what the notebooks say; False is public
     personal: dict[str, dict[str, str]] = field(default_factory=dict)  # by table and column: what it holds
     seeds: dict[str, Types] = field(default_factory=dict)

@@ -34,8 +34,17 @@ class Parsed:
 
 
 def split(sql: str) -> list[str]:
-    """The statements of a text."""
-    return [statement.query.strip().removesuffix(";") for statement in statements_in(sql)]
+    """The statements of a text, each with its comments, except one beside its semicolon."""
+    found: list[str] = []
+    for statement in statements_in(sql):
+        text = statement.query
+        if found and text.lstrip(" \t").startswith("--"):
+            text = text.partition("\n")[2]
+        words = tokens(text) if ";" in text else []
+        while words and words[-1].word == ";":
+            text = text.encode()[: words.pop().start].decode()
+        found.append(text.strip())
+    return found
 
 
 @lru_cache(maxsize=1024)
