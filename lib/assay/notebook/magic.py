@@ -206,8 +206,9 @@ def _run_statements(conn: Any, sql: str, config: Any, parameters: Any = None) ->
         return run_statements(conn, sql, config, parameters)
     rows = None
     for statement in FilterStack().run(sql):
-        words = (re.sub(".+", " ", t.value) if t.ttype in Comment else t.value for t in statement.tokens)
-        if (text := "".join(words).strip()).strip(";"):
+        code = (t for t in statement.tokens if not t.is_whitespace and t.ttype not in Comment)
+        if any(token.value != ";" for token in code):  # its comments stay, as they may be descriptions
+            text = "".join(t.value for t in statement.tokens if t.value != ";").strip()
             rows = conn.connection_sqlalchemy.exec_driver_sql(text)
     if rows is None:
         return None
