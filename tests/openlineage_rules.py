@@ -1,94 +1,58 @@
-"""What the OpenLineage specification demands of a run's events.
-
-The client ships no JSON Schema, but its classes are generated from one, with every field's type and whether
-it is required. So the schema is read back from them. It is stricter in one way: an unknown field is an error.
-"""
+"""What the OpenLineage specification and Marquez demand of a run's events."""
 
 import json
-import pkgutil
+import re
 from collections import defaultdict
-from enum import Enum
 from functools import cache
-from importlib import import_module
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
 
-import attr
 from jsonschema import Draft202012Validator
-from openlineage.client import generated
-from openlineage.client.generated import base
+from referencing import Registry, Resource
 
 from assay.lineage import trace
 from assay.record import published_records
+from support import ROOT
 
-TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
-FORMATS = {"eventTime": "date-time", "runId": "uuid"}
-FORMATS |= dict.fromkeys(["producer", "schemaURL", "_producer", "_schemaURL"], "uri")
-# The key of each standard facet that Assay writes.
-FACETS = {
-    "parent": "ParentRunFacet",
-    "errorMessage": "ErrorMessageRunFacet",
-    "jobType": "JobTypeJobFacet",
-    "sql": "SQLJobFacet",
-    "schema": "SchemaDatasetFacet",
-    "documentation": "DocumentationDatasetFacet",
-    "columnLineage": "ColumnLineageDatasetFacet",
-    "dataQualityAssertions": "DataQualityAssertionsDatasetFacet",
-    "outputStatistics": "OutputStatisticsOutputDatasetFacet",
-}
+SCHEMAS = ROOT.parent / "shared" / "data" / "openlineage"
+MARQUEZ_NAMESPACE = re.compile(r"[a-zA-Z0-9:;=/_\-.@+]{1,1024}")
+# The client names a version of this facet that is newer than the official schemas at hand.
+NEWER = {"1-2-0/DataQualityAssertionsDatasetFacet": "1-1-0/DataQualityAssertionsDatasetFacet"}
 
 
 @cache
-def validator():
-    modules = [
-        import_module(f"{generated.__name__}.{m.name}") for m in pkgutil.iter_modules(generated.__path__)
-    ]
-    classes = {name: kind for module in modules for name, kind in vars(module).items()}
-    definitions = {}
+def registry():
+    schemas = [json.loads(path.read_text(encoding="utf-8")) for path in SCHEMAS.rglob("*.json")]
+    return Registry().with_resources((schema["$id"], Resource.from_contents(schema)) for schema in schemas)
 
-    def of_type(kind):
-        if isinstance(kind, UnionType):  # None means that the field may be left out, not that it may be null
-            return {"anyOf": [of_type(option) for option in get_args(kind) if option is not type(None)]}
-        if get_origin(kind) is list:
-            return {"type": "array", "items": of_type(get_args(kind)[0])}
-        if get_origin(kind) is dict:
-            return of_mapping(get_args(kind)[1])
-        if kind in TYPES or kind is Any:
-            return {"type": TYPES[kind]} if kind in TYPES else {}
-        if issubclass(kind, Enum):
-            return {"enum": [member.value for member in kind]}
-        name = f"{kind.__module__}.{kind.__name__}"
-        if name not in definitions:
-            definitions[name] = {}  # a schema's fields have fields
-            definitions[name] = of_class(kind)
-        return {"$ref": f"#/$defs/{name}"}
 
-    def of_mapping(kind):
-        if not (attr.has(kind) and issubclass(kind, base.BaseFacet)):
-            return {"type": "object", "additionalProperties": of_type(kind)}
-        fitting = {key: classes[name] for key, name in FACETS.items() if issubclass(classes[name], kind)}
-        if kind is base.DatasetFacet:  # which may be any facet; see docs/lineage.md
-            fitting["dataQualityAssertions"] = classes[FACETS["dataQualityAssertions"]]
-        return closed({key: of_type(facet) for key, facet in fitting.items()}, [])
+def validate(event):
+    """Against the official schema that the event names, and each facet against the one that it names."""
 
-    def of_class(kind):
-        hints, fields = get_type_hints(kind), attr.fields(kind)
-        properties = {field.name: of_type(hints[field.name]) for field in fields}
-        for name in FORMATS.keys() & properties.keys():
-            properties[name] |= {"format": FORMATS[name]}
-            properties[name] |= {"const": kind._get_schema()} if name.endswith("schemaURL") else {}
-        return closed(properties, [f.name for f in fields if f.default is attr.NOTHING or f.name in FORMATS])
+    def against(url, value):
+        for newer, known in NEWER.items():
+            url = url.replace(newer, known)
+        formats = Draft202012Validator.FORMAT_CHECKER
+        Draft202012Validator({"$ref": url}, registry=registry(), format_checker=formats).validate(value)
+        return registry().contents(url.partition("#")[0])
 
-    def closed(properties, required):
-        return {
-            "type": "object",
-            "properties": properties,
-            "required": required,
-            "additionalProperties": False,
-        }
+    against(event["schemaURL"], event)
+    for owner in [event["run"], event["job"], *event["inputs"], *event["outputs"]]:
+        for kind in ("facets", "inputFacets", "outputFacets"):
+            for key, facet in owner.get(kind, {}).items():
+                assert key in against(facet["_schemaURL"], facet)["properties"]
 
-    schema = of_type(base.RunEvent) | {"$defs": definitions}
-    return Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
+
+def assert_marquez_keeps(event):
+    """It keeps a column's edge only if the schema of an input has the column that the edge comes from."""
+    named = [event["job"], *event["inputs"], *event["outputs"]]
+    assert all(MARQUEZ_NAMESPACE.fullmatch(thing["namespace"]) and thing["name"] for thing in named)
+    known = {
+        (dataset["namespace"], dataset["name"], field["name"])
+        for dataset in event["inputs"]
+        for field in dataset["facets"].get("schema", {}).get("fields", [])
+    }
+    for output in event["outputs"]:
+        for column in output["facets"].get("columnLineage", {}).get("fields", {}).values():
+            assert {(f["namespace"], f["name"], f["field"]) for f in column["inputFields"]} <= known
 
 
 def valid_runs(out):
@@ -96,9 +60,9 @@ def valid_runs(out):
     runs = defaultdict(list)
     for line in (out / "lineage.jsonl").read_text(encoding="utf-8").splitlines():
         event = json.loads(line)
-        validator().validate(event)
-        named = [event["job"], *event["inputs"], *event["outputs"]]
-        assert all(thing["namespace"] and thing["name"] for thing in named)
+        if SCHEMAS.exists():  # one test says so where they do not
+            validate(event)
+        assert_marquez_keeps(event)
         runs[event["run"]["runId"]].append(event)
     for start, end in runs.values():
         assert start["eventType"] == "START" and end["eventType"] in ("COMPLETE", "FAIL")

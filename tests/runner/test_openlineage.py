@@ -4,28 +4,31 @@ import json
 import os
 import socket
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from jsonschema import ValidationError
+from openlineage.client.serde import Serde
 
 from assay.core.workbook import Workbook
 from assay.runner import openlineage
-from assay.runner.lineage_events import WorkbookRun
-from openlineage_rules import valid_runs, validator
-from support import edit_notebook, last_run
+from assay.runner.lineage_events import WorkbookRun, as_namespace
+from openlineage_rules import MARQUEZ_NAMESPACE, valid_runs, validate
+from support import edit_notebook, last_run, real_data
 
 
 @contextmanager
-def marquez(status=201):
-    """With no status, it never answers."""
+def marquez(answer=lambda event: 201):
+    """`answer` gives the status for an event. With no status, it never answers."""
     received, over = [], threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             received.append((self.path, self.headers["Authorization"], body))
-            if status is None:
+            if (status := answer(body)) is None:
                 return over.wait()
             self.send_response(status)
             self.send_header("Content-Length", "0")
@@ -39,6 +42,10 @@ def marquez(status=201):
         yield f"127.0.0.1:{server.server_port}", received
         over.set()
         server.shutdown()
+
+
+def run_of(shop):
+    return WorkbookRun(Workbook.at(shop.root), shop.out, "0b0e1f4e-7c0f-4d0c-9d57-3f1f5f3f9a11", 0)
 
 
 def test_a_run_is_told_to_the_file_and_the_server_and_so_is_a_failure(shop):
@@ -72,16 +79,9 @@ def test_a_run_is_told_to_the_file_and_the_server_and_so_is_a_failure(shop):
         "price"
     ]
     assert [a["success"] for a in facets["dataQualityAssertions"]["assertions"]] == [True, True, False]
-    for right, wrong in [
-        ('"rowCount": 2', '"rowCount": "2"'),
-        ('"COMPLETE"', '"DONE"'),
-        ('"field": ', '"column": '),
-        ('"runId": "', '"runId": "x'),
-        ("+00:00", ""),
-        ('"_producer": "urn:', '"_producer": " '),
-        ('"outputStatistics"', '"schema"'),
-    ]:
-        assert not validator().is_valid(json.loads(json.dumps(end).replace(right, wrong))), wrong
+    (loaded,) = runs["shop.bronze.orders"][1]["outputs"]
+    (edge,) = loaded["facets"]["columnLineage"]["fields"]["price"]["inputFields"]
+    assert (edge["name"], edge["field"]) == (file["name"], "price")
 
     edit_notebook(shop.notebooks / "20_silver.ipynb", "max_value=100", "max_value=2")
     shop.run(expect=1)
@@ -96,18 +96,53 @@ def test_a_run_is_told_to_the_file_and_the_server_and_so_is_a_failure(shop):
     assert "nothing_such" in valid_runs(shop.out)["shop.silver.orders"][1]["job"]["facets"]["sql"]["query"]
 
 
-@pytest.mark.parametrize("server", ["refusing", "slow", "dead"])
+@pytest.mark.parametrize("server", ["refusing", "silent", "dead"])
 def test_a_bad_server_costs_one_warning_that_keeps_the_password(shop, monkeypatch, capfd, server):
-    monkeypatch.setattr(openlineage, "GRACE", 30 if server == "refusing" else 0.5)
+    monkeypatch.setattr(openlineage, "PATIENCE", 30 if server == "refusing" else 0.5)
     monkeypatch.setenv("NO_PROXY", "*")
-    with marquez(401 if server == "refusing" else None) as (address, _), socket.socket() as deaf:
+    with marquez(lambda _: 401 if server == "refusing" else None) as (address, _), socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}" if server == "dead" else address
         monkeypatch.setenv("OPENLINEAGE_URL", f"http://ann:hunter2@{address}")
-        run = WorkbookRun(Workbook.at(shop.root), shop.out, "0b0e1f4e-7c0f-4d0c-9d57-3f1f5f3f9a11", 0)
-        openlineage.EventLog(run).close(None)
+        openlineage.EventLog(run_of(shop)).close(None)
 
     (warning,) = capfd.readouterr().err.splitlines()
     assert warning.startswith("! OpenLineage events were not all sent") and "hunter2" not in warning
     assert ("answered 401" in warning) == (server == "refusing")
     assert list(valid_runs(shop.out)) == ["shop"]
+
+
+@pytest.mark.parametrize("second", [201, 422, 500])
+def test_a_slow_server_gets_every_event_even_after_it_refuses_one(shop, monkeypatch, capfd, second):
+    def answer(event):
+        time.sleep(0.25)
+        return second if event["eventType"] == "OTHER" else 201
+
+    monkeypatch.setattr(openlineage, "PATIENCE", 2)  # less than all the events take together
+    monkeypatch.setenv("NO_PROXY", "*")
+    with marquez(answer) as (address, received):
+        monkeypatch.setenv("OPENLINEAGE_URL", f"http://{address}")
+        log = openlineage.EventLog(run := run_of(shop))
+        log.emit(run.event(state, 1) for state in ["OTHER", *["RUNNING"] * 8])
+        log.close(None)
+        assert [event["eventType"] for *_, event in received[-9:]] == [*["RUNNING"] * 8, "COMPLETE"]
+    assert ("not all sent: the server answered" in capfd.readouterr().err) == (second != 201)
+
+
+def test_each_path_has_a_namespace_of_its_own_that_marquez_takes():
+    paths = ["/a b", "/a_b", "/a%20b", "/café", "/cafè", "/数据", "/" + "x" * 2000, "/" + "x" * 2001]
+    names = [as_namespace(f"duckdb://{path}/gold.duckdb") for path in paths]
+    assert all(map(MARQUEZ_NAMESPACE.fullmatch, names)) and len(set(names)) == len(paths)
+    assert names[1] == "duckdb:///a_b/gold.duckdb"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [('"FAIL"', '"DONE"'), ('"runId": "', '"runId": "x'), ("+00:00", ""), ('"message":', '"text":')],
+)
+def test_the_official_schemas_take_an_event_and_refuse_a_wrong_one(shop, right, wrong):
+    real_data("openlineage")
+    event = Serde.to_json(run_of(shop).event("FAIL", 1, "It broke."))
+    validate(json.loads(event))
+    with pytest.raises(ValidationError):
+        validate(json.loads(event.replace(right, wrong)))

@@ -1,6 +1,7 @@
 """A run and its models as OpenLineage events."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from openlineage.client import event_v2 as spec
 from openlineage.client import facet_v2 as facets
 from openlineage.client.uuid import generate_new_uuid
 
+from assay.core.urls import digest
 from assay.core.workbook import Workbook
 from assay.lineage.graph import Graph, trace
 from assay.record import LAYERS, QUARANTINE, Record
@@ -22,6 +24,14 @@ from assay.record.storage import layer_file
 
 PRODUCER = f"urn:assay-workbook:{version('assay-workbook')}"
 spec.set_producer(PRODUCER)
+
+
+def as_namespace(text: str) -> str:
+    """Marquez stores any namespace, but one with other characters, `%` too, then breaks its listing."""
+    plain = re.sub(r"[^a-zA-Z0-9:;=/_.@+-]+", "_", text)
+    if plain == text and len(text) <= 1024:
+        return text
+    return f"{plain[:1000]}-{digest(text)}"  # so that `café` and `cafè` stay apart
 
 
 def _time(seconds: float) -> str:
@@ -47,7 +57,7 @@ class WorkbookRun:
 
     @property
     def namespace(self) -> str:
-        return os.environ.get("OPENLINEAGE_NAMESPACE") or "assay"
+        return as_namespace(os.environ.get("OPENLINEAGE_NAMESPACE") or "assay")
 
     def event(self, state: str, seconds: float, error: str | None = None) -> spec.RunEvent:
         return spec.RunEvent(
@@ -137,14 +147,27 @@ class LayerRun:
         if kind == "seed" or layer not in LAYERS:
             seed = self.parent.workbook.sql / "seeds" / f"{table}.csv"
             return ("file", seed.as_posix()) if seed.exists() else (self.parent.namespace, name)
-        return f"duckdb://{layer_file(self.parent.out, layer).as_posix()}", f"{layer}.main.{table}"
+        file = layer_file(self.parent.out, layer)
+        return as_namespace(f"duckdb://{file.as_posix()}"), f"{layer}.main.{table}"
+
+    @cached_property
+    def _columns_read(self) -> dict[str, dict[str, None]]:
+        """Of each table, file and seed, the columns that others come from."""
+        read: dict[str, dict[str, None]] = {}
+        for table in self.graph.tables:
+            for column in self.graph.columns(table):
+                for parent, name in self.graph.column(table, column).parents:
+                    read.setdefault(parent, {})[name] = None
+        return read
 
     def _described(self, name: str) -> dict[str, Any]:
         layer, _, table = name.partition(".")
         record = self.records.get(layer)
         known = {key.lower(): key for key in record.columns} if record else {}
         if not record or table not in known:
-            return {}
+            # Marquez drops a column's edge unless the input's schema has that column.
+            read = [*map(facets.schema_dataset.SchemaDatasetFacetFields, self._columns_read.get(name, ()))]
+            return {"schema": facets.schema_dataset.SchemaDatasetFacet(read)} if read else {}
         comments = record.comments.get(known[table], {})
         fields = [
             facets.schema_dataset.SchemaDatasetFacetFields(column, type_, comments.get(column))

@@ -1,4 +1,4 @@
-"""OpenLineage events go to `lineage.jsonl`, and to any server that is named, which never holds up a run."""
+"""OpenLineage events go to `lineage.jsonl`, and to any server that is named, which never fails a run."""
 
 import logging
 import sys
@@ -10,13 +10,16 @@ from typing import Any
 
 from openlineage.client import OpenLineageClient
 from openlineage.client.serde import Serde
+from openlineage.client.transport.http import HttpTransport
+from requests.exceptions import HTTPError, RetryError
 
 from assay.core.files import write_text
 from assay.record import LAYERS, Record
 from assay.runner.lineage_events import LayerRun, WorkbookRun
 from assay.sources.delivery import Delivery
 
-GRACE = 4  # seconds that a finished run waits for the server
+CLIENT_TIMEOUT = 5  # seconds, unless the user sets another
+PATIENCE = CLIENT_TIMEOUT + 1  # seconds without an answer, after which a finished run waits no longer
 
 
 class EventLog:
@@ -48,7 +51,7 @@ class EventLog:
 
 
 class Sender:
-    """Sends in a thread that the process does not wait for, and gives up at the first failure."""
+    """Sends in a thread, which a finished run waits for as long as the server goes on answering."""
 
     def __init__(self) -> None:
         # The client's and urllib3's messages quote the address, with any key or password in it.
@@ -56,23 +59,57 @@ class Sender:
             logging.getLogger(name).addHandler(logging.NullHandler())
             logging.getLogger(name).propagate = False
         self.queue: SimpleQueue[Any] = SimpleQueue()
-        self.trouble: str | None = f"the server had not taken them {GRACE} s after the run"
-        self.thread = threading.Thread(target=self._send, daemon=True)
+        self.troubles: list[str] = []
+        self.patience: float = PATIENCE
+        self.silent_since: float | None = None  # the first request that has had no answer
+        self.thread = threading.Thread(target=self._send_all, daemon=True)
         self.thread.start()
 
-    def _send(self) -> None:
+    def _send_all(self) -> None:
         try:
             client = OpenLineageClient()
-            if client.transport.kind != "console":  # which is what the client picks when nothing is named
-                for event in iter(self.queue.get, None):
-                    client.emit(event)
-                client.close()
-            self.trouble = None
+            if client.transport.kind == "console":  # which is what the client picks when nothing is named
+                return
+            if isinstance(client.transport, HttpTransport):
+                config = client.transport.config
+                self.patience += max(0, config.timeout - CLIENT_TIMEOUT)
+                # By default the client spends nine seconds on each event that gets a 500.
+                config.retry = {"status": 1, **config.retry}
+            for event in iter(self.queue.get, None):
+                self._send(client, event)
+            self.silent_since = self.silent_since or time.monotonic()
+            client.close()
         except Exception as error:
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            self.trouble = f"the server answered {status}" if status else type(error).__name__
+            self.troubles.append(type(error).__name__)
+
+    def _send(self, client: OpenLineageClient, event: Any) -> None:
+        self.silent_since = self.silent_since or time.monotonic()
+        try:
+            client.emit(event)
+        except HTTPError as error:
+            self.troubles.append(f"the server answered {error.response.status_code}")
+        except RetryError:
+            self.troubles.append("the server answered with an error of its own")
+        except Exception as error:
+            self.troubles.append(type(error).__name__)
+            return
+        self.silent_since = None
 
     def close(self) -> str | None:
+        """What went wrong first, if anything did."""
         self.queue.put(None)
-        self.thread.join(GRACE)
-        return self.trouble
+        started, has_told = time.monotonic(), False
+        while self.thread.is_alive():
+            now = time.monotonic()
+            if now - (self.silent_since or now) > self.patience:
+                self.troubles.append(f"the server has not answered for {self.patience:g} s")
+                break
+            if now - started > self.patience and not has_told:
+                print("Waiting for the OpenLineage server. Ctrl-C stops sending.", flush=True)
+                has_told = True
+            try:
+                self.thread.join(0.1)
+            except KeyboardInterrupt:  # the run itself is over, and its result stands
+                self.troubles.append("interrupted")
+                break
+        return next(iter(self.troubles), None)
