@@ -50,8 +50,8 @@ class Generated:
                 if cell.cell_type != "code":
                     continue
                 if cell.source.startswith("%%sql"):
-                    layer = names.get("gold") or names["silver"]
-                    layer.execute(render(cell.source.removeprefix("%%sql"), {}))
+                    opened = names.get("db") or names.get("gold") or names["silver"]
+                    opened.execute(render(cell.source.removeprefix("%%sql"), {}))
                 else:
                     exec(cell.source, names)
                     names["out"] = self.out

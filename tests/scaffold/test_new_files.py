@@ -136,19 +136,6 @@ def test_tomorrows_files(tmp_path):
         book.deliver({"orders_2025-02.csv": "id,count\n5,1\n"}).run()
 
 
-def test_files_that_disagree_on_a_key(tmp_path):
-    old, new = "id,who,state\n1,a,open\n2,b,open\n", "id,who,state\n2,b,shut\n3,c,open\n"
-    for name in ("dated", "undated", "restarted"):
-        (tmp_path / name).mkdir()
-    dated = Generated(tmp_path / "dated", {"t_2024-01.csv": old, "t_2024-02.csv": new}).run()
-    assert dated.rows("t") == [(1, "a", "open"), (2, "b", "shut"), (3, "c", "open")]
-    with pytest.raises(AssayError, match="--last-file-wins.*--key t="):
-        Generated(tmp_path / "undated", {"t_jan.csv": old, "t_feb.csv": new})
-    assert len(Generated(tmp_path / "undated", keys=["t="]).run().rows("t")) == 4
-    restarted = Generated(tmp_path / "restarted", {"t_1.csv": old, "t_2.csv": "id,who,state\n1,x,shut\n"})
-    assert len(restarted.run().rows("t")) == 3
-
-
 def test_json_keeps_its_digits_and_is_bound_by_name(tmp_path):
     book = Generated(
         tmp_path, {"t_1.jsonl": '{"n": 1.10, "in": {"x": [1e400, "é"]}, "rare": 1}\n{"n": 2, "in": null}'}

@@ -97,7 +97,7 @@ def test_odd_names_pass_through_a_kernel_and_are_not_run_twice(tmp_path):
     assay("run", book.folder, cwd=tmp_path)
     assert len(query(book.folder / "build" / "book", "FROM silver.d_ete_x")) == 2
     assert query(book.folder / "build" / "book", "SELECT sum(n), sum(fee) FROM silver.requests") == [(3, 4)]
-    assert assay("run", cwd=book.folder).count("unchanged") == 5
+    assert assay("run", cwd=book.folder).count("unchanged") == len(Workbook.at(book.folder).notebooks)
 
 
 @pytest.mark.slow

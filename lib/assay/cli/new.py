@@ -4,10 +4,17 @@ import argparse
 import shlex
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from assay.cli.arguments import Commands
 from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
+
+_LIST: dict[str, Any] = {
+    "action": "extend",
+    "default": [],
+    "type": lambda text: [name.strip() for name in text.split(",") if name.strip()],
+}
 
 
 def _new(arguments: argparse.Namespace) -> int:
@@ -57,6 +64,8 @@ def add_commands(commands: Commands) -> None:
         "--key", dest="keys", action="append", default=[], metavar="TABLE=[COLUMN,…]",
         help="the columns that identify a row; none after the = keeps every row",
     )  # fmt: skip
-    settle(
-        "--last-file-wins", action="store_true", help="where files disagree on a key, the last by name wins"
-    )
+    settle("--last-file-wins", action="store_true", help="files that disagree on a key are versions")
+    settle("--file-order", metavar="FILE,…", help="the same, for these files from first to last", **_LIST)
+    settle("--repeated-lines", choices=["skip", "keep"], help="identical lines: duplicates, or records")
+    new.set_defaults(history=False)
+    new.add_argument("--private", metavar="COLUMN,…", help="columns to mask in all that is shared", **_LIST)

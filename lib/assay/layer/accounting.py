@@ -13,7 +13,16 @@ from assay.layer.table_stats import TableStats
 from assay.record import Record
 from assay.record.entries import Account
 
-EXACT_DUPLICATE = "exact duplicate"
+EXACT_DUPLICATE, SUPERSEDED = HARMLESS = ("exact duplicate", "superseded by a later file")
+REPEATED_LINE, IN_ANOTHER_FILE = "repeated line", "repeated key in another file"
+# These are questions, and a looser limit would answer them by chance.
+_QUESTIONS = {
+    REPEATED_LINE: "If such a line is a record of its own, take the key from cleanse and from the checks."
+    " If it is a duplicate, give cleanse drop_repeated_lines=True.",
+    IN_ANOTHER_FILE: "If the files hold different things, such as months or shops, stage the file's column"
+    " and add it to the key, in cleanse and in the checks. If one corrects the other, give cleanse"
+    " last_file_wins=True.",
+}
 MAX_REJECTED = 0.05
 
 
@@ -63,7 +72,7 @@ def rejections(
     rows = stats.rows("bronze", source) - sum(account["filtered"].values())
     reasons: dict[str | None, dict[str, int]] = {None: {}}
     for action, column, reason, count in stats.quarantined(source):
-        if action != "trimmed" and reason != EXACT_DUPLICATE:
+        if action != "trimmed" and reason not in HARMLESS:
             reasons.setdefault(column if action == "nulled" else None, {})[reason] = count
     results = []
     for column, counts in reasons.items():
@@ -72,13 +81,14 @@ def rejections(
         result = Result(f"bronze.{source}", f"rejected {what} within max_rejected", "pass", examined, failed)
         if failed > min(limit.share, 1 if limit.own is None else limit.own) * examined:
             why = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())
-            result = _too_many(result, f"{what} in {_files(record, source)}", why, limit)
+            asked = "\n".join(_QUESTIONS[reason] for reason in counts if reason in _QUESTIONS)
+            result = _too_many(result, f"{what} in {_files(record, source)}", why, limit, asked)
             lost = (
                 f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"
             )
             result.sql = (
                 f"SELECT reason, {'value, ' if column else ''}original FROM silver.quarantine"
-                f" WHERE source = {literal(source)} AND {lost} AND reason <> '{EXACT_DUPLICATE}'"
+                f" WHERE source = {literal(source)} AND {lost} AND reason NOT IN {HARMLESS}"
             )
             result.sample, result.con = stats.sample(result.sql), stats.con
         if examined and (column is None or result.status != "pass"):
@@ -86,12 +96,12 @@ def rejections(
     return results
 
 
-def _too_many(result: Result, what: str, why: str, limit: Limit) -> Result:
+def _too_many(result: Result, what: str, why: str, limit: Limit, asked: str) -> Result:
     """A limit that was loosened for one delivery is remembered, so each run that needs it warns."""
     share = result.failed / result.examined
     found = f"{result.failed:,} of {result.examined:,} {what} were rejected ({share:.1%}, and max_rejected is"
     if result.failed > limit.share * result.examined:
-        advice = f"To allow it, run with -p max_rejected {math.ceil(share * 100) / 100:g}"
+        advice = asked or f"To allow it, run with -p max_rejected {math.ceil(share * 100) / 100:g}"
         return replace(result, status="fail", detail=f"{found} {limit.share:g}): {why}.\n{advice}")
     given = "" if limit.is_named else ", which this folder remembers from an earlier run,"
     advice = (

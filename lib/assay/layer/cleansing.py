@@ -22,8 +22,10 @@ import duckdb
 from assay.checks import duplicate_keys
 from assay.core import database
 from assay.core.errors import AssayError, nearest
+from assay.core.formatting import as_text
 from assay.core.sql_text import fold, literal, quote
-from assay.layer.accounting import EXACT_DUPLICATE
+from assay.layer.accounting import EXACT_DUPLICATE, IN_ANOTHER_FILE, REPEATED_LINE, SUPERSEDED
+from assay.layer.versions import Versions
 from assay.record.entries import Account, CleansingPlan
 from assay.record.parsing import split
 
@@ -105,6 +107,9 @@ def separate(
     renamed: Mapping[str, str | None] | None = None,
     prefer: str | None = None,
     ignore: Sequence[str] = (),
+    file_column: str | None = None,
+    last_file_wins: bool | Sequence[str] = False,
+    drop_repeated_lines: bool = False,
 ) -> CleansingPlan:
     """Make the view `clean_<table>`, and replace the source's part of the quarantine.
 
@@ -112,6 +117,10 @@ def separate(
     The others are exact duplicates if they differ from it only in the columns to `ignore`.
     `source` is the bronze table, if it is not called `table`. `renamed` maps a typed column to its bronze
     column, where the two differ by more than case and punctuation, or to None if it is derived and has none.
+
+    `file_column` is bronze's column for the file of each row. With it, a line that one file repeats is a
+    fault unless `drop_repeated_lines`, and so is a key on which files disagree unless `last_file_wins`.
+    That may be a list, from first to last, of the files whose names do not tell their order.
     """
     source, key = source or table, [key] if isinstance(key, str) else key
     bronze = database.relations(con, "bronze")
@@ -127,16 +136,62 @@ def separate(
         raise AssayError(
             f"Bronze has no table {source!r}: give cleanse its source. {nearest(source, bronze)}"
         )
+    files = None
+    if file_column:
+        files = _files(con, source, file_column, last_file_wins, drop_repeated_lines)
+    if last_file_wins and not (files and key):
+        raise AssayError("last_file_wins needs a key, and the file_column that bronze.load was given.")
     if key:
         rows = database.one(con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
         with duplicate_keys.suspects(con, staged.key, staged.view, rows) as suspects:
             write(staged.repeats(staged.view), shortcut=staged.repeats(suspects))
-    for sql in staged.split(prefer, ignore):
-        write(sql)
+    suspect, clean = staged.split(prefer, ignore, files)
+    write(suspect)
+    if files and files.versions:
+        _require_order(con, staged, files.name, files.versions)
+    write(clean)
     for sql in [*split(QUARANTINE_TABLE), emptying(source), staged.quarantine(source)]:
         write(sql, part=source)
     query, names = staged.count()
     return {"source": source, "table": table, "query": query, "names": names}
+
+
+@dataclass(frozen=True)
+class Files:
+    """`name` is SQL for a staged row's file. With `versions`, the last file wins."""
+
+    name: str
+    versions: Versions | None
+    drops_repeated_lines: bool
+
+
+def _files(
+    con: database.Connection, source: str, column: str, last_wins: bool | Sequence[str], drops_lines: bool
+) -> Files:
+    rows = quote("bronze", source)
+    if column.lower() not in map(str.lower, columns := con.sql(f"FROM {rows}").columns):
+        raise AssayError(f"bronze.{source} has no file_column {column!r}. {nearest(column, columns)}")
+    versions = None
+    if last_wins:
+        names = con.execute(f"SELECT DISTINCT {quote(column)} FROM {rows}").fetchall()
+        versions = Versions.of([name for (name,) in names], () if last_wins is True else last_wins)
+    return Files(f"original.{quote(column)}", versions, drops_lines)
+
+
+def _require_order(con: database.Connection, staged: "Staged", file: str, versions: Versions) -> None:
+    """No row gives way to another because of the alphabet."""
+    winner = f"max({file}) FILTER (dropped_for IS NULL) OVER (PARTITION BY {staged.key})"
+    rivals = con.execute(
+        f"SELECT DISTINCT {file}, {winner} FROM {staged.suspect}"
+        f" QUALIFY dropped_for = '{SUPERSEDED}' ORDER BY ALL"
+    ).fetchall()
+    if pair := versions.untold(rivals):
+        listed = [*versions.stated, *(name for name in pair if name not in versions.stated)]
+        raise AssayError(
+            f"{as_text(pair[0])} and {as_text(pair[1])} have different rows for one {staged.key}, and their"
+            " names do not tell which is later. Put a date or a number in the names, or give cleanse the"
+            f" files from first to last, as in last_file_wins={listed!r}."
+        )
 
 
 def emptying(source: str) -> str:
@@ -221,7 +276,7 @@ class Staged:
             f"\nFROM {rows}\nGROUP BY {self.key}\nHAVING count(*) > 1"
         )
 
-    def split(self, prefer: str | None, ignore: Sequence[str]) -> list[str]:
+    def split(self, prefer: str | None, ignore: Sequence[str], files: Files | None) -> list[str]:
         """Only rows with a fault or a repeated key are ever sorted; the rest stream past."""
         lost = [column.is_lost for column in self.columns]
         lost += [f"len({column.mark('trim')}) > 0" for column in self.columns if "trim" in column.marks]
@@ -235,16 +290,10 @@ class Staged:
                 f"CREATE OR REPLACE TEMP VIEW {self.clean} AS\nSELECT {clean}"
                 f"\nFROM {self.view}\nWHERE {sound}",
             ]
-        gaps = " + ".join(f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns)
-        order = ", ".join(filter(None, [prefer, gaps, "original"]))
-        content = ", ".join(quote(column.name) for column in self.columns if column.name not in ignore)
         return [
             f"""CREATE OR REPLACE TEMP TABLE {self.suspect} AS
 SELECT *, CASE
-    WHEN {self.fault} IS NOT NULL THEN {self.fault}
-    WHEN row_number() OVER (PARTITION BY {self.fault}, {content} ORDER BY {order}) > 1
-        THEN '{EXACT_DUPLICATE}'
-    WHEN rank() OVER (PARTITION BY {self.fault}, {self.key} ORDER BY {order}) > 1 THEN 'repeated key'
+    {self._reasons(prefer, ignore, files)}
 END AS dropped_for
 FROM {self.view} LEFT JOIN {self.repeated} USING ({self.key})
 WHERE {self.filter} IS NULL AND (is_repeated OR {wrong})""",
@@ -257,6 +306,26 @@ SELECT {clean}
 FROM {self.suspect}
 WHERE is_repeated AND dropped_for IS NULL""",
         ]
+
+    def _reasons(self, prefer: str | None, ignore: Sequence[str], files: Files | None) -> str:
+        """The WHEN clauses that say why a row with a key is dropped."""
+        gaps = " + ".join(f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns)
+        newest = f"{files.versions.rank(files.name)} DESC" if files and files.versions else None
+        order = ", ".join(filter(None, [newest, prefer, gaps, "original"]))
+        content = ", ".join(quote(column.name) for column in self.columns if column.name not in ignore)
+
+        def among(columns: str) -> str:
+            return f"OVER (PARTITION BY {self.fault}, {columns} ORDER BY {order})"
+
+        reasons = {f"{self.fault} IS NOT NULL": self.fault}
+        if files and not files.drops_repeated_lines:
+            reasons[f"row_number() {among(f'{content}, {files.name}')} > 1"] = literal(REPEATED_LINE)
+        reasons[f"row_number() {among(content)} > 1"] = literal(EXACT_DUPLICATE)
+        if files:
+            is_elsewhere = f"{files.name} <> first_value({files.name}) {among(self.key)}"
+            reasons[is_elsewhere] = literal(SUPERSEDED if files.versions else IN_ANOTHER_FILE)
+        reasons[f"rank() {among(self.key)} > 1"] = "'repeated key'"
+        return "\n    ".join(f"WHEN {condition} THEN {reason}" for condition, reason in reasons.items())
 
     def quarantine(self, source: str) -> str:
         def entries(action: str, reason: str, column: StagedColumn | None, value: str, condition: str) -> str:

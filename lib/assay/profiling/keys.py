@@ -7,16 +7,13 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.sql_text import quote
 from assay.profiling import naming
-from assay.profiling.totals import Figures
+from assay.profiling.facts import Facts, TableFacts
 
 FEW = 20  # rows, below which nothing is inferred from values alone
 MANY = 1000  # rows, from which a pattern without exception is taken for a rule
 _WIDEST_KEY = 5
+_CANDIDATES = 20  # columns, from the left, among which a key is looked for
 _SURPRISING = 10  # chance avoids this many expected repeats once in 20,000 times
-
-
-def is_whole_number(column: Figures) -> bool:
-    return column["kind"] == "number" and "INT" in column["type"]
 
 
 def is_unique(con: Connection, relation: str, names: Sequence[str]) -> bool:
@@ -30,45 +27,41 @@ def _pairs(con: Connection, relation: str, names: Sequence[str]) -> int:
     return database.one(con, f"SELECT sum(_n * (_n - 1) // 2) FROM ({groups})")[0] or 0
 
 
-def single_keys(con: Connection, table: Relation, profile: Figures) -> list[str]:
+def single_keys(con: Connection, table: Relation, facts: TableFacts) -> list[str]:
     """The columns that identify a row by themselves, the likeliest first."""
-    rows, found = profile["rows"], []
-    for place, column in enumerate(profile["columns"]):
-        name = column["name"]
-        if rows < FEW or column["missing"] or column.get("distinct", 0) < rows / 2:
+    rows, found = facts.rows, []
+    for place, column in enumerate(facts.columns):
+        if rows < FEW or column.missing or column.distinct < rows / 2:
             continue
-        is_own = naming.words(name) in (["id"], [*naming.words(table.name), "id"])
+        is_own = naming.words(column.name) in (["id"], [*naming.words(table.name), "id"])
         # Further right, an id is more often another table's, which in a few rows need not repeat.
         if (is_own or place == 0 or rows >= MANY) and _may_identify(con, table.sql, column, place == 0):
-            found.append((not is_own, place, name))
+            found.append((not is_own, place, column.name))
     return [name for *_, name in sorted(found) if is_unique(con, table.sql, [name])]
 
 
-def _may_identify(con: Connection, relation: str, column: Figures, is_first: bool) -> bool:
-    name = column["name"]
-    if column["kind"] == "text":
+def _may_identify(con: Connection, relation: str, column: Facts, is_first: bool) -> bool:
+    name = column.name
+    if column.kind == "text":
+        if naming.is_identifier(name) or (is_first and column.low == column.high):
+            return True
         code = rf"regexp_full_match(CAST({quote(name)} AS VARCHAR), '\pL[\w-]*\d[\w-]*|[\da-f-]{{32,}}')"
-        is_fixed = is_first and column["length"]["min"] == column["length"]["max"]
-        return (
-            naming.is_identifier(name)
-            or is_fixed
-            or database.one(con, f"SELECT bool_and({code}) FROM {relation}")[0]
-        )
-    if column["kind"] == "date" and is_first:
+        return not con.execute(f"SELECT 1 FROM {relation} WHERE NOT {code} LIMIT 1").fetchall()
+    if column.kind == "date" and is_first:
         # A series has a row for nearly every step. Events merely fail to coincide.
         step = f"{quote(name)} - lag({quote(name)}) OVER (ORDER BY {quote(name)})"
         steps = f"SELECT count(DISTINCT _step) * 5 <= count(*) FROM (SELECT {step} AS _step FROM {relation})"
-        return not column["infinite"] and database.one(con, steps)[0]
-    return is_whole_number(column) and (naming.is_identifier(name) or (is_first and naming.is_ordinal(name)))
+        return column.is_finite and database.one(con, steps)[0]
+    return column.column.is_integer and (naming.is_identifier(name) or (is_first and naming.is_ordinal(name)))
 
 
-def composite_key(con: Connection, table: Relation, profile: Figures) -> tuple[list[str], bool]:
+def composite_key(con: Connection, table: Relation, facts: TableFacts) -> tuple[list[str], bool]:
     """The leftmost columns that together identify a row, if chance cannot explain that they do.
 
     Also whether that is sure. It is not when the last column only breaks a few ties.
     """
-    rows = profile["rows"]
-    names = [column["name"] for column in profile["columns"] if _may_place(column, rows)]
+    rows = facts.rows
+    names = [column.name for column in facts.columns if _may_place(column, rows)][:_CANDIDATES]
     if rows < FEW or len(names) < 2 or not is_unique(con, table.sql, names):
         return [], False
     key = next(names[:n] for n in range(2, len(names) + 1) if is_unique(con, table.sql, names[:n]))
@@ -88,12 +81,19 @@ def composite_key(con: Connection, table: Relation, profile: Figures) -> tuple[l
     return (key if any(map(is_surprising, key[:-1])) else []), False
 
 
-def _may_place(column: Figures, rows: int) -> bool:
-    name = column["name"]
-    if column["missing"] or column.get("distinct", 0) < 2:
+def _may_place(column: Facts, rows: int) -> bool:
+    name = column.name
+    if column.missing or column.distinct < 2:
         return False
-    if is_whole_number(column):
+    if column.column.is_integer:
         return naming.is_identifier(name) or naming.is_ordinal(name) or naming.is_category(name)
-    if column["kind"] == "text":
-        return naming.is_identifier(name) or column["distinct"] <= rows * 0.8
-    return column["kind"] == "date" or column["type"] == "TIME"
+    if column.kind == "text":
+        return naming.is_identifier(name) or column.distinct <= rows * 0.8
+    return column.kind == "date" or column.column.type.id == "time"
+
+
+def likeliest(con: Connection, table: Relation, facts: TableFacts) -> tuple[list[str], bool, list[str]]:
+    """The key, whether it is sure, and the other columns that happen not to repeat."""
+    if singles := single_keys(con, table, facts):
+        return singles[:1], True, singles[1:]
+    return *composite_key(con, table, facts), []

@@ -8,6 +8,38 @@ _PERIODS = {"year", "quarter", "month", "week", "day", "hour", "season", "period
 _CATEGORIES = {"type", "status", "state", "kind", "class", "category"}
 _SIGNED = {"change", "delta", "diff", "difference", "balance", "profit", "net", "margin", "growth", "offset"}
 _SIGNED |= {"temperature", "temp", "score", "delay", "gain", "return", "elevation", "altitude", "anomaly"}
+_AMOUNTS = {
+    "amount",
+    "total",
+    "revenue",
+    "sale",
+    "turnover",
+    "income",
+    "spend",
+    "cost",
+    "fee",
+    "tax",
+    "profit",
+}
+_COUNTS = {"quantity", "qty", "count", "sold", "unit", "volume", "value", "sum", "hour", "minute", "distance"}
+# Measures of one thing at one time, or ratios: the sum of several means nothing.
+_LEVELS = {
+    "price",
+    "rate",
+    "ratio",
+    "percent",
+    "percentage",
+    "pct",
+    "share",
+    "fraction",
+    "probability",
+    "per",
+}
+_LEVELS |= {"average", "avg", "mean", "median", "min", "max", "minimum", "maximum", "cumulative", "ytd"}
+_LEVELS |= {"age", "height", "weight", "depth", "speed", "pressure", "humidity", "level", "density", "size"}
+_LEVELS |= {"temperature", "temp", "anomaly", "elevation", "altitude", "score", "rating", "star", "grade"}
+_LEVELS |= {"balance", "odometer", "reading", "margin", "growth", "index", "prozent", "preis"}
+_PLACES = {"latitude", "lat", "longitude", "lon", "lng", "easting", "northing", "timestamp", "epoch", "born"}
 _SCALES = {
     **dict.fromkeys(("latitude", "lat"), [(-90, 90)]),
     **dict.fromkeys(("longitude", "lon", "lng"), [(-180, 180)]),
@@ -47,6 +79,28 @@ def is_ordinal(name: str) -> bool:
 
 def is_category(name: str) -> bool:
     return [word for word in words(name) if word not in ("id", "code")][-1:] in ([w] for w in _CATEGORIES)
+
+
+def is_amount(name: str) -> bool:
+    """Whether it is named as money that adds up."""
+    return not _AMOUNTS.isdisjoint(words(name)) and not is_level(name)
+
+
+def is_level(name: str) -> bool:
+    """A price, a rate or a temperature has a mean, and no sum. `total_price` has one."""
+    named = {*words(name), *_spelt(name)}
+    if {"unit", "cost"} <= named:
+        return True
+    return bool(named & _LEVELS - ({"price", "weight", "size"} if named & {"total", "sum"} else set()))
+
+
+def is_quantity(name: str) -> bool:
+    return not (_AMOUNTS | _COUNTS | _LEVELS | _PLACES | _SIGNED).isdisjoint(words(name))
+
+
+def is_coordinate(name: str) -> bool:
+    """A number that places a row on a map or in time, and measures nothing."""
+    return not _PLACES.isdisjoint(words(name))
 
 
 def is_signed(name: str) -> bool:

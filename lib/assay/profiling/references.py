@@ -10,8 +10,8 @@ from assay.core.database import Connection
 from assay.core.sql_text import quote
 from assay.profiling import naming
 from assay.profiling.columns import columns_of
-from assay.profiling.keys import is_unique, is_whole_number
-from assay.profiling.totals import Figures
+from assay.profiling.facts import Facts
+from assay.profiling.keys import is_unique
 
 
 class Target(NamedTuple):
@@ -37,11 +37,11 @@ def targets(con: Connection, tables: Sequence[Relation]) -> list[Target]:
 
 
 def referred_to(
-    con: Connection, table: Relation, name: str, values: str, column: Figures, among: Sequence[Target]
+    con: Connection, table: Relation, name: str, values: str, column: Facts, among: Sequence[Target]
 ) -> Target | None:
-    """`values` is a query for the column's values, and `column` is their profile."""
-    is_text = column["kind"] == "text"
-    if not (is_text or is_whole_number(column)) or not column["distinct"]:
+    """`values` is a query for the column's values, and `column` has their figures."""
+    is_text = column.kind == "text"
+    if not (is_text or column.column.is_integer) or not column.distinct:
         return None
     ranked = []
     for target in among:

@@ -17,10 +17,9 @@ from assay.core.sql_text import quote
 from assay.layer.layer import Layer
 from assay.notebook.shell import connection_of_magic
 from assay.profiling import keys, naming, references
+from assay.profiling.facts import Facts, TableFacts, facts_of
 from assay.profiling.keys import FEW, MANY
 from assay.profiling.suggestion import Suggestion, as_code, assertion, import_line
-from assay.profiling.tables import profile_table
-from assay.profiling.totals import Figures
 
 VOCABULARY = 30  # values at most
 _WARN = {"severity": "warn"}
@@ -32,8 +31,7 @@ class _Values(NamedTuple):
     argument: Any
     name: str
     query: str
-    profile: Figures
-    present: int
+    facts: Facts
 
 
 def suggest(table: Any, con: Connection | None = None) -> None:
@@ -83,14 +81,12 @@ def suggestions(
     catalog = Catalog(con, layer, False)
     with registered(con, catalog.frames):
         relation = catalog.find(table)
-        views = {entry.name for entry in catalog.entries if not entry.is_table}
-        is_view = is_frame(table) or relation.name in views
-        profile = profile_table(con, relation.sql, is_view=is_view, whole_lists=True)
-        if not profile["rows"]:
-            return [Suggestion("has_columns", ([column["name"] for column in profile["columns"]],))]
+        facts = facts_of(con, relation.sql)
+        if not facts.rows:
+            return [Suggestion("has_columns", ([column.name for column in facts.columns],))]
         names = _neighbours(catalog, table) if parents is None else parents
         others = {_same(catalog.find(name), relation, catalog): name for name in names}
-        return [Suggestion("row_count", (), {"min_value": 1}), *_suggested(con, relation, profile, others)]
+        return [Suggestion("row_count", (), {"min_value": 1}), *_suggested(con, relation, facts, others)]
 
 
 def _same(other: Relation, relation: Relation, catalog: Catalog) -> Relation:
@@ -115,21 +111,19 @@ def _neighbours(catalog: Catalog, table: Any) -> list[str]:
 
 
 def _suggested(
-    con: Connection, table: Relation, profile: Figures, parents: dict[Relation, str]
+    con: Connection, table: Relation, facts: TableFacts, parents: dict[Relation, str]
 ) -> Iterator[Suggestion]:
-    singles = keys.single_keys(con, table, profile)
-    key, is_sure = (singles[:1], True) if singles else keys.composite_key(con, table, profile)
-    if singles:
-        yield from (Suggestion("unique", (name,), {} if name in key else _WARN) for name in singles)
-    elif key:
-        yield Suggestion("unique_combination_of_columns", (key,), {} if is_sure else _WARN)
-    for column in profile["columns"]:
-        if not column["missing"] and profile["rows"] >= FEW:
-            is_rule = column["name"] in key or profile["rows"] >= MANY
-            yield Suggestion("not_null", (column["name"],), {} if is_rule else _WARN)
+    key, is_sure, also_unique = keys.likeliest(con, table, facts)
+    if key:
+        yield uniqueness(key, {} if is_sure else _WARN)
+    yield from (uniqueness([name], _WARN) for name in also_unique)
+    for column in facts.columns:
+        if not column.missing and facts.rows >= FEW:
+            is_rule = column.name in key or facts.rows >= MANY
+            yield Suggestion("not_null", (column.name,), {} if is_rule else _WARN)
     targets = references.targets(con, list(dict.fromkeys([*parents, table])))
-    for values in _values(table, profile):
-        to = references.referred_to(con, table, values.name, values.query, values.profile, targets)
+    for values in _values(con, table, facts):
+        to = references.referred_to(con, table, values.name, values.query, values.facts, targets)
         if to and to.table in parents:
             yield Suggestion(
                 "relationships", (values.argument,), {"to": parents[to.table], "field": to.column}
@@ -138,36 +132,40 @@ def _suggested(
             yield Suggestion("accepted_values", (values.argument, vocabulary), _WARN)
         elif bounds := _bounds(values):
             yield Suggestion(
-                "accepted_range", (values.argument,), bounds | ({} if values.present >= MANY else _WARN)
+                "accepted_range", (values.argument,), bounds | ({} if values.facts.present >= MANY else _WARN)
             )
 
 
-def _values(table: Relation, profile: Figures) -> Iterator[_Values]:
-    for column in profile["columns"]:
-        name, sql, rows = column["name"], quote(column["name"]), profile["rows"]
-        found: list[tuple[Any, str, str, Figures]] = [(name, name, sql, column)]
-        if elements := column.get("elements"):
-            rows, found = elements["rows"], [(each(name), name, f"unnest({sql})", elements)]
-            found += [
-                (each(name, field["name"]), field["name"], f"unnest({sql}).{quote(field['name'])}", field)
-                for field in elements.get("fields", [])
-            ]
-        for argument, label, value, figures in found:
-            query = f"SELECT {value} FROM {table.sql}"
-            yield _Values(argument, label, query, figures, rows - figures["missing"])
+def uniqueness(key: list[str], options: dict[str, Any]) -> Suggestion:
+    if len(key) == 1:
+        return Suggestion("unique", (key[0],), options)
+    return Suggestion("unique_combination_of_columns", (key,), options)
+
+
+def _values(con: Connection, table: Relation, facts: TableFacts) -> Iterator[_Values]:
+    for figures in facts.columns:
+        column = figures.column
+        if column.kind != "list":
+            yield _Values(column.name, column.name, f"SELECT {column.sql} FROM {table.sql}", figures)
+            continue
+        element, elements = column.element, column.unnested(table.sql)
+        for part in facts_of(con, elements, list(element.fields) or [element]).columns:
+            query = f"SELECT {part.column.sql} FROM {elements}"
+            if element.fields:
+                yield _Values(each(column.name, part.name), part.name, query, part)
+            else:
+                yield _Values(each(column.name), column.name, query, part)
 
 
 def _vocabulary(con: Connection, values: _Values) -> list[Any]:
-    column = values.profile
-    is_text = column["kind"] == "text" and column.get("length", {}).get("max", 0) <= 60
-    is_code = keys.is_whole_number(column) and naming.is_category(values.name)
-    if not (is_text or is_code) or not 2 <= column["distinct"] <= VOCABULARY:
+    column = values.facts
+    is_text = column.kind == "text" and (column.high or 0) <= 60
+    is_code = column.column.is_integer and naming.is_category(values.name)
+    if not (is_text or is_code) or not 2 <= column.distinct <= 2 * VOCABULARY:  # it may be an estimate
         return []
-    if (
-        values.present < max(50, 10 * column["distinct"])
-        or naming.words(values.name)[-1] == "id"
-        and not is_code
-    ):
+    if column.present < max(50, 10 * column.distinct):
+        return []
+    if naming.words(values.name)[-1] == "id" and not is_code:
         return []
     value = "CAST(_value AS VARCHAR)" if is_text else "_value"
     counts = con.execute(
@@ -175,7 +173,7 @@ def _vocabulary(con: Connection, values: _Values) -> list[Any]:
         f" GROUP BY 1 ORDER BY 1 LIMIT {VOCABULARY + 1}"
     ).fetchall()
     # The share of values seen once estimates the chance that the next one is new.
-    if len(counts) > VOCABULARY or sum(count == 1 for _, count in counts) > values.present / 100:
+    if len(counts) > VOCABULARY or sum(count == 1 for _, count in counts) > values.facts.present / 100:
         return []
     # Dates, numbers and file names are few in one delivery, and different in the next.
     if is_text and any(re.search(r"\d{4}|\d[/:.-]\d|^[-\d\s.,]*\d$|\x00", text) for text, _ in counts):
@@ -185,14 +183,14 @@ def _vocabulary(con: Connection, values: _Values) -> list[Any]:
 
 def _bounds(values: _Values) -> dict[str, Any]:
     """Only bounds that come from what is measured. The largest value so far is no bound."""
-    column, name = values.profile, values.name
-    if values.present < FEW or "min" not in column or column.get("nan") or column.get("infinite"):
+    column, name = values.facts, values.name
+    if column.present < FEW or not column.is_finite:
         return {}
-    if column["kind"] == "date":  # catches two-digit years, and year 1 standing for "unknown"
-        return {"min_value": "1900-01-01"} if re.match(r"(19[5-9]|20\d)\d-(?!.*BC)", column["min"]) else {}
-    if column["kind"] != "number" or naming.is_identifier(name) or naming.is_signed(name):
+    if column.kind == "date":  # catches two-digit years, and year 1 standing for "unknown"
+        return {"min_value": "1900-01-01"} if 1950 <= column.low < 2100 else {}
+    if column.kind != "number" or naming.is_identifier(name) or naming.is_signed(name):
         return {}
     for low, high in naming.scales(name):
-        if low <= column["min"] and column["max"] <= high:
+        if low <= column.low and column.high <= high:
             return {"min_value": low, "max_value": high}
-    return {"min_value": 0} if column["min"] >= 0 else {}
+    return {"min_value": 0} if column.low >= 0 else {}

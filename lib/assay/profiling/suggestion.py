@@ -43,7 +43,7 @@ def as_code(value: Any) -> str:
         return f"each({', '.join(as_code(part) for part in (value.column, value.field) if part is not None)})"
     if isinstance(value, list):
         return f"[{', '.join(map(as_code, value))}]"
-    if isinstance(value, str) and not {"'", '"'} & set(value):
+    if isinstance(value, str) and '"' not in value:
         return f'"{repr(value)[1:-1]}"'
     return repr(value)
 
@@ -60,14 +60,19 @@ def _bracketed(opening: str, items: Sequence[str], closing: str) -> str:
     return "\n".join([opening, *lines, closing])
 
 
-def assertion(call: str, table: str, suggested: Sequence[Suggestion], con: str | None = None) -> str:
+def assertion(
+    call: str, table: str, suggested: Sequence[Suggestion], con: str | None = None, when: str | None = None
+) -> str:
     """`call(table, …)` as code. `call`, `table` and `con` are code too: see `as_code`."""
-    return _bracketed(
-        f"{call}(", [table, *(each.code for each in suggested), *([f"con={con}"] if con else [])], ")"
-    )
+    arguments = [table, *(each.code for each in suggested)]
+    if when:
+        arguments.append(f"when={as_code(when)}")
+    if con:
+        arguments.append(f"con={con}")
+    return _bracketed(f"{call}(", arguments, ")")
 
 
-def import_line(suggested: Sequence[Suggestion]) -> str:
-    names = sorted({name for each in suggested for name in each.imports})
+def import_line(suggested: Sequence[Suggestion], *others: str) -> str:
+    names = sorted({name for each in suggested for name in each.imports}.union(others))
     line = f"from assay.checks import {', '.join(names)}"
     return line if len(line) <= _WIDTH else _bracketed("from assay.checks import (", names, ")")

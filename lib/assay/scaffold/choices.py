@@ -20,6 +20,10 @@ class Choices:
     serial_dates: str | None = None
     keys: list[str] = field(default_factory=list)
     last_file_wins: bool = False
+    file_order: list[str] = field(default_factory=list)
+    repeated_lines: str | None = None
+    private: list[str] = field(default_factory=list)
+    history: bool = False
 
     def encoding_of(self, path: Path) -> str:
         """One that is given for some files goes before one for all."""

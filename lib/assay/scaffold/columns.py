@@ -9,13 +9,15 @@ from assay.core.formatting import as_text, counted
 from assay.core.sql_text import literal, quote
 from assay.scaffold import readings, spelling
 from assay.scaffold.choices import Choices
-from assay.scaffold.readings import VALUES, Reading
-from assay.scaffold.values import MARKERS
+from assay.scaffold.readings import Reading
+from assay.scaffold.shapes import Shapes
+from assay.scaffold.values import PROGRAM_MARKERS
 from assay.sources import Layout
 from assay.sources.locales import TWO_WAY_NUMBER
 
 TEXT = Reading("VARCHAR", "trimmed({})")
-_WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIMESTAMP": "times"}
+_WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIMESTAMP": "times", "TIME": "times of day"}
+SAMPLE = 2000  # rows, which are enough to show that a column is plain text
 
 
 @dataclass
@@ -29,6 +31,10 @@ class SourceColumn:
     markers: list[str] = field(default_factory=list)
     rivals: list[Reading] = field(default_factory=list)  # more than one reading fits, or one needs a choice
     doubt: str = ""  # for the terminal, since it quotes a value
+    flag: str = ""  # the silver column for the flags that follow its numbers
+
+    def without_flag(self, text: str) -> str:
+        return f"unflagged({text})" if self.flag else text
 
 
 def named(headers: list[str]) -> list[SourceColumn]:
@@ -48,40 +54,73 @@ def decide(
     con: Connection, rows: str, file: str, columns: list[SourceColumn], layout: object, choices: Choices
 ) -> None:
     """Give each column its reading. `rows` is SQL for the bronze rows, and `file` their file's column."""
+    step = database.one(con, f"SELECT count(*) FROM {rows}")[0] // SAMPLE
+    if step > 1:
+        con.execute(f"CREATE OR REPLACE TEMP TABLE sampled AS FROM {rows} WHERE hash(rowid) % {step} = 0")
     for column in columns:
-        _examine(con, rows, file, column, choices)
+        if step > 1 and _is_plain_text(Shapes.of(con, "temp.sampled", quote(column.raw)), column.name):
+            continue
+        values = Shapes.of(con, rows, quote(column.raw))
+        if readings.has_flags(values, column.name):
+            taken = [name for other in columns for name in (other.name, other.raw, other.flag)]
+            column.flag = spelling.unused(f"{column.name}_flag", taken)
+            values = Shapes.of(con, rows, column.without_flag(quote(column.raw)))
+        _examine(values, file, column, choices)
+        if column.reading.type == "VARCHAR":
+            column.flag = ""
         # A spreadsheet's number 1.234 may stand among texts such as 1.250,5.
         is_mixed = not isinstance(layout, Layout) and "thousands := '.'" in column.reading.sql
-        if is_mixed and readings.any_value(con, TWO_WAY_NUMBER):
+        if is_mixed and values.any(TWO_WAY_NUMBER):
             column.rivals = [column.reading]
     # One program wrote the whole table, so a column that proves a convention settles it for the others.
     proven = {column.reading.convention for column in columns}
     for column in columns:
         if column.rivals:
             column.reading = _settle(con, rows, file, column, proven, layout, choices)
+    _mark_text(con, rows, columns)
 
 
-def _examine(con: Connection, rows: str, file: str, column: SourceColumn, choices: Choices) -> None:
-    raw = quote(column.raw)
-    con.execute(
-        f"CREATE OR REPLACE TEMP TABLE {VALUES} AS SELECT trimmed(value) AS text, sum(n) AS rows"
-        f" FROM (SELECT {raw} AS value, count(*) AS n FROM {rows} WHERE {raw} IS NOT NULL GROUP BY 1)"
-        " GROUP BY 1"
-    )
-    marked = f"DELETE FROM {VALUES} WHERE list_contains({literal(MARKERS)}, lower(text)) RETURNING text"
-    markers = sorted(text for (text,) in con.execute(marked).fetchall())
-    total, with_digits, distinct = database.one(
-        con, rf"SELECT sum(rows), sum(rows) FILTER (regexp_matches(text, '\d')), count(*) FROM {VALUES}"
-    )
+def _mark_text(con: Connection, rows: str, columns: list[SourceColumn]) -> None:
+    """The program that wrote NULL among the dates also wrote it among the names."""
+    shown = sorted({marker for column in columns for marker in column.markers if marker in PROGRAM_MARKERS})
+    for column in columns if shown else []:
+        if column.reading.type == "VARCHAR":
+            raw = quote(column.raw)
+            found = con.execute(f"SELECT DISTINCT {raw} FROM {rows} WHERE {raw} IN {literal(shown)}")
+            column.markers = sorted(text for (text,) in found.fetchall())
+
+
+def _is_plain_text(sample: Shapes, name: str) -> bool:
+    """Whether most values fit no reading, so that the other rows need not be looked at."""
+    if not sample.rows or readings.has_flags(sample, name):
+        return False
+    found = _spelt_out(sample, name)
+    if _has_digits(sample):
+        found += readings.numbers(sample, name)
+    return all(reading.misfits * 2 > sample.rows for reading in found)
+
+
+def _has_digits(values: Shapes) -> bool:
+    return values.rows_with(r"\d") * 2 >= values.rows
+
+
+def _spelt_out(values: Shapes, name: str) -> list[Reading]:
+    """The readings as something other than a number."""
+    if _has_digits(values):
+        return [*readings.dates(values, name), *readings.times_of_day(values, name)]
+    return list(readings.booleans(values)) if len(values.rows_of) <= 12 and not values.any(r"\d") else []
+
+
+def _examine(values: Shapes, file: str, column: SourceColumn, choices: Choices) -> None:
+    con, rows, total = values.con, values.relation, values.rows
     if not total:
         column.reading = replace(column.reading, why="no values so far")
         return
-    found = list(readings.flags(con)) if distinct <= 12 and not with_digits else []
-    if (with_digits or 0) * 2 >= total:
-        found = list(readings.dates(con, column.name))
-        if serials := readings.serial_dates(con, column.name, found, choices.serial_dates or "1900"):
+    found = _spelt_out(values, column.name)
+    if _has_digits(values):
+        if serials := readings.serial_dates(values, column.name, found, choices.serial_dates or "1900"):
             if not choices.serial_dates:
-                name, value = _example(con, rows, file, column, f"as_serial({raw}) IS NOT NULL")
+                name, value = _example(con, rows, file, column, f"as_serial({values.value}) IS NOT NULL")
                 raise AssayError(
                     f"{name}, column {as_text(column.header)}: {value!r} may be a spreadsheet's number for a"
                     " date. Settle it with --serial-dates 1900 (the usual system), --serial-dates 1904"
@@ -89,12 +128,18 @@ def _examine(con: Connection, rows: str, file: str, column: SourceColumn, choice
                 )
             found = serials
         if all(reading.misfits for reading in found):
-            if code := readings.why_a_code(con, column.name):
+            if code := readings.why_a_code(values, column.name):
                 column.reading = replace(column.reading, why=code)
                 return
-            found += readings.numbers(con, column.name)
+            if readings.is_numbering(values, column.name, quote(file)):
+                why = "codes, in which .1 is not .10"
+                column.doubt = f"stays text: {why}. If they are quantities, silver has the cast."
+                column.reading = replace(column.reading, why=f"{why}; for quantities, use `as_double(…)`")
+                return
+            found += readings.numbers(values, column.name)
+    found = [replace(reading, sql=reading.of(column.without_flag("{}"))) for reading in found]
     if fitting := [reading for reading in found if not reading.misfits]:
-        column.markers = markers
+        column.markers = values.markers
         # With a year of two digits, neither the order nor the century shows in the values.
         if len(fitting) > 1 or "%y" in fitting[0].sql:
             column.rivals = fitting
@@ -103,7 +148,7 @@ def _examine(con: Connection, rows: str, file: str, column: SourceColumn, choice
     elif found and (best := min(found, key=lambda reading: reading.misfits)).misfits * 2 <= total:
         kind = _WORDS.get(best.type, "numbers")
         why = f"mostly {kind}, but not {counted(best.misfits, 'value')} of {total:,}"
-        misfits = f"trimmed({raw}) IN (SELECT text FROM {VALUES} WHERE {best.of('text')} IS NULL)"
+        misfits = values.is_misfit(best.sql, quote(column.raw))
         name, value = _example(con, rows, file, column, misfits)
         column.doubt = f"stays text: {why}, such as {value!r} in {name}."
         column.reading = replace(column.reading, why=f"{why}; to convert it, use `{best.of('…')}`")

@@ -12,7 +12,7 @@ from assay.core.files import write_text
 from assay.core.formatting import as_text, counted
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
-from assay.scaffold import spelling, tables, writing
+from assay.scaffold import spelling, starter, tables, writing
 from assay.scaffold.choices import Choices
 from assay.scaffold.database_tables import survey_tables
 from assay.scaffold.project import require_empty, write_project
@@ -46,7 +46,7 @@ def create(folder: Path, source: str | Path, choices: Choices) -> None:
         if copy := copy_of(source if urls.is_url(source) else files, scratch / "out", files=is_data):
             files = copy.path
         try:
-            found, notes = _decide(workbook, files, copy, choices, scratch)
+            found, charts, notes = _decide(workbook, files, copy, choices, scratch)
         except WrongEncoding as error:
             raise AssayError(
                 f"{error.cause} Name its encoding with --encoding, such as cp1252 (Windows, Latin-1)"
@@ -56,7 +56,13 @@ def create(folder: Path, source: str | Path, choices: Choices) -> None:
         beside = listing(files) if files.is_dir() else []
         ignore = [glob.escape(path.name) for path in beside if is_data(path) and plain_name(path) not in read]
         writing.write_notebooks(
-            workbook.folder, title=workbook.title, tables=found, notes=notes, ignore=ignore
+            workbook.folder,
+            title=workbook.title,
+            tables=found,
+            charts=charts,
+            notes=notes,
+            ignore=ignore,
+            history=choices.history,
         )
         about = {"name": workbook.name, "title": workbook.title, "source": place}
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in about.items())
@@ -79,7 +85,7 @@ def _place(files: Path, folder: Path) -> str:
 
 def _decide(
     workbook: Workbook, source: Path, copy: Copy | None, choices: Choices, scratch: Path
-) -> tuple[list[Table], list[str]]:
+) -> tuple[list[Table], list[starter.Chart], list[str]]:
     notes: list[str] = []
     if copy and copy.tables is not None:
         groups, choices = survey_tables(copy, choices, scratch)
@@ -95,7 +101,7 @@ def _decide(
     with database.open_connection(scratch / "spill") as con:
         load_reusable_sql(con, workbook)
         for layer in ("bronze", "silver"):
-            database.attach(con, scratch / f"{layer}.duckdb", layer, read_only=False)
+            con.execute(f"ATTACH ':memory:' AS {layer}")  # what does not fit spills, uncompressed
         for table in found:
             raws = [column.raw for column in table.columns]
             loaded = loading.load(
@@ -114,20 +120,49 @@ def _decide(
             tables.decide(con, table, [name for name in names if name != table.name], choices)
         for table in found:
             tables.suggest(con, table, names)
-    return found, notes
+        _require_used(found, choices)
+        return found, starter.charts(con, found), notes
+
+
+def _require_used(found: list[Table], choices: Choices) -> None:
+    """A slip in one of these would leave a column public, or a file out of order."""
+    columns = [
+        f"{prefix}{name}"
+        for table in found
+        for prefix in ("", f"{table.name}.")
+        for column in table.columns
+        for name in (column.name, column.header)
+    ]
+    files = [name for table in found for name in table.file_names]
+    for option, kind, given, known in [
+        ("--private", "column", choices.private, columns),
+        ("--file-order", "file", choices.file_order, files),
+    ]:
+        if unknown := [name for name in given if name not in known]:
+            raise AssayError(f"{option}: there is no {kind} {unknown[0]!r}. {nearest(unknown[0], known)}")
 
 
 def _tell(found: list[Table], notes: list[str]) -> None:
     for table in found:
-        key = ", ".join(column.name for column in table.key)
+        key = ", ".join(table.identity.key)
         print(
             f"{table.name}: {counted(table.rows, 'row')} of {counted(len(table.columns), 'column')} from"
             f" {as_text(', '.join(table.group.patterns))}; "
-            + (f"key {key}." if key else "no key, so every row is kept.")
+            + (
+                f"key {key}."
+                if key
+                else "no key" + ("." if table.identity.drops_repeated_lines else ", so every row is kept.")
+            )
         )
         remarks = [f"{column.name} {column.doubt}" for column in table.columns if column.doubt]
         remarks += dict.fromkeys(f"A {each.reason} is left out." for each in table.filters)
-        remarks += ["Where files share a key, the last by name wins."] * table.last_file_wins
+        remarks += [
+            f"{c.name} has flags beside its numbers, which go to {c.flag}." for c in table.columns if c.flag
+        ]
+        if table.private:
+            remarks.append(f"Private, so masked in the report: {', '.join(table.private)}.")
+        if table.identity.last_file_wins:
+            remarks.append("Where files share a key, the later wins. Its earlier rows go to the quarantine.")
         for remark in [*remarks, *table.remarks]:
             print(f"  {remark}")
     for note in notes:

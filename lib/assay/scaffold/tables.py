@@ -1,19 +1,16 @@
-"""What is decided about one table: its columns, its key, the rows it leaves out, and its summary."""
+"""What is decided about one table: its columns, its key, the rows it leaves out, and its checks."""
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from assay.core import database
+from assay.core import database, personal
 from assay.core.database import Connection
-from assay.core.errors import AssayError, nearest
-from assay.core.formatting import as_text
 from assay.core.sql_text import fold, quote
-from assay.profiling import Suggestion, naming, suggestions
-from assay.profiling.keys import FEW, is_unique
-from assay.scaffold import columns, non_data_rows, spelling
+from assay.profiling.suggestion import Suggestion
+from assay.scaffold import checking, columns, keying, non_data_rows, spelling, starter
 from assay.scaffold.choices import Choices
 from assay.scaffold.columns import SourceColumn
+from assay.scaffold.keying import TYPED, Identity
 from assay.scaffold.survey import Group
 from assay.sources import Json, Layout, locales
 
@@ -30,9 +27,11 @@ class Table:
     watched: SourceColumn | None = None  # for a later file's totals row
     remarks: list[str] = field(default_factory=list)
     by_locale: list[str] = field(default_factory=list)
-    key: list[SourceColumn] = field(default_factory=list)
-    last_file_wins: bool = False
+    file_names: list[str] = field(default_factory=list)  # as the column `file` has them
+    identity: Identity = Identity()
+    private: dict[str, str] = field(default_factory=dict)  # silver's columns, each with the reason
     checks: list[Suggestion] = field(default_factory=list)
+    usual: checking.Usual | None = None
 
     @classmethod
     def of(cls, group: Group) -> "Table":
@@ -72,8 +71,32 @@ class Table:
         return column.reading.of(self.text(column))
 
     @property
+    def content(self) -> list[str]:
+        """The silver columns in which two rows must agree to be the same line."""
+        return [name for column in self.columns for name in (column.name, column.flag) if name]
+
+    @property
+    def line(self) -> str:
+        """The same as SQL on the bronze row."""
+        return ", ".join(self.value(column) for column in self.columns if column.name in self.content)
+
+    @property
+    def cleansing(self) -> dict[str, Any]:
+        """The options for `cleanse`."""
+        identity = self.identity
+        options = {
+            "key": identity.key,
+            "file_column": identity.key and self.file,
+            "last_file_wins": identity.file_order or identity.last_file_wins,
+            "drop_repeated_lines": identity.key and identity.drops_repeated_lines,
+            "renamed": self.renamed,
+        }
+        return {name: value for name, value in options.items() if value}
+
+    @property
     def period(self) -> SourceColumn | None:
-        return next((column for column in self.columns if column.reading.type in ("DATE", "TIMESTAMP")), None)
+        dates = (column for column in self.columns if column.reading.type in ("DATE", "TIMESTAMP"))
+        return next((column for column in dates if column.name not in self.private), None)
 
     @property
     def category(self) -> SourceColumn | None:
@@ -86,9 +109,16 @@ class Table:
 
     @property
     def measures(self) -> list[SourceColumn]:
-        tests = (naming.is_identifier, naming.is_ordinal, naming.is_category)
-        others = [*self.key, self.category]
-        return [c for c in self.numbers if c not in others and not any(test(c.name) for test in tests)][:4]
+        return starter.measures(self)
+
+    @property
+    def has_summary(self) -> bool:
+        return bool(self.period or self.category or self.measures)
+
+    @property
+    def amount(self) -> str | None:
+        """The name of the main column that adds up."""
+        return next((column.name for column in self.measures if starter.is_additive(column)), None)
 
 
 def decide(con: Connection, table: Table, others: list[str], choices: Choices) -> None:
@@ -99,20 +129,43 @@ def decide(con: Connection, table: Table, others: list[str], choices: Choices) -
     non_data_rows.leave_out(con, table, non_data_rows.bare_totals(con, table, choices.totals))
     table.watched = non_data_rows.label_to_watch(con, table)
     table.by_locale = _by_locale(con, table, choices)
-    values = ", ".join(
-        f"nullif({table.value(c)}, '') AS {quote(c.name)}"
-        if c.reading.type == "VARCHAR"
-        else f"{table.value(c)} AS {quote(c.name)}"
-        for c in table.columns
-    )
+    table.private = _private(con, table, choices.private)
     file = quote(table.file)
-    con.execute(f"CREATE OR REPLACE TEMP TABLE typed AS SELECT {values}, {file} FROM {table.bronze}")
-    _choose_key(con, table, others, choices)
-    key = ", ".join(quote(column.name) for column in table.key)
-    once = f"QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY {file} DESC) = 1" if key else ""
+    table.file_names = [n for (n,) in con.execute(f"SELECT DISTINCT {file} FROM {table.bronze}").fetchall()]
+    typed = ", ".join(f"{value} AS {quote(name)}" for name, value in _silver_values(table).items())
+    con.execute(f"CREATE OR REPLACE TEMP TABLE {TYPED} AS SELECT {typed}, {file} FROM {table.bronze}")
+    table.identity = keying.identity(con, table, others, choices)
     target = quote("silver", table.name)
-    con.execute(f"CREATE OR REPLACE TABLE {target} AS SELECT * EXCLUDE ({file}) FROM temp.typed {once}")
+    con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
     table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
+
+
+def _silver_values(table: Table) -> dict[str, str]:
+    """SQL for each column, as `cleanse` will leave it."""
+    values = {}
+    for column in table.columns:
+        values[column.name] = table.value(column)
+        for marker in ("", *column.markers) if column.reading.type == "VARCHAR" else ():
+            values[column.name] = f"nullif({values[column.name]}, '{marker}')"
+        if column.flag:
+            values[column.flag] = f"nullif(flag_of({table.text(column)}), '')"
+    return values
+
+
+def _private(con: Connection, table: Table, given: list[str]) -> dict[str, str]:
+    found = {}
+    for column in table.columns:
+        names = [name for own in (column.name, column.header) for name in (own, f"{table.name}.{own}")]
+        if any(name in given for name in names):
+            found[column.name] = "you said so"
+            continue
+        text = table.text(column)
+        first = con.execute(f"SELECT {text} FROM {table.bronze} WHERE {text} IS NOT NULL LIMIT 300")
+        if kind := personal.kind_of_values((value for (value,) in first.fetchall()), column.name):
+            found[column.name] = f"holds {kind}"
+        elif kind := personal.kind_of_name(column.name, table.name):
+            found[column.name] = f"named like {kind}"
+    return found
 
 
 def _by_locale(con: Connection, table: Table, choices: Choices) -> list[str]:
@@ -126,88 +179,6 @@ def _by_locale(con: Connection, table: Table, choices: Choices) -> list[str]:
     return raws
 
 
-def _choose_key(con: Connection, table: Table, others: list[str], choices: Choices) -> None:
-    by_name = {name: column for column in table.columns for name in (column.header, column.name)}
-    given = choices.key_of.get(table.name)
-    if unknown := [name for name in given or () if name not in by_name]:
-        raise AssayError(f"--key: {table.name} has no column {unknown[0]!r}. {nearest(unknown[0], by_name)}")
-    key = [by_name[name] for name in (_likely_key(con, table, others) if given is None else given)]
-    if not key:
-        return
-    names, file = [column.name for column in key], quote(table.file)
-    gaps = " OR ".join(f"{quote(name)} IS NULL" for name in names)
-    if database.one(con, f"SELECT EXISTS (FROM temp.typed WHERE {gaps})")[0] or not is_unique(
-        con, "(SELECT DISTINCT * FROM temp.typed)", [*names, table.file]
-    ):
-        if given:
-            raise AssayError(f"--key: in a file of {table.name}, {', '.join(given)} is missing or repeats.")
-        return
-    rest = [quote(column.name) for column in table.columns if column not in key]
-    changes = " + ".join(f"CAST(count(DISTINCT [{name}]) > 1 AS INTEGER)" for name in rest) or "0"
-    changed, early, late = database.one(
-        con,
-        "SELECT avg(n), arg_max(early, n), arg_max(late, n)"
-        f" FROM (SELECT {changes} AS n, min({file}) AS early, max({file}) AS late"
-        f" FROM temp.typed GROUP BY {', '.join(map(quote, names))} HAVING count(*) > 1)",
-    )
-    if changed and not choices.last_file_wins:
-        # Where the rows differ in most things, each file numbers its own, or is another shop's or sensor's.
-        if changed > len(rest) / 2 and not given:
-            return
-        if not _sort_in_time([path.name for path in table.group.paths]) or early == late:
-            raise AssayError(
-                f"{as_text(early)} and {as_text(late)} have different rows for one {', '.join(names)},"
-                f" and their names do not tell which is newer. Settle it with --last-file-wins"
-                f" (the last by name), or keep every row with --key {table.name}="
-            )
-    table.key, table.last_file_wins = key, bool(changed) or choices.last_file_wins
-
-
-def _likely_key(con: Connection, table: Table, others: list[str]) -> list[str]:
-    """Looked for in the largest file alone, since overlapping files repeat it."""
-    file, target = quote(table.file), quote("silver", table.name)
-    con.execute(
-        f"CREATE TABLE {target} AS SELECT DISTINCT * EXCLUDE ({file}) FROM temp.typed WHERE {file} ="
-        f" (SELECT {file} FROM temp.typed GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1)"
-    )
-    rows, first = database.one(con, f"SELECT count(*) FROM {target}")[0], table.columns[0].name
-    if rows >= FEW:
-        found = suggestions(table.name, con, layer="silver", parents=[])
-        key: Any = next((s.arguments[0] for s in found if s.name.startswith("unique") and not s.options), [])
-        return [key] if isinstance(key, str) else key
-    # Too few values to tell by: only the name can.
-    own = (["id"], [*naming.words(table.name)[-1:], "id"])
-    named = [column.name for column in table.columns if naming.words(column.name) in own]
-    is_foreign = any(naming.words(first)[:-1] == naming.words(other)[-1:] for other in others)
-    return named[:1] or [first] * (naming.words(first)[-1] == "id" and not is_foreign)
-
-
-def _sort_in_time(names: list[str]) -> bool:
-    """Names that differ only in one number of fixed width, or in a date that starts with its year."""
-    runs = [re.findall(r"\d+", name) for name in names]
-    if len({re.sub(r"\d", "9", name) for name in names}) > 1 or len(names) < 2:
-        return False
-    is_dated = all(re.search(r"(?<![\d][-_.])(?<!\d)(19|20)\d\d[-_.]?[01]\d", name) for name in names)
-    return is_dated or len(runs[0]) == 1 and len(runs[0][0]) < 5
-
-
-def suggest(con: Connection, table: Table, everything: list[str]) -> None:
-    """The key's checks, then those suggested. Another column that happens not to repeat only warns."""
-    key = [column.name for column in table.key]
-    found = suggestions(table.name, con, layer="silver", parents=everything)
-    own = [Suggestion("not_null", (name,)) for name in key]
-    if key:
-        own += [
-            Suggestion("unique_combination_of_columns", (key,))
-            if key[1:]
-            else Suggestion("unique", (key[0],))
-        ]
-    for check in found:
-        if (check.name, check.arguments) in [(each.name, each.arguments) for each in own]:
-            continue
-        if check.name.startswith("unique"):
-            check = replace(check, options={"severity": "warn"})
-        elif check.name == "accepted_values":
-            check = replace(check, options=check.options | {"name": f"no new kind of {check.arguments[0]}"})
-        table.checks.append(check)
-    table.checks[:0] = own
+def suggest(con: Connection, table: Table, parents: list[str]) -> None:
+    table.checks = checking.suggested(con, table, parents)
+    table.usual = checking.usual(con, table)

@@ -1,19 +1,18 @@
 """From what was decided to notebooks. Their text is in `templates/`, with `#%% kind` above each cell."""
 
+import json
 import re
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import nbformat
-from nbformat import v4
 
 from assay.core.files import write_text
 from assay.core.sql_text import literal
 from assay.profiling.suggestion import assertion, import_line
-from assay.scaffold import spelling
+from assay.scaffold import spelling, starter
 
 TEMPLATES = Path(__file__).parent / "templates"
 _KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
@@ -21,7 +20,7 @@ _KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name":
 
 def _argument(value: Any) -> str:
     """A list or dict on one line if it is short, else with an item on each."""
-    if len(line := spelling.python(value)) <= 90:
+    if len(line := spelling.python(value)) <= 90 or isinstance(value, str):
         return line
     items = (
         [spelling.python({key: item})[1:-1] for key, item in value.items()]
@@ -29,6 +28,15 @@ def _argument(value: Any) -> str:
         else map(spelling.python, value)
     )
     return "\n".join([line[0], *(f"        {item}," for item in items), f"    {line[-1]}"])
+
+
+def _call(function: str, *arguments: Any, **options: Any) -> str:
+    """On one line if it is short, else with an argument on each."""
+    parts = [*map(_argument, arguments), *(f"{name}={_argument(value)}" for name, value in options.items())]
+    line = f"{function}({', '.join(parts)})"
+    if len(line) <= 100 and "\n" not in line:
+        return line
+    return "\n".join([f"{function}(", *(f"    {part}," for part in parts), ")"])
 
 
 def _layout(layout: Any) -> str:
@@ -44,25 +52,47 @@ _JINJA = jinja2.Environment(
 _JINJA.filters |= {"sql": spelling.sql, "py": spelling.python, "md": spelling.markdown, "literal": literal}
 _JINJA.filters |= {"argument": _argument, "layout": _layout}
 _JINJA.globals |= {"assertion": assertion, "import_line": import_line, "unused": spelling.unused}
+_JINJA.globals |= {"call": _call, "is_addition": False}
+_JINJA.tests |= {"additive": starter.is_additive}
+
+
+@dataclass(frozen=True)
+class NewCell:
+    kind: str  # "markdown" or "code"
+    source: str
+    tags: Sequence[str] = ()
+
+    def as_json(self, name: str | None) -> dict[str, Any]:
+        """As nbformat 4.5 has it. Importing nbformat would take as long as all the rest of a small `new`."""
+        cell = {"cell_type": self.kind, "metadata": {"tags": list(self.tags)} if self.tags else {}}
+        code: dict[str, Any] = {"execution_count": None, "outputs": []} if self.kind == "code" else {}
+        return {**cell, **code, **({"id": name} if name else {}), "source": self.source.splitlines(True)}
+
+
+def cells_of(notebook: str, **decided: Any) -> list[NewCell]:
+    text = _JINJA.get_template(f"{notebook}.j2").render(decided)
+    # No filter lets a line break through, so the user's text cannot start a cell.
+    parts = re.split(r"^#%% (.*)\n", text, flags=re.MULTILINE)[1:]
+    cells = []
+    for head, body in zip(parts[::2], parts[1::2], strict=True):
+        kind, *tags = head.split()
+        source = "%%sql\n" * (kind == "sql") + body.strip("\n")
+        cells.append(NewCell("markdown" if kind == "md" else "code", source, tags))
+    return cells
+
+
+def as_jupyter_writes(value: Any) -> str:
+    return json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False)
 
 
 def write_notebooks(folder: Path, **decided: Any) -> None:
-    for template in sorted(TEMPLATES.glob("[0-9]*.j2")):
-        text = _JINJA.get_template(template.name).render(decided)
-        # No filter lets a line break through, so the user's text cannot start a cell.
-        parts = re.split(r"^#%% (.*)\n", text, flags=re.MULTILINE)[1:]
-        pairs = enumerate(zip(parts[::2], parts[1::2], strict=True), 1)
-        cells = [_cell(f"cell-{number}", head.split(), body.strip("\n")) for number, (head, body) in pairs]
-        notebook = v4.new_notebook(
-            cells=cells, metadata={"kernelspec": _KERNEL, "language_info": {"name": "python"}}
-        )
-        write_text(folder / f"{template.stem}.ipynb", nbformat.writes(notebook) + "\n")
-
-
-def _cell(name: str, head: Sequence[str], body: str) -> nbformat.NotebookNode:
-    kind, *tags = head
-    if kind == "md":
-        return v4.new_markdown_cell(body, id=name)
-    return v4.new_code_cell(
-        "%%sql\n" * (kind == "sql") + body, id=name, metadata={"tags": tags} if tags else {}
-    )
+    """A template that has nothing to say gives no notebook."""
+    for template in sorted(TEMPLATES.glob("[!_]*.j2")):
+        if cells := cells_of(template.stem, **decided):
+            notebook = {
+                "cells": [cell.as_json(f"cell-{number}") for number, cell in enumerate(cells, 1)],
+                "metadata": {"kernelspec": _KERNEL, "language_info": {"name": "python"}},
+                "nbformat": 4,
+                "nbformat_minor": 5,
+            }
+            write_text(folder / f"{template.stem}.ipynb", as_jupyter_writes(notebook) + "\n")

@@ -31,6 +31,13 @@ CREATE OR REPLACE MACRO as_double(text, point := '.', thousands := '') AS
 CREATE OR REPLACE MACRO within_places(text, places, point := '.', thousands := '') AS
     nullif(regexp_extract(plain_number(text, point, thousands), '^[-+]?\d*(\.\d{0,' || places || '}0*)?$'), '');
 
+-- A statistical office's '110 e', '110 (p)' or '110*' is the number '110', and a flag.
+CREATE OR REPLACE MACRO flag_pattern() AS '([\d:])( [bcdefnprsuz]{1,3}| ?[(\[][A-Za-z]{1,3}[)\]]| ?[*†‡]{1,3})$';
+
+CREATE OR REPLACE MACRO unflagged(text) AS regexp_replace(trimmed(text), flag_pattern(), '\1');
+
+CREATE OR REPLACE MACRO flag_of(text) AS trim(regexp_extract(trimmed(text), flag_pattern(), 2), ' ()[]');
+
 CREATE OR REPLACE MACRO as_flag(text) AS
     CASE lower(trimmed(text))
         WHEN 'true' THEN true WHEN 'yes' THEN true WHEN 'false' THEN false WHEN 'no' THEN false
@@ -41,6 +48,12 @@ CREATE OR REPLACE MACRO as_timestamp(text, formats) AS
     CASE WHEN year(try_strptime(trimmed(text), formats)) >= 1000 THEN try_strptime(trimmed(text), formats) END;
 
 CREATE OR REPLACE MACRO as_date(text, formats) AS CAST(as_timestamp(text, formats) AS DATE);
+
+-- '9:05', '09:05:30' or '9:05 PM'. '25:10' is no time of day.
+CREATE OR REPLACE MACRO as_time(text) AS
+    CASE WHEN regexp_matches(text, '^\s*\d\d?:\d\d') THEN CAST(try_strptime(
+        replace(upper(trimmed(text)), ' ', ''), ['%H:%M', '%H:%M:%S', '%H:%M:%S.%f', '%I:%M%p', '%I:%M:%S%p']
+    ) AS TIME) END;
 
 -- An ISO time that states its zone, as the time in UTC.
 CREATE OR REPLACE MACRO as_utc(text) AS
@@ -55,3 +68,9 @@ CREATE OR REPLACE MACRO as_serial(text, start_of_1970 := 25569) AS
 -- The label of a row that adds up the others.
 CREATE OR REPLACE MACRO is_total(text) AS regexp_full_match(
     lower(trimmed(text)), '((grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|insgesamt|totaal|totale) ?:?');
+
+-- Whether as_usual has enough to go by: three of the last five periods, or for days, of that weekday.
+CREATE OR REPLACE MACRO has_past(moment, part) AS 3 <= len(list_intersect(
+    list(DISTINCT date_trunc(part, CAST(moment AS TIMESTAMP))),
+    [date_trunc(part, CAST(max(moment) AS TIMESTAMP) - back * CAST('1 ' || replace(part, 'day', 'week') AS INTERVAL))
+        FOR back IN [1, 2, 3, 4, 5]]));

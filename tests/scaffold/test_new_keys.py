@@ -1,0 +1,100 @@
+"""Rows that share a key, in the first files and in later ones: `new` and the run ask, and obey the answer."""
+
+import pytest
+from generated import Generated
+
+from assay import AssayError, CheckFailed
+
+
+def states(*rows):
+    return "id,who,state\n" + "".join(f"{number},p{number},{state}\n" for number, state in rows)
+
+
+def dropped(book):
+    return book.query("SELECT reason, original->>'source_file' FROM silver.quarantine ORDER BY ALL")
+
+
+MONTHS = {
+    "t_2024-01.csv": states((1, "open"), (2, "open")),
+    "t_2024-02.csv": states((2, "shut"), (3, "open")),
+}
+LINES = "order_id,item,price\n1,tea,3.50\n2,cake,4.00\n2,cake,4.00\n3,soup,6.00\n"
+BANK = "day,payee,amount\n2024-01-03,Ann,10.00\n2024-01-14,Bo,20.00\n"
+
+
+@pytest.mark.parametrize("later", [MONTHS["t_2024-02.csv"], "id,who,state\n1,x,shut\n2,y,shut\n"])
+def test_files_that_disagree_on_a_key_are_a_question(tmp_path, later):
+    with pytest.raises(AssayError, match="(?s)t_2024-01.csv and t_2024-02.csv.*--last-file-wins.*--key t="):
+        Generated(tmp_path, MONTHS | {"t_2024-02.csv": later})
+
+
+def test_different_things_keep_their_files_names(tmp_path):
+    book = Generated(tmp_path, MONTHS, keys=["t=source_file,id"]).deliver({"t_2024-03.csv": states((2, "x"))})
+    assert book.run().query("SELECT source_file, state FROM silver.t WHERE id = 2 ORDER BY 1") == [
+        ("t_2024-01.csv", "open"),
+        ("t_2024-02.csv", "shut"),
+        ("t_2024-03.csv", "x"),
+    ]
+
+
+def test_the_later_version_wins_as_a_person_reads_the_names(tmp_path):
+    files = {"t_1.csv": states((1, "placed"), (2, "placed")), "t_2.csv": states((1, "sent"), (2, "placed"))}
+    book = Generated(tmp_path, files, last_file_wins=True)
+    book.deliver({"t_10.csv": states((1, "lost")), "t_10 (1).csv": states((1, "found"))}).run()
+    assert book.rows("t") == [(1, "p1", "found"), (2, "p2", "placed")]
+    superseded = [("superseded by a later file", name) for name in ("t_1.csv", "t_10.csv", "t_2.csv")]
+    assert dropped(book) == [("exact duplicate", "t_1.csv"), *superseded]
+    book.deliver({"t_north.csv": states((3, "placed"))}).run()  # its order matters to no row
+    with pytest.raises(AssayError, match="t_north.csv.*do not tell which is later.*last_file_wins=\\["):
+        book.deliver({"t_north.csv": states((1, "sold"))}).run()
+
+
+def test_names_that_do_not_tell_take_the_order_given(tmp_path):
+    files = {"t_old.csv": states((1, "open")), "t_new.csv": states((1, "shut"))}
+    with pytest.raises(AssayError, match="(?s)do not tell which is later.*--file-order t_new.csv,t_old.csv"):
+        Generated(tmp_path, files)
+    with pytest.raises(AssayError, match="no file 't_nwe.csv'"):
+        Generated(tmp_path, file_order=["t_old.csv", "t_new.csv", "t_nwe.csv"])
+    book = Generated(tmp_path, file_order=["t_old.csv", "t_new.csv"]).run()
+    assert book.rows("t") == [(1, "p1", "shut")]
+    with pytest.raises(AssayError, match="do not tell which is later"):
+        book.deliver({"t_newer.csv": states((1, "gone"))}).run()
+
+
+def test_a_later_file_gets_the_question_that_the_first_did_not_raise(tmp_path):
+    book = Generated(tmp_path, {"t_1.csv": states((1, "open"), (2, "open"))})
+    for later, advice in [
+        (states((2, "shut")), "repeated key in another file.*last_file_wins=True"),
+        (states((3, "open"), (3, "open")), "repeated line.*drop_repeated_lines=True"),
+    ]:
+        with pytest.raises(CheckFailed, match=f"(?s){advice}") as failure:
+            book.deliver({"t_2.csv": later}).run()
+        assert "-p max_rejected" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("answer", "rows"),
+    [({"repeated_lines": "skip"}, 3), ({"keys": ["t=order_id"]}, 3), ({"repeated_lines": "keep"}, 4)],
+)
+def test_a_repeated_line_is_a_question(tmp_path, answer, rows):
+    with pytest.raises(AssayError, match="(?s)t.csv repeats 1 line.*--repeated-lines skip.*--key t="):
+        Generated(tmp_path, {"t.csv": LINES})
+    assert len(Generated(tmp_path, **answer).run().rows("t")) == rows
+
+
+def test_files_with_no_key_that_overlap(tmp_path):
+    files = {"bank_1.csv": BANK, "bank_2.csv": BANK.replace("Ann", "Cy")}
+    with pytest.raises(
+        AssayError, match="(?s)bank_1.csv and bank_2.csv have identical lines.*--repeated-lines"
+    ):
+        Generated(tmp_path, files)
+    book = Generated(tmp_path, repeated_lines="skip")
+    book.deliver({"bank_0.csv": "day,payee,amount\n" + "2024-01-03,Ann,10.00\n" * 2}).run()
+    assert [payee for _, payee, _ in book.rows("bank")] == ["Ann", "Ann", "Cy", "Bo"]
+
+
+def test_a_later_overlap_with_no_key_warns(tmp_path, capsys):
+    book = Generated(tmp_path, {"bank_1.csv": BANK}).run()
+    assert "Published silver: 2 tables, 4 checks, 0 warnings" in capsys.readouterr().out
+    book.deliver({"bank_1 (1).csv": BANK.replace("20.00", "21.00")}).run()
+    assert "! silver.bank: no line is in two files" in capsys.readouterr().out

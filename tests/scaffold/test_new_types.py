@@ -1,0 +1,66 @@
+"""Invented columns whose text is easily taken for something else."""
+
+from datetime import time
+from decimal import Decimal
+
+from generated import Generated
+
+KEPT = object()
+COLUMNS = {
+    "heading": (["1.1", "1.10", "2"], KEPT),
+    "step": (["1.8", "1.9", "1.10"], KEPT),
+    "clause": (["1.1", "1.2", "2.1"], KEPT),
+    "lot": (["12E3", "10E2", "1234"], KEPT),
+    "weight": (["1.1", "1.10", "2"], [1.1, 1.1, 2]),
+    "gauge": (["1.10", "1.25", "2.5"], [1.1, 1.25, 2.5]),
+    "dose": (["1e3", "2.5E-3", "7"], [1000, 0.0025, 7]),
+    "fee": (["1.5", "1.50", "2"], [Decimal("1.5"), Decimal("1.5"), 2]),
+    "opens": (["9:05", "17:30:15", "NA"], [time(9, 5), time(17, 30, 15), None]),
+    "seen": (["12:00 AM", "1:05 pm", "9:00PM"], [time(0), time(13, 5), time(21)]),
+    "song": (["3:45", "4:10", "12:01"], KEPT),
+    "duration": (["00:03:45", "00:04:10", "01:12:01"], KEPT),
+    "arrival": (["23:50:00", "25:10:00", "08:00:00"], KEPT),
+    "house_no": (["12 b", "14", "16 c"], KEPT),
+    "wait": (["12 s", "14 s", "16 s"], [12, 14, 16]),
+    "shipped": (["NULL", "1", "2"], [None, 1, 2]),
+    "region": (["NULL", "NA", "Null"], [None, "NA", "Null"]),
+}
+
+
+def as_file(columns):
+    return "\n".join(map("\t".join, [list(columns), *zip(*columns.values(), strict=True)]))
+
+
+def in_order(book, names):
+    rows = book.query(f"SELECT {', '.join(names)} FROM silver.t ORDER BY rowid")
+    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+
+
+def test_codes_times_and_markers(tmp_path):
+    book = Generated(tmp_path, {"t.tsv": as_file({name: given for name, (given, _) in COLUMNS.items()})})
+    expected = {name: given if want is KEPT else want for name, (given, want) in COLUMNS.items()}
+    assert in_order(book.run(), COLUMNS) == expected
+
+
+def test_a_publishers_flag_gets_a_column(tmp_path):
+    columns = {"a": ["110 e", ": c", "330 ", ": "], "b": ["1.5*", "2 (p)", "3", "4[r]"], "b_flag": [*"wxyz"]}
+    book = Generated(tmp_path, {"t.tsv": as_file(columns)}).run()
+    assert in_order(book, ["a", "a_flag", "b", "b_flag_2"]) == {
+        "a": [110, None, 330, None],
+        "a_flag": ["e", "c", None, None],
+        "b": [1.5, 2, 3, 4],
+        "b_flag_2": ["*", "p", None, "r"],
+    }
+
+
+def test_two_files_may_spell_one_number_in_two_ways(tmp_path):
+    book = Generated(tmp_path, {"t_1.csv": "a,x\np,1.5\n", "t_2.csv": "a,x\nq,1.50\n"}).run()
+    assert book.types("t")["x"] == "DOUBLE"
+
+
+def test_the_sample_only_ever_settles_plain_text(tmp_path, capsys):
+    rows = [f"w{n},{n},2024-01-13,{n if n == 77 else ''}" for n in range(9000)]
+    text = "\n".join(["word,n,day,rare", *rows, "w,x,2024-02-30,"])
+    book = Generated(tmp_path, {"t.csv": text})
+    assert "such as '2024-02-30'" in capsys.readouterr().out
+    assert book.run().types("t") == {"word": "VARCHAR", "n": "VARCHAR", "day": "VARCHAR", "rare": "BIGINT"}
