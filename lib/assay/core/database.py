@@ -1,5 +1,8 @@
 """The one place that opens DuckDB, so that every connection has the same safe settings."""
 
+import shutil
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,11 @@ from assay.core.sql_text import literal, quote
 Connection = duckdb.DuckDBPyConnection
 # The oldest DuckDB that opens our files. BI tools embed 1.4 and 1.5, which refuse the default format.
 STORAGE_VERSION = "v1.4.0"
+_originals: dict[Path, Path] = {}  # of the copies that are attached in their place
+
+
+class Unreadable(AssayError):
+    """A file that DuckDB cannot open."""
 
 
 def open_connection(spill: Path | None = None, limit: str | None = None) -> Connection:
@@ -32,17 +40,58 @@ def memory_limit(con: Connection) -> float:
 
 
 def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) -> None:
+    """To read, it takes the file as it was last closed, even if another program has it open for writing."""
     # A quarter of DuckDB's usual group is compressed while still in the processor's cache.
     options = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 30720"
     if not read_only and not path.exists():  # a file that exists keeps its format
         options += f", STORAGE_VERSION {literal(STORAGE_VERSION)}"
     try:
-        con.execute(f"ATTACH {literal(str(path))} AS {quote(name)} ({options})")
+        if not read_only:
+            con.execute(f"ATTACH {literal(str(path))} AS {quote(name)} ({options})")
+        elif log_of(path).exists() or not _attach_unless_held(con, path, name):
+            _attach_copy(con, path, name)
     except duckdb.Error as error:
-        hint = " If it is damaged, delete it, and run again."
-        if "set lock" in str(error):
-            hint = " Another program has it open for writing: close it there."
-        raise AssayError(f"{path.name} cannot be opened.{hint}\n{error}") from None
+        raise Unreadable(
+            f"{path.name} cannot be opened. If it is damaged, delete it, and run again.\n{error}"
+        ) from None
+
+
+def _attach_unless_held(con: Connection, path: Path, name: str) -> bool:
+    try:
+        con.execute(f"ATTACH {literal(str(path))} AS {quote(name)} (READ_ONLY)")
+    except duckdb.Error as error:
+        # DuckDB has no class of its own for either: the first is another process, the second this one.
+        if "set lock" in str(error) or "file handle conflict" in str(error):
+            return False
+        raise
+    return True
+
+
+def _attach_copy(con: Connection, path: Path, name: str) -> None:
+    """DuckDB holds the copy open, so its space is freed with the connection, however that ends."""
+    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
+        copy = Path(folder).resolve() / path.name
+        shutil.copyfile(path, copy)
+        con.execute(f"ATTACH {literal(str(copy))} AS {quote(name)} (READ_ONLY)")
+    _originals[copy] = path
+
+
+def is_held(path: Path) -> bool:
+    """Whether a program has the file open for writing."""
+    with open_connection() as con, suppress(duckdb.Error):  # damage is told by whoever reads it
+        return not _attach_unless_held(con, path, "probe")
+    return False
+
+
+def log_of(path: Path) -> Path:
+    """What a program has written since it opened the file. It makes any other file there unopenable."""
+    return path.with_name(f"{path.name}.wal")
+
+
+def read_only_files(con: Connection) -> dict[str, Path]:
+    """The file behind each database that is attached read-only."""
+    rows = con.execute("SELECT database_name, path FROM duckdb_databases() WHERE readonly").fetchall()
+    return {name: _originals.get(Path(path), Path(path)) for name, path in rows if path}
 
 
 def has_newer_storage(con: Connection, name: str) -> bool:

@@ -71,8 +71,8 @@ def note_queries() -> None:
 
 def origin(db: Connection) -> tuple[Path, Source | None]:
     """The output folder that a connection from `connect` reads, and the source of its last layer."""
-    paths = dict(db.execute("SELECT database_name, path FROM duckdb_databases() WHERE readonly").fetchall())
+    paths = database.read_only_files(db)
     layer = next((layer for layer in reversed(LAYERS) if layer in paths), None)
     if layer is None:
         raise AssayError("This needs the published layers: pass the connection that assay.connect() returns.")
-    return Path(paths[layer]).parent, load_record(db, layer, layer).source
+    return paths[layer].parent, load_record(db, layer, layer).source
