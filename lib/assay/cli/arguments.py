@@ -1,7 +1,9 @@
 """What the commands' arguments have in common."""
 
 import argparse
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeAlias
 
 from assay.core.workbook import Workbook
@@ -29,3 +31,19 @@ def add_gate_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--accept-changes", action="store_true", help="publish tables that shrank or vanished"
     )
+
+
+def add_memory_limit(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--memory-limit", type=_size, metavar="SIZE", help="DuckDB's share of memory, such as 4GB"
+    )
+
+
+def _size(text: str) -> str:
+    if not re.fullmatch(r"\d+(\.\d+)? ?[KMGT]i?B", text, re.IGNORECASE):
+        raise argparse.ArgumentTypeError(f"give a size with its unit, such as 4GB, not {text!r}")
+    return text
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser().resolve()

@@ -1,9 +1,8 @@
 """`assay run` and `assay refresh`."""
 
 import argparse
-import re
 
-from assay.cli.arguments import Commands, add_command, add_gate_options
+from assay.cli.arguments import Commands, add_command, add_gate_options, add_memory_limit, path
 from assay.core.options import Options
 from assay.core.workbook import Workbook
 
@@ -18,8 +17,18 @@ def _run(arguments: argparse.Namespace, workbook: Workbook) -> int:
         parameters=arguments.parameters,
         only=arguments.only,
         force=arguments.force,
+        start_from=arguments.start_from,
+        junit=arguments.junit,
         options=Options(arguments.strict, arguments.accept_changes, arguments.memory_limit),
     )
+
+
+def _find_and_run(arguments: argparse.Namespace) -> int:
+    if arguments.junit:
+        from assay.runner.junit import write_not_started
+
+        write_not_started(arguments.junit)
+    return _run(arguments, Workbook.find(arguments.workbook))
 
 
 def _refresh(arguments: argparse.Namespace, workbook: Workbook) -> int:
@@ -27,12 +36,6 @@ def _refresh(arguments: argparse.Namespace, workbook: Workbook) -> int:
 
     refresh(workbook)
     return 0
-
-
-def _size(text: str) -> str:
-    if not re.fullmatch(r"\d+(\.\d+)? ?[KMGT]i?B", text, re.IGNORECASE):
-        raise argparse.ArgumentTypeError(f"give a size with its unit, such as 4GB, not {text!r}")
-    return text
 
 
 def add_commands(commands: Commands) -> None:
@@ -47,9 +50,13 @@ def add_commands(commands: Commands) -> None:
     run.add_argument("--only", metavar="NOTEBOOK", help="run just this notebook")
     run.add_argument("--force", action="store_true", help="run every notebook, changed or not")
     add_gate_options(run)
+    add_memory_limit(run)
     run.add_argument(
-        "--memory-limit", type=_size, metavar="SIZE", help="DuckDB's share of memory, such as 4GB"
-    )
+        "--from", dest="start_from", type=path, metavar="FOLDER",
+        help="start from a copy of another output folder's layers",
+    )  # fmt: skip
+    run.add_argument("--junit", type=path, metavar="FILE", help="write the checks there as JUnit XML")
+    run.set_defaults(action=_find_and_run)
     add_command(
         commands, _refresh, "refresh", "Rewrite the notebooks' stored outputs from the sample.", out=False
     )

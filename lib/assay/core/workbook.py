@@ -21,6 +21,7 @@ class Workbook:
     folder: Path
     root: Path
     source: str | None = None  # what it reads by default, in the place of a sample
+    keep_builds: int = 3  # besides the one in place
 
     @classmethod
     def at(cls, folder: Path) -> "Workbook":
@@ -38,7 +39,10 @@ class Workbook:
         source = about.get("source")
         if source and source not in ("sample", "download") and "://" not in source:
             source = str((root / Path(source).expanduser()).resolve())
-        return cls(name, about.get("title", name), folder, root, source)
+        keep_builds = about.get("keep_builds", cls.keep_builds)
+        if type(keep_builds) is not int or keep_builds < 0:
+            raise AssayError(f"In {described}, keep_builds is a whole number from 0 up, not {keep_builds!r}.")
+        return cls(name, about.get("title", name), folder, root, source, keep_builds)
 
     @classmethod
     def here(cls) -> "Workbook":

@@ -4,13 +4,17 @@ import os
 import shutil
 import uuid
 import weakref
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import duckdb
 from filelock import FileLock, Timeout
 
 from assay.core import database
+from assay.core.folders import alone_in
 from assay.core.sql_text import quote
+from assay.layer.disk_space import make_room_for_draft
+from assay.layer.keeping import finish_putting_back
 from assay.record.storage import layer_file
 
 
@@ -18,6 +22,13 @@ def folder_lock(out: Path) -> FileLock:
     """Held for the moment that it takes to add, sweep or publish a draft."""
     (out / ".drafts").mkdir(parents=True, exist_ok=True)
     return FileLock(out / ".drafts" / "lock", is_singleton=True)
+
+
+def alone_in_output(out: Path) -> AbstractContextManager[None]:
+    """Held for the whole of a run, or a restore."""
+    return alone_in(
+        out / ".drafts" / "run", f"Another run is writing to {out}. Wait for it, or use another --out."
+    )
 
 
 def sweep(out: Path) -> None:
@@ -46,6 +57,8 @@ class Draft:
         self.file = layer_file(self.folder, layer)
         with folder_lock(out):
             sweep(out)
+            finish_putting_back(out)
+            make_room_for_draft(out, layer)
             self.folder.mkdir()
             owner = FileLock(self.folder / "owner", thread_local=False)
             owner.acquire()
@@ -77,8 +90,7 @@ class Draft:
         with self.file.open("rb+") as file:
             os.fsync(file.fileno())
         target.parent.mkdir(parents=True, exist_ok=True)
-        # A log left by a program that wrote to the old file would make the new one unopenable.
-        target.with_name(f"{target.name}.wal").unlink(missing_ok=True)
+        database.log_of(target).unlink(missing_ok=True)
         self.file.replace(target)
 
     def _tell_of_newer_types(self) -> None:

@@ -25,7 +25,9 @@ from assay.layer import (
     cleansing,
     descriptions,
     gate,
+    held_back,
     incremental,
+    keeping,
     missing_files,
     private_columns,
     standing_checks,
@@ -216,6 +218,7 @@ class Publisher(Recorder):
                 descriptions.write(self.con, self.name, meanings, self.session.state)
                 self.record.descriptions = meanings.derived
                 self._complete_record(checks, cells, accept_changes)
+                self._make_way(accept_changes or self.options.accept_changes)
                 self._swap()
                 self._published_verdicts = [*map(_verdict, checks)]
             checks = self.record.checks
@@ -422,6 +425,14 @@ class Publisher(Recorder):
             if self.share.later and self.share.notebook
             else self.out
         )
+
+    def _make_way(self, is_accepted: bool) -> None:
+        with folder_lock(self.out):
+            held_back.require_not_held(self.out, self.workbook, self.record, is_accepted=is_accepted)
+            # A run keeps its build when it has passed. JupyterLab has no such end.
+            is_replaced_by_hand = not self.options.notebook and self.previous and not self.share.later
+            if is_replaced_by_hand and (note := keeping.keep_if_good(self.out, self.workbook)):
+                print(note)
 
     def _swap(self) -> None:
         with folder_lock(self.out):

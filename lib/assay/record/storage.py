@@ -18,6 +18,8 @@ from assay.record.validation import validated
 # While it exists, a notebook that leads to a layer has failed. A later run of another notebook replaces
 # run.json.
 UNMENDED = "failed.json"
+BUILDS = ".builds"
+RESTORING = f"{BUILDS}/restoring.json"  # while it exists, the build that it names is the published one
 
 
 def save_record(con: Connection, record: Record) -> None:
@@ -51,9 +53,15 @@ def layer_file(out: Path, layer: str) -> Path:
     return out / f"{layer}.duckdb"
 
 
+def published_folder(out: Path) -> Path:
+    """The output folder, or the kept build that a restore is putting in its place."""
+    restoring = read_json(out / RESTORING)
+    return out / BUILDS / str(restoring["build"]) if restoring else out
+
+
 def attach_published(con: Connection, out: Path, layer: str, name: str | None = None) -> Record | None:
     """Attach a published layer read-only and return its record; None if there is no such layer."""
-    path = layer_file(out, layer)
+    path = layer_file(published_folder(out), layer)
     if not path.exists():
         return None
     database.attach(con, path, name or layer)

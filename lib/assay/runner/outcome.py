@@ -16,6 +16,7 @@ from assay.record.entries import CheckResult, Parameters, Source
 from assay.record.journal import latest
 from assay.record.layer_record import without_location
 from assay.record.run_summary import NotebookRun, NotebookStatus, RunCheck, RunFailure, RunStatus, RunSummary
+from assay.runner import junit
 from assay.runner.progress import list_warnings
 
 UNFINISHED = "The run was killed, or is still going."
@@ -57,6 +58,8 @@ class Outcome:
     failure: RunFailure | None = None
     engine: str | None = None  # if it is not DuckDB
     left_out: list[str] = field(default_factory=list)  # what that engine did not run
+    junit: Path | None = None
+    running: str | None = None  # the notebook that was last begun
 
     @property
     def did_nothing(self) -> bool:
@@ -75,9 +78,17 @@ class Outcome:
         self.checks = latest(self.checks, list(checks), set(final))
 
     def write(self, unfinished: RunFailure | None = None) -> None:
-        """Before each notebook it is written as `unfinished`, so that a killed run never tells of the one
-        before.
-        """
+        """Before each notebook it is `unfinished`, so that a killed run never tells of the one before."""
+        if unfinished:
+            self.running = unfinished["notebook"]
+        write_json(self.out / run_summary.FILE, self._summary(unfinished))
+        self.write_junit(unfinished)
+
+    def write_junit(self, unfinished: RunFailure | None = None) -> None:
+        if self.junit:
+            junit.write(self.junit, self._summary(unfinished))
+
+    def _summary(self, unfinished: RunFailure | None) -> RunSummary:
         failure = unfinished or self.failure
         summary: RunSummary = {
             "status": status_of(self.checks, failure),
@@ -94,7 +105,7 @@ class Outcome:
         }
         if self.engine:
             summary["engine"], summary["left_out"] = self.engine, self.left_out
-        write_json(self.out / run_summary.FILE, self.redact(summary))
+        return self.redact(summary)
 
     def tell(self, remarks: Sequence[str] = ()) -> int:
         """Print the verdict, and return the exit status."""

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 import nbformat
 
+from assay.builds.preparing import after_good_run, before_run
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError, nearest
-from assay.core.files import read_json, timestamp, write_json, write_text
-from assay.core.folders import alone_in
+from assay.core.files import read_json, write_text
 from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.workbook import Workbook
-from assay.layer.draft import Draft, sweep
+from assay.layer.draft import Draft, alone_in_output, sweep
 from assay.layer.notebooks import part_folder, share_of
 from assay.notebook.cell_code import calls, opens
 from assay.record import LAYERS, published_records, staleness
@@ -29,13 +29,14 @@ from assay.record.entries import Source
 from assay.record.journal import Told
 from assay.record.layer_record import require_same_workbook
 from assay.record.run_summary import RunFailure, last_run
-from assay.record.storage import UNMENDED, layer_file
+from assay.record.storage import UNMENDED, layer_file, published_folder
 from assay.runner.kernel import Failure, Kernel
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.parameters import declared, resolve
 from assay.runner.progress import Progress, shown
 from assay.runner.redaction import redactor
 from assay.runner.steps import Step, Steps
+from assay.runner.stopping import Stopping, mark_report, mark_unmended
 from assay.sources.delivery import Delivery
 from assay.sources.settings import Settings
 
@@ -55,33 +56,52 @@ def run(
     parameters: Sequence[Sequence[str]] = (),
     only: str | None = None,
     force: bool = False,
+    start_from: Path | None = None,
+    junit: Path | None = None,
     options: Options,
 ) -> int:
     """Run the workbook into `out`, and return the exit status."""
-    notebooks = [_named(workbook, only)] if only else workbook.notebooks
-    require_same_workbook(published_records(out), workbook.name)
-    settings = resolve(workbook, out, source, parameters)
+    redact = redactor(workbook, out, source or "", *(value for _, value in parameters))
+    with Stopping(Outcome(workbook, out, {}, redact, junit=junit), is_whole=not only) as stopping:
+        notebooks = [_named(workbook, only)] if only else workbook.notebooks
+        require_same_workbook(published_records(out), workbook.name)
+        settings = _settings(workbook, published_folder(start_from or out), notebooks, source, parameters)
+        named = [name for name, _ in parameters]
+        with _alone_in(out):
+            before_run(workbook, out, start_from)
+            options = replace(
+                options, reuse_downloads=source is None, in_terminal=sys.stderr.isatty(), named=named
+            )
+            this = Run(workbook, out, settings, options)
+            stopping.outcome, this.outcome.junit = this.outcome, junit
+            this.announce()
+            this.execute(notebooks, force=force or bool(only))
+            if not this.outcome.failure and not only:
+                (out / UNMENDED).unlink(missing_ok=True)
+                settings.remember(out)
+            status = this.finish()
+            if not status:
+                after_good_run(workbook, out, has_new_report=not this.outcome.did_nothing)
+            return status
+
+
+def _settings(
+    workbook: Workbook,
+    last: Path,
+    notebooks: list[Path],
+    source: str | None,
+    parameters: Sequence[Sequence[str]],
+) -> Settings:
+    """What the command asks for, over what the folder `last` remembers."""
+    settings = resolve(workbook, last, source, parameters)
     fetches = any("source" in declared(path) for path in notebooks)
     if source and not fetches:
         raise AssayError(
             f"--source would have no effect: {notebooks[0].name} has no parameter called source."
         )
-    if not fetches and (delivery := Delivery.current(out)):  # it will read whatever was fetched last
-        settings = replace(settings, source=delivery.location)
-    with _alone_in(out):
-        named = [name for name, _ in parameters]
-        this = Run(
-            workbook,
-            out,
-            settings,
-            replace(options, reuse_downloads=source is None, in_terminal=sys.stderr.isatty(), named=named),
-        )
-        this.announce()
-        this.execute(notebooks, force=force or bool(only))
-        if not this.outcome.failure and not only:
-            (out / UNMENDED).unlink(missing_ok=True)
-            settings.remember(out)
-        return this.finish()
+    if not fetches and (delivery := Delivery.current(last)):  # it will read whatever was fetched last
+        return replace(settings, source=delivery.location)
+    return settings
 
 
 def _named(workbook: Workbook, name: str) -> Path:
@@ -95,9 +115,7 @@ def _named(workbook: Workbook, name: str) -> Path:
 
 @contextmanager
 def _alone_in(out: Path) -> Iterator[None]:
-    with alone_in(
-        out / ".drafts" / "run", f"Another run is writing to {shown(out)}. Wait for it, or use another --out."
-    ):
+    with alone_in_output(out):
         sweep(out)
         try:
             yield
@@ -177,7 +195,9 @@ class Run:
         return {name: value for name, value in given.items() if name in names}
 
     def _key(self, path: Path) -> str:
-        return self.steps.key(path, self._parameters(path, self.settings.location))
+        """With the workbook's folder in the place of `out`, so that the steps hold after `--from`."""
+        parameters = self._parameters(path, self.settings.location)
+        return self.steps.key(path, parameters | {"out": str(self.workbook.folder)})
 
     def _unchanged(self, path: Path) -> Step | None:
         if self.settings.is_remote and not self.options.reuse_downloads and "source" in declared(path):
@@ -209,7 +229,10 @@ class Run:
 
     def _run(self, path: Path, following: Path | None) -> None:
         progress, unseen = Progress(path.stem), self.steps.why_always(path)
+        is_first = not self.outcome.running
         self._write_summary(failure_in(path.stem, UNFINISHED, path.name))
+        if is_first:
+            mark_report(self.outcome, "was killed, or is still going.")
         self.steps.begin(path)
         self._mark_unmended(path)
         kernel, key = self._start(path)
@@ -243,16 +266,11 @@ class Run:
         self._announce(published, told)
 
     def _mark_unmended(self, path: Path) -> None:
-        """Until this notebook has passed, what is exported says that the layers are older than this run."""
         later = [
             other for other in self.workbook.notebooks if other >= path and path in self.workbook.notebooks
         ]
         if any(calls(cell.source, "open_layer") for other in later for cell in code_cells(other)):
-            builds = {layer: record.build_id for layer, record in self.records.items()}
-            write_json(
-                self.out / UNMENDED,
-                {"notebook": path.stem, "started_at": timestamp(self.outcome.started), "builds": builds},
-            )
+            mark_unmended(self.outcome, path.stem, self.records)
 
     def _fail(self, path: Path, failure: Failure, told: Told, published: list[str]) -> None:
         cells = code_cells(path)

@@ -1,0 +1,129 @@
+"""`assay restore`, and `assay run --from`, which restores a copy of another folder's build."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from assay.core.database import Unreadable
+from assay.core.errors import AssayError
+from assay.core.workbook import Workbook
+from assay.layer import held_back, keeping
+from assay.layer.draft import alone_in_output, folder_lock
+from assay.record import LAYERS, Record, published_records, staleness
+from assay.record.kept_builds import Build, State, build_before, build_of, kept_builds, named_build
+from assay.record.layer_record import require_same_workbook
+from assay.record.storage import RESTORING
+
+
+def restore(
+    workbook: Workbook, out: Path, to: str | None = None, *, accept_changes: bool = False
+) -> list[str]:
+    """Put a kept build in place, and return what to tell of it."""
+    if not kept_builds(out):
+        raise AssayError(f"No build is kept in {out} yet. Each run that passes keeps one.")
+    with alone_in_output(out), folder_lock(out):
+        if (finished := keeping.finish_putting_back(out)) and to in (None, str(finished)):
+            return [f"Restored build {finished}, which an interrupted restore had begun."]
+        records = _readable_records(out)
+        target = named_build(out, to) if to else build_before(out, records)
+        if (altered := target.altered(out)) and not accept_changes:
+            raise AssayError(
+                f"Build {target.number} is not as it was checked: another program has written to its"
+                f" {' and '.join(altered)}. Name another build with --to, or take it with --accept-changes."
+            )
+        restored = published_records(target.folder(out))
+        require_same_workbook(records | restored, workbook.name)
+        left = _kept_as_it_is(out, workbook, records)
+        state = State.of(out)
+        lines = [f"Restored build {target.number}, published {target.published_at}, with its report."]
+        _release(state, restored)
+        if not left or left.number > target.number:
+            lines += _hold(out, state, records, restored)
+        state.last = target.number
+        keeping.put_back(out, target, state)
+    if left and left != target:
+        lines.append(f"To undo this, restore again with --to {left.number}")
+    return [*lines, *(f"! {sentence}" for sentence in staleness(restored))]
+
+
+def _readable_records(out: Path) -> dict[str, Record]:
+    """A damaged layer is a reason to restore, so it must not prevent that."""
+    records: dict[str, Record] = {}
+    for layer in LAYERS:
+        with suppress(Unreadable):
+            records |= published_records(out, (layer,))
+    return records
+
+
+def _kept_as_it_is(out: Path, workbook: Workbook, records: dict[str, Record]) -> Build | None:
+    """Good or not, so that the restore can be undone."""
+    if not records:
+        return None
+    kept = build_of(records, kept_builds(out))
+    return kept or keeping.keep(out, records, is_good=keeping.is_good(out, workbook, records))
+
+
+def _release(state: State, restored: dict[str, Record]) -> None:
+    state.held_files = held_back.not_in(restored.get("bronze"), state.held_files)
+    if any(record.code == state.held_code for record in restored.values()):
+        state.held_code = {}
+
+
+def _hold(out: Path, state: State, left: dict[str, Record], restored: dict[str, Record]) -> list[str]:
+    """Hold back the files that came since. If none came, the fault is in the code."""
+    unasked = "until you pass --accept-changes"
+    if files := held_back.files_only_in(out, left.get("bronze"), restored.get("bronze")):
+        state.held_files += [file for file in files if file not in state.held_files]
+        return [f"No run publishes these files again {unasked}: {', '.join(file.name for file in files)}"]
+    edited = [
+        record for layer, record in left.items() if layer in restored and record.code != restored[layer].code
+    ]
+    if edited:
+        state.held_code = edited[-1].code
+        return [f"No run publishes the same notebooks again {unasked}."]
+    return []
+
+
+def start_from(workbook: Workbook, out: Path, other: Path) -> None:
+    """Give `out` the build that `other` has published. The caller is alone in `out`.
+
+    The layers are copied: through a hard link, a program that wrote to them here would write there too.
+    """
+    records = published_records(other)
+    if other == out:
+        raise AssayError("--from is the output folder itself. Name a folder of your own with --out.")
+    if not records:
+        raise AssayError(f"Nothing is published in {other}, so there is nothing to start from.")
+    if (other / RESTORING).exists():
+        raise AssayError(f"A restore was interrupted in {other}. Run `assay restore` there first.")
+    if theirs := {record.workbook for record in records.values()} - {workbook.name}:
+        raise AssayError(f"{other} holds the {min(theirs)} workbook, not {workbook.name}.")
+    with folder_lock(out):
+        own, state = published_records(out), State.of(out)
+        if own and not state.is_a_copy:
+            raise AssayError(f"{out} has layers of its own, which --from would replace. Use a new --out.")
+        _kept_as_it_is(out, workbook, own)
+        build = build_of(records, kept_builds(out))
+        if build and build.altered(out):
+            keeping.drop(out, build)
+            build = None
+        build = build or _copied(out, other, records)
+        held = State.of(other)
+        keeping.put_back(out, build, State(build.number, True, held.held_files, held.held_code))
+    _share_downloads(other / "downloads", out / "downloads")
+
+
+def _copied(out: Path, other: Path, records: dict[str, Record]) -> Build:
+    build = keeping.keep(out, records, is_good=not staleness(records), other=other)
+    if not build_of(published_records(build.folder(out)), [build]):
+        keeping.drop(out, build)
+        raise AssayError(f"A run published to {other} while it was being copied. Try again.")
+    return build
+
+
+def _share_downloads(theirs: Path, own: Path) -> None:
+    """A finished download is replaced and never written to, so a link is safe. One in progress is not."""
+    if theirs.is_dir():
+        shutil.rmtree(own, ignore_errors=True)
+        unfinished = shutil.ignore_patterns("*.part", "*.part.*", ".lock")
+        shutil.copytree(theirs, own, ignore=unfinished, copy_function=keeping.link_or_copy)

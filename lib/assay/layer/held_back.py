@@ -1,0 +1,96 @@
+"""What a restore has taken back is not published again unasked."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+from assay.core.errors import AssayError
+from assay.core.workbook import Workbook
+from assay.record import LAYERS, Record
+from assay.record.kept_builds import HeldFile, State
+from assay.sources.delivery import DeliveredFile, Delivery
+
+
+def files_only_in(out: Path, left: Record | None, restored: Record | None) -> list[HeldFile]:
+    """The files that one bronze has read and the other has not."""
+    delivery = Delivery.current(out)
+    delivered = {(file.name, file.size, file.date): file for file in delivery.files} if delivery else {}
+    known = _files(restored)
+    found = [file for file in _files(left) if not _is_among(file, known)]
+    for place, file in enumerate(found):
+        if not file.sha256 and delivery and (same := delivered.get((file.name, file.size, file.date))):
+            found[place] = replace(file, sha256=_sha256(out, delivery, same))
+    return found
+
+
+def not_in(bronze: Record | None, files: list[HeldFile]) -> list[HeldFile]:
+    known = _files(bronze)
+    return [file for file in files if not _is_among(file, known)]
+
+
+def _files(bronze: Record | None) -> list[HeldFile]:
+    """A bronze of format 1 has no ledger, and so no checksums."""
+    if not bronze or not bronze.source:
+        return []
+    there = [entry for entry in bronze.ledger if entry["status"] not in ("gone", "forgotten")]
+    listed = [HeldFile(e["name"], e["size"], e["date"], next(iter(e["checksums"]), None)) for e in there]
+    others = [HeldFile(file["name"], file["size"], file["date"], None) for file in bronze.source["files"]]
+    return [*dict.fromkeys(listed or others)]
+
+
+def _is_among(file: HeldFile, others: list[HeldFile]) -> bool:
+    return any(
+        file.sha256 == other.sha256
+        if file.sha256 and other.sha256
+        else (file.name, file.size, file.date) == (other.name, other.size, other.date)
+        for other in others
+    )
+
+
+def _sha256(out: Path, delivery: Delivery, file: DeliveredFile) -> str | None:
+    """None if it is no longer the file that was fetched."""
+    path = out / delivery.folder / file.name
+    if not path.is_file() or (path.stat().st_size, path.stat().st_mtime_ns) != (file.size, file.modified_ns):
+        return None
+    with path.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def require_not_held(out: Path, workbook: Workbook, record: Record, *, is_accepted: bool) -> None:
+    """Refuse a draft from files or code that a restore took back. Accepting them once ends the hold."""
+    state = State.of(out)
+    files = _delivered_again(out, state.held_files) if record.layer == LAYERS[0] else {}
+    # To publish in JupyterLab is to ask for that code.
+    is_same_code = bool(record.notebook and _is_code_of(workbook, state.held_code))
+    if not files and not is_same_code:
+        return
+    if is_accepted:
+        state.held_files = [held for held in state.held_files if held not in files.values()]
+        state.held_code = {} if is_same_code else state.held_code
+        state.save(out)
+        return
+    what = f"these files: {', '.join(files)}" if files else "the notebooks as they are now"
+    raise AssayError(
+        f"A restore took back the build that was made from {what}."
+        f"\n{'Correct or remove them' if files else 'Correct them'}. To publish them all the same, run once"
+        " with --accept-changes, or publish(accept_changes=True)."
+    )
+
+
+def _delivered_again(out: Path, held_files: list[HeldFile]) -> dict[str, HeldFile]:
+    """By the name that each has now."""
+    delivery = Delivery.current(out) if held_files else None
+    if not delivery:
+        return {}
+    return {
+        file.name: held
+        for file in delivery.files
+        for held in held_files
+        if file.size == held.size
+        if (_sha256(out, delivery, file) == held.sha256 if held.sha256 else file.name == held.name)
+    }
+
+
+def _is_code_of(workbook: Workbook, code: dict[str, str]) -> bool:
+    notebooks = [name.removesuffix(".ipynb") for name in code if name.endswith(".ipynb")]
+    return bool(notebooks) and workbook.digests(max(notebooks)) == code

@@ -1,0 +1,34 @@
+"""Getting out of the way of a program that has a published layer open for writing."""
+
+import shutil
+from pathlib import Path
+
+from assay.core import database
+from assay.core.folders import draft_in
+from assay.layer.keeping import link_or_copy
+from assay.record import LAYERS
+from assay.record.storage import BUILDS, layer_file
+
+
+def free_layers(out: Path) -> list[str]:
+    """Leave such a program its file, and put a copy in its place. Return a note for each.
+
+    Otherwise each of a run's readers would make a copy of its own, and what the program writes later would
+    reach the kept builds through their links. The caller holds the folder's lock.
+    """
+    notes = []
+    for file in (layer_file(out, layer) for layer in LAYERS):
+        if file.exists() and database.is_held(file):
+            (out / BUILDS).mkdir(exist_ok=True)
+            links = [kept for kept in (out / BUILDS).glob(f"[0-9]*/{file.name}") if kept.samefile(file)]
+            with draft_in(out / BUILDS) as draft:
+                shutil.copy2(file, draft / "copy")
+                for place in [*links, file]:
+                    link_or_copy(draft / "copy", draft / "link")
+                    (draft / "link").replace(place)
+            notes.append(
+                f"Another program has {file.name} open for writing. It keeps the old file, and nothing"
+                " that it writes is published."
+            )
+        database.log_of(file).unlink(missing_ok=True)
+    return notes

@@ -1,0 +1,114 @@
+"""`.builds/`: a folder for each kept build, laid out as an output folder is, and the state of the whole."""
+
+import hashlib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from assay.core.errors import AssayError
+from assay.core.files import read_json, write_json
+from assay.core.formatting import counted
+from assay.record.layer_record import Record
+from assay.record.storage import BUILDS, layer_file
+from assay.record.validation import validated
+
+STATE = f"{BUILDS}/state.json"
+MANIFEST = "build.json"  # written last and removed first: a folder without one is no build
+_HEADERS = 3 * 4096  # DuckDB commits each checkpoint by rewriting one of a file's three headers
+
+
+@dataclass(frozen=True)
+class Build:
+    number: int
+    follows: int | None  # the build that was in place before it
+    made_by: Literal["run", "by hand", "--from"]
+    status: Literal["passed", "warned", "unfinished"]
+    published_at: str
+    source: str
+    rows: int  # in its last layer
+    layers: dict[str, str]  # the `build_id` of each
+    seals: dict[str, str]  # of each layer's file
+
+    @property
+    def is_good(self) -> bool:
+        return self.status != "unfinished"
+
+    def folder(self, out: Path) -> Path:
+        return out / BUILDS / str(self.number)
+
+    def save(self, out: Path) -> None:
+        write_json(self.folder(out) / MANIFEST, asdict(self))
+
+    def altered(self, out: Path) -> list[str]:
+        """Its files that another program has written to. A hard link shares every write."""
+        files = {layer_file(self.folder(out), layer): seal for layer, seal in self.seals.items()}
+        return [file.name for file, seal in files.items() if not file.exists() or seal_of(file) != seal]
+
+
+@dataclass(frozen=True)
+class HeldFile:
+    name: str
+    size: int
+    date: str
+    sha256: str | None  # unknown if the file had gone before the restore
+
+
+@dataclass
+class State:
+    last: int | None = None  # the build that was last kept or restored
+    is_a_copy: bool = False  # whether `--from` started this folder
+    # What a restore has taken back, and no run publishes again unasked.
+    held_files: list[HeldFile] = field(default_factory=list)
+    held_code: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, out: Path) -> "State":
+        return validated(cls, read_json(out / STATE) or {}, out / STATE)
+
+    def save(self, out: Path) -> None:
+        write_json(out / STATE, asdict(self))
+
+
+def seal_of(file: Path) -> str:
+    """Changes with every write by DuckDB, and not when the folder is copied, as its date would."""
+    with file.open("rb") as opened:
+        return f"{file.stat().st_size} {hashlib.sha256(opened.read(_HEADERS)).hexdigest()}"
+
+
+def kept_builds(out: Path) -> list[Build]:
+    """The oldest first."""
+    builds = (validated(Build, read_json(path), path) for path in (out / BUILDS).glob(f"*/{MANIFEST}"))
+    return sorted(builds, key=lambda build: build.number)
+
+
+def build_ids(records: dict[str, Record]) -> dict[str, str]:
+    return {layer: record.build_id for layer, record in records.items()}
+
+
+def build_of(records: dict[str, Record], builds: list[Build]) -> Build | None:
+    return next((build for build in builds if build.layers == build_ids(records)), None)
+
+
+def build_before(out: Path, records: dict[str, Record]) -> Build:
+    """The good build that these layers replaced, which is never one that a restore had taken back."""
+    builds = kept_builds(out)
+    by_number = {build.number: build for build in builds}
+    current = build_of(records, builds)
+    number = current.follows if current else State.of(out).last
+    while number in by_number:
+        if by_number[number].is_good:
+            return by_number[number]
+        number = by_number[number].follows
+    others = len(builds) - bool(current)
+    advice = f" `assay builds` lists {counted(others, 'other')} that you can name." if others else ""
+    raise AssayError(f"No good build from before this one is kept in {out}.{advice}")
+
+
+def named_build(out: Path, name: str) -> Build:
+    """By its number, or by the `build_id` of one of its layers, which an export carries."""
+    builds = kept_builds(out)
+    for build in reversed(builds):
+        if name in (str(build.number), *build.layers.values()):
+            return build
+    known = ", ".join(str(build.number) for build in builds) or "none"
+    raise AssayError(f"There is no build {name!r} in {out}. The kept builds are: {known}.")

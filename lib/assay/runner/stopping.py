@@ -1,0 +1,94 @@
+"""A run that is refused, interrupted or killed says so in `run.json` and at the top of the report."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from html import escape
+
+from assay.core.database import Unreadable
+from assay.core.errors import AssayError
+from assay.core.files import read_json, timestamp, write_json, write_text
+from assay.layer.draft import alone_in_output, folder_lock
+from assay.layer.keeping import finish_putting_back, keep_if_good
+from assay.record import Record, published_records, run_summary
+from assay.record.kept_builds import build_ids
+from assay.record.layer_record import require_same_workbook
+from assay.record.storage import UNMENDED
+from assay.runner.outcome import Outcome, failure_in
+
+_VERDICT = re.compile(r'<p class="verdict[ "].*?</p>', re.DOTALL)
+
+
+@dataclass
+class Stopping:
+    """Around a whole run. It is given the run's own `outcome` once there is one."""
+
+    outcome: Outcome
+    is_whole: bool  # whether it was to run all the notebooks
+
+    def __enter__(self) -> "Stopping":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None:
+            return
+        outcome = self.outcome
+        notebook = outcome.running or outcome.workbook.notebooks[0].stem
+        place = f"{notebook}.ipynb" if outcome.running else "No notebook was run"
+        outcome.failure = outcome.failure or failure_in(notebook, _message(error), place)
+        # The error that stopped the run is the one to show, not that a full disk takes no note of it.
+        with suppress(OSError):
+            outcome.write_junit()
+        with suppress(AssayError, OSError):
+            if self._is_own_folder():
+                with alone_in_output(outcome.out), folder_lock(outcome.out):
+                    self._write()
+
+    def _is_own_folder(self) -> bool:
+        """Not another workbook's, nor a stranger's, nor one that a mistyped command would make."""
+        out, name = self.outcome.out, self.outcome.workbook.name
+        if isinstance(run := read_json(out / run_summary.FILE), dict):
+            return run.get("workbook") == name
+        with suppress(Unreadable):
+            require_same_workbook(published_records(out), name)
+        return out.exists() and not (out / "report" / "index.html").exists()
+
+    def _write(self) -> None:
+        outcome, out = self.outcome, self.outcome.out
+        assert outcome.failure
+        finish_putting_back(out)
+        if not outcome.running:
+            with suppress(AssayError):
+                keep_if_good(out, outcome.workbook)  # while its report is still its own
+                if self.is_whole:
+                    mark_unmended(outcome, outcome.failure["notebook"], published_records(out))
+        outcome.write()
+        mark_report(outcome, f"stopped. {outcome.redact(outcome.failure['message'])}")
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    return str(error) if isinstance(error, AssayError | OSError) else f"{type(error).__name__}: {error}"
+
+
+def mark_unmended(outcome: Outcome, notebook: str, records: dict[str, Record]) -> None:
+    """Until this notebook has passed, what is exported says that the layers are older than this run."""
+    started, builds = timestamp(outcome.started), build_ids(records)
+    write_json(outcome.out / UNMENDED, {"notebook": notebook, "started_at": started, "builds": builds})
+
+
+def mark_report(outcome: Outcome, what_happened: str) -> None:
+    """Replace the report's verdict. A whole report takes a second to make, and needs layers that open."""
+    index = outcome.out / "report" / "index.html"
+    sentence = escape(f"Do not rely on this report: the run of {timestamp(outcome.started)} {what_happened}")
+    page = index.read_text(encoding="utf-8") if index.exists() else ""
+    rest = " What follows is from before that run." if "<main" in page else ""
+    verdict = f'<p class="verdict failed"><span>{sentence}{rest}</span></p>'
+    page, found = _VERDICT.subn(lambda _: verdict, page, count=1)
+    if not found:
+        title = escape(outcome.workbook.title)
+        page = (
+            f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>{title}</title>\n<h1>{title}</h1>\n{verdict}\n'
+        )
+    write_text(index, page)
