@@ -4,12 +4,12 @@ import csv
 import io
 import re
 import shlex
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from generated import Generated
 
-from assay import AssayError
+from assay import AssayError, CheckFailed
 from assay.cli import main
 from assay.core.workbook import Workbook
 from assay.runner.parameters import declared, resolve
@@ -122,3 +122,48 @@ def test_the_tutorial(tmp_path):
     assert query(out, "SELECT count(*), sum(amount) FROM silver.orders") == [(6, 1401)]
     assert "orders_summary" in (out / "report" / "index.html").read_text(encoding="utf-8")
     assert (tmp_path / "tables" / "orders_summary.csv").exists()
+
+
+def sales(days, per_day=10):
+    """Invented. The price is that of one item, and so has no sum."""
+    return "id,day,kind,email,price,amount,latitude\n" + "".join(
+        f"{day * 100 + n},{date(2024, 1, 1) + timedelta(day)},{['tea', 'jam'][n % 2]},"
+        f"p{n}@example.org,2.50,{5 + n % 2}.00,52.5\n"
+        for day in days
+        for n in range(per_day)
+    )
+
+
+def test_the_starter_sums_what_adds_up_and_describes_and_draws_it(tmp_path):
+    book = Generated(tmp_path, {"sales_1.csv": sales(range(8))}).run("*")
+    described = "SELECT column_name, comment FROM duckdb_columns() WHERE table_name = 'sales_summary'"
+    comments = dict(book.query(described))
+    assert list(comments) == ["month", "kind", "amount_sum", "amount_mean", "price_mean", "row_count"]
+    assert comments["kind"] == 'The column "kind" of the files.' and all(comments.values())
+    assert {path.stem for path in book.out.glob("report/charts/*.png")} == {"over_time", "largest"}
+
+
+@pytest.mark.parametrize(
+    "edit", [("GROUP BY", "WHERE kind = 'tea' GROUP BY"), ("sum(amount)", "max(amount)")]
+)
+def test_golds_checks_catch_a_wrong_edit(tmp_path, edit):
+    book = Generated(tmp_path, {"sales_1.csv": sales(range(8))})
+    gold = book.folder / "notebooks" / "30_gold.ipynb"
+    gold.write_text(gold.read_text().replace(*edit, 1))
+    with pytest.raises(CheckFailed, match="adds up to silver"):
+        book.run("[0-3]*")
+
+
+def test_as_usual_waits_for_a_past_and_then_warns(tmp_path, capsys):
+    book = Generated(tmp_path, {"sales_1.csv": sales(range(8))}).run()
+    assert re.search(r"Published silver: .* 0 warnings", capsys.readouterr().out)
+    book.deliver({"sales_2.csv": sales(range(8, 30)), "sales_3.csv": sales([30], per_day=3)}).run()
+    assert re.findall(r"! silver.sales: as_usual\((\w+)", capsys.readouterr().out) == ["count", "sum"]
+
+
+def test_private_columns_are_written_down_and_their_values_are_not(tmp_path):
+    with pytest.raises(AssayError, match="--private: there is no column 'knd'.*kind"):
+        Generated(tmp_path, {"sales_1.csv": sales(range(20))}, private=["knd"])
+    text = "\n".join(cell.source for cell in Generated(tmp_path, private=["sales.kind"]).cells())
+    assert 'silver.private("sales", "kind", "email")' in text
+    assert "example.org" not in text and "jam" not in text
