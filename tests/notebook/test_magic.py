@@ -1,32 +1,16 @@
 """The ways in which jupysql would change a cell or its result in silence."""
 
+import signal
+import threading
+
 import pytest
 import sqlalchemy
-from IPython.core.interactiveshell import InteractiveShell
+from cells import shown, sql
 
-import assay
 from assay import AssayError
 from assay.notebook.magic import ConnectionManager
 from assay.runner.kernel import Kernel
 from support import MARKUP, write_notebook
-
-
-@pytest.fixture
-def shell(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    shell = InteractiveShell.instance()
-    shell.user_ns["bronze"] = assay.open_layer("bronze", tmp_path)
-    yield shell
-    InteractiveShell.clear_instance()
-
-
-def sql(shell, cell, line=""):
-    return shell.run_cell_magic("sql", line, cell)
-
-
-def shown(shell, thing):
-    return shell.display_formatter.format(thing)[0]
 
 
 @pytest.mark.parametrize(
@@ -142,3 +126,77 @@ def test_sqlalchemy_reads_names_that_need_quotes(shell):
     engine = ConnectionManager.current.connection_sqlalchemy
     query = sqlalchemy.table("pivot", sqlalchemy.column("qualify")).select()
     assert engine.execute(query).fetchall() == [(1,)]
+
+
+def test_a_statements_comments_reach_the_record(shell):
+    sql(shell, "-- One row.\nCREATE TABLE bronze.t AS SELECT 1 AS v; -- The value.\n-- Next.\nFROM bronze.t")
+    (statement,) = shell.user_ns["bronze"].record.statements
+    assert statement["sql"] == "-- One row.\nCREATE TABLE bronze.t AS SELECT 1 AS v -- The value."
+
+
+@pytest.mark.parametrize(
+    ("line", "cell", "number"),
+    [
+        ("", "SELECT\n  nothing", 3),
+        ("", "\n-- first\nSELECT 1;\n\n/* a\nb */ SELECT\n  1,\n  nothing;\nSELECT 2", 9),
+        ("", "SELECT 1;" + "\n" * 10 + "SELECT nothing nothing nothing", 12),
+        ("rows <<", "\nSELECT\n  nothing", 4),
+        ("", "rows <<\nSELECT\n  nothing", 4),
+        ("SELECT 1,", "nothing", 2),
+        ("", "SELECT\n{% for n in range(9) %}\n  {{ n }},\n{% endfor %}\n  nothing", 6),
+    ],
+)
+def test_a_line_number_counts_in_the_cell(shell, line, cell, number):
+    with pytest.raises(AssayError) as error:
+        sql(shell, cell, line)
+    place, marker = str(error.value).splitlines()[-2:]
+    assert place.startswith(f"LINE {number}: ")
+    assert place[marker.index("^") :].startswith("nothing")
+
+
+@pytest.mark.parametrize("value", ["O'Brien", "x' OR '1'='1", "a\\'; --\n{{ 1 }}", None, -1, [1, 2]])
+def test_a_python_value_goes_in_with_one_filter(shell, value):
+    shell.user_ns |= {"value": value, "name": 'a "b"'}
+    result = sql(shell, "SELECT {{ value | literal }} AS {{ name | identifier }}")
+    assert result.dict() == {'a "b"': (value,)}
+
+
+@pytest.mark.parametrize(
+    ("cell", "said"),
+    [
+        ("SELECT '{{name}}'", r"Write \{\{ name \| literal \}\}"),
+        ("SELECT {{ other | literal }}", "'other' is undefined"),
+        ("SELECT\n{{ name", "Jinja, line 3"),
+        ("SELECT {{ 1 / 0 }}", "ZeroDivisionError"),
+    ],
+)
+def test_a_slip_in_jinja_is_told_without_a_traceback(shell, cell, said):
+    shell.user_ns["name"] = "O'Brien"
+    with pytest.raises(AssayError, match=said):
+        sql(shell, cell)
+
+
+@pytest.mark.parametrize("start", ["%%sql\n{}", "bronze.con.execute('{}').fetchall()"])
+def test_an_interrupt_is_one_word_and_the_next_cell_runs(shell, capsys, start):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    outcome = shell.run_cell(start.format("SELECT sum(hash(range)) FROM range(5_000_000_000)"))
+    timer.join()
+    assert not outcome.success
+    assert capsys.readouterr().out.strip() == "Interrupted."
+    assert sql(shell, "SELECT 2")[0][0] == 2
+
+
+def test_tables_and_columns_are_listed_across_the_layers(shell):
+    sql(shell, "CREATE TABLE bronze.t (id INT); COMMENT ON COLUMN bronze.t.id IS 'Its id.'")
+    sql(shell, "CREATE TEMP VIEW v AS FROM bronze.t")
+    for listed in (shell.run_line_magic("sql", "show tables;"), shell.run_line_magic("sqlcmd", "tables")):
+        assert [row.name for row in listed if not row.name.startswith("seeds.")] == ["bronze.t", "v"]
+    assert [row.name for row in shell.run_line_magic("sqlcmd", "tables --schema bronze")] == ["bronze.t"]
+    for table in ("bronze.t", "T", "t --schema bronze"):
+        assert list(shell.run_line_magic("sqlcmd", f"columns --table {table}")) == [
+            ("id", "INTEGER", "Its id.")
+        ]
+    with pytest.raises(AssayError, match="Did you mean 'bronze.t'"):
+        shell.run_line_magic("sqlcmd", "columns --table bronze.tt")

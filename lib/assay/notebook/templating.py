@@ -1,16 +1,42 @@
-"""Jinja in a `%%sql` cell, as jupysql has it, but strict."""
+"""Jinja in a `%%sql` cell, as jupysql has it, but strict, and with filters that quote."""
 
 from typing import Any
 
 import jinja2
 import jinja2.meta
 
+from assay.core.sql_text import literal, quote
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, jinja2.Undefined):
+        return str(value)  # which raises
+    if hasattr(value, "tolist"):  # an array or a Series
+        value = value.tolist()
+    if isinstance(value, set | frozenset | range):
+        value = sorted(value)
+    return literal(value)
+
+
 # An undefined name is an error, and `{#` is SQL's own text: comments are written with `--`.
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, comment_start_string="\0{#")
+_JINJA.filters |= {"literal": _literal, "identifier": lambda name: quote(str(name))}
 
 
 def render(cell: str, names: dict[str, Any]) -> str:
     return _JINJA.from_string(cell).render(names)
+
+
+def advice_on_quotes(cell: str, names: dict[str, Any]) -> str:
+    """For a statement that failed, if a value with a quote in it went in as it is."""
+    for output in _JINJA.parse(cell).find_all(jinja2.nodes.Output):
+        for name in (node.name for node in output.nodes if isinstance(node, jinja2.nodes.Name)):
+            if isinstance(value := names.get(name), str) and value.count("'") % 2:
+                return (
+                    f"\n\nThe value of {name} has a quote in it."
+                    f" Write {{{{ {name} | literal }}}}, with no quotes around it."
+                )
+    return ""
 
 
 def names_in(cell: str) -> set[str]:
