@@ -18,6 +18,7 @@ from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.fingerprints import State
 from assay.record.parsing import parse
+from assay.sources.ledger import just_forgotten
 
 
 def require_tables(con: Connection, layer: str) -> None:
@@ -96,6 +97,11 @@ def shrinkage(
         if table == "quarantine" or (table in tables and (has is None or not had or has > had * share)):
             continue
         if not share and f"{now.layer}.{table}" in now.starved:  # another copy need not have the same files
+            continue
+        is_forgetting = now.forgettings != before.forgettings and (
+            not now.ledger or table in just_forgotten(now)
+        )
+        if table in tables and is_forgetting:  # the user has asked for these rows to go
             continue
         if table not in tables and is_edited and not (before.is_kept and had):
             continue

@@ -1,17 +1,22 @@
 """Whether the tables of a kept layer may be merged into, and what the merges changed."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from assay.core import database
 from assay.core.cells import Cell, code_cells
 from assay.core.database import Connection
+from assay.core.errors import AssayError, nearest
 from assay.core.files import digest
-from assay.core.sql_text import quote, without_layout
+from assay.core.sql_text import quote, tokens
 from assay.core.workbook import Workbook
 from assay.notebook.cell_code import opens
-from assay.record.entries import Changes
+from assay.record import Record
+from assay.record.catalog import columns_of
+from assay.record.entries import Changes, Statement, Types
+from assay.record.parsing import parse
 
 Basis = dict[str, str | None]
 MODEL = "the model"
@@ -37,11 +42,14 @@ def model_texts(
 
 def model_of(texts: list[str]) -> str:
     """Comments, descriptions, layout and cells that only look are no part of a model."""
-    words = (without_layout(text.partition("\n")[2] if text.startswith("%%sql") else text) for text in texts)
-    statements = (statement.strip() for text in words for statement in f" {text} ".split(" ; "))
-    return digest(
-        [s for s in statements if s and not s.lower().startswith(("comment on ", "select ", "from "))]
-    )
+    statements = []
+    for text in texts:
+        found = tokens(text.partition("\n")[2] if text.startswith("%%sql") else text)
+        for is_end, statement in groupby(found, lambda token: token.word == ";"):
+            words = [token.word or token.text for token in statement]
+            if not is_end and words[0] not in ("comment", "select", "from"):
+                statements.append(words)
+    return digest(statements)
 
 
 def basis_of(
@@ -65,17 +73,70 @@ def basis_of(
     ]
 
 
-def changes(con: Connection, layer: str, table: str, key: str, *, is_merged: bool) -> Changes:
-    """How a table differs from the published one, row by row under its key."""
-    draft, key = quote(layer, table), quote(key)
-    is_published = table.lower() in map(str.lower, database.relations(con, "previous"))
-    before = quote("previous", table) if is_merged and is_published else f"(FROM {draft} LIMIT 0)"
+def continues_files(record: Record, previous: Record) -> bool:
+    """Whether a draft's files follow on from the published layer's. No sample follows on from another."""
+    if record.is_invented != previous.is_invented:
+        return False
+    return not record.is_invented or record.settings == previous.settings
+
+
+def accumulates(record: Record, table: str) -> bool:
+    """Whether a table may hold rows from earlier runs that its source no longer has."""
+    name = f"{record.layer}.{table}".lower()
+    return record.is_kept and not any(_resets(each) for each in record.statements if each["target"] == name)
+
+
+def _resets(statement: Statement) -> bool:
+    """Whether it leaves no row that was there only because an earlier run had put it there."""
+    words = [token.word for token in tokens(statement["sql"]) if not token.depth]
+    match statement["kind"]:
+        case "create table":
+            return parse(statement["sql"]).replaces
+        case "delete":
+            return not {"where", "using"} & set(words)
+        case "merge":
+            return " not matched by source then delete " in f" {' '.join(words)} "
+    return statement["kind"] == "drop"
+
+
+def is_remade(record: Record, previous: Record, table: str) -> bool:
+    """Whether a draft's table was built anew, where it might have gone on from the published one."""
+    name = f"{record.layer}.{table}".lower()
+    own = [each for each in record.statements if each["target"] == name and each not in previous.statements]
+    return not record.is_kept or record.rebuilt.get(name) == previous.build_id or any(map(_resets, own))
+
+
+def same_values(old: str, new: str, types: Types) -> str:
+    """SQL that compares two rows in these columns, which have these types in the `new` one."""
+    return " AND ".join(
+        f"TRY_CAST({old}.{quote(name)} AS {type_}) IS NOT DISTINCT FROM {new}.{quote(name)}"
+        for name, type_ in types.items()
+    )
+
+
+def changes(con: Connection, layer: str, table: str, key: str) -> Changes:
+    """How a table differs from the published one, row by row under its key, in the columns of both."""
+    draft, now = quote(layer, table), columns_of(con, f"{layer}.{table}".lower())
+    had = {name.lower() for name in columns_of(con, f"previous.{table}".lower())}
+    keys = {name: type_ for name, type_ in now.items() if name.lower() == key.lower()}
+    if not keys:
+        raise AssayError(f"{layer}.{table} has no column {key!r}. {nearest(key, now)}")
+    if key.lower() not in had:
+        gone = database.one(con, f"SELECT count(*) FROM {quote('previous', table)}")[0] if had else 0
+        return {
+            "inserted": database.one(con, f"SELECT count(*) FROM {draft}")[0],
+            "updated": 0,
+            "deleted": gone,
+        }
+    is_same = same_values("_old", "_new", {name: type_ for name, type_ in now.items() if name.lower() in had})
     inserted, updated, deleted = database.one(
         con,
         f"""SELECT
-            count(*) FILTER (_old.{key} IS NULL),
-            count(*) FILTER (_old.{key} = _new.{key} AND _old IS DISTINCT FROM _new),
-            count(*) FILTER (_new.{key} IS NULL)
-        FROM {draft} AS _new FULL JOIN {before} AS _old ON _old.{key} = _new.{key}""",
+            count(*) FILTER (_was IS NULL),
+            count(*) FILTER (_was AND _is AND NOT ({is_same})),
+            count(*) FILTER (_is IS NULL)
+        FROM (SELECT *, true AS _is FROM {draft}) AS _new
+        FULL JOIN (SELECT *, true AS _was FROM {quote("previous", table)}) AS _old
+            ON {same_values("_old", "_new", keys)}""",
     )
     return {"inserted": inserted, "updated": updated, "deleted": deleted}

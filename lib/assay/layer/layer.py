@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from typing import Any
 
 import duckdb
@@ -12,16 +11,18 @@ from assay.checks.model import Check
 from assay.checks.recording import described
 from assay.checks.results import Results
 from assay.core.errors import AssayError
-from assay.core.files import digest, state_of
 from assay.core.formatting import Table, counted
 from assay.core.sql_text import quote
 from assay.layer import (
     accounting,
     chunked_write,
     cleansing,
+    file_precedence,
     incremental,
+    intake,
     missing_files,
     private_columns,
+    snapshots,
     standing_checks,
     starting,
 )
@@ -48,26 +49,34 @@ class Layer(Publisher):
         return self.record.parameters.get(name)
 
     def load(self, table: str, columns: Sequence[str], layout: loading.Format, **options: Any) -> None:
-        """Read the delivered files of `table` into an all-text table. `layout` says what format they have."""
+        """Read the delivered files of `table` into an all-text table. `layout` says what format they have.
+
+        With `history=True`, a file's rows stay when the file is gone, and only new or changed files are read.
+        """
+        request = intake.Request.of(table, columns, layout, options)
         with self._own_work():
             delivery = starting.delivery_of(self.out, self.record)
             target, started = f"{self.name}.{table}".lower(), time.time()
             if self.is_published:
                 self._reopen()
-            files = [] if table in delivery.missing else [*map(state_of, delivery.paths(self.out, table))]
+            is_continued = self.previous and incremental.continues_files(self.record, self.previous)
+            before, names = self.previous if is_continued else None, self.file_names
             with self._whole_or_not_at_all(table), watched(self.con, target, self.options.in_terminal):
-                place = (self.out, self.draft.folder)
-                loaded = loading.load(
-                    self.con, self.name, table, columns, layout, delivery, *place, **options
-                )
+                taken = intake.take_in(self.con, request, delivery, self.out, self.draft.folder, before)
+                loaded = taken.loaded
                 warnings = Results(loaded.warnings) and self._show_and_raise(Results(loaded.warnings))
+            summaries = [warning.summary() for warning in warnings]
+            self.record.loads[table] = loading.entry(
+                loaded, summaries, columns, layout, request.options, taken.missing
+            )
+            self.record.ledger = [*(e for e in self.record.ledger if e["table"] != table), *taken.entries]
             effect = self.session.state.effect(loaded.sql)
-            effect.reading = Reading()
-            effect.writes[target] = digest([files, columns, asdict(layout), options])
+            effect.reading, effect.writes[target] = Reading(), taken.fingerprint
+            if self.file_names != names:
+                self.session.set_variables({"file_names": self.file_names})
+                effect.writes["variable file_names"] = self.session.state.fingerprints["variable file_names"]
             self._note(loaded.sql, effect, started, generated=True)
-            summaries, missing = [warning.summary() for warning in warnings], delivery.missing.get(table)
-            self.record.loads[table] = loading.entry(loaded, summaries, columns, layout, options, missing)
-            rows = [] if missing else [f"{target}: {counted(self.stats.rows(self.name, table), 'row')}"]
+            rows = [] if taken.missing else [f"{target}: {counted(self.stats.rows(self.name, table), 'row')}"]
             print(*(f"{line}\n" for line in [*loaded.notes, *rows]), sep="", end="")
 
     @contextmanager
@@ -94,9 +103,9 @@ class Layer(Publisher):
             source, counts = plan["source"], self._execute_watched(plan["query"], table).fetchall()
             account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
             self._note_trial(cleansing=plan)
-            if failures := Results(
-                accounting.rejections(self.record, self.stats, source, account, self._limit)
-            ).failures:
+            results = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
+            results += file_precedence.wrong_winners(self.con, self.bronze, plan, key, options.get("prefer"))
+            if failures := results.failures:
                 self._show_and_raise(failures)
             return accounting.losses(self.stats, source, account)
 
@@ -111,6 +120,33 @@ class Layer(Publisher):
                 ),
             )
             print(f"{target}: {counted(self.stats.rows(self.name, table), 'row')}")
+
+    def snapshot(
+        self,
+        table: str,
+        source: str,
+        key: str | Sequence[str],
+        track: str | Sequence[str] | None = None,
+        at: snapshots.Moment = None,
+    ) -> Results:
+        """Keep each version of the rows of `source`, with `valid_from` and `valid_to`, and check the table.
+
+        A change in a column of `track`, by default in any, begins a version. It begins `at` that time, or at
+        the time in that column, or now.
+        """
+        with self._own_work():
+            if self.is_published:
+                self._reopen()
+            name = self.session.state.whole_name(tuple(source.lower().split(".")), self.name)
+            snapshot = snapshots.planned(self.con, self.name, table, name, key, track, at)
+            if failures := Results(snapshots.repeated_keys(self.con, snapshot, name)):
+                self._show_and_raise(failures)
+            is_continued = bool(self.previous and self.previous.is_invented == self.record.is_invented)
+            for sql in snapshots.statements(self.con, snapshot, table, may_continue=is_continued):
+                self._run(sql, generated=True)
+            self.record.snapshots[table.lower()] = list(snapshot.key)
+            print(f"{self.name}.{table}: {counted(self.stats.rows(self.name, table), 'version')}")
+        return self.check(table, *snapshot.checks())
 
     def merge_or_rebuild(self, **settings: Any) -> None:
         """Drop the kept tables if the model, the kind of source or a setting has changed since."""
@@ -132,8 +168,6 @@ class Layer(Publisher):
             else:
                 self._say(f"Building {self.name} from nothing.")
             self.record.basis |= {self._basis_prefix + name: value for name, value in now.items()}
-            if reasons or not was:
-                self.rebuilt_after = self.previous.build_id if self.previous else None
             # The same cells are about to run again, so the earlier runs' statements would only pile up.
             carried, self.start.carried = {*map(id, self.start.carried)}, []
             self.record.statements[:] = [each for each in self.record.statements if id(each) not in carried]
@@ -147,16 +181,14 @@ class Layer(Publisher):
             self.con.execute(sql)
             self.session.apply(sql, effect)
             self._initial |= effect.writes
+            self.record.rebuilt[effect.target] = self.previous.build_id if self.previous else ""
 
     def changes(self, **keys: str) -> Table:
         """The rows inserted, updated and deleted in each table, which is given with its key."""
         if not self.is_published:
-            is_merged = bool(self.previous and self.previous.build_id != self.rebuilt_after)
             with self._own_work():
                 for table, key in keys.items():
-                    self.record.changes[table] = incremental.changes(
-                        self.con, self.name, table, key, is_merged=is_merged
-                    )
+                    self.record.changes[table] = incremental.changes(self.con, self.name, table, key)
         found = {
             table: {action: f"{n:,}" for action, n in counts.items()}
             for table, counts in self.record.changes.items()

@@ -26,7 +26,9 @@ from assay.layer import (
     descriptions,
     gate,
     held_back,
+    held_rows,
     incremental,
+    irreplaceable,
     keeping,
     missing_files,
     private_columns,
@@ -49,6 +51,7 @@ from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import tell
 from assay.record.run_summary import RunCheck
 from assay.record.storage import attach_all, attach_published, layer_file, save_record
+from assay.sources import forgetting, ledger
 from assay.sources.delivery import Delivery
 
 
@@ -73,7 +76,6 @@ class Publisher(Recorder):
         self.reusable_sql = workbook.reusable_sql()
         self.calls: list[Call] = []
         self.declarations: list[private_columns.Declaration] = []
-        self.rebuilt_after: str | None = None  # the published build whose rows were not kept
         self._published_verdicts: list[tuple[str, ...]] = []
         self._merge_settings: dict[str, Any] | None = None
         self.record = Record(name, workbook.name, "")
@@ -94,6 +96,7 @@ class Publisher(Recorder):
                 con, self.draft, self.workbook, record, self.previous, self.share, self.keep
             )
         self.record = self.start.record
+        self.bronze = inputs.get(LAYERS[0], self.record)  # the record that has the ledger
         self.record.private = self._declared()
         load_reusable_sql(con, self.workbook)
         self.session.state = state_of_inputs(con, self.workbook, inputs | {name: self.record}, name)
@@ -144,8 +147,8 @@ class Publisher(Recorder):
 
     @property
     def file_names(self) -> list[str]:
-        """The names of the delivered files."""
-        return [file["name"] for file in self.record.source["files"]] if self.record.source else []
+        """The names of the files whose rows bronze has, each table's from the earliest to the latest."""
+        return ledger.file_names(self.bronze)
 
     @property
     def has_comparable_previous(self) -> bool:
@@ -209,6 +212,7 @@ class Publisher(Recorder):
         with self._own_work():
             self._require_unchanged_inputs()
             calls, cells = self._as_run_all_would()
+            held_rows.discard_unclaimed(self.con, self.name)
             checks = self._standing_results(calls)
             meanings = descriptions.of_layer(self.con, self.record, self._inputs, self.session.state)
             is_edited = self._declared() != self.record.private or meanings.wanted != meanings.now
@@ -220,6 +224,7 @@ class Publisher(Recorder):
                 self._complete_record(checks, cells, accept_changes)
                 self._make_way(accept_changes or self.options.accept_changes)
                 self._swap()
+                self._tell_of_files()
                 self._published_verdicts = [*map(_verdict, checks)]
             checks = self.record.checks
             told = [RunCheck(**{"notebook": self.notebook, **check, "layer": self.name}) for check in checks]
@@ -235,6 +240,12 @@ class Publisher(Recorder):
             )
         else:
             print(f"Published {self.name}: {figures}.")
+
+    def _tell_of_files(self) -> None:
+        if self.name == LAYERS[0] and not self.share.later:
+            forgetting.settle(self.out, self.record)
+            for line in ledger.news(self.record, self.previous) if self.record.location != "sample" else ():
+                self._say(line)
 
     def finish(self) -> None:
         """The notebook has ended. A later one may go on with the draft, but none may be left lying."""
@@ -346,6 +357,12 @@ class Publisher(Recorder):
         record.loads = {
             table: load for table, load in record.loads.items() if self.stats.has(f"{self.name}.{table}")
         }
+        record.ledger = [entry for entry in record.ledger if entry["table"] in record.loads]
+        record.snapshots = {
+            t: key for t, key in record.snapshots.items() if self.stats.has(f"{self.name}.{t}")
+        }
+        if self.name == LAYERS[0] and self.previous:
+            record.forgettings = self.previous.forgettings + bool(ledger.just_forgotten(record))
         record.notebook = self.options.notebook
         record.code = self.workbook.digests(notebook.stem) if notebook else {}
         if notebook and cells:
@@ -387,9 +404,11 @@ class Publisher(Recorder):
         is_edited = bool(
             has_run_whole and self.previous and record.code and self.previous.code != record.code
         )
+        delivery = Delivery.current(self.out)
         return [
             *results,
             *audited,
+            *irreplaceable.losses(self.con, self.previous, record, delivery.one_of if delivery else ()),
             *gate.shrinkage(self.previous, record, self.stats.tables(self.name), is_edited=is_edited),
         ]
 

@@ -10,6 +10,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
+from assay.layer import held_rows
 from assay.layer.disk_space import require_room
 from assay.layer.draft import Draft
 from assay.layer.notebooks import Share, part_folder
@@ -19,6 +20,7 @@ from assay.record.entries import CheckResult, Parameters, Statement
 from assay.record.layer_record import require_same_workbook
 from assay.record.storage import layer_file
 from assay.sources.delivery import Delivery
+from assay.sources.forgetting import pending
 
 
 @dataclass
@@ -66,7 +68,7 @@ def new_record(
         if outdated := staleness(inputs):
             raise AssayError(f"{outdated[0]} Run its notebook before this one.")
         record.source, record.parameters = inputs[needed].source, dict(inputs[needed].parameters)
-        record.starved = dict(inputs[needed].starved)
+        record.starved, record.forgettings = dict(inputs[needed].starved), inputs[needed].forgettings
     elif delivery := Delivery.current(out):
         record.source, record.parameters = delivery.provenance(), dict(delivery.parameters)
         require_room(out, record.source["files"])
@@ -105,11 +107,17 @@ def start(
         draft.copy(layer_file(part_folder(out, share.earlier), name))
         database.attach(con, draft.file, name, read_only=False)
         return _going_on(con, record, part, previous if keep else None, share)
-    if keep and previous:
+    # A new file has no trace of forgotten rows.
+    is_held = (
+        previous and not keep and held_rows.is_worth_copying(previous, record) and not pending(out, previous)
+    )
+    if (keep and previous) or is_held:
         draft.copy(layer_file(out, name))
     else:  # a new file has no deleted rows to clear, and repacking it would write it twice
         con.execute(f"SET max_vacuum_tasks = {100 if keep else 0}")
     database.attach(con, draft.file, name, read_only=False)
+    if previous and is_held:
+        held_rows.set_aside(con, previous)
     return (
         _kept(record, previous, share, workbook)
         if keep and previous
@@ -124,6 +132,7 @@ def _take_over(record: Record, base: Record) -> None:
         {**base.fingerprints},
     )
     record.descriptions = base.descriptions
+    record.ledger, record.snapshots = [*base.ledger], {**base.snapshots}
     if (base.inputs, base.source) == (record.inputs, record.source):
         record.accounts = dict(base.accounts)
 
@@ -155,6 +164,7 @@ def _going_on(con: Connection, record: Record, part: Record, kept: Record | None
     _take_over(record, part)
     record.continues += [*part.continues[1:], part.build_id]
     record.is_kept |= part.is_kept
+    record.rebuilt = {**part.rebuilt}
     record.parameters = part.parameters | record.parameters
     record.trials, record.basis, record.changes = [*part.trials], {**part.basis}, {**part.changes}
     theirs = _made_by(part, {share.name, *(path.stem for path in share.later)})
@@ -167,6 +177,7 @@ def _going_on(con: Connection, record: Record, part: Record, kept: Record | None
             each for each in kept.statements if each["notebook"] == share.name or each["target"] in keys
         ]
         record.fingerprints |= {key: kept.fingerprints.get(key) for key in keys}
+        record.snapshots |= {t: key for t, key in kept.snapshots.items() if f"{name}.{t}" in keys}
         checks = [check for check in kept.checks if check["table"].lower() in keys]
         base = replace(
             part,

@@ -55,6 +55,7 @@ class Delivery:
     left_out: list[str] = field(default_factory=list)  # those of them that nobody asked for
     asked: dict[str, Any] = field(default_factory=dict)  # how `fetch` was told to find files in a folder
     one_of: list[str] = field(default_factory=list)  # the tables whose patterns are a `OneOf`
+    quiet: dict[str, str] = field(default_factory=dict)  # tables with history and no file: their last date
 
     @classmethod
     def current(cls, out: Path) -> "Delivery | None":
@@ -77,7 +78,9 @@ class Delivery:
             # The publisher's terms and credit do not apply to what it never published.
             "licence": "" if self.invented else self.publisher.licence,
             "credit": "" if self.invented else self.publisher.credit,
-            "date": max((file.date[:10] for file in self.files), default=""),
+            "date": max(
+                (file.date[:10] for file in self.files), default=max(self.quiet.values(), default="")
+            ),
             "files": [
                 {"table": f.table, "name": f.name, "size": f.size, "date": f.date, "origin": f.origin}
                 for f in self.files

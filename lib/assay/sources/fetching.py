@@ -12,9 +12,10 @@ from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
 from assay.core.options import Options
 from assay.core.workbook import Workbook
-from assay.sources import archives, copies, samples
+from assay.sources import archives, copies, history, samples
 from assay.sources.delivery import DeliveredFile, Delivery, Publisher
 from assay.sources.download import download_all
+from assay.sources.ordering import file_order
 from assay.sources.settings import SAMPLE, Settings, location_of
 
 Patterns = Mapping[str, str | Sequence[str]]
@@ -72,6 +73,7 @@ def fetch(
     reuse = not source or options.reuse_downloads
     source = source or _last_source(out, workbook)
     location, settings, origins = location_of(source), dict(parameters or {}), {}
+    held: dict[str, str] = {}
     if location == "sample":
         folder, label = (
             samples.generate(workbook, out, sample or {}, options.memory_limit),
@@ -93,9 +95,11 @@ def fetch(
         unread = None if ignore is None else [*skipped, *([ignore] if isinstance(ignore, str) else ignore)]
         copy = _copy(source, out, known, unread, is_named=not reuse)
         place = copy.path if copy else Path(location)
-        folder, label, found = _local(place, files, optional, copy.label if copy else None)
+        held = history.held_tables(workbook, out, files)
+        folder, label, found = _local(place, files, [*optional, *held], copy.label if copy else None)
         if unread is not None and place.is_dir():
             _require_claimed(folder, [*known, *unread])
+    without_file = [table for table in files if table not in dict(found)]
     delivery = Delivery(
         location=location,
         label=label,
@@ -110,7 +114,7 @@ def fetch(
             for table, path in found
         ],
         parameters=settings,
-        missing={table: " or ".join(_patterns(files, table)) for table in files if table not in dict(found)}
+        missing={table: " or ".join(_patterns(files, table)) for table in without_file if table not in held}
         | {table: " or ".join(patterns) for table, patterns in unwanted.items()},
         left_out=sorted(unwanted),
         asked={
@@ -120,6 +124,7 @@ def fetch(
             "ignore": ignore,
         },
         one_of=[table for table, patterns in files.items() if isinstance(patterns, OneOf)],
+        quiet={table: held[table] for table in without_file if table in held},
     )
     delivery.save(out)
     return delivery
@@ -209,7 +214,8 @@ def _match(
             matches = patterns.choose(matches, table, label)
         # Of a file and its compressed twin, the newer comes later and so takes the place.
         newest = {plain_name(path): path for path in sorted(matches, key=lambda p: p.stat().st_mtime_ns)}
-        found += [(table, path) for path in sorted(newest.values())]
+        by_name = {path.name: path for path in newest.values()}
+        found += [(table, by_name[name]) for name in file_order(by_name)]
         if not matches and table not in optional:
             missing.append(" or ".join(patterns))
     if missing:

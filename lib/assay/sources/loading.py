@@ -41,10 +41,11 @@ def load(
     part of it.
     """
     _require_sound_names(columns, aliases or {}, file_column)
-    if table in delivery.missing:
+    if not any(file.table == table for file in delivery.files):
         fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
         con.execute(sql := f"CREATE OR REPLACE TABLE {quote(catalog, table)} ({fields})")
-        return Loaded(sql, [], [missing_file(f"{catalog}.{table}", table, delivery)])
+        is_missing = table in delivery.missing
+        return Loaded(sql, [], [missing_file(f"{catalog}.{table}", table, delivery)] if is_missing else [])
     with TemporaryDirectory(dir=folder) as scratch:
         paths = delivery.paths(out, table)
         target = Target(

@@ -1,0 +1,154 @@
+"""Loading one bronze table by its ledger: which files to read, and whose rows to take from the last build."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.files import digest
+from assay.core.sql_text import literal, quote
+from assay.layer import held_rows
+from assay.record import Record
+from assay.record.entries import LedgerEntry, Load, LoadedFile
+from assay.sources import forgetting, ledger, loading
+from assay.sources.delivery import Delivery
+from assay.sources.header import bind
+from assay.sources.target import Loaded
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `load`."""
+
+    table: str
+    columns: Sequence[str]
+    layout: loading.Format
+    options: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls, table: str, columns: Sequence[str], layout: loading.Format, options: Mapping[str, Any]
+    ) -> "Request":
+        """History goes by each row's file, so it needs a column for that."""
+        if options.get("history") not in (None, True, False):
+            raise AssayError(f"history is True or False, not {options['history']!r}.")
+        if options.get("history") and not options.get("file_column"):
+            options = {
+                **options,
+                "file_column": "source_file" if "file" in map(str.lower, columns) else "file",
+            }
+        return cls(table, columns, layout, options)
+
+    @property
+    def has_history(self) -> bool:
+        return bool(self.options.get("history"))
+
+    @property
+    def recipe(self) -> str:
+        return digest([self.columns, asdict(self.layout), self.options])
+
+    def is_as(self, load: Load) -> bool:
+        return self.recipe == digest([load["columns"], load["layout"], load["options"]])
+
+
+@dataclass(frozen=True)
+class Intake:
+    loaded: Loaded
+    entries: list[LedgerEntry]
+    fingerprint: str
+    missing: str | None  # the optional file for want of which the table is empty
+
+
+def take_in(
+    con: Connection, request: Request, delivery: Delivery, out: Path, scratch: Path, previous: Record | None
+) -> Intake:
+    """Make the table. `previous` is the published bronze, if this one continues it."""
+    table, has_history = request.table, request.has_history
+    before = ledger.entries_of(previous, table) if previous else []
+    paths = [] if table in delivery.quiet or table in delivery.missing else delivery.paths(out, table)
+    delivered = ledger.identified(table, paths, before, keeps_rows=has_history)
+    for entry in delivered:
+        entry["folder"] = digest(delivery.location)[:12]
+    forgotten = {entry["name"] for entry in forgetting.pending(out, previous) if entry["table"] == table}
+    found = ledger.reconcile(before, delivered, forgotten, keeps_rows=has_history)
+
+    load = previous.loads.get(table) if previous and has_history else None
+    absent = {entry["name"] for entry in found.entries if entry["status"] == "kept"}
+    # When the way of reading has changed, every file that can be read again is.
+    held = {old: new for old, new in found.held.items() if load and (new in absent or request.is_as(load))}
+    with_rows, taken = [e for e in found.entries if e["status"] in ledger.WITH_ROWS], set(held.values())
+    loaded = _read(
+        con, request, delivery, out, scratch, [e for e in with_rows if e["name"] not in taken], held
+    )
+    if paths:
+        delivery.paths(out, table)  # none was replaced since its checksum was taken
+    if load and held:
+        file_column = request.options["file_column"]
+        held_rows.add(con, table, held_values(load, request.columns, request.options), file_column, held)
+    counts = {file["name"]: file["rows"] for file in loaded.files if "rows" in file}
+    for entry in (entry for entry in with_rows if entry["name"] in counts):
+        entry["rows"] = counts[entry["name"]]
+    if load and held:
+        loaded = _with_held_files(loaded, with_rows, load, held)
+
+    fingerprint = digest([request.recipe, [(entry["name"], ledger.content(entry)) for entry in with_rows]])
+    if previous and load and held:  # what held rows are depends on how they were once read
+        was = previous.fingerprints.get(f"bronze.{table}".lower()) or previous.build_id
+        names = [entry["name"] for entry in before if entry["status"] in ledger.WITH_ROWS]
+        is_same = request.is_as(load) and held == {n: n for n in names} and len(held) == len(with_rows)
+        fingerprint = was if is_same else digest([fingerprint, was])
+    return Intake(loaded, found.entries, fingerprint, None if held else delivery.missing.get(table))
+
+
+def _read(
+    con: Connection,
+    request: Request,
+    delivery: Delivery,
+    out: Path,
+    scratch: Path,
+    entries: Sequence[LedgerEntry],
+    held: Mapping[str, str],
+) -> Loaded:
+    table, names = request.table, {entry["name"] for entry in entries}
+    chosen = replace(
+        delivery,
+        files=[file for file in delivery.files if file.table == table and file.name in names],
+        # An archive that was unpacked for its checksum has proved to be whole.
+        verified=delivery.verified or all(len(entry["checksums"]) > 1 for entry in entries),
+        missing={} if held else delivery.missing,
+    )
+    options = {name: value for name, value in request.options.items() if name != "history"}
+    return loading.load(
+        con, "bronze", table, request.columns, request.layout, chosen, out, scratch, **options
+    )
+
+
+def held_values(load: Load, columns: Sequence[str], options: Mapping[str, Any]) -> dict[str, str]:
+    """For each column that a table is to have, SQL for its value in the table that `load` made."""
+    had = dict(
+        zip(bind(load["columns"], columns, options.get("aliases") or {}), load["columns"], strict=True)
+    )
+    values = {name: quote(had[name]) if name in had else "CAST(NULL AS VARCHAR)" for name in columns}
+    if not load["file_column"] and len(load["files"]) > 1:
+        raise AssayError(
+            "The last build has no file_column, so it cannot tell which rows came from the files"
+            " that are gone. Put them back for one run with history=True."
+        )
+    file = quote(load["file_column"]) if load["file_column"] else literal(load["files"][0]["name"])
+    return {**values, options["file_column"]: file}
+
+
+def _with_held_files(
+    loaded: Loaded, entries: Sequence[LedgerEntry], load: Load, held: Mapping[str, str]
+) -> Loaded:
+    """What the record says of a file stays for as long as its rows do."""
+    files: list[LoadedFile] = [
+        {"name": entry["name"], "rows": entry["rows"]} if "rows" in entry else {"name": entry["name"]}
+        for entry in entries
+    ]
+    skipped = [line.copy() for line in load.get("skipped", []) if line["file"] in held]
+    for line in skipped:
+        line["file"] = held[line["file"]]
+    return replace(loaded, files=files, skipped=[*skipped, *loaded.skipped])

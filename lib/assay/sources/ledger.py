@@ -1,0 +1,262 @@
+"""The ledger of bronze's files: which are new, changed, gone or copies, told by their content."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from assay.core.errors import AssayError
+from assay.core.files import state_of, timestamp
+from assay.core.formatting import counted
+from assay.record import Record
+from assay.record.entries import FileStatus, LedgerEntry
+from assay.sources import archives
+from assay.sources.delivery import Delivery
+from assay.sources.fetching import plain_name
+from assay.sources.ordering import file_order, is_next_in_series
+
+WITH_ROWS = ("new", "changed", "unchanged", "renamed", "kept")
+_SHOWN_NAMES = 5
+
+
+@dataclass(frozen=True)
+class Reconciled:
+    entries: list[LedgerEntry]
+    held: dict[str, str]  # files whose rows the last build has: the name that they had, and the one they have
+
+
+def entries_of(bronze: Record, table: str | None = None) -> list[LedgerEntry]:
+    """A bronze from before the ledger knows its files by name, size and date."""
+    entries = bronze.ledger or [
+        LedgerEntry(
+            table=f["table"],
+            name=f["name"],
+            status="new",
+            size=f["size"],
+            date=f["date"],
+            checksums=[],
+            state="",
+        )
+        for f in (bronze.source["files"] if bronze.source else [])
+        if f["table"] in bronze.loads
+    ]
+    return [entry for entry in entries if table in (None, entry["table"])]
+
+
+def file_names(bronze: Record) -> list[str]:
+    """Those whose rows bronze has, in their order. For a table not yet loaded, those delivered."""
+    delivered = bronze.source["files"] if bronze.source else []
+    read = [entry["name"] for entry in entries_of(bronze) if entry["status"] in WITH_ROWS]
+    waiting = [file["name"] for file in delivered if file["table"] not in bronze.loads]
+    return [*read, *waiting]
+
+
+def identified(
+    table: str, paths: Sequence[Path], known: Iterable[LedgerEntry], *, keeps_rows: bool = False
+) -> list[LedgerEntry]:
+    """An entry for each file. One that has not been touched since it was `known` is not read for that."""
+    by_state, entries = {entry["state"]: entry["checksums"] for entry in known}, []
+    for path in paths:
+        state, on_disk = state_of(path), path.stat()
+        checksums = by_state.get(state) or [_checksum(path)]
+        # A table's only file has nothing to be compared with, and unpacking a large one is slow.
+        if archives.compression(path.name) and len(checksums) == 1 and (keeps_rows or len(paths) > 1):
+            checksums = [*checksums, _unpacked_checksum(path)]
+        date = timestamp(on_disk.st_mtime_ns // 10**9)
+        entries.append(
+            LedgerEntry(
+                table=table,
+                name=path.name,
+                status="new",
+                size=on_disk.st_size,
+                date=date,
+                checksums=checksums,
+                state=state,
+            )
+        )
+    return entries
+
+
+def _checksum(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise AssayError(f"Reading {path.name} failed: {error.strerror}.") from None
+
+
+def _unpacked_checksum(path: Path) -> str:
+    with archives.open_bytes(path, path.name) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content(entry: LedgerEntry) -> str:
+    return entry["checksums"][-1] if entry["checksums"] else entry["name"]
+
+
+def reconcile(
+    before: Sequence[LedgerEntry],
+    delivered: Sequence[LedgerEntry],
+    forgotten: Collection[str] = (),
+    *,
+    keeps_rows: bool = False,
+) -> Reconciled:
+    """One table's ledger, from the one `before`, the files that are there now, and the names to forget."""
+    before = _with_checksums_of(delivered, before)
+    dropped = _forgotten(before, delivered, forgotten)
+    left_lying = {entry["state"] for entry in dropped}
+    present = {_identity(entry): entry for entry in delivered if entry["state"] not in left_lying}
+    known = {
+        _identity(entry): entry
+        for entry in before
+        if entry["status"] in (*WITH_ROWS, "copy") and entry["name"] not in forgotten
+    }
+    absent = [entry for identity, entry in known.items() if identity not in present]
+    holders = {content(entry): entry for entry in known.values() if entry["status"] in WITH_ROWS}
+    remembered = [entry for entry in absent if keeps_rows and _outlasts_its_file(entry)]
+    files = {entry["name"]: entry for entry in [*present.values(), *remembered]}
+    ordered = [files[name] for name in file_order(files)]
+    originals = _originals(ordered, holders)
+    entries = []
+    for file in ordered:
+        was, holder = known.get(_identity(file)), holders.get(content(file))
+        entries.append(_judged(file, was, holder, originals[content(file)], _identity(file) in present))
+    gone = [e for e in absent if e["status"] in WITH_ROWS and content(e) not in originals]
+    return Reconciled(
+        [*entries, *(_as(entry, "gone", entry.get("rows")) for entry in gone), *dropped],
+        {holder["name"]: originals[same] for same, holder in holders.items() if same in originals},
+    )
+
+
+def _identity(entry: LedgerEntry) -> str:
+    """A file stays the same one when it is compressed where it lies."""
+    return plain_name(Path(entry["name"]))
+
+
+def _as(entry: LedgerEntry, status: FileStatus, rows: int | None) -> LedgerEntry:
+    entry = entry.copy()
+    entry["status"] = status
+    entry.pop("rows", None)
+    entry.pop("rows_before", None)
+    entry.pop("same_as", None)
+    if rows is not None:
+        entry["rows"] = rows
+    return entry
+
+
+def _with_checksums_of(delivered: Sequence[LedgerEntry], before: Sequence[LedgerEntry]) -> list[LedgerEntry]:
+    """The last build may have taken fewer checksums of the same bytes, or none."""
+
+    def marks(entry: LedgerEntry) -> list[object]:
+        return [*entry["checksums"][:1], (entry["name"], entry["size"], entry["date"])]
+
+    now = {mark: entry["checksums"] for entry in delivered for mark in marks(entry)}
+    return [{**entry, "checksums": now.get(marks(entry)[0], entry["checksums"])} for entry in before]
+
+
+def _forgotten(
+    before: Sequence[LedgerEntry], delivered: Sequence[LedgerEntry], names: Collection[str]
+) -> list[LedgerEntry]:
+    """A forgotten file that is left in the folder stays forgotten, until it is delivered again."""
+    states = {entry["state"] for entry in delivered}
+    return [
+        _as(entry, "forgotten", 0 if entry["status"] == "forgotten" else entry.get("rows"))
+        for entry in before
+        if entry["name"] in names or (entry["status"] == "forgotten" and entry["state"] in states)
+    ]
+
+
+def _outlasts_its_file(entry: LedgerEntry) -> bool:
+    """Tuesday's file tells of Tuesday even if it equals Monday's. A second download tells nothing."""
+    return entry["status"] != "copy" or is_next_in_series(entry["same_as"], entry["name"])
+
+
+def _originals(ordered: Sequence[LedgerEntry], holders: dict[str, LedgerEntry]) -> dict[str, str]:
+    """For each content, the one name under which it is read."""
+    alike = defaultdict(list)
+    for place, entry in enumerate(ordered):
+        alike[content(entry)].append(place)
+    originals = {}
+    for same, places in alike.items():
+        held = [p for p in places if same in holders and _identity(ordered[p]) == _identity(holders[same])]
+        # A copy's name is its original's with something added.
+        chosen = held[0] if held else min(places, key=lambda place: len(_identity(ordered[place])))
+        for place in places:
+            # Where a series comes back to what it was, that is news, and must outrank the files between.
+            is_return = any(content(entry) != same for entry in ordered[chosen:place])
+            if is_return and is_next_in_series(ordered[chosen]["name"], ordered[place]["name"]):
+                chosen = place
+        originals[same] = ordered[chosen]["name"]
+    return originals
+
+
+def _judged(
+    file: LedgerEntry, was: LedgerEntry | None, holder: LedgerEntry | None, original: str, is_present: bool
+) -> LedgerEntry:
+    """`was` had this file's name in the last build, and `holder` had its content."""
+    rows = holder.get("rows") if holder else None
+    had_other_rows = bool(was and was["status"] in WITH_ROWS and content(was) != content(file))
+    if file["name"] != original:
+        entry = _as(file, "copy", None)
+        entry["same_as"] = original
+    elif not is_present:
+        entry = _as(file, "kept", rows)
+    elif had_other_rows:
+        entry = _as(file, "changed", rows)
+    elif holder and _identity(holder) != _identity(file):
+        entry = _as(file, "renamed", rows)
+        entry["same_as"] = holder["name"]
+    else:
+        entry = _as(file, "unchanged" if holder else "new", rows)
+    if was and had_other_rows and "rows" in was:
+        entry["rows_before"] = was["rows"]
+    return entry
+
+
+def without_copies(delivery: Delivery, out: Path) -> Delivery:
+    """For a build that has no ledger."""
+    copies = set()
+    for table in {file.table for file in delivery.files}:
+        if len(paths := delivery.paths(out, table)) > 1:
+            entries = reconcile([], identified(table, paths, [])).entries
+            copies |= {(table, entry["name"]) for entry in entries if entry["status"] == "copy"}
+    return replace(delivery, files=[f for f in delivery.files if (f.table, f.name) not in copies])
+
+
+def just_forgotten(bronze: Record) -> set[str]:
+    """The tables that have lost rows on request since the build before."""
+    return {e["table"] for e in bronze.ledger if e["status"] == "forgotten" and e.get("rows") != 0}
+
+
+def listed(entries: Sequence[LedgerEntry]) -> str:
+    """The first few files, each with what there is to say of it."""
+    more = f" and {len(entries) - _SHOWN_NAMES:,} more" if len(entries) > _SHOWN_NAMES else ""
+    return ", ".join(map(_described, entries[:_SHOWN_NAMES])) + more
+
+
+def _described(entry: LedgerEntry) -> str:
+    facts = [counted(entry["rows"], "row")] if "rows" in entry else []
+    if "same_as" in entry:
+        facts.append(f"{'a copy of' if entry['status'] == 'copy' else 'was'} {entry['same_as']}")
+    if "rows_before" in entry:
+        facts.append(f"in the place of {counted(entry['rows_before'], 'row')}")
+    return f"{entry['name']} ({', '.join(facts)})" if facts else entry["name"]
+
+
+def news(bronze: Record, previous: Record | None) -> list[str]:
+    """A line for each kind of change among the files since the last build."""
+    kept = {(e["table"], e["name"]) for e in (previous.ledger if previous else []) if e["status"] == "kept"}
+    headings: dict[FileStatus, str] = {
+        "new": "New",
+        "changed": "Changed",
+        "renamed": "Renamed",
+        "copy": "Not read twice",
+        "kept": "Gone, with their rows kept",
+        "gone": "Gone, with their rows",
+        "forgotten": "Forgotten",
+    }
+    told = [e for e in bronze.ledger if e["status"] != "kept" or (e["table"], e["name"]) not in kept]
+    groups = {heading: [e for e in told if e["status"] == status] for status, heading in headings.items()}
+    lines = [f"{heading}: {listed(entries)}." for heading, entries in groups.items() if entries]
+    return lines if lines or not bronze.ledger else ["No file is new, changed or gone."]

@@ -1,0 +1,239 @@
+"""The ledger of files: copies, files that are gone, history, and forgetting."""
+
+import gzip
+import json
+import shutil
+
+import duckdb
+import pytest
+
+from assay import AssayError, CheckFailed
+from assay.checks import row_count
+from assay.record import published_records
+from assay.sources import Layout, OneOf, delimited, forgetting
+from support import write_notebook
+
+
+def forget(inbox, *names):
+    return forgetting.request(inbox.out, published_records(inbox.out)["bronze"], names)
+
+
+@pytest.fixture
+def two_days(inbox):
+    inbox.deliver("day_1.csv", {1: 10, 2: 20, 3: 30})
+    inbox.deliver("day_2.csv", {4: 40})
+    return inbox
+
+
+def test_each_build_says_what_became_of_each_file(two_days, capsys):
+    inbox = two_days
+    inbox.deliver("day_3.csv", {5: 50})
+    inbox.bronze()
+    inbox.deliver("day_2.csv", {4: 41, 6: 60})
+    inbox.deliver("day_10.csv", {7: 70})
+    (inbox.folder / "day_3.csv").rename(inbox.folder / "day_3 done.csv")
+    (inbox.folder / "day_1 (1).csv.gz").write_bytes(gzip.compress((inbox.folder / "day_1.csv").read_bytes()))
+    capsys.readouterr()
+    inbox.bronze()
+
+    assert capsys.readouterr().out.splitlines()[-5:-1] == [
+        "New: day_10.csv (1 row).",
+        "Changed: day_2.csv (2 rows, in the place of 1 row).",
+        "Renamed: day_3 done.csv (1 row, was day_3.csv).",
+        "Not read twice: day_1 (1).csv.gz (a copy of day_1.csv).",
+    ]
+    assert inbox.statuses()["day_1.csv"] == "unchanged"
+    assert inbox.rows(columns="count(*), sum(amount::INT)") == [(7, 281)]
+
+
+def test_a_file_that_is_gone_stops_the_run_until_its_rows_are_kept(two_days):
+    two_days.bronze()
+    before = two_days.rows()
+    two_days.archive("day_2.csv")
+    with pytest.raises(
+        CheckFailed, match=r"(?s)day_2.csv \(1 row\).*history=True.*assay forget \S+ day_2.csv"
+    ):
+        two_days.bronze()
+    two_days.bronze(history=True)
+    assert two_days.rows() == before
+    assert two_days.statuses() == {"day_1.csv": "unchanged", "day_2.csv": "kept"}
+    with pytest.raises(CheckFailed, match="no file is gone"):  # nor may history be turned off in silence
+        two_days.bronze(fetching={"parameters": {"year": 1}})
+
+
+def test_history_can_be_turned_on_when_every_file_has_gone(two_days, tmp_path):
+    two_days.bronze()
+    two_days.archive()
+    with pytest.raises(AssayError, match="Missing from"):
+        two_days.fetch()
+    write_notebook(
+        tmp_path / "10_bronze.ipynb", "out = None", 'bronze.load("orders", names, how, history=True)'
+    )
+    two_days.bronze(history=True)
+    assert len(two_days.rows()) == 4
+
+
+def test_the_next_days_folder_loses_no_rows(two_days, tmp_path):
+    two_days.bronze()
+    (two_days.folder.with_name("next")).mkdir()
+    two_days.folder = tmp_path / "next"
+    two_days.deliver("day_3.csv", {5: 50})
+    with pytest.raises(CheckFailed, match="2 files that bronze has read"):
+        two_days.bronze()
+    two_days.bronze(history=True)
+    two_days.deliver("day_1.csv", {7: 70, 8: 80, 9: 90})
+    with pytest.raises(CheckFailed, match="name of a file from another folder, and lacks 3 of its 3 rows"):
+        two_days.bronze(history=True)
+    two_days.deliver("day_1.csv", {1: 10, 2: 20, 3: 31})
+    two_days.bronze(history=True)
+    assert two_days.rows(columns="count(*), sum(amount::INT)") == [(5, 151)]
+
+
+@pytest.mark.parametrize("how", ["parameters", "one file is the whole", "invented before", "accepted"])
+def test_where_other_files_are_expected_they_simply_take_over(inbox, how):
+    fetching = {"files": {"orders": OneOf(["*.csv"])}} if how == "one file is the whole" else {}
+    inbox.deliver("old.csv", {1: 10})
+    if how == "invented before":
+        (inbox.folder / ".invented.json").write_text("{}")
+    inbox.bronze(fetching=fetching, history=how == "invented before")
+    inbox.archive()
+    inbox.deliver("new.csv", {2: 20})
+    fetching |= {"parameters": {"year": 2}} if how == "parameters" else {}
+    inbox.bronze(fetching=fetching, accept_changes=how == "accepted", history=how == "invented before")
+    assert inbox.rows() == [("2", "20", "new.csv")]
+
+
+def test_history_reads_only_new_files_and_a_file_replaces_its_own_rows(two_days, monkeypatch):
+    inbox, read, load = two_days, [], delimited.load
+    inbox.bronze(history=True, file_column=None)
+    monkeypatch.setattr(delimited, "load", lambda target, *a: read.extend(target.paths) or load(target, *a))
+    inbox.archive("day_1.csv")
+    inbox.deliver("day_3.csv", {5: 50})
+    inbox.bronze(history=True)
+    inbox.archive()
+    inbox.deliver("day_1.csv", {1: 11, 2: 20})
+    inbox.bronze(history=True)
+
+    assert [path.name for path in read] == ["day_3.csv", "day_1.csv"]
+    assert inbox.rows(columns="id, amount") == [("1", "11"), ("2", "20"), ("4", "40"), ("5", "50")]
+    record = published_records(inbox.out)["bronze"]
+    assert [(file["name"], file["rows"]) for file in record.loads["orders"]["files"]] == [
+        ("day_1.csv", 2),
+        ("day_2.csv", 1),
+        ("day_3.csv", 1),
+    ]
+    assert list(record.columns) == ["orders"]
+
+
+def test_an_empty_inbox_is_a_quiet_day(two_days):
+    with pytest.raises(AssayError, match="Missing from"):  # though not on the first day
+        two_days.fetch(files={"orders": "*.tsv"})
+    two_days.bronze(history=True)
+    before, rows = published_records(two_days.out)["bronze"], two_days.rows()
+    two_days.archive()
+    two_days.bronze(history=True)
+    after = published_records(two_days.out)["bronze"]
+    assert (two_days.rows(), after.fingerprints) == (rows, before.fingerprints)
+    assert after.source["date"] == before.source["date"]
+    assert [check["status"] for check in after.checks] == ["pass"]
+
+
+def test_held_rows_follow_a_new_or_renamed_column_and_lose_none(two_days):
+    inbox = two_days
+    inbox.bronze(history=True)
+    inbox.archive()
+    inbox.deliver("day_3.csv", {5: "50,web"}, header="id,total,shop")
+    with pytest.raises(CheckFailed, match="4 rows of files that are gone would lose their values of amount"):
+        inbox.bronze(history=True, columns=["id", "total", "shop"])
+    inbox.bronze(history=True, columns=["id", "total", "shop"], aliases={"amount": "total"})
+    assert inbox.rows()[-2:] == [("4", "40", None, "day_2.csv"), ("5", "50", "web", "day_3.csv")]
+
+
+def test_history_is_not_edited_dropped_or_replaced_by_invented_rows(two_days):
+    inbox = two_days
+    inbox.bronze(history=True)
+    bronze = inbox.draft(history=True)
+    bronze.execute("DELETE FROM bronze.orders WHERE id = '1'")
+    with pytest.raises(AssayError, match="Make that change in silver"):
+        bronze.publish()
+    bronze.execute("DROP TABLE bronze.orders; CREATE TABLE bronze.other AS SELECT 1 AS id")
+    bronze.check("other", row_count(min_value=1))
+    with pytest.raises(CheckFailed, match="no cell loads the table any more"):
+        bronze.publish()
+    (inbox.folder / ".invented.json").write_text("{}")
+    with pytest.raises(CheckFailed, match="the sample would replace them"):
+        inbox.bronze(history=True)
+    assert len(inbox.rows()) == 4
+
+
+def test_loading_twice_or_after_a_broken_file_keeps_the_held_rows_once(two_days):
+    inbox = two_days
+    inbox.bronze(history=True)
+    inbox.archive()
+    inbox.deliver("day_3.csv", {5: 50})
+    bronze = inbox.draft(history=True)
+    with pytest.raises(AssayError, match="price"):
+        bronze.load("orders", ["id", "price"], Layout(), history=True)
+    for _ in range(2):  # the second time, after publishing
+        bronze.load("orders", ["id", "amount"], Layout(), history=True)
+        bronze.publish()
+    assert inbox.rows(columns="id") == [("1",), ("2",), ("3",), ("4",), ("5",)]
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_forgetting_takes_the_rows_out_though_every_table_halves(two_days, history):
+    inbox = two_days
+    shutil.copy(inbox.folder / "day_1.csv", inbox.folder / "day_1 (1).csv")
+    inbox.bronze(history=history)
+    inbox.silver()
+    with pytest.raises(AssayError, match=r"no file 'day_11.csv'.*day_1.csv"):
+        forget(inbox, "day_2.csv", "day_11.csv")
+    assert [entry["name"] for entry in forget(inbox, "in box/day_1.csv")] == ["day_1.csv", "day_1 (1).csv"]
+    inbox.archive("day_1 (1).csv")
+    for _ in range(2):  # it stays forgotten while it lies in the folder
+        inbox.bronze(history=history)
+        inbox.silver()
+        assert inbox.rows("silver.orders") == [(4, 40)]
+    assert not (inbox.out / forgetting.FILE).exists()
+    inbox.deliver("day_1.csv", {1: 10, 2: 20, 3: 30})
+    inbox.bronze(history=history)
+    assert inbox.statuses() == {"day_1.csv": "new", "day_2.csv": "unchanged"}
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_a_series_that_returns_to_an_earlier_state_ends_in_it(inbox, history):
+    for name, amount in [("s_1.csv", 1), ("s_2.csv", 2), ("s_10.csv", 1), ("s_2 (1).csv", 2)]:
+        inbox.deliver(name, {7: amount})
+        inbox.bronze(history=history)
+        if history:
+            inbox.archive()
+    inbox.silver()
+    assert inbox.rows("silver.orders") == [(7, 1)]
+    assert len(inbox.rows()) == 2
+
+
+def test_sql_that_ranks_files_by_the_alphabet_is_stopped_only_where_that_is_wrong(inbox):
+    inbox.deliver("orders_2.csv", {1: 10})
+    inbox.deliver("orders_10.csv", {2: 20})
+    inbox.bronze()
+    inbox.silver(place="raw.file")
+    inbox.deliver("orders_10.csv", {1: 11, 2: 20})
+    inbox.bronze()
+    with pytest.raises(CheckFailed, match=r"(?s)earlier file would win for 1 key.*list_position"):
+        inbox.silver(place="raw.file")
+    inbox.silver()
+    assert inbox.rows("silver.orders") == [(1, 11), (2, 20)]
+
+
+def test_a_bronze_from_before_the_ledger_is_protected_too(two_days):
+    two_days.bronze()
+    shutil.copy(two_days.out / "bronze.duckdb", edited := two_days.out / "edited")
+    with duckdb.connect(edited) as con:
+        con.execute("UPDATE _assay.record SET value = ? WHERE field = 'ledger'", [json.dumps([])])
+    edited.replace(two_days.out / "bronze.duckdb")
+    two_days.archive("day_2.csv")
+    with pytest.raises(CheckFailed, match="day_2.csv"):
+        two_days.bronze()
+    two_days.bronze(history=True)
+    assert two_days.statuses() == {"day_1.csv": "unchanged", "day_2.csv": "kept"}
+    assert len(two_days.rows()) == 4

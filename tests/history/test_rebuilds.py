@@ -1,0 +1,83 @@
+"""A rebuild never drops, unasked, rows that the source no longer has."""
+
+import pytest
+
+import assay
+from assay import CheckFailed
+from assay.checks import row_count, unique
+from assay.layer.incremental import model_of
+
+MERGE = """CREATE OR REPLACE TEMP VIEW arrived AS {model};
+CREATE TABLE IF NOT EXISTS gold.orders AS FROM arrived LIMIT 0;
+MERGE INTO gold.orders AS kept USING arrived ON kept.id = arrived.id
+WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT {ending}"""
+
+
+def export(inbox, rows):
+    inbox.deliver("orders.csv", rows)
+    inbox.bronze()
+    inbox.silver()
+
+
+def merged(inbox, model="FROM silver.orders", ending="", check=None):
+    gold = assay.open_layer("gold", inbox.out, keep=True)
+    gold.merge_or_rebuild(model=model)
+    gold.execute(MERGE.format(model=model, ending=ending))
+    gold.check("orders", check or unique("id"))
+    return gold
+
+
+@pytest.mark.parametrize("check", [unique("id"), row_count(min_value=1)], ids=["by key", "by whole rows"])
+def test_a_rebuild_that_would_lose_rows_is_refused_with_their_count(inbox, check):
+    for rows in ({1: 10, 2: 20, 3: 30, 4: 40}, {3: 30, 4: 40, 5: 50, 6: 60}):
+        export(inbox, rows)
+        merged(inbox, check=check).publish()
+    gold = merged(inbox, "SELECT CAST(id AS DOUBLE) AS id, amount, 1 AS one FROM silver.orders", check=check)
+    assert gold.changes(orders="id").rows == [["orders", "0", "0", "2"]]
+    with pytest.raises(CheckFailed, match="would lose 2 of its 6 rows, which the source no longer has"):
+        gold.publish()
+    assert len(inbox.rows("gold.orders")) == 6
+    gold.publish(accept_changes=True)
+    assert len(inbox.rows("gold.orders")) == 4
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_so_is_replacing_the_table_by_hand_though_deleting_from_it_is_not(inbox, keep):
+    for rows in ({1: 10, 2: 20, 3: 30}, {2: 20, 3: 30, 4: 40}):
+        export(inbox, rows)
+        merged(inbox).publish()
+    gold = assay.open_layer("gold", inbox.out, keep=keep)
+    gold.execute("CREATE OR REPLACE TABLE gold.orders AS FROM silver.orders")
+    gold.check("orders", unique("id"))
+    with pytest.raises(CheckFailed, match="would lose 1 of its 4 rows"):
+        gold.publish()
+    export(inbox, {2: 20, 3: 30, 4: 41})
+    gold = merged(inbox)
+    gold.execute("DELETE FROM gold.orders WHERE id < 2")
+    gold.publish()
+    assert inbox.rows("gold.orders") == [(2, 20), (3, 30), (4, 41)]
+
+
+def test_a_rebuild_may_leave_out_rows_that_the_source_still_has(inbox):
+    export(inbox, {1: 10, 2: 20, 3: 30})
+    merged(inbox).publish()
+    merged(inbox, "FROM silver.orders WHERE amount > 10").publish()
+    assert inbox.rows("gold.orders") == [(2, 20), (3, 30)]
+
+
+def test_a_table_that_mirrors_its_source_is_rebuilt_freely(inbox):
+    ending = "WHEN NOT MATCHED BY SOURCE THEN DELETE"
+    export(inbox, {1: 10, 2: 20})
+    merged(inbox, ending=ending).publish()
+    export(inbox, {2: 21, 3: 30})
+    gold = merged(inbox, "SELECT id, amount FROM silver.orders", ending)
+    assert gold.changes(orders="id").rows == [["orders", "1", "1", "1"]]
+    gold.publish()
+
+
+def test_comments_descriptions_and_layout_are_no_change_of_model():
+    model = "%%sql\nMERGE INTO gold.t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET x = 'a';\n"
+    described = model + "COMMENT ON TABLE gold.t IS 'All ordres ; ever.'"
+    relaid = "%%sql\n-- Why.\nmerge into gold.t\n using s on t.id=s.id when matched then update set x='a'"
+    assert model_of([described]) == model_of([relaid, "%%sql\nFROM gold.t"]) == model_of([model])
+    assert model_of([model]) != model_of([model.replace("'a'", "'A'")])
