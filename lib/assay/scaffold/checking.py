@@ -59,6 +59,6 @@ def usual(con: Connection, table: "Table") -> Usual | None:
     expressions = ["count(*)", *([f"sum({spelling.sql(table.amount)})"] if table.amount else [])]
     options = {"by": table.period.name, "datepart": datepart, "severity": "warn"}
     checks = [Suggestion("as_usual", (expression,), options) for expression in expressions]
-    when = f"SELECT has_past({by}, '{datepart}') FROM {relation}"
+    when = f"SELECT has_past({by}, (SELECT max({by}) FROM {relation}), '{datepart}') FROM {relation}"
     results = evaluate(con, relation, [each.check for each in checks]) if database.one(con, when)[0] else []
     return Usual(checks, datepart, when, any(result.status != "pass" for result in results))

@@ -69,8 +69,9 @@ CREATE OR REPLACE MACRO as_serial(text, start_of_1970 := 25569) AS
 CREATE OR REPLACE MACRO is_total(text) AS regexp_full_match(
     lower(trimmed(text)), '((grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|insgesamt|totaal|totale) ?:?');
 
--- Whether as_usual has enough to go by: three of the last five periods, or for days, of that weekday.
-CREATE OR REPLACE MACRO has_past(moment, part) AS 3 <= len(list_intersect(
-    list(DISTINCT date_trunc(part, CAST(moment AS TIMESTAMP))),
-    [date_trunc(part, CAST(max(moment) AS TIMESTAMP) - back * CAST('1 ' || replace(part, 'day', 'week') AS INTERVAL))
-        FOR back IN [1, 2, 3, 4, 5]]));
+-- Whether as_usual has enough to go by: three of the five periods before the newest, or of its weekdays.
+CREATE OR REPLACE MACRO periods_back(moment, newest, part) AS
+    date_diff(part, date_trunc(part, moment), date_trunc(part, newest)) / if(part = 'day', 7, 1);
+
+CREATE OR REPLACE MACRO has_past(moment, newest, part) AS 3 <= count(DISTINCT
+    CASE WHEN periods_back(moment, newest, part) IN (1, 2, 3, 4, 5) THEN periods_back(moment, newest, part) END);
