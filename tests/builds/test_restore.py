@@ -1,5 +1,6 @@
 """Kept builds, and bringing one back."""
 
+import json
 import os
 import shutil
 from itertools import count
@@ -50,6 +51,18 @@ def test_restore_goes_back_a_build_at_a_time_and_can_be_undone(folder, capsys):
     assert "The kept builds are: 1, 2, 3." in capsys.readouterr().err
     assert (folder.command("restore", "--to", 3), folder.shows()) == (0, 903)
     folder.run()  # nothing is held back any more
+
+
+def test_diff_looks_back_as_far_as_restore_would(folder, capsys):
+    def orders(*arguments):
+        assert folder.command("diff", "--json", *arguments) == 0
+        return json.loads(capsys.readouterr().out)["tables"]["silver.orders"]
+
+    assert orders() == {"added": 1, "removed": 0, "changed": 0, "columns": {}}
+    assert orders("--against", 1)["added"] == 2
+    folder.command("restore", "--to", 1)
+    capsys.readouterr()
+    assert orders("--against", 3)["removed"] == 2
 
 
 def test_three_earlier_builds_are_kept_as_links_unless_the_workbook_says_otherwise(folder, capsys):

@@ -7,7 +7,7 @@ from typing import Any
 
 import duckdb
 
-from assay.checks.model import Check
+from assay.checks.model import Check, several
 from assay.checks.recording import described
 from assay.checks.results import Results
 from assay.core.errors import AssayError
@@ -26,6 +26,7 @@ from assay.layer import (
     standing_checks,
     starting,
 )
+from assay.layer.diff import Diff, of_draft
 from assay.layer.publisher import Publisher
 from assay.layer.standing_checks import Call
 from assay.notebook.cell_runs import Step
@@ -201,6 +202,17 @@ class Layer(Publisher):
             ["table", "inserted", "updated", "deleted"],
             [[t, *counts.values()] for t, counts in found.items()],
         )
+
+    def diff(self, table: str | None = None, key: str | Sequence[str] = ()) -> Diff:
+        """How the draft, or one of its tables, differs from the published layer."""
+        if self.is_published and not self.share.later:
+            return Diff({})
+        checks = [result.summary() for call in self.calls for result in call.results]
+        with self._own_work(), watched(self.con, "diff", self.options.in_terminal):
+            # What a run's notebooks show is shared, so there it has no rows.
+            return of_draft(
+                self.con, self.name, checks, self.previous, table, several(key), not self.options.notebook
+            )
 
     def check(self, table: Any, *checks: Check, when: str | None = None) -> Results:
         """Run the checks on one of this layer's tables or views, show them, and raise if one failed.
