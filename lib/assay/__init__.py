@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from assay.checks.run import check
     from assay.layer.opening import open_layer
     from assay.layer.published import connect
+    from assay.notebook.secret import secret
     from assay.profiling import suggest
 
-__all__ = ["AssayError", "CheckFailed", "check", "connect", "open_layer", "suggest"]
+__all__ = ["AssayError", "CheckFailed", "check", "connect", "open_layer", "secret", "suggest"]
 
 # Loaded on first use, so that the command line starts without DuckDB and pandas.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "check": "checks.run",
     "connect": "layer.published",
     "open_layer": "layer.opening",
+    "secret": "notebook.secret",
     "suggest": "profiling",
 }
 

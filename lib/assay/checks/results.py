@@ -66,6 +66,7 @@ class Result:
     is_change: bool = False  # it is about a change since the last build, which the user can accept
     advice: str = ""  # how to get past it, which follows the detail until it is accepted
     is_accepted: bool = False  # the user has let it through, so it stays a warning in a strict run
+    rows_file: str | None = None  # in the output folder, once a run has saved the failing rows
     check: Check | None = None
     step: Step | None = None
     con: Connection | None = None
@@ -105,7 +106,7 @@ class Result:
 
     def summary(self) -> CheckResult:
         """What the record and the report keep."""
-        return {
+        summary: CheckResult = {
             "table": self.table,
             "name": self.name,
             "status": self.status,
@@ -120,6 +121,9 @@ class Result:
             "sample": _as_json(self.sample),
             "groups": _as_json(self.groups),
         }
+        if self.rows_file:
+            summary["rows_file"] = self.rows_file
+        return summary
 
     @classmethod
     def of(cls, saved: CheckResult) -> "Result":
@@ -175,7 +179,10 @@ class Results(list[Result]):
         shown_in, self._shown_in = self._shown_in, None
         if shown_in is None or shown_in != shell().execution_count:
             shown = {"text/plain": repr(self), "text/html": self._repr_html_()}
-            publish_display_data(shown, metadata={"assay": {"shows": "checks"}})
+            about: dict[str, Any] = {"shows": "checks"}
+            if any(result.status != "pass" for result in self):  # a shared copy is drawn again, masked
+                about["results"] = [result.summary() | {"fingerprints": {}} for result in self]
+            publish_display_data(shown, metadata={"assay": about})
 
     def _ranked(self) -> list[Result]:
         return sorted(self, key=lambda result: list(MARKS).index(result.status))

@@ -22,6 +22,7 @@ class Options:
     parameters: dict[str, Any] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)  # what the notebook itself says for `parameters`
     named: list[str] = field(default_factory=list)  # those given to this very command, and not remembered
+    secrets: list[str] = field(default_factory=list, repr=False)  # the values to hide
     journal: str | None = None
 
     @classmethod

@@ -4,7 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from assay.core.secrets import ISSUED, is_secret_name
+
 EMAIL, PHONE, CARD, ACCOUNT = "e-mail addresses", "phone numbers", "card numbers", "bank account numbers"
+TOKEN = "passwords or tokens"
 NAME, ADDRESS, BIRTH = "a person's name", "an address", "a birth date"
 
 
@@ -39,6 +42,7 @@ def _number(pattern: str) -> re.Pattern[str]:
 _FORMS = (
     # A table may have cut an address short.
     _Form(EMAIL, re.compile(r"\w[\w.%+'-]{0,63}@(?:[\w.-]{0,200}(?:…|\.\.\.)|(?:[\w-]+\.)+[^\W\d_]{2,})")),
+    _Form(TOKEN, ISSUED),
     _Form(ACCOUNT, _number(r"[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?"), _is_iban),
     _Form(CARD, _number(r"[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5})"), _is_card),
     _Form(PHONE, _number(r"\+[1-9]\d{0,14}(?:[ ./-]?\(\d{1,4}\)\d*)?(?:[ ./-]\d{1,12}){0,6}"), _is_phone),
@@ -50,7 +54,7 @@ _FORMS = (
         _is_phone,
     ),
 )
-_COULD_HOLD_ONE = re.compile(r"@|\d(?:[ ./()-]{0,2}\d){8}")
+_COULD_HOLD_ONE = re.compile(rf"@|\d(?:[ ./()-]{{0,2}}\d){{8}}|{ISSUED.pattern}")
 _DIGITS = re.compile(r"[+(]?[A-Z]{0,2}\d(?:[ ./()-]{0,2}[A-Z\d]){6,33}")
 _PEOPLE = (
     "customer|client|person|patient|employee|user|member|student|contact|owner|buyer|guest|passenger|donor"
@@ -83,6 +87,8 @@ def kind_of_values(values: Iterable[object], column: str = "") -> str | None:
     Bare digits count only under a name like `phone`. Give a few hundred values.
     """
     texts = {str(value).strip() for value in values if value is not None} - {""}
+    if is_secret_name(column) and 2 * sum(map(_could_be_secret, texts)) >= len(texts) > 0:
+        return TOKEN
     texts = {text for text in texts if re.search(r"[@\d]", text) or len(text) > 10}  # not n/a or unknown
     named = _named(column, _NUMBER_NAMES)
     kinds: list[str] = []
@@ -93,6 +99,11 @@ def kind_of_values(values: Iterable[object], column: str = "") -> str | None:
         if 2 * (seen - len(kinds)) > len(texts):
             return None
     return max(sorted(set(kinds)), key=kinds.count, default=None)
+
+
+def _could_be_secret(text: str) -> bool:
+    """Not a word, as in a column of a text's tokens, nor a small number."""
+    return len(text) >= 6 and not (text.isalpha() and len(text) < 16)
 
 
 def kind_of_name(column: str, table: str = "") -> str | None:

@@ -47,7 +47,7 @@ class Layer(Publisher):
 
     def parameter(self, name: str) -> Any:
         """What `fetch`, an earlier layer or this one was given under this name; None if nothing."""
-        return self.record.parameters.get(name)
+        return self.parameters.get(name, self.record.parameters.get(name))  # the record has no secret
 
     def load(self, table: str, columns: Sequence[str], layout: loading.Format, **options: Any) -> None:
         """Read the delivered files of `table` into an all-text table. `layout` says what format they have.

@@ -11,7 +11,7 @@ import duckdb
 from assay.checks.recording import described
 from assay.checks.results import Result, Results
 from assay.checks.run import show_and_raise
-from assay.core import database
+from assay.core import database, secrets
 from assay.core.cells import Cell, code_digest
 from assay.core.errors import AssayError
 from assay.core.files import state_of, timestamp
@@ -24,6 +24,7 @@ from assay.layer import (
     accounting,
     cleansing,
     descriptions,
+    failing_rows,
     gate,
     held_back,
     held_rows,
@@ -104,7 +105,8 @@ class Publisher(Recorder):
             take_in(self.session.state, con, self.previous, "previous")
         self.session.set_variables({"file_names": self.file_names, **self.parameters})
         self._initial = dict(self.session.state.fingerprints)
-        self._note_trial(variables={key: literal(value) for key, value in self.parameters.items()})
+        shown = secrets.shown_parameters(self.parameters)
+        self._note_trial(variables={key: literal(value) for key, value in shown.items()})
         self.record.seeds, self.record.macros = columns_in(con, "memory", "seeds"), macros_in(con)
 
     def _declared(self) -> Privacy:
@@ -202,6 +204,8 @@ class Publisher(Recorder):
                 )
 
     def _show_and_raise(self, results: Results, options: Options | None = None) -> Results:
+        if self.options.notebook and (results := results.under(options or self.options)).failures:
+            failing_rows.save(self.con, self.out, results)
         return show_and_raise(results, options or self.options, self.name)
 
     def publish(self, *, accept_changes: bool = False) -> None:
@@ -391,6 +395,7 @@ class Publisher(Recorder):
             key: value for key, value in fingerprints if value and key.startswith(f"{self.name}.")
         }
         record.published_at = timestamp()
+        secrets.known.update(secrets.in_variables(self.cells.namespace if self.cells else {}))
         save_record(self.con, record)
 
     def _last_checks(self) -> list[Result]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from assay.core import database
+from assay.core import database, secrets
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
@@ -73,7 +73,9 @@ def new_record(
         record.source, record.parameters = delivery.provenance(), dict(delivery.parameters)
         require_room(out, record.source["files"])
     # max_rejected decides whether a build passes, never what it holds.
-    record.parameters |= {key: value for key, value in parameters.items() if key != "max_rejected"}
+    secrets.known.update(secrets.in_parameters(parameters))
+    shown = secrets.shown_parameters(parameters)
+    record.parameters |= {key: value for key, value in shown.items() if key != "max_rejected"}
     return record
 
 

@@ -44,7 +44,7 @@ def distribution(
         }
     if edges:
         counted = [high - low for low, high in pairwise([0, *found["histogram"], found["_seen"]])]
-        labels = _dates(con, column, edges, whole["max"]) if column.kind == "date" else edges
+        labels = _dates(con, column, edges[:-1], whole["max"]) if column.kind == "date" else edges
         found["histogram"] = {"edges": labels, "counts": counted}
     return _scaled_up(found, whole) if is_partial else found | {"approximate": []}
 
@@ -82,10 +82,13 @@ def _between(low: Any, high: Any, share: float) -> Any:
 
 
 def _edges(column: ProfiledColumn, low: Any, high: Any) -> list[Any]:
-    """Whole numbers get bins of a whole width: otherwise every few bins would hold one value more."""
+    """Whole numbers get bins of a whole width: otherwise every few bins would hold one value more.
+
+    The last edge is the greatest value, and belongs to the last bin.
+    """
     if column.is_integer or column.kind == "date":
         width = (high - low) // BINS + 1
-        return list(range(low, high + width + 1, width))
+        return [*range(low, high + 1, width), high]
     # Rounded, so that a rating of 5.5 falls in the bin that starts at 5.5 and not at 5.500000000000001.
     inner = {float(f"{_between(low, high, step / BINS):.14g}") for step in range(1, BINS)}
     return [low, *sorted(edge for edge in inner if low < edge < high), high]
@@ -98,7 +101,7 @@ def _dates(con: Connection, column: ProfiledColumn, edges: list[int], last: str)
         f"SELECT TRY({shown(column, moment)}) FROM unnest(CAST({edges} AS BIGINT[])) AS _edges(_edge)"
         " ORDER BY _edge"
     ).fetchall()
-    return [text or last for (text,) in rows]  # the last edge may lie past the last date there is
+    return [*(text or last for (text,) in rows), last]
 
 
 def _scaled_up(found: Figures, whole: Figures) -> Figures:

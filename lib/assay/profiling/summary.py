@@ -6,6 +6,7 @@ from html import escape
 from typing import Any
 
 from assay.core.formatting import Table, as_text, counted
+from assay.privacy import MASKED
 from assay.profiling.totals import Figures
 
 _HEADER = ("column", "type", "missing", "distinct", "min", "median", "max", "commonest")
@@ -14,11 +15,14 @@ _WIDEST = 22
 
 @dataclass(frozen=True, repr=False)
 class Profile:
+    """`shared` has the same tables without their private values."""
+
     tables: dict[str, Figures]
+    shared: dict[str, Figures] | None = None
 
     def __getitem__(self, table: str) -> "Profile":
         """The profile of one table, to show by itself."""
-        return Profile({table: self.tables[table]})
+        return Profile({table: self.tables[table]}, self.shared and {table: self.shared[table]})
 
     def _parts(self) -> Iterator[tuple[str, Table]]:
         for name, table in self.tables.items():
@@ -31,6 +35,14 @@ class Profile:
 
     def __repr__(self) -> str:
         return "\n\n".join(f"{title}\n{table!r}" for title, table in self._parts())
+
+    def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
+        """With what a shared copy of the notebook shows in its place."""
+        about: dict[str, Any] = {"shows": "profile"}
+        if self.shared and self.shared != self.tables:
+            shared = Profile(self.shared)
+            about["shared"] = {"text/plain": repr(shared), "text/html": shared._repr_html_()}
+        return {}, {"assay": about} if self.shared else {}
 
     def _repr_html_(self) -> str:
         return "\n".join(
@@ -47,6 +59,8 @@ def _lines(name: str, column: Figures, rows: int) -> Iterator[tuple[str, ...]]:
     low, high = (marked(end, _value(column.get(end))) for end in ("min", "max"))
     if column["kind"] == "list" and "length" in column:
         low, high = (marked("length", counted(column["length"][end], "item")) for end in ("min", "max"))
+    if column.get("private"):
+        low = high = MASKED
     top = column.get("frequent", [{"count": 0}])[0]
     commonest = f"{_value(top['value'])} ({_share(top['count'], rows)})" if top["count"] > 1 else ""
     yield (

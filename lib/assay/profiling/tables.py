@@ -13,13 +13,12 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import write_json
 from assay.core.sql_text import quote
-from assay.layer.published import origin
+from assay.privacy import Mask
 from assay.profiling.columns import ProfiledColumn, columns_of, with_fields
 from assay.profiling.distribution import distribution
 from assay.profiling.summary import Profile
 from assay.profiling.totals import Figures, plain, scaled, totals
 from assay.record import LAYERS
-from assay.record.storage import load_record
 
 EXACT_UP_TO = 2_000_000
 SAMPLE_ROWS, FEWEST_ROWS = 100_000, 10_000
@@ -30,16 +29,20 @@ def profile(db: Connection, *names: str, exact_up_to: int = EXACT_UP_TO) -> Prof
 
     In a table of more than `exact_up_to` rows, the costly figures come from a sample and are marked.
     """
-    out, _ = origin(db)
-    tables = {}
+    mask, tables = Mask.of(db), {}
     for layer, name in _tables(db, names):
         is_view = database.relations(db, layer)[name] == "view"
         tables[f"{layer}.{name}"] = {
-            "build_id": load_record(db, layer, layer).build_id,
+            "build_id": mask.records[layer].build_id,
             **profile_table(db, quote(layer, "main", name), exact_up_to, is_view=is_view),
         }
-    write_json(out / "profile.json", {"tables": tables})
-    return Profile(tables)
+    shared = mask.values.at_once(
+        lambda: {
+            name: table | {"columns": mask.profile(name, table["columns"])} for name, table in tables.items()
+        }
+    )
+    write_json(mask.out / "profile.json", {"tables": shared})
+    return Profile(tables, shared)
 
 
 def _tables(db: Connection, names: Sequence[str]) -> list[tuple[str, str]]:

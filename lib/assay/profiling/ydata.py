@@ -7,6 +7,7 @@ import io
 import os
 import re
 import warnings
+from collections.abc import Collection
 from html import escape
 from typing import Any
 
@@ -18,7 +19,7 @@ from assay.core.database import Connection
 from assay.core.files import as_file_name, write_text
 from assay.core.formatting import Table, counted
 from assay.core.sql_text import literal, quote
-from assay.layer.published import origin
+from assay.privacy import MASKED, Mask
 from assay.profiling.sampling import sample
 from assay.record import describe_source
 
@@ -29,12 +30,15 @@ _MARKUP, _STAND_INS = "<>&\"'", "".join(map(chr, range(0xFDD0, 0xFDD5)))
 
 def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 1) -> Table:
     """Write `report/profiles/<table>.html` for each table, from at most `rows` random rows of it."""
-    out, source = origin(db)
+    mask = Mask.of(db)
+    out, source = mask.out, [*mask.records.values()][-1].source
     written = []
     for table in tables:
         page = out / "report" / "profiles" / f"{as_file_name(table)}.html"
         total = database.one(db, f"SELECT count(*) FROM {quote(*table.split('.'))}")[0]
-        frame = _flat(db, sample(db, table, rows, seed))
+        frame = _masked(
+            _flat(db, sample(db, table, rows, seed), mask.columns.why.get(table.lower(), {})), mask
+        )
         if frame.empty:
             page.unlink(missing_ok=True)
             written.append((table, "0", "0", "none: the table is empty"))
@@ -49,13 +53,26 @@ def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 
     return Table(["table", "rows", "profiled", "page"], written)
 
 
-def _flat(db: Connection, query: str) -> pd.DataFrame:
+def _masked(frame: pd.DataFrame, mask: Mask) -> pd.DataFrame:
+    """A column that is not private may still have an address in it."""
+    texts = {name: frame[name].dropna().unique() for name in frame.select_dtypes(object)}
+    shown = mask.values.at_once(
+        lambda: {v: mask.cell(v) for values in texts.values() for v in values if isinstance(v, str)}
+    )
+    for name in texts:
+        frame[name] = frame[name].map(lambda value: shown.get(value, value))
+    return frame
+
+
+def _flat(db: Connection, query: str, private: Collection[str]) -> pd.DataFrame:
     """ydata-profiling skips lists and structs, so it gets their lengths and their text."""
     shape = db.sql(query)
     columns = []
     for name, kind in zip(shape.columns, shape.types, strict=True):
         value = quote(name)
-        if kind.id in ("list", "array"):
+        if name.lower() in private:
+            value = f"CASE WHEN {value} IS NOT NULL THEN {literal(MASKED)} END"
+        elif kind.id in ("list", "array"):
             value, name = f"len({value})", f"{name} (length)"
         elif kind.id in ("struct", "map", "union", "blob", "uuid", "time", "interval"):
             value = f"CAST({value} AS VARCHAR)"

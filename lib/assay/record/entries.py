@@ -104,6 +104,7 @@ class CheckResult(TypedDict):
     sample: Rows | None
     groups: Rows | None
     notebook: NotRequired[str | None]  # the one that states it
+    rows_file: NotRequired[str]  # in the output folder: the failing rows of a draft that was discarded
 
 
 class Terms(TypedDict):

@@ -8,6 +8,8 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from assay.core import secrets
+from assay.record.hiding import without_secrets
 from assay.record.layer_record import Record
 from assay.record.run_summary import RunCheck
 from assay.record.validation import validated
@@ -35,6 +37,11 @@ class Line(TypedDict):
     draft: NotRequired[Record]  # one that a failure left unpublished
     attempt: NotRequired[Attempt | None]
     inputs: NotRequired[Inputs]
+    secret: NotRequired[str]  # the name of an environment variable that has one
+
+
+def _plain(value: object) -> object:
+    return without_secrets(value) if isinstance(value, Record) else str(value)
 
 
 def tell(journal: str | None, line: Line) -> None:
@@ -43,7 +50,8 @@ def tell(journal: str | None, line: Line) -> None:
         with Path(journal).open("a", encoding="utf-8") as file:
             file.write(
                 json.dumps(
-                    line, default=lambda value: vars(value) if isinstance(value, Record) else str(value)
+                    line,
+                    default=_plain,
                 )
                 + "\n"
             )
@@ -71,6 +79,8 @@ class Told:
         self.checks, self.final = latest(self.checks, line.get("checks", []), final), self.final | final
         self.notes += [line["note"]] if "note" in line else []
         self.draft, self.attempt = line.get("draft", self.draft), line.get("attempt", self.attempt)
+        if "secret" in line:
+            secrets.from_environment(line["secret"])
         self.inputs = line.get("inputs", self.inputs)
 
 

@@ -45,6 +45,7 @@ class RunSummary(TypedDict):
     failure: RunFailure | None
     notebooks: list[NotebookRun]
     checks: list[RunCheck]
+    private: NotRequired[dict[str, dict[str, str]]]  # by table and column, why its values are masked
     engine: NotRequired[str]  # on Spark, its version
     left_out: NotRequired[list[str]]  # on Spark, what was not run
 

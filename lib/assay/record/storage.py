@@ -12,6 +12,7 @@ from assay.core.errors import AssayError
 from assay.core.files import read_json
 from assay.core.sql_text import literal, quote
 from assay.record import format_1
+from assay.record.hiding import without_secrets
 from assay.record.layer_record import FORMAT_VERSION, LAYERS, Record, staleness
 from assay.record.validation import validated
 
@@ -25,7 +26,7 @@ RESTORING = f"{BUILDS}/restoring.json"  # while it exists, the build that it nam
 def save_record(con: Connection, record: Record) -> None:
     values = (
         f"({literal(name)}, {literal(json.dumps(value, default=str))})"
-        for name, value in vars(record).items()
+        for name, value in without_secrets(record).items()
     )
     con.execute(
         f"CREATE SCHEMA IF NOT EXISTS {quote(record.layer, '_assay')};"

@@ -5,17 +5,19 @@ from pathlib import Path
 
 from assay import lineage
 from assay.core.files import write_text
-from assay.record import published_records, staleness
+from assay.privacy import Mask
+from assay.record import staleness
 from assay.record.run_summary import last_run
 from assay.report import analysis, catalogue, history, summary
 from assay.report.templating import render
 
 
-def write(out: Path, redact: Callable[[str], str]) -> Path:
+def write(out: Path, redact: Callable[[str], str], mask: Mask | None = None) -> Path:
     """Write the pages for the last run, and return the one to open."""
     run = last_run(out)
     assert run, "the runner writes it first"
-    records = published_records(out)
+    mask = mask or Mask(out)
+    records = {layer: mask.record(record) for layer, record in mask.records.items()}
     checks = summary.current_checks(run["checks"], records)
     graph = lineage.trace(records)
     tables = catalogue.describe(out, records, summary.current_checks([], records), graph)

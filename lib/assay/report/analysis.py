@@ -76,7 +76,7 @@ def _blocks(cells: list[dict[str, Any]], source: str) -> list[Block]:
                 place(Block(png=png, text=data.get("text/plain", "").removeprefix("Chart: ")))
             elif "text/markdown" in data:
                 place(_prose(data["text/markdown"]))
-            elif "text/html" in data and output.get("metadata", {}).get("assay") != {"shows": "checks"}:
+            elif "text/html" in data and output["metadata"].get("assay", {}).get("shows") != "checks":
                 tables.append(_clean(data["text/html"]))
             elif (printed := printed.replace(source, "")).strip():  # the report's top says that
                 blocks.append(Block(text=printed))

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 import papermill
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME
@@ -20,6 +20,9 @@ from papermill.engines import Engine, papermill_engines
 
 from assay.runner.kernel_process import Manager
 from assay.runner.parameters import read_notebook
+
+if TYPE_CHECKING:
+    from _typeshed import SupportsWrite
 
 _MEMORY = "Try a lower --memory-limit, which leaves the system more room."
 _DIED = f"The kernel died, perhaps killed for want of memory. {_MEMORY}"
@@ -74,7 +77,7 @@ class Kernel:
         self,
         parameters: dict[str, Any],
         on_cell: Callable[[int, int], None],
-        stderr: TextIO | None = None,
+        stderr: "SupportsWrite[str] | None" = None,
         before: str = "",
         after: str = "",
     ) -> Failure | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import nbformat
 
-from assay.core import urls
+from assay.core import secrets, urls
 from assay.core.errors import AssayError, nearest
 from assay.core.workbook import Workbook
 from assay.sources.settings import SAMPLE, Settings
@@ -56,10 +56,23 @@ def resolve(workbook: Workbook, out: Path, source: str | None, pairs: Sequence[S
                 f"The {workbook.name} workbook has no parameter {name!r}. {nearest(name, known)}"
             )
         asked[name] = _typed(name, text, known[name])
+    secrets.known.update(secrets.in_parameters(known), secrets.in_parameters(asked))
     last = Settings.of(out) or Settings(workbook.source or SAMPLE)
     chosen = Settings(last.source if source is None else _located(source))
     kept = last.parameters if chosen.location == last.location else {}
+    secrets.known.update(secrets.in_parameters(kept))  # an earlier Assay remembered them
     return Settings(chosen.source, {name: value for name, value in (kept | asked).items() if name in known})
+
+
+def require_secrets(notebooks: Sequence[Path], settings: Settings) -> None:
+    """Refuse to run these notebooks without a secret that the last run was given."""
+    for name in (name for name, value in settings.parameters.items() if secrets.HIDDEN in str(value)):
+        for path in (path for path in notebooks if name in declared(path)):
+            raise AssayError(
+                f"{path.name} needs {name}, which is a secret, and a folder does not remember secrets."
+                f" Give it again: -p {name} VALUE. Or read it from the environment in the notebook:"
+                f' assay.secret("{name.upper()}").'
+            )
 
 
 def _located(source: str) -> str:

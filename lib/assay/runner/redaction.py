@@ -1,24 +1,98 @@
-"""Keeps this machine's paths, and the credentials in a URL, out of what is written to be shared."""
+"""The one way out of a run: all that is written to be shared passes through a `Redactor`.
 
+It takes out secrets, private values and this machine's paths.
+"""
+
+import ast
 import html
 import re
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import nbformat
 from papermill.translators import PythonTranslator
 
+from assay.checks.results import Result
+from assay.core import secrets
+from assay.core.cells import code_cells
 from assay.core.workbook import BUNDLED, Workbook
+from assay.notebook.cell_code import calls
+from assay.privacy import Mask
+from assay.privacy.columns import written_in
+from assay.privacy.notebooks import masked_notebook
+from assay.record import Record
+from assay.record.entries import CheckResult
 
 _USER_INFO = re.compile(r"""(?<=://)[^/\s"<>]+@""")
 
 
-def redactor(workbook: Workbook, out: Path, source: str, *parameters: object) -> Callable[[Any], Any]:
-    """A function that cleans every text inside a notebook, or any other JSON value."""
-    given = [text for text in (source, *parameters) if isinstance(text, str)]
+def redactor(workbook: Workbook, out: Path, source: str, *parameters: object) -> "Redactor":
+    return Redactor(workbook, out, source, parameters)
+
+
+class Redactor:
+    """Call it on a notebook, a run's summary, a list of checks, or any other JSON value."""
+
+    def __init__(self, workbook: Workbook, out: Path, source: str, parameters: tuple[object, ...]) -> None:
+        given = [text for text in (source, *parameters) if isinstance(text, str)]
+        self.out, self.written = out, written_in(workbook.all_notebooks)
+        self._without_places = _places(workbook, out, source, given)
+        self._mask: Mask | None = None
+        secrets.known.update(*map(secrets.within, given))
+        for path in workbook.all_notebooks:
+            _learn_secrets([cell.source for cell in code_cells(path)])
+
+    @property
+    def mask(self) -> Mask:
+        """For the layers that `see` was last given; until then, for those that are published."""
+        return self._mask or Mask(self.out, written=self.written)
+
+    def see(self, records: Mapping[str, Record], draft: Record | None = None) -> None:
+        if not self._mask or draft or self._mask.draft or self._mask.records != records:
+            self._mask = Mask(self.out, records, draft, self.written)
+
+    def __call__(self, value: Any) -> Any:
+        match value:
+            case {"cells": cells, "metadata": _}:
+                _learn_secrets(["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"])
+                value = masked_notebook(secrets.hidden(value), self.mask)
+            case {"checks": checks, "parameters": parameters}:
+                mask, shown = self.mask, secrets.shown_parameters(parameters)
+                shown = mask.values.at_once(lambda: secrets.in_every_text(shown, mask.cell))
+                value = value | {
+                    "checks": mask.checks(checks),
+                    "parameters": shown,
+                    "private": mask.columns.why,
+                }
+            case [{"examined": _, "sample": _}, *_]:
+                value = self.mask.checks(value)
+        return secrets.hidden(secrets.in_every_text(value, self._without_places))
+
+    def message(self, message: str, checks: Sequence[CheckResult]) -> str:
+        """What stopped a run, which may be some of these checks. Paths stay, for the terminal."""
+        mask, failed = self.mask, [check for check in checks if check["status"] == "fail"]
+        if message.startswith("✗") and (masked := mask.checks(failed)) != failed:
+            return secrets.hidden("\n".join(Result.of(check).explain() for check in masked))
+        return secrets.hidden(message) if message.startswith("✗") and failed else mask.text(message)
+
+    def records(self, records: Mapping[str, Record]) -> dict[str, Record]:
+        """For what is made from them, such as lineage events."""
+        mask = self.mask
+        return mask.values.at_once(lambda: {layer: mask.record(record) for layer, record in records.items()})
+
+
+def _learn_secrets(sources: list[str]) -> None:
+    for source in sources:
+        secrets.known.update(secrets.in_code(source))
+        for call in calls(source, "secret"):
+            for name in (part.value for part in call.args if isinstance(part, ast.Constant)):
+                secrets.from_environment(str(name))
+
+
+def _places(workbook: Workbook, out: Path, source: str, given: list[str]) -> Callable[[str], str]:
+    """A function that takes this machine's paths, and a URL's user and query, out of a text."""
     names = {
         **{Path(text): f"[folder]/{Path(text).name}" for text in given},
         Path.home(): "~",
@@ -40,23 +114,33 @@ def redactor(workbook: Workbook, out: Path, source: str, *parameters: object) ->
     paths = re.compile(rf"(?:(?<![\w./<])|(?<=\dm))(?:{longest_first})(?![\w-])")  # \dm ends a colour code
     addresses = {
         spelling: _USER_INFO.sub("", text.partition("?")[0])
-        for text in given
-        if "://" in text
+        for whole in given
+        if "://" in whole
+        for text in (whole, secrets.hider(secrets.within(whole))(whole))
         # The second is how papermill writes it into a cell.
         for spelling in (text, PythonTranslator.translate(text)[1:-1], html.escape(text))
     }
 
-    def clean(value: Any) -> Any:
-        if isinstance(value, str):
-            for address, shown in addresses.items():
-                value = value.replace(address, shown)
-            return paths.sub(lambda found: spellings[found[0]], _USER_INFO.sub("", value))
-        if isinstance(value, dict):
-            cleaned = {
-                key: item if key in ("image/png", "image/jpeg") else clean(item)
-                for key, item in value.items()
-            }
-            return nbformat.from_dict(cleaned) if isinstance(value, nbformat.NotebookNode) else cleaned
-        return [clean(item) for item in value] if isinstance(value, list) else value
+    def clean(text: str) -> str:
+        for address, shown in addresses.items():
+            text = text.replace(address, shown)
+        if "://" in text:
+            text = _USER_INFO.sub("", text)
+        return (
+            paths.sub(lambda found: spellings[found[0]], text) if any(p in text for p in spellings) else text
+        )
 
     return clean
+
+
+class HidingStream:
+    """For what a kernel writes to the terminal."""
+
+    def __init__(self, redact: Redactor) -> None:
+        self.redact = redact
+
+    def write(self, text: str) -> int:
+        return sys.stderr.write(self.redact.mask.text(text))
+
+    def flush(self) -> None:
+        sys.stderr.flush()

@@ -1,6 +1,7 @@
 """`assay run`: the numbered notebooks in order, stopping at the first failure."""
 
 import shlex
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,15 +13,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import nbformat
-
 from assay.builds.preparing import after_good_run, before_run
+from assay.core import secrets
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError, nearest
-from assay.core.files import read_json, write_text
+from assay.core.files import read_json
 from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.workbook import Workbook
+from assay.layer import failing_rows
 from assay.layer.draft import Draft, alone_in_output, sweep
 from assay.layer.notebooks import part_folder, share_of
 from assay.notebook.cell_code import calls, opens
@@ -32,9 +33,10 @@ from assay.record.run_summary import RunFailure, last_run
 from assay.record.storage import UNMENDED, layer_file, published_folder
 from assay.runner.kernel import Failure, Kernel
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
-from assay.runner.parameters import declared, resolve
+from assay.runner.parameters import declared, require_secrets, resolve
 from assay.runner.progress import Progress, shown
-from assay.runner.redaction import redactor
+from assay.runner.redaction import HidingStream, redactor
+from assay.runner.shared_copies import SharedCopies
 from assay.runner.steps import Step, Steps
 from assay.runner.stopping import Stopping, mark_report, mark_unmended
 from assay.sources.delivery import Delivery
@@ -138,13 +140,15 @@ class Run:
         self.steps = Steps(self.workbook, self.out, self.settings.location)
         self.last = None if self.steps.forget_deleted() else last_run(self.out)
         self.records = published_records(self.out)
+        self.redact.see(self.records)
+        self.copies = SharedCopies(self.out, self.redact)
         self.chores: list[Future[object]] = []
         self.kernels: dict[Path, tuple[Kernel, str]] = {}
 
     def announce(self) -> None:
         place, bronze = self.settings.location, self.records.get("bronze")
         source = shown(Path(place)) if Path(place).is_absolute() else place
-        given = ", ".join(f"{name}={value!r}" for name, value in self.settings.parameters.items())
+        given = ", ".join(f"{name}={value!r}" for name, value in self.settings.shown.items())
         print(f"Workbook {self.workbook.name}, into {shown(self.out)}")
         print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
         if bronze and bronze.source and bronze.location != place:
@@ -161,6 +165,7 @@ class Run:
                     self.outcome.add(path.stem, "skipped", 0, step["checks"], step["final"])
                     print(f"· {path.stem:<14} unchanged", flush=True)
                 else:
+                    require_secrets(notebooks[notebooks.index(path) :], self.settings)
                     self._run(path, following)
         for chore in self.chores:
             chore.result()
@@ -196,12 +201,14 @@ class Run:
 
     def _key(self, path: Path) -> str:
         """With the workbook's folder in the place of `out`, so that the steps hold after `--from`."""
-        parameters = self._parameters(path, self.settings.location)
+        parameters = secrets.shown_parameters(self._parameters(path, self.settings.location))
         return self.steps.key(path, parameters | {"out": str(self.workbook.folder)})
 
     def _unchanged(self, path: Path) -> Step | None:
         if self.settings.is_remote and not self.options.reuse_downloads and "source" in declared(path):
             return None  # only the server knows
+        if set(secrets.secret_parameters(self.settings.parameters)) & declared(path).keys():
+            return None  # the last one is not kept to compare with
         step = self.steps.current(path, self._key(path))
         if not step or (self.options.strict and status_of(step["checks"]) != "passed"):
             return None
@@ -218,6 +225,7 @@ class Run:
                 notebook=path.stem,
                 parameters=own,
                 defaults={name: defaults[name] for name in own},
+                secrets=sorted(secrets.known),
                 journal=str(self._journal(path)),
             )
             folders = {"ASSAY_OUT": str(self.out), "TMPDIR": str(self.scratch.folder)}
@@ -234,25 +242,27 @@ class Run:
         if is_first:
             mark_report(self.outcome, "was killed, or is still going.")
         self.steps.begin(path)
+        shutil.rmtree(self.out / failing_rows.FOLDER, ignore_errors=True)
         self._mark_unmended(path)
         kernel, key = self._start(path)
         if following:
             self._start(following)
         self._later(lambda: self.event_log)
         parameters = self._parameters(path, self.settings.source)
-        failure = kernel.run(parameters, progress.cell, sys.stderr, before=_BEGIN, after=_END)
+        failure = kernel.run(parameters, progress.cell, HidingStream(self.redact), before=_BEGIN, after=_END)
         sweep(self.out)  # on a full disk, this makes the room to say so
 
         told, before = Told.read(self._journal(path)), self.records
         status, self.records = status_of(told.checks, failure), published_records(self.out)
+        self.redact.see(self.records, told.draft if failure else None)
         self.outcome.add(path.stem, status, progress.seconds, told.checks, sorted(told.final))
         progress.finish(status, len(told.checks))
         if unseen and told.inputs and told.inputs["unseen"] == unseen:
             told.notes.append(f"It runs every time, since it uses {' and '.join(unseen)}.")
-        print(*(f"  {note}\n" for note in told.notes), sep="", end="")
+        print(*(f"  {secrets.hidden(note)}\n" for note in told.notes), sep="", end="")
         builds = {layer: record.build_id for layer, record in self.records.items()}
         kernel.notebook.metadata["assay"] = {"status": status, "builds": builds}
-        write_text(self.out / "notebooks" / path.name, nbformat.writes(self.redact(kernel.notebook)))
+        self.copies.write(path.stem, kernel.notebook)
         published = [
             layer for layer in builds if layer not in before or before[layer].build_id != builds[layer]
         ]
@@ -280,7 +290,7 @@ class Run:
         layer = told.draft.layer if told.draft else next(iter(opened), None)
         self.outcome.failure = failure_in(
             path.stem,
-            failure.message,
+            self.redact.message(failure.message, told.checks),
             path.name + (f", cell {failure.cell}" if failure.cell else ""),
             cell=failure.cell,
             is_check=failure.is_check,
@@ -289,13 +299,21 @@ class Run:
         )
 
     def _announce(self, published: list[str], told: Told) -> None:
-        outcome: dict[str, Any] = {"checks": told.checks, "ended": time.time()}
+        outcome: dict[str, Any] = {"checks": self.redact(told.checks), "ended": time.time()}
         for name in published:
-            self._later(partial(self._tell_layer, self.records, name, **outcome))
+            self._later(partial(self._tell_layer, self.redact.records(self.records), name, **outcome))
         if self.outcome.failure and (draft := told.draft):
-            outcome |= {"error": self.redact(self.outcome.failure["message"]), "unfinished": told.attempt}
+            outcome |= {
+                "error": self.redact(self.outcome.failure["message"]),
+                "unfinished": self.redact(told.attempt),
+            }
             self._later(
-                partial(self._tell_layer, self.records | {draft.layer: draft}, draft.layer, **outcome)
+                partial(
+                    self._tell_layer,
+                    self.redact.records(self.records | {draft.layer: draft}),
+                    draft.layer,
+                    **outcome,
+                )
             )
 
     def _tell_layer(self, *layers: Any, **outcome: Any) -> None:
@@ -346,14 +364,24 @@ class Run:
             p.stat().st_mtime <= index.stat().st_mtime for p in self.out.glob("notebooks/*")
         )
 
+    def _settle_privacy(self) -> None:
+        """Only now is it known which columns are private."""
+        self.outcome.checks = self.redact(self.outcome.checks)
+        if not self.outcome.did_nothing:
+            for name in self.copies.settle():
+                self._write_page(Path(f"{name}.ipynb"), self._source())
+            if self.redact.mask.columns:
+                self.steps.mask_checks(self.redact)
+
     def finish(self) -> int:
         outcome, index = self.outcome, self.out / "report" / "index.html"
+        self._settle_privacy()
         self._write_summary()
         status = self._tell()
         if not (outcome.did_nothing and self._is_reported(index)):
             from assay import report
 
-            report.write(self.out, self.redact)
+            report.write(self.out, self.redact, self.redact.mask)
         if not outcome.did_nothing:
             self.event_log.close(outcome.failure and self.redact(outcome.failure["message"]))
         print(f"{'  ' if status else ''}Report: {shown(index)}", file=sys.stderr if status else sys.stdout)

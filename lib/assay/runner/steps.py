@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import uuid
+from collections.abc import Callable
 from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
@@ -22,7 +23,9 @@ from assay.record.validation import validated
 
 ALWAYS_RUN = "always-run"
 # The runner writes these itself, after every run.
-_NOT_OUTPUTS = re.compile(r"(run|steps|settings|history|failed)\.json|lineage\.jsonl|report/[^/]*\.html")
+_NOT_OUTPUTS = re.compile(
+    r"(run|steps|settings|history|failed)\.json|lineage\.jsonl|notebooks/.*|report/[^/]*\.html"
+)
 
 
 class Step(TypedDict):
@@ -147,6 +150,11 @@ class Steps:
             "checks": told.checks,
             "final": sorted(told.final),
         }
+        write_json(self.out / "steps.json", self.steps)
+
+    def mask_checks(self, mask: Callable[[list[RunCheck]], list[RunCheck]]) -> None:
+        for step in self.steps.values():
+            step["checks"] = mask(step["checks"])
         write_json(self.out / "steps.json", self.steps)
 
     def _snapshot(self) -> dict[str, object]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from assay.core import urls
+from assay.core import secrets, urls
 from assay.core.files import read_json, write_json
 from assay.record import published_records
 
@@ -34,8 +34,13 @@ class Settings:
     def is_remote(self) -> bool:
         return self.source == "download" or urls.is_url(self.source)
 
+    @property
+    def shown(self) -> dict[str, Any]:
+        """The parameters without their secrets."""
+        return secrets.shown_parameters(self.parameters)
+
     def remember(self, out: Path) -> None:
-        write_json(out / "settings.json", {"source": self.location, "parameters": self.parameters})
+        write_json(out / "settings.json", {"source": self.location, "parameters": self.shown})
 
     @classmethod
     def of(cls, out: Path) -> "Settings | None":

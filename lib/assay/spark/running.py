@@ -77,6 +77,7 @@ class Run:
 
     def execute(self, plans: list[LayerPlan]) -> int:
         folder, redact = self.to.folder, redactor(self.workbook, self.to.folder, self.delivery.location)
+        self.redact = redact
         outcome = self.outcome = Outcome(
             self.workbook, folder, plans[-1].record.parameters, redact, self.delivery.provenance()
         )
@@ -132,6 +133,10 @@ class Run:
         except KeyboardInterrupt:
             outcome.failure = _failure(layer, build.place, "Interrupted.")
         checks = [RunCheck(**result.summary(), notebook=record.notebook) for result in build.results.values()]
+        self.redact.see(self.records, record)
+        if outcome.failure:
+            outcome.failure["message"] = self.redact.message(outcome.failure["message"], checks)
+        checks = self.redact(checks)
         status, seconds = status_of(checks, outcome.failure), round(time.time() - begun, 2)
         outcome.add(str(record.notebook), status, seconds, checks)
         done = f"{counted(len(layer.published), 'table')}, {counted(len(checks), 'check')}"

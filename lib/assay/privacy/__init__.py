@@ -1,0 +1,17 @@
+"""Keeping private values out of all that is shared.
+
+| module | job |
+|---|---|
+| `columns` | which columns are private, along lineage |
+| `queries` | which columns of a query's result are |
+| `values` | finding private values in any text |
+| `mask` | `Mask`, through which checks, records, profiles and text pass |
+| `evidence` | a check's failing rows and groups |
+| `exposure` | what a notebook's cell may show |
+| `notebooks` | an executed notebook through a `Mask` |
+"""
+
+from assay.privacy.mask import Mask
+from assay.privacy.values import MASKED
+
+__all__ = ["MASKED", "Mask"]

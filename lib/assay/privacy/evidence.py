@@ -1,0 +1,80 @@
+"""A check's failing rows, groups and finding, without the values of private columns."""
+
+import json
+import re
+from typing import TypeVar
+
+from assay.core.sql_text import quote
+from assay.privacy.columns import PrivateColumns
+from assay.privacy.queries import Queries
+from assay.privacy.values import MASKED, NO_VALUE
+from assay.record.entries import CheckResult, Rows
+
+Check = TypeVar("Check", bound=CheckResult)
+# After its counts, a check's detail may say what it found.
+_FINDING = re.compile(r"(?<=: )(?!expected ).*?(?=; [\d,]+ rows? skipped$|$)", re.DOTALL)
+
+
+def masked_by_column(check: Check, queries: Queries) -> Check:
+    if not queries.private or not check["failed"]:
+        return check
+    check, private = check.copy(), _private_among(check, queries)
+    if sample := check["sample"]:
+        check["sample"] = _sample(check, sample, queries)
+    if groups := check["groups"]:
+        place = len(groups["columns"]) - groups["columns"][::-1].index("examined") - 1
+        labels = [any(name in label.lower() for name in private) for label in groups["columns"][:place]]
+        check["groups"] = _masked(groups, [*labels, False, False, bool(private)])
+    if private and not groups:
+        check["detail"] = _FINDING.sub(MASKED, check["detail"], count=1)
+    return check
+
+
+def _private_among(check: CheckResult, queries: Queries) -> list[str]:
+    """Of the columns that it names, in lower case."""
+    table, names = check["table"].lower(), [name.lower() for name in check["columns"]]
+    if table.startswith(("temp.", "memory.")):
+        flags = queries.by_name(f"FROM {quote(*table.split('.', 1))}", names)
+    elif "." in table:
+        flags = [(table, name) in queries.private for name in names]
+    else:
+        flags = [_is_named_so(name, queries.private) for name in names]
+    return [name for name, is_private in zip(names, flags, strict=True) if is_private]
+
+
+def _is_named_so(name: str, private: PrivateColumns) -> bool:
+    """A DataFrame has no lineage, so its columns go by their names."""
+    return any(name.lower() in names for names in private.why.values())
+
+
+def _sample(check: CheckResult, sample: Rows, queries: Queries) -> Rows:
+    table, names, private = check["table"].lower(), sample["columns"], queries.private
+    if table.startswith("bronze.") and names[:1] == ["reason"] and names[-1] == "original":
+        # What cleansing rejected. The check's name has the column of `value`.
+        column = check["name"].removeprefix("rejected values of ").removesuffix(" within max_rejected")
+        rows = [[*row[:-1], _original(row[-1], table, private)] for row in sample["rows"]]
+        flags = [name == "value" and (table, column) in private for name in names]
+        return _masked({"columns": names, "rows": rows}, flags)
+    if not check["sql"]:  # such as the lines that a load could not read
+        return _masked(sample, [table in private.why and name not in ("file", "line") for name in names])
+    if "." not in table:
+        return _masked(sample, [_is_named_so(name, private) for name in names])
+    return _masked(sample, queries.by_name(check["sql"], names))
+
+
+def _original(text: str, table: str, private: PrivateColumns) -> str:
+    if table not in private.why:
+        return text
+    try:
+        row = {name: MASKED if v and (table, name) in private else v for name, v in json.loads(text).items()}
+    except ValueError:  # it was cut short
+        return MASKED
+    return json.dumps(row, ensure_ascii=False, separators=(",", ":"))
+
+
+def _masked(rows: Rows, private: list[bool]) -> Rows:
+    lines = [
+        [MASKED if private[place] and value not in NO_VALUE else value for place, value in enumerate(row)]
+        for row in rows["rows"]
+    ]
+    return {"columns": rows["columns"], "rows": lines}

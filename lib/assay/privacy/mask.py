@@ -1,0 +1,208 @@
+"""`Mask`: all that is shared passes through it, and comes out with its counts but no private value."""
+
+import re
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from assay.core import database, secrets
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.files import digest, read_json, write_json
+from assay.core.personal import kind_of_values
+from assay.core.sql_text import quote
+from assay.privacy.columns import PrivateColumns, names_in, private_columns
+from assay.privacy.evidence import masked_by_column
+from assay.privacy.queries import Queries
+from assay.privacy.values import MASKED, NO_VALUE, Lookup, Values
+from assay.record import LAYERS, QUARANTINE, Record, published_records
+from assay.record.entries import CheckResult, Load, Privacy, Rows
+from assay.record.storage import layer_file, load_record
+
+Check = TypeVar("Check", bound=CheckResult)
+_REMEMBERED = ".private.json"  # tracing takes time, and each kernel of a run would repeat it
+_STRING = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")""")
+_COUNTS = ("name", "type", "kind", "rows", "missing", "distinct", "nan", "infinite", "length", "approximate")
+
+
+class Mask:
+    """For the layers of an output folder, and for a `draft` that was not published.
+
+    `written` is what the notebooks mark private, whether or not those cells have run.
+    """
+
+    def __init__(
+        self,
+        out: Path,
+        records: Mapping[str, Record] | None = None,
+        draft: Record | None = None,
+        written: Privacy | None = None,
+    ) -> None:
+        self.out, self.draft, self.written = out, draft, written or {}
+        self.records = dict(published_records(out) if records is None else records)
+        self._traced: dict[Hashable, list[bool]] = {}
+
+    @classmethod
+    def of(cls, db: Connection) -> "Mask":
+        """For the published layers as a connection from `connect` has them."""
+        paths = dict(
+            db.execute("SELECT database_name, path FROM duckdb_databases() WHERE readonly").fetchall()
+        )
+        records = {layer: load_record(db, layer, layer) for layer in LAYERS if layer in paths}
+        if not records:
+            raise AssayError(
+                "This needs the published layers: pass the connection that assay.connect() returns."
+            )
+        mask = cls(Path(paths[[*records][0]]).parent, records)
+        mask._connection = db
+        return mask
+
+    def layers(self, last: str | None = None) -> dict[str, Record]:
+        """As far as `last`, with the draft in its layer's place."""
+        records = self.records | ({self.draft.layer: self.draft} if self.draft else {})
+        last = last if last in records else LAYERS[-1]
+        return {layer: records[layer] for layer in LAYERS[: LAYERS.index(last) + 1] if layer in records}
+
+    @cached_property
+    def columns(self) -> PrivateColumns:
+        if not self.draft:
+            return self._published_columns()
+        return private_columns(self.layers(self.draft.layer), self.written) | self._published_columns()
+
+    def _published_columns(self) -> PrivateColumns:
+        said = {table: names for record in self.records.values() for table, names in record.private.items()}
+        pending = {t: names for t, names in self.written.items() if names.keys() - said.get(t, {}).keys()}
+        if not pending and not any(record.private or record.personal for record in self.records.values()):
+            return PrivateColumns()
+        key = digest([[(r.build_id, len(r.statements), r.private) for r in self.records.values()], pending])
+        if (saved := read_json(self.out / _REMEMBERED)) and saved.pop("key", None) == key:
+            return PrivateColumns(**saved)
+        found = private_columns(self.records, pending)
+        with suppress(OSError):  # the folder may be read-only
+            write_json(self.out / _REMEMBERED, {"key": key, **asdict(found)})
+        return found
+
+    @cached_property
+    def tables(self) -> dict[str, list[str]]:
+        return names_in(self.records) | names_in(self.layers())
+
+    @cached_property
+    def values(self) -> Values:
+        private, public = list[str](), list[str]()
+        for layer, record in self.records.items():
+            is_there = bool(record.published_at) and layer_file(self.out, layer).exists()
+            for table in (table for table in record.rows if is_there and f"{layer}.{table}" != QUARANTINE):
+                for name, type_ in record.columns[table].items():
+                    column = (f"{layer}.{table}", name)
+                    value = f"unnest({quote(name)})" if type_.endswith("]") else quote(name)
+                    sql = f"SELECT CAST({value} AS VARCHAR) AS value FROM {quote(layer, table)}"
+                    if "STRUCT" not in type_:  # its fields are in the columns that it is made from
+                        private += [sql] * (column in self.columns)
+                        public += [sql] * self.columns.is_public(column)
+        words = {word for table, names in self.tables.items() for word in (*table.split(".", 1), *names)}
+        return Values(Lookup(lambda: self._connection, private, public), words)
+
+    @cached_property
+    def _connection(self) -> Connection:
+        con = database.open_connection()
+        for layer in (layer for layer in self.records if layer_file(self.out, layer).exists()):
+            database.attach(con, layer_file(self.out, layer), layer)
+        return con
+
+    def queries(self, layer: str | None) -> Queries:
+        return Queries(self.layers(layer), self.columns, traced=self._traced)
+
+    def text(self, text: str) -> str:
+        """Any text that may quote the data, such as an error's."""
+        return self.values.masked(secrets.hidden(text))
+
+    def cell(self, text: str) -> str:
+        """A value of a column that is not private. Its numbers are its own, whatever they equal."""
+        return self.values.masked(secrets.hidden(text), numbers=False)
+
+    def code(self, code: str) -> str:
+        """SQL or Python, in whose strings a value may stand."""
+        return self.values.at_once(lambda: _STRING.sub(lambda found: self.cell(found[0]), code))
+
+    def column(self, values: list[str], name: str, is_private: bool) -> list[str]:
+        """The values of one column of a table that is shown. That one is missing stays visible."""
+        if not is_private and not self.columns.public and kind_of_values(values, name):
+            is_private = True
+        return [v if v in NO_VALUE else MASKED if is_private else self.cell(v) for v in values]
+
+    def checks(self, checks: list[Check]) -> list[Check]:
+        shown = [masked_by_column(check, self.queries(self._layer_of(check))) for check in checks]
+        return self.values.at_once(lambda: [self._by_value(check) for check in shown])
+
+    def _layer_of(self, check: CheckResult) -> str | None:
+        """The one whose temporary views it may read."""
+        table = check["table"].lower()
+        if table.startswith(("temp.", "memory.")):
+            making = [n for n, r in self.layers().items() if any(s["target"] == table for s in r.statements)]
+            return str(check.get("layer") or next(iter(making), None))
+        return str(check.get("layer") or table.partition(".")[0])
+
+    def _by_value(self, check: Check) -> Check:
+        check = check.copy()
+        check["name"], check["sql"] = self.code(check["name"]), self.code(check["sql"])
+        if check["failed"] or check["status"] != "pass":
+            check["detail"] = self.cell(check["detail"])
+        check["sample"], check["groups"] = self.rows(check["sample"]), self.rows(check["groups"])
+        return check
+
+    def rows(self, rows: Rows | None) -> Rows | None:
+        """Rows whose private columns have been masked, without the private values in the others."""
+        if not rows or not rows["rows"]:
+            return rows
+        columns = zip(rows["columns"], zip(*rows["rows"], strict=True), strict=True)
+        shown = [self.column(list(values), name, False) for name, values in columns]
+        return {"columns": rows["columns"], "rows": [list(row) for row in zip(*shown, strict=True)]}
+
+    def record(self, record: Record) -> Record:
+        """With all that it quotes of the data masked: in its checks, its SQL and its skipped lines."""
+
+        def masked() -> Record:
+            return replace(
+                record,
+                checks=self.checks(record.checks),
+                statements=[
+                    entry if entry["generated"] else {**entry, "sql": self.code(entry["sql"])}
+                    for entry in record.statements
+                ],
+                loads={table: self._load(table, load) for table, load in record.loads.items()},
+            )
+
+        return self.values.at_once(masked)
+
+    def _load(self, table: str, load: Load) -> Load:
+        """A line that is no row has no columns, so beside private ones nothing of it is shown."""
+        has_private = f"bronze.{table}".lower() in self.columns.why
+        lines = [
+            {**line, "text": MASKED if has_private and line["text"] else self.text(line["text"])}
+            for line in load.get("skipped", [])
+        ]
+        return {**load, "skipped": lines}  # type: ignore[typeddict-item]
+
+    def profile(self, table: str, columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A table's figures. Of a private column, only the counts are left."""
+        return self.values.at_once(
+            lambda: [self._figures(column, (table, column["name"]) in self.columns) for column in columns]
+        )
+
+    def _figures(self, figures: dict[str, Any], is_private: bool) -> dict[str, Any]:
+        def shown(value: Any) -> Any:
+            return MASKED if is_private else self.cell(value) if isinstance(value, str) else value
+
+        found = {name: value for name, value in figures.items() if not is_private or name in _COUNTS}
+        for name in (name for name in ("min", "max", "smallest", "largest") if name in found):
+            found[name] = [*map(shown, found[name])] if isinstance(found[name], list) else shown(found[name])
+        if "frequent" in figures:
+            found["frequent"] = [each | {"value": shown(each["value"])} for each in figures["frequent"]]
+        if "fields" in figures:
+            found["fields"] = [self._figures(field, is_private) for field in figures["fields"]]
+        if "elements" in figures:
+            found["elements"] = self._figures(figures["elements"], is_private)
+        return found | ({"private": True} if is_private else {})

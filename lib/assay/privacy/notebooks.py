@@ -1,0 +1,169 @@
+"""An executed notebook as it may be shared."""
+
+import copy
+import html
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from assay.checks.results import Result, Results
+from assay.core.cells import Cell
+from assay.notebook.cell_code import opens
+from assay.privacy.exposure import Exposure, Exposures
+from assay.privacy.mask import Mask
+from assay.record import LAYERS
+
+Json = dict[str, Any]
+WITHHELD = "This output is not shared, since it may show private values."
+_TABLE = re.compile(r"<table\b.*?</table>", re.DOTALL)
+_ROW = re.compile(r"<tr\b.*?</tr>", re.DOTALL)
+_CELL = re.compile(r"(<t[hd]\b[^>]*>)(.*?)(</t[hd]>)", re.DOTALL)
+_STYLE = re.compile(r"<style\b.*?</style>", re.DOTALL)
+_TEXT = re.compile(r"(<style\b.*?</style>|<[^>]*>)|([^<]+)", re.DOTALL)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_PLAIN = ("text/plain", "text/markdown", "text/latex")
+
+
+def masked_notebook(notebook: Any, mask: Mask) -> Any:
+    """A copy. A cell's tag `private` withholds all that it shows, and `public` trusts its Python."""
+    sources = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    layer = next((name for name in LAYERS[::-1] if any(opens(source, name) for source in sources)), None)
+    exposures, outputs = Exposures(mask.queries(layer)), list[_Outputs | None]()
+    for cell in notebook["cells"]:
+        tags = cell["metadata"].get("tags", [])
+        if cell["cell_type"] != "code":
+            outputs.append(None)
+            continue
+        exposure = exposures.of(Cell("".join(cell["source"])))
+        is_trusted = "public" in tags and exposure.is_loose
+        outputs.append(_Outputs(mask, Exposure() if is_trusted else exposure, "private" in tags))
+
+    def masked() -> Any:
+        shared = copy.deepcopy(notebook)
+        for cell, own in zip(shared["cells"], outputs, strict=True):
+            if own:
+                cell["source"] = mask.code("".join(cell["source"]))
+                for output in cell["outputs"]:
+                    own.mask_in_place(output)
+        return shared
+
+    return mask.values.at_once(masked)
+
+
+def _words(markup: str) -> str:
+    """Without the start that a long value is folded under."""
+    return html.unescape(re.sub(r"<summary>.*?</summary>|<[^>]*>", "", markup, flags=re.DOTALL)).strip()
+
+
+def _as_plain(markup: str) -> str:
+    lines = re.sub(r"</t[hd]>\s*", "  ", _STYLE.sub("", markup)).replace("</tr>", "\n").splitlines()
+    return "\n".join(filter(None, map(_words, lines)))
+
+
+@dataclass
+class _Outputs:
+    """Those of one cell."""
+
+    mask: Mask
+    exposure: Exposure
+    is_private: bool
+
+    def __post_init__(self) -> None:
+        self._by_lineage = cache(self.exposure.private) if self.exposure.private else None
+
+    def mask_in_place(self, output: Json) -> None:
+        if output["output_type"] == "error":
+            self._error(output)
+        elif output["output_type"] == "stream":
+            is_withheld = self.is_private or (self.exposure.is_loose and output["name"] == "stdout")
+            output["text"] = f"{WITHHELD}\n" if is_withheld else self.mask.text("".join(output["text"]))
+        else:
+            own = output["metadata"].get("assay", {})
+            results = own.pop("results", None)
+            output["data"].update(own.pop("shared", {}))
+            if self.is_private or not self._shown(output["data"], own.get("shows"), results):
+                output["data"].clear()
+                output["data"]["text/plain"] = WITHHELD
+                output["metadata"].clear()
+
+    def _error(self, output: Json) -> None:
+        if output["ename"] == "CheckFailed":  # the results above it have the rows
+            output["evalue"] = self.mask.code("\n".join(output["traceback"]))
+        output["evalue"] = self.mask.text(output["evalue"])
+        output["traceback"] = [self.mask.text(_COLOUR.sub("", line)) for line in output["traceback"]]
+
+    def _shown(self, data: Json, kind: str | None, results: list[Any] | None) -> bool:
+        """Mask the forms of one output, or say that it cannot be done."""
+        if kind == "checks":
+            if results and (masked := self.mask.checks(results)) != results:
+                again = Results(map(Result.of, masked))
+                data |= {"text/plain": repr(again), "text/html": again._repr_html_()}
+            data |= {form: self.mask.code("".join(text)) for form, text in data.items() if not results}
+            return True
+        if kind == "profile":
+            return True
+        markup = "".join(data.get("text/html", ""))
+        if "".join(data.get("text/plain", "")).startswith("Chart: ") and "image/png" in data:
+            return True  # `chart` has masked its labels
+        if self.exposure.is_loose and (not _TABLE.search(markup) or "span=" in markup):
+            return False
+        for form in [form for form in data if "json" in form and self.mask.columns]:
+            del data[form]
+        for form in (form for form in _PLAIN if form in data):
+            data[form] = self.mask.text("".join(data[form]))
+        if "image/svg+xml" in data:
+            data["image/svg+xml"] = _in_text("".join(data["image/svg+xml"]), self.mask.cell)
+        if markup:
+            tables = _TABLE.sub(lambda found: self._table(found[0]), markup)
+            data["text/html"] = _in_text(tables, self.mask.cell)
+            if data["text/html"] != markup:  # the text has the same values, cut at other places
+                data["text/plain"] = _as_plain(data["text/html"])
+                data.pop("text/latex", None)
+        return True
+
+    def _table(self, table: str) -> str:
+        rows = [[_words(cell[2]) for cell in _CELL.finditer(row)] for row in _ROW.findall(table)]
+        heads = len(_ROW.findall(table.partition("</thead>")[0])) if "</thead>" in table else 1
+        if len(rows) <= heads or len({*map(len, rows)}) > 1:
+            return table if not self.exposure.is_loose else f"<p>{WITHHELD}</p>"
+        names = tuple("".join(parts) for parts in zip(*rows[:heads], strict=True))
+        columns = [list(values) for values in zip(*rows[heads:], strict=True)]
+        private = self._by_lineage(names) if self._by_lineage else [*map(self._by_name, names, columns)]
+        masked = [self.mask.column(*each) for each in zip(columns, names, private, strict=True)]
+        shown = iter([*rows[:heads], *zip(*masked, strict=True)])
+
+        def row(found: re.Match[str]) -> str:
+            values = iter(next(shown))
+            return _CELL.sub(lambda cell: _with_value(cell, next(values)), found[0])
+
+        return _ROW.sub(row, table)
+
+    def _by_name(self, name: str, values: Sequence[str]) -> bool:
+        """For a table that Python made. Where a name is private in one table only, the values decide."""
+        columns, name = self.mask.columns, name.lower()
+        homes = [(table, name) in columns for table, names in self.mask.tables.items() if name in names]
+        if not homes:
+            is_index = not name and all(value.isdigit() or value == "..." for value in values)
+            return self.exposure.is_loose and not is_index
+        return any(homes) and (self.exposure.is_loose or any(map(self.mask.values.has, values)))
+
+
+def _with_value(cell: re.Match[str], value: str) -> str:
+    return cell[0] if value == _words(cell[2]) else f"{cell[1]}{html.escape(value)}{cell[3]}"
+
+
+def _in_text(markup: str, mask: Callable[[str], str]) -> str:
+    """Its text, and the attributes that a reader sees."""
+
+    def masked(text: str) -> str:
+        shown = mask(plain := html.unescape(text))
+        return text if shown == plain else html.escape(shown)
+
+    def part(found: re.Match[str]) -> str:
+        if found[2]:
+            return masked(found[2])
+        return re.sub(r'\b(title|alt|href)="([^"]*)"', lambda it: f'{it[1]}="{masked(it[2])}"', found[1])
+
+    return _TEXT.sub(part, markup)

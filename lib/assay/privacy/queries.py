@@ -1,0 +1,128 @@
+"""Which columns of a query's result are private. It is traced as if it were a layer's last table."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from assay.core.sql_text import quote, tokens
+from assay.privacy.columns import PrivateColumns, has_own_gap, traced
+from assay.record import Record
+from assay.record.entries import Statement
+from assay.record.parsing import parse
+
+_SHOWN = "_assay_shown"
+_NOT_VALUES = ("column_name", "column_type", "approx_unique", "count", "null_percentage")  # of SUMMARIZE
+
+
+@dataclass
+class Queries:
+    """Those of one notebook or check. The last of `records` has the temporary views that they may read."""
+
+    records: Mapping[str, Record]
+    private: PrivateColumns
+    views: dict[str, str] = field(default_factory=dict)  # what a notebook without a layer has made on the way
+    frames: Collection[str] = ()  # the DataFrames that may have private values
+    traced: dict[Hashable, list[bool]] = field(default_factory=dict)  # the answers so far
+
+    def note(self, sql: str) -> None:
+        """Take note of a statement that is no query."""
+        parsed, words = parse(sql), tokens(sql)
+        start = next((n for n, word in enumerate(words[:-1]) if word.word == "as" and not word.depth), None)
+        is_made = parsed.kind in ("create view", "create table") and len(parsed.name) == 1
+        if is_made and start and f"temp.{parsed.name[0]}" not in self._made:
+            self.views[parsed.name[0]] = sql.encode()[words[start + 1].start :].decode()
+
+    @property
+    def _last(self) -> Record:
+        return [*self.records.values()][-1]
+
+    @property
+    def _made(self) -> dict[str, list[Statement]]:
+        made: dict[str, list[Statement]] = {}
+        for entry in self._last.statements if self.records else ():
+            if entry["target"].startswith(("temp.", "memory.")):
+                made.setdefault(entry["target"], []).append(entry)
+        return made
+
+    def _named(self, sql: str) -> set[str]:
+        uses, found = parse(sql).uses, set()
+        for parts in uses.tables | uses.maybe_names:
+            home = [part for part in parts[:-1] if part != "main"][-1:]
+            found |= {f"{each}.{parts[-1]}" for each in home or ("temp", "memory")} | {".".join(parts)}
+        for macro in self._last.macros if self.records else ():
+            if macro["name"].lower() in uses.table_functions | uses.functions and "FROM" in macro["sql"]:
+                found |= {table for table in self.private.why if table in macro["sql"].lower()}
+        return found
+
+    def reads(self, sql: str) -> set[str]:
+        """Every name that it may stand for, through views and temporary tables."""
+        made, waiting, found = self._made, self._named(sql), set[str]()
+        while waiting:
+            found.add(name := waiting.pop())
+            more = {read for entry in made.get(name, []) for read in entry["reads"]}
+            more |= self._named(self.views[name]) if name in self.views else set()
+            if name.startswith("previous.") and self.records:
+                more.add(name.replace("previous", self._last.layer, 1))
+            waiting |= more - found
+        return found
+
+    def touches(self, sql: str) -> bool:
+        """Whether it reads anything that has a private column."""
+        frames = {name.lower() for name in self.frames}
+        return bool(self.private) and not self.reads(sql).isdisjoint({*self.private.why, *frames})
+
+    def by_place(self, sql: str, names: Sequence[str]) -> list[bool]:
+        """For each column of its result, whether that is private or may be."""
+        first = tokens(sql)[0].word
+        if first in ("describe", "show", "explain") or not self.touches(sql):
+            return [False] * len(names)
+        if first == "summarize":
+            return [name not in _NOT_VALUES for name in names]
+        return self._traced(sql, names, is_all=True)
+
+    def by_name(self, sql: str, names: Sequence[str]) -> list[bool]:
+        """The same for some of its columns, in any order."""
+        if not names or not self.touches(sql):
+            return [False] * len(names)
+        return self._traced(sql, names)
+
+    def gives_private(self, sql: str) -> bool:
+        return self.touches(sql) and self._traced(sql, None)[0]
+
+    def _traced(self, sql: str, names: Sequence[str] | None, *, is_all: bool = False) -> list[bool]:
+        reads, last = self.reads(sql), self._last
+        views = [f"{quote(name)} AS ({body}\n)" for name, body in self.views.items() if name in reads]
+        chosen = "_row" if names is None else "*" if is_all else ", ".join(map(quote, names))
+        table, places = f"{last.layer}.{_SHOWN}", [f"_{n}" for n in range(len(names or [None]))]
+        query = f"{'WITH ' * bool(views)}{', '.join(views)} SELECT {chosen} FROM ({sql}\n) AS _row"
+        if (key := (last.layer, query, len(places))) not in self.traced:
+            self.traced[key] = self._trace(query, table, places, reads)
+        return self.traced[key]
+
+    def _trace(self, query: str, table: str, places: list[str], reads: set[str]) -> list[bool]:
+        last = self._last
+        entry: Statement = {
+            "notebook": None,
+            "cell": None,
+            "execution": None,
+            "sql": f"CREATE TABLE {table} AS {query}",
+            "kind": "create table",
+            "target": table,
+            "writes": [table],
+            "reads": sorted(name for name in reads if "." in name and self._exists(name)),
+            "empty_if": [],
+            "generated": False,
+            "started": 0,
+            "seconds": 0,
+            "columns": dict.fromkeys(places, "VARCHAR"),
+        }
+        columns = last.columns and last.columns | {_SHOWN: entry["columns"]}
+        record = replace(last, statements=[*last.statements, entry], columns=columns)
+        graph = traced({**self.records, last.layer: record})
+        return [
+            has_own_gap(graph.column, (table, place))
+            or any(parent in self.private for parent in graph.column(table, place).parents)
+            for place in places
+        ]
+
+    def _exists(self, name: str) -> bool:
+        return not name.startswith(("temp.", "memory.")) or name in self._made

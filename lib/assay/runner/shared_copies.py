@@ -1,0 +1,68 @@
+"""An output folder's executed notebooks. A later notebook can make private what an earlier one showed."""
+
+import time
+from pathlib import Path
+
+import nbformat
+
+from assay.core.files import read_json, write_json, write_text
+from assay.privacy import Mask
+from assay.runner.redaction import Redactor
+
+_SharedUnder = tuple[str | None, set[str], set[tuple[str, str]]]  # bronze's build, tables, private columns
+
+
+class SharedCopies:
+    def __init__(self, out: Path, redact: Redactor) -> None:
+        self.out, self.redact, self.started = out, redact, time.time()
+        self._executed: dict[str, tuple[nbformat.NotebookNode, _SharedUnder]] = {}
+        self._were_private = _pairs((read_json(out / "run.json") or {}).get("private", {}))
+
+    def write(self, name: str, notebook: nbformat.NotebookNode) -> None:
+        mask = self.redact.mask
+        self._executed[name] = notebook, (_bronze(mask), set(mask.tables), _pairs(mask.columns.why))
+        self._write(name, notebook)
+
+    def _write(self, name: str, notebook: nbformat.NotebookNode) -> bool:
+        """Whether that changed the file."""
+        file, text = self.out / "notebooks" / f"{name}.ipynb", nbformat.writes(self.redact(notebook))
+        if file.exists() and file.read_text(encoding="utf-8") == text:
+            return False
+        write_text(file, text)
+        return True
+
+    def settle(self) -> list[str]:
+        """Mask anew all that was shared under less than is known now. Return the notebooks that changed."""
+        mask, changed = self.redact.mask, []
+        private = _pairs(mask.columns.why)
+        for name, (notebook, (bronze, tables, were_private)) in self._executed.items():
+            now = {column for column in private if column[0] in tables}
+            is_outdated = now != {c for c in were_private if c[0] in tables} or bronze != _bronze(mask)
+            if (private or were_private) and is_outdated and self._write(name, notebook):
+                changed.append(name)
+        if private - self._were_private:
+            for file in self.out.glob("notebooks/*.ipynb"):
+                if file.stem not in self._executed and self._write(file.stem, nbformat.read(file, 4)):
+                    changed.append(file.stem)
+            self._settle_earlier_pages(mask)
+        return changed
+
+    def _settle_earlier_pages(self, mask: Mask) -> None:
+        """Pictures and ydata-profiling's pages cannot be masked afterwards. They are drawn again."""
+        for file in [*self.out.glob("report/charts/*"), *self.out.glob("report/profiles/*")]:
+            if file.stat().st_mtime < self.started:
+                file.unlink()
+        file = self.out / "profile.json"
+        if file.exists() and file.stat().st_mtime < self.started:
+            profile = read_json(file)
+            for table, figures in profile["tables"].items():
+                figures["columns"] = mask.profile(table, figures["columns"])
+            write_json(file, profile)
+
+
+def _pairs(why: dict[str, dict[str, str]]) -> set[tuple[str, str]]:
+    return {(table, name) for table, names in why.items() for name in names}
+
+
+def _bronze(mask: Mask) -> str | None:
+    return mask.records["bronze"].build_id if "bronze" in mask.records else None
