@@ -214,7 +214,7 @@ class RunAll:
             for key, (wanted, writer) in self.visits[place].inputs.items():
                 is_undone = any(other < place and key in written[other] for other in places)
                 if writer is not None and (wanted != actual.get(key) or is_undone):
-                    found[writer] = f"a later cell starts from its {_named(key)}"
+                    found[writer] = f"a later cell needs {_named(key)} as this one leaves it"
             for key in (key for key in written[place] if key in goals and key in self.writers):
                 found[self.writers[key]] = f"it goes on with {_named(key)}"
         return found
@@ -240,8 +240,10 @@ def _is_other_draft(step: Step, layer: str, draft: str) -> bool:
 
 
 def _lacks_table(visit: Visit) -> bool:
-    needs = {key for step in (visit.run.steps if visit.run else ()) for key in step.needs}
-    return bool(needs & set(visit.lacks))
+    """Whether it checks or writes, and Run All would stop at it."""
+    steps = visit.run.steps if visit.run else []
+    used = {key for step in steps if step.draft and step.writes for key in step.reads}
+    return bool(used.union(*(step.needs for step in steps)) & set(visit.lacks))
 
 
 def _may_act_otherwise(cell: Cell, run: CellRun, changed: list[str]) -> bool:

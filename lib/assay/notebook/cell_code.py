@@ -74,7 +74,9 @@ def names_of(source: str) -> Names:
         return Names()
     read: set[str] = set()
     stored: set[str] = set()
-    for magic in [*calls(source, "run_cell_magic"), *calls(source, "run_line_magic")]:
+    for magic in ast.walk(tree):
+        if not isinstance(magic, ast.Call) or called(magic) not in ("run_cell_magic", "run_line_magic"):
+            continue
         name, *texts = (getattr(argument, "value", "") for argument in magic.args)
         if name in ("sql", "sqlcmd", "sqlplot"):
             read |= templating.names_in("\n".join(texts))

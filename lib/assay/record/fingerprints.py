@@ -27,7 +27,14 @@ from assay.record.query_uses import Name, Uses, built_in_functions
 
 CHANCE = "chance"  # the key of what cannot be known
 # Settings that change no result. Names are resolved before they are fingerprinted.
-HARMLESS = ("threads", "memory_limit", "max_memory", "preserve_insertion_order", "enable_progress_bar")
+HARMLESS = (
+    "threads",
+    "memory_limit",
+    "max_memory",
+    "preserve_insertion_order",
+    "enable_progress_bar",
+    "python_scan_all_frames",
+)
 SEARCH_PATH = ("search_path", "schema")
 _CATALOG = ("information_schema.", "pg_catalog.", "duckdb_", "sqlite_", "pg_", "pragma_")
 
