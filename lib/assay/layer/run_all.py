@@ -242,8 +242,7 @@ def _is_other_draft(step: Step, layer: str, draft: str) -> bool:
 def _lacks_table(visit: Visit) -> bool:
     """Whether it checks or writes, and Run All would stop at it."""
     steps = visit.run.steps if visit.run else []
-    used = {key for step in steps if step.draft and step.writes for key in step.reads}
-    return bool(used.union(*(step.needs for step in steps)) & set(visit.lacks))
+    return bool(visit.lacks) and any(step.needs or (step.draft and step.writes) for step in steps)
 
 
 def _may_act_otherwise(cell: Cell, run: CellRun, changed: list[str]) -> bool:
