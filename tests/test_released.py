@@ -28,7 +28,8 @@ def checkout(tmp_path_factory):
     if archive.returncode:
         pytest.skip("this copy lacks the project's history")
     folder = tmp_path_factory.mktemp("released")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     return folder
 
 
@@ -64,10 +65,12 @@ def test_a_generated_workbook_and_its_output_open_export_trace_and_run_again(rel
     before, checked = contents(out), verdicts(out)
     assert versions(out) == {1}
 
-    assert published_records(out)["gold"].rows["orders"] == 100
+    assert published_records(out)["silver"].rows["orders"] == 100
     assay("export", book, "--out", out, "--to", tmp_path / "export")
-    assert query(out, f"FROM '{tmp_path}/export/orders.parquet' ORDER BY ALL") == before["gold.orders"][1]
-    assert "bronze.orders.amount" in assay("lineage", book, "gold.orders.amount", "--out", out)
+    table = max(published_records(out)["gold"].rows)
+    exported = query(out, f"FROM '{tmp_path}/export/{table}.parquet' ORDER BY ALL")
+    assert exported == before[f"gold.{table}"][1]
+    assert "bronze.orders.amount" in assay("lineage", book, "silver.orders.amount", "--out", out)
 
     copy = shutil.copytree(out, tmp_path / "copy")
     assay("run", book, "--out", copy, "--only", "30")  # on the released silver

@@ -23,34 +23,19 @@ def check(table, rule):
     return f'bronze.check("{table}", expression_is_true("{rule}"))'
 
 
+STAGED = "CREATE OR REPLACE TEMP VIEW staged AS SELECT range AS id, range % ? AS who FROM range({{size}})"
+ORDERS = "CREATE OR REPLACE TABLE bronze.orders AS SELECT *, price(id) + {} AS amount FROM staged"
+CHANGES = ["UPDATE bronze.orders SET amount = amount + 1", "DELETE FROM bronze.orders WHERE id = 1"]
+TOTALS = "CREATE OR REPLACE TABLE bronze.{} AS SELECT who, {}(amount) AS total FROM bronze.orders GROUP BY 1"
 # Each cell with the versions that its author may give it. The first ones pass.
 VERSIONS = [
     [f"size = {size}" for size in (6, 8, 9)],
     [sql(f"CREATE OR REPLACE TEMP MACRO price(n) AS n * {rate}") for rate in (2, 3, -1)],
-    [
-        sql(
-            f"CREATE OR REPLACE TEMP VIEW staged AS SELECT range AS id, range % {n} AS who FROM range({{{{size}}}})"
-        )
-        for n in (2, 3)
-    ],
-    [
-        sql(f"CREATE OR REPLACE TABLE bronze.orders AS SELECT *, price(id) + {fee} AS amount FROM staged")
-        for fee in (0, 1, 2)
-    ],
-    [
-        sql(change)
-        for change in (
-            "UPDATE bronze.orders SET amount = amount + 1",
-            "DELETE FROM bronze.orders WHERE id = 1",
-        )
-    ],
+    [sql(STAGED.replace("?", people)) for people in "23"],
+    [sql(ORDERS.format(fee)) for fee in (0, 1, 2)],
+    [sql(change) for change in CHANGES],
     [check("orders", rule) for rule in ("amount >= 0", "id < 8", "amount < 20")],
-    [
-        sql(
-            f"CREATE OR REPLACE TABLE bronze.{name} AS SELECT who, {total}(amount) AS total FROM bronze.orders GROUP BY 1"
-        )
-        for name, total in (("people", "sum"), ("people", "max"), ("buyers", "sum"))
-    ],
+    [sql(TOTALS.format(*how)) for how in (("people", "sum"), ("people", "max"), ("buyers", "sum"))],
     [check(*rule) for rule in (("people", "total >= 0"), ("people", "total < 30"), ("buyers", "who < 9"))],
 ]
 SCRATCH = [

@@ -8,7 +8,7 @@ OPEN = 'import assay\nfrom assay.checks import *\ngold = assay.open_layer("gold"
 ORDERS = (
     "%%sql\nCREATE OR REPLACE TABLE gold.orders AS SELECT id, item, price * 1 AS price FROM silver.orders"
 )
-ITEMS = "%%sql\nCREATE OR REPLACE TABLE gold.items AS SELECT item, sum(price) AS total FROM gold.orders GROUP BY 1"
+ITEMS = "%%sql\nCREATE OR REPLACE TABLE gold.items AS SELECT sum(price) AS total FROM gold.orders"
 
 
 def with_two_gold_notebooks(shop):
