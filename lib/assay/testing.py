@@ -13,10 +13,11 @@ from assay.core.errors import AssayError, nearest
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
-from assay.layer import cleansing
+from assay.layer import cleansing, intake, snapshots
 from assay.notebook import templating
 from assay.notebook.cell_code import calls, names_of, python_of
 from assay.record import LAYERS
+from assay.record.catalog import columns_of
 from assay.record.parsing import parse, split
 
 Rows = Sequence[Mapping[str, Any]]
@@ -88,7 +89,7 @@ class InMemoryLayer:
         return self
 
     def load(self, table: str, columns: Sequence[str], layout: object, **options: Any) -> None:
-        names = filter(None, [*columns, options.get("file_column")])
+        names = filter(None, [*columns, intake.file_column(columns, options)])
         self.execute(
             f"CREATE TABLE {quote(self.name, table)} ({', '.join(f'{quote(n)} VARCHAR' for n in names)})"
         )
@@ -98,6 +99,12 @@ class InMemoryLayer:
 
     def store(self, table: str, view: str, **options: Any) -> None:
         self.execute(f"CREATE OR REPLACE TABLE {quote(self.name, table)} AS FROM {quote(*view.split('.'))}")
+
+    def snapshot(self, table: str, source: str, *how: Any, **options: Any) -> None:
+        """Its first versions, since there is no build before."""
+        homes = [source] if "." in source else [f"{home}.{source}" for home in (self.name, "temp")]
+        name = next((home for home in homes if columns_of(self.con, home.lower())), source).lower()
+        self.execute(snapshots.planned(self.con, self.name, table, name, *how, **options).first())
 
     def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
         for statement in split(sql):
@@ -153,7 +160,7 @@ def _needed(steps: list[str | ast.stmt]) -> list[str | ast.stmt]:
         if isinstance(step, str):
             wanted |= templating.names_in(step)
         elif _set_by(step) & (wanted | layers) or _calls(
-            step, layers, {"load", "cleanse", "store", "execute"}
+            step, layers, {"load", "cleanse", "store", "snapshot", "execute"}
         ):
             wanted |= {node.id for node in ast.walk(step) if isinstance(node, ast.Name)}
         else:

@@ -184,3 +184,23 @@ def test_what_is_not_installed_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     with pytest.raises(AssayError, match="needs Java 17 or later, and JAVA_HOME"):
         session.require_installed()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("Layout())", "Layout(), history=True)", "the history of orders"),
+        (
+            "bronze.publish()",
+            'bronze.snapshot("versions", "orders", key="id")\nbronze.publish()',
+            "a snapshot",
+        ),
+    ],
+)
+def test_what_goes_on_from_the_last_build_is_refused_by_cell(shop, tmp_path, old, new, problem):
+    (shop.notebooks / "20_silver.ipynb").unlink()
+    edit_notebook(shop.notebooks / "10_bronze.ipynb", old, new)
+    shop.run()
+    arguments = [shop.root, "--out", shop.out, "--source", shop.deliver(), "--to", tmp_path / "to"]
+    printed = " ".join(on_spark(*arguments, expect=2).split())
+    assert printed.count(f"✗ 10_bronze.ipynb, cell 3 Spark cannot take {problem}") == 1

@@ -74,7 +74,8 @@ def test_a_later_dump_from_elsewhere_is_merged_and_its_changes_are_told(project,
         counts = len(new.keys() - old), sum(old[k] != new[k] for k in new.keys() & old), len(old.keys() - new)
         assert all(counts) or table == "votes"
         told.append("gold.{}: {:,} inserted, {:,} updated, {:,} deleted".format(table, *counts))
-    assert Told.read(project / "notes").notes == told
+    files, *notes = Told.read(project / "notes").notes
+    assert files.startswith("New: invented.com-") and notes == told
     assert [s["sql"] for s in record.statements] == [s["sql"] for s in earlier.statements]
     assert len(record.checks) == len(earlier.checks)
     traced = assay("lineage", "stackexchange", "--out", project / "out", "gold.user_stats.answer_up_votes")
@@ -106,9 +107,12 @@ def changed_macro(project):
     ],
 )
 def test_another_slice_or_model_is_rebuilt(project, capsys, change, reason):
+    before = rows(project)
     record = run(project, 30, **change(project))
     assert f"Rebuilding gold: {reason}." in capsys.readouterr().out
-    assert record.changes == {t: {"inserted": record.rows[t], "updated": 0, "deleted": 0} for t in TABLES}
+    for table, new in rows(project).items():
+        came, went = len(new.keys() - before[table]), len(before[table].keys() - new)
+        assert record.changes[table] == {"inserted": came, "updated": 0, "deleted": went}
     assert record.rows["questions"] and not any(s["sql"].startswith("DROP") for s in record.statements)
 
 

@@ -39,7 +39,7 @@ def wrong_winners(
         return []
     detail = (
         f"{view} compares the files' names as text, so an earlier file would win for {counted(wrong, 'key')}."
-        f"\nWherever it compares {file}, write list_position(getvariable('file_names'), {file}) in its place."
+        f"\nWherever it compares {file}, put that inside list_position(getvariable('file_names'), …)."
     )
     (examined,) = database.one(con, f"SELECT count(*) FROM {quote(view)}")
     name, sample = "the later file wins", sample_of(con, sql)

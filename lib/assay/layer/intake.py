@@ -18,6 +18,13 @@ from assay.sources.header import bind
 from assay.sources.target import Loaded
 
 
+def file_column(columns: Sequence[str], options: Mapping[str, Any]) -> str | None:
+    """History goes by each row's file, so it has a column for that even if none was asked for."""
+    if options.get("file_column") or not options.get("history"):
+        return options.get("file_column")
+    return "source_file" if "file" in map(str.lower, columns) else "file"
+
+
 @dataclass(frozen=True)
 class Request:
     """The arguments of `load`."""
@@ -31,14 +38,10 @@ class Request:
     def of(
         cls, table: str, columns: Sequence[str], layout: loading.Format, options: Mapping[str, Any]
     ) -> "Request":
-        """History goes by each row's file, so it needs a column for that."""
         if options.get("history") not in (None, True, False):
             raise AssayError(f"history is True or False, not {options['history']!r}.")
-        if options.get("history") and not options.get("file_column"):
-            options = {
-                **options,
-                "file_column": "source_file" if "file" in map(str.lower, columns) else "file",
-            }
+        if options.get("history"):
+            options = {**options, "file_column": file_column(columns, options)}
         return cls(table, columns, layout, options)
 
     @property
@@ -85,8 +88,8 @@ def take_in(
     if paths:
         delivery.paths(out, table)  # none was replaced since its checksum was taken
     if load and held:
-        file_column = request.options["file_column"]
-        held_rows.add(con, table, held_values(load, request.columns, request.options), file_column, held)
+        file = request.options["file_column"]
+        held_rows.add(con, table, held_values(load, request.columns, request.options), file, held)
     counts = {file["name"]: file["rows"] for file in loaded.files if "rows" in file}
     for entry in (entry for entry in with_rows if entry["name"] in counts):
         entry["rows"] = counts[entry["name"]]

@@ -120,8 +120,8 @@ def planned(
     table: str,
     source: str,
     key: str | Sequence[str],
-    track: str | Sequence[str] | None,
-    at: Moment,
+    track: str | Sequence[str] | None = None,
+    at: Moment = None,
 ) -> Snapshot:
     """`source` is a whole name in lower case, as `silver.customers` is."""
     columns = list(columns_of(con, source))

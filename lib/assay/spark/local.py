@@ -14,6 +14,7 @@ from assay.record.layer_record import require_same_workbook
 from assay.record.run_summary import last_run
 from assay.sources import OneOf, fetch
 from assay.sources.delivery import Delivery
+from assay.sources.ledger import without_copies
 from assay.spark.python import Reader
 from assay.spark.replay import Place
 
@@ -58,7 +59,7 @@ def delivered(out: Path, source: Path) -> Delivery:
     files = {table: OneOf(p) if table in sliced.one_of else p for table, p in sliced.asked["files"].items()}
     with TemporaryDirectory(prefix="assay-") as scratch:
         asked: dict[str, Any] = sliced.asked | {"files": files}
-        return fetch(source, scratch, publisher=sliced.publisher, **asked)
+        return without_copies(fetch(source, scratch, publisher=sliced.publisher, **asked), Path(scratch))
 
 
 def place_of(step: Statement | Trial) -> Place:

@@ -18,6 +18,7 @@ from assay.record import Record, entries
 from assay.record.catalog import columns_in
 from assay.record.entries import CheckPlan, CleansingPlan, PlannedCheck
 from assay.record.replay import in_order, is_statement
+from assay.sources.history import has_history
 from assay.spark.destination import Destination
 from assay.spark.local import Python, place_of, records_of
 from assay.spark.replay import Place, Query, Replay, Stored, View, columns_from, no_rows
@@ -144,6 +145,10 @@ def _follow(plan: LayerPlan, python: Python, is_comparable: bool) -> Problems:
     record, replay = plan.record, plan.tables
     if record.is_kept:
         return [(plan.place, "a layer that is kept and merged into. Open it without keep=True")]
+    versioned = {f"{record.layer}.{table}" for table in record.snapshots}
+    if taken := [each for each in record.statements if each["generated"] and each["target"] in versioned]:
+        problem = "a snapshot, which goes on from the last build. Take it with `assay run`"
+        return [(place_of(each), problem) for each in taken]
     plan.notes += [
         f"{place} compares with the last build. It did not run locally, nor here." for place in python.not_run
     ]
@@ -203,6 +208,11 @@ def _load(plan: LayerPlan, table: str, place: Place) -> Query:
     load = plan.record.loads[table]
     names = [name for name in [*load["columns"], load["file_column"]] if name]
     stored = plan.loads[table] = Stored(columns_from(dict.fromkeys(names, "VARCHAR")), place, load=table)
+    if has_history(load):
+        problem = (
+            f"the history of {table}, which only this folder's bronze holds. Load it without history=True"
+        )
+        return replace(stored.read(), problems=((place, problem),))
     if load["format"] in ("Layout", "Parquet"):
         return stored.read()
     problem = f"the files of {table}, which are not delimited or Parquet. Convert them to one of those first"

@@ -21,7 +21,7 @@ _MODULES = re.compile(
     r"(assay\.(checks|sources|AssayError)|collections|datetime|decimal|fractions|functools|itertools"
     r"|math|operator|re|string|textwrap)(\.|$)"
 )
-_RECORDED = ("execute", "load", "cleanse", "store", "check", "publish", "open_layer")
+_RECORDED = ("execute", "load", "cleanse", "store", "snapshot", "check", "publish", "open_layer")
 _OPEN_DOORS = {"con", "catalog", "now", "today", "utcnow", "fetch"}
 _OF_THE_LAST_BUILD = {"has_comparable_previous", "previous", "is_published", "record", "settings"}
 _WRITES = re.compile(
