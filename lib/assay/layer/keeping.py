@@ -61,7 +61,7 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
     build = Build(
         number,
         State.of(out).last,
-        "--from" if other else "run" if last.notebook else "by hand",
+        "--from" if other else "run" if last.notebook or last.format_version == 1 else "by hand",
         "unfinished" if not is_good else "passed" if is_clean else "warned",
         max(record.published_at or "" for record in records.values()),
         f"{last.source['label']}, {last.source['date']}" if last.source else "",
