@@ -14,9 +14,8 @@ from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
-from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.layer.published import origin
+from assay.notebook.looking import Place, look_at
 from assay.notebook.shell import show
 from assay.record import describe_source
 
@@ -61,9 +60,9 @@ class Picture:
 
 @contextmanager
 def chart(
-    db: Connection,
+    db: Place,
     name: str,
-    title: str,
+    title: str | None = None,
     *,
     x: str,
     y: str,
@@ -71,13 +70,19 @@ def chart(
     height: float = 3.8,
     grid: str = "y",
 ) -> Iterator[Any]:
-    """Yield matplotlib axes to draw on; then show the chart and save it as `report/charts/<name>.png`.
+    """Yield matplotlib axes to draw on; then show the chart. A run saves it as `report/charts/<name>.png`.
 
+    `db` is a connection or a draft, and says whose data it is.
     With several `panels`, yield a list of axes, one above the other, that share their x axis.
     """
+    if title is None:
+        raise AssayError(
+            'A chart needs a connection or a layer, a name and a title: chart(db, "sales", "…", …).'
+        )
     if not name.replace("_", "").replace("-", "").isalnum():
         raise AssayError(f"A chart's name is its file name: use letters, digits, - and _, not {name!r}.")
-    out, source = origin(db)
+    with look_at(db) as look:
+        source = look.source
     plt.close(plt.figure())  # a backend that started inside rc_context would lose its settings with it
     with plt.rc_context(STYLE), warnings.catch_warnings(), ExitStack() as stack:
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the font lacks some scripts
@@ -98,9 +103,10 @@ def chart(
         )
         png = io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None, "Title": title})
-    file = out / "report" / "charts" / f"{name}.png"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(png.getvalue())
+    if look.is_for_the_report:
+        file = look.out / "report" / "charts" / f"{name}.png"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(png.getvalue())
     show(Picture(title, png.getvalue()))
 
 

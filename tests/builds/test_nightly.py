@@ -13,7 +13,7 @@ import pytest
 
 import assay
 from assay.cli import main
-from assay.layer.published import origin
+from assay.notebook.looking import look_at
 from assay.record.kept_builds import kept_builds
 from assay.runner import junit
 from handmade import files_in, publish_gold
@@ -73,7 +73,8 @@ def test_a_reader_is_not_blocked_by_a_writer_and_does_not_see_its_unfinished_wor
     monkeypatch.chdir(tmp_path)
     out = publish_gold(tmp_path / "out", "CREATE TABLE t AS SELECT 1 AS a")
     with client_of(out / "gold.duckdb") as send:
-        assert origin(assay.connect(out))[0] == out
+        with look_at(assay.connect(out)) as look:
+            assert look.out == out
         send("UPDATE t SET a = 2")
         assert assay.connect(out).sql("FROM gold.t").fetchall() == [(1,)]
         assert main(["export", "--out", str(out), "--to", str(tmp_path / "files")]) == 0

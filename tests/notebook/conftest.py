@@ -2,14 +2,25 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 import assay
+from assay.core.workbook import Workbook
+from assay.notebook.magic import ConnectionManager
 
 
 @pytest.fixture
-def shell(tmp_path, monkeypatch):
-    """IPython in this process, with `%%sql` on a draft of bronze."""
+def bare_shell(tmp_path, monkeypatch):
+    """IPython in this process, which leaves nothing behind for the next test."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    shell = InteractiveShell.instance()
-    shell.user_ns["bronze"] = assay.open_layer("bronze", tmp_path)
-    yield shell
+    monkeypatch.setattr(ConnectionManager, "current", None)
+    monkeypatch.setattr(ConnectionManager, "connections", {})
+    monkeypatch.setattr(Workbook, "opened", None)
+    monkeypatch.setattr("assay.notebook.shell._on_demand", [])
+    yield InteractiveShell.instance()
     InteractiveShell.clear_instance()
+
+
+@pytest.fixture
+def shell(bare_shell, tmp_path):
+    """With `%%sql` on a draft of bronze."""
+    bare_shell.user_ns["bronze"] = assay.open_layer("bronze", tmp_path)
+    return bare_shell

@@ -1,5 +1,6 @@
 """The ways in which jupysql would change a cell or its result in silence."""
 
+import os
 import signal
 import threading
 
@@ -179,9 +180,9 @@ def test_a_slip_in_jinja_is_told_without_a_traceback(shell, cell, said):
 @pytest.mark.parametrize("start", ["%%sql\n{}", "bronze.con.execute('{}').fetchall()"])
 def test_an_interrupt_is_one_word_and_the_next_cell_runs(shell, capsys, start):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
+    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
     timer.start()
-    outcome = shell.run_cell(start.format("SELECT sum(hash(range)) FROM range(5_000_000_000)"))
+    outcome = shell.run_cell(start.format("SELECT sum(hash(range)) FROM range(500_000_000)"))
     timer.join()
     assert not outcome.success
     assert capsys.readouterr().out.strip() == "Interrupted."

@@ -1,15 +1,18 @@
 """Where a workbook keeps its notebooks, its SQL and its output."""
 
 import os
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from assay.core.cells import code_cells, code_digest
 from assay.core.errors import AssayError, nearest
 from assay.core.files import digest
 
 NUMBERED = "[0-9][0-9]*.ipynb"
+_COPY = re.compile(r"(-Copy\d+)+$")  # how JupyterLab names a duplicate
 _IN_WHEEL = Path(__file__).resolve().parents[1] / "bundled"
 BUNDLED = _IN_WHEEL if _IN_WHEEL.exists() else _IN_WHEEL.parents[2]
 
@@ -22,6 +25,7 @@ class Workbook:
     root: Path
     source: str | None = None  # what it reads by default, in the place of a sample
     keep_builds: int = 3  # besides the one in place
+    opened: ClassVar[Path | None] = None  # in a kernel of `assay lab`, the folder that it was started on
 
     @classmethod
     def at(cls, folder: Path) -> "Workbook":
@@ -47,7 +51,25 @@ class Workbook:
     @classmethod
     def here(cls) -> "Workbook":
         """The workbook of this kernel: Jupyter and the runner both start it beside its notebook."""
-        return cls.at(Path.cwd())
+        return cls.around(Path.cwd()) or cls.at(cls.opened or Path.cwd())
+
+    @classmethod
+    def around(cls, folder: Path) -> "Workbook | None":
+        """The workbook that a notebook in this folder belongs to, in whichever subfolder of a project."""
+        folder = folder.resolve()
+        own = cls.at(folder)
+        # Someone who explores may number notebooks too, but theirs build nothing.
+        if own.folder == folder and any(
+            not cls.opened or b"open_layer" in p.read_bytes() for p in own.notebooks
+        ):
+            return own
+        for up in (folder, *folder.parents):
+            if (up / "workbook.toml").exists():
+                is_shared = up.name == "notebooks" and up != folder  # by all the project's workbooks
+                return cls.at((cls.opened or up) if is_shared else up)
+            if (up / "notebooks" / "workbook.toml").exists():
+                return cls.at(cls.opened or up)
+        return None
 
     @classmethod
     def find(cls, name: str | None) -> "Workbook":
@@ -68,13 +90,31 @@ class Workbook:
 
     @property
     def notebooks(self) -> list[Path]:
-        return sorted(self.folder.glob(NUMBERED))
+        return sorted({*self.folder.glob(NUMBERED)} - {*self.copies})
+
+    @property
+    def copies(self) -> list[Path]:
+        """Duplicates such as `30_gold-Copy1.ipynb`, while the original is there. They are no steps."""
+        named = sorted(self.folder.glob("*-Copy*.ipynb"))
+        return [p for p in named if _COPY.search(p.stem) and p.with_stem(_COPY.sub("", p.stem)).exists()]
 
     @property
     def all_notebooks(self) -> list[Path]:
         """The numbered ones, then those that run on request."""
-        others = set(self.folder.glob("*.ipynb")) - {*self.notebooks, *self.folder.glob("scratch*")}
+        others = set(self.folder.glob("*.ipynb")) - {
+            *self.notebooks,
+            *self.copies,
+            *self.folder.glob("scratch*"),
+        }
         return [*self.notebooks, *sorted(path for path in others if not path.name.startswith("Untitled"))]
+
+    def notebook(self, name: str) -> Path:
+        """`20_silver.ipynb`, `20_silver`, `20` and `silver` all name the same notebook."""
+        for path in self.all_notebooks:
+            if Path(name).name in (path.name, path.stem, *path.stem.split("_", 1)):
+                return path
+        known = [path.stem for path in self.all_notebooks]
+        raise AssayError(f"The {self.name} workbook has no notebook {name!r}. {nearest(name, known)}")
 
     @property
     def sql(self) -> Path:

@@ -10,6 +10,7 @@ from assay.layer import published
 from assay.layer.layer import Layer
 from assay.layer.notebooks import running_notebook, share_of
 from assay.notebook.cell_runs import watcher
+from assay.notebook.looking import open_layers
 from assay.notebook.shell import shell
 from assay.record import LAYERS, describe_source
 from assay.record.journal import tell
@@ -37,6 +38,7 @@ def open_layer(name: str, out: str | Path | None = None, *, keep: bool = False, 
         if layer:
             _open.pop((folder, name)).close()
         layer = _open[folder, name] = Layer(name, folder, workbook, keep, parameters, options, share)
+    open_layers.add(layer)
     if ipython := shell():
         from assay.notebook import magic
 

@@ -16,12 +16,13 @@ from assay.core.options import Options
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
 from assay.layer.session import Session, note_inputs, state_of_inputs
+from assay.notebook import newer_builds
+from assay.notebook.looking import OpenLayer, layer_on
 from assay.notebook.progress import watched
-from assay.notebook.shell import shell
-from assay.record import LAYERS, describe_source, staleness
-from assay.record.entries import Source
+from assay.notebook.shell import connection_of_magic, shell
+from assay.record import describe_source, staleness
 from assay.record.fingerprints import Reading
-from assay.record.storage import attach_all, load_record
+from assay.record.storage import attach_all
 
 _sessions: list[Session] = []  # under the runner, which asks what their queries read
 
@@ -37,15 +38,17 @@ def connect(out: str | Path | None = None) -> Connection:
     options = Options.current()
     con = database.open_connection(spill, options.memory_limit)
     weakref.finalize(con, rmtree, spill, ignore_errors=True)
-    records = attach_all(con, folder)
+    builds, records = newer_builds.builds_in(folder), attach_all(con, folder)
     if not records:
-        raise AssayError(f"Nothing is published in {folder} yet. Run `make all` first.")
+        raise AssayError(f"Nothing is published in {folder} yet. Run `make all` or `assay run` first.")
     load_reusable_sql(con, workbook)
     if options.journal:
         session = Session(con)
         session.state = state_of_inputs(con, workbook, records, None)
         _sessions.append(session)
-    if ipython := shell():
+    if (ipython := shell()) and (layer := _draft_of_magic()):
+        print(f"%%sql stays on the draft of {layer.name}. This connection reads the published layers.")
+    elif ipython:
         from assay.notebook import magic
 
         def run(sql: str, parameters: Any) -> None:
@@ -53,10 +56,17 @@ def connect(out: str | Path | None = None) -> Connection:
                 con.execute(sql, parameters)
 
         magic.bind(ipython, con, run)
+        if not options.journal:
+            newer_builds.watch(ipython, con, folder, builds)
         print(describe_source([*records.values()][-1].source))
     for sentence in staleness(records):
         warnings.warn(f"{sentence} Run the workbook again.", stacklevel=2)
     return con
+
+
+def _draft_of_magic() -> OpenLayer | None:
+    layer = layer_on(connection_of_magic(on_demand=False))
+    return layer if layer and not layer.is_published and not layer.is_closed else None
 
 
 def note_queries() -> None:
@@ -67,12 +77,3 @@ def note_queries() -> None:
                 pass
         except duckdb.ConnectionException:  # it was closed, and its log with it
             note_inputs(Reading(is_outside=True))
-
-
-def origin(db: Connection) -> tuple[Path, Source | None]:
-    """The output folder that a connection from `connect` reads, and the source of its last layer."""
-    paths = database.read_only_files(db)
-    layer = next((layer for layer in reversed(LAYERS) if layer in paths), None)
-    if layer is None:
-        raise AssayError("This needs the published layers: pass the connection that assay.connect() returns.")
-    return paths[layer].parent, load_record(db, layer, layer).source

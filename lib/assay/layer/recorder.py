@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,10 @@ class Recorder:
             )
         with self.session.own_work(self._note_foreign):
             yield
+
+    def looking(self) -> AbstractContextManager[None]:
+        """For a look through `con` that leaves nothing behind, and so needs no place in the record."""
+        return self._own_work()
 
     def _note_foreign(self, sql: str, effect: Effect) -> None:
         if not (self.is_published and self._writes_to_the_layer(sql, effect)):  # DuckDB has refused that

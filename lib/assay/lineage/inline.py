@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from assay.core.database import Connection
-from assay.core.errors import AssayError
 from assay.lineage.graph import Graph, files_label, trace
+from assay.notebook.looking import Place, look_at
 from assay.notebook.shell import show
 from assay.record import LAYERS
-from assay.record.storage import load_record
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,14 +26,12 @@ class Drawing:
         return self.graph.svg(around=self.table)
 
 
-def draw(db: Connection, table: str | None = None) -> None:
-    """Show the lineage of the layers that `assay.connect()` opened, or only that around `table`."""
-    attached = {
-        name
-        for (name,) in db.execute("SELECT database_name FROM duckdb_databases() WHERE readonly").fetchall()
-    }
-    records = {layer: load_record(db, layer, f"{layer}.duckdb") for layer in LAYERS if layer in attached}
-    if not records:
-        raise AssayError("This needs the published layers: pass the connection that assay.connect() returns.")
-    graph = trace(records)
+def draw(db: Place = None, table: str | None = None) -> None:
+    """Show the lineage of the published layers or of a draft, or only that around `table`."""
+    if isinstance(db, str):
+        table = db
+    with look_at(db) as look:
+        graph = trace(look.records)
+    if table in LAYERS:
+        table = None
     show(Drawing(graph, table and graph.find(table)))

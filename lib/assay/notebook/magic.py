@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from IPython.core.magic import needs_local_scope, no_var_expand
@@ -13,10 +13,11 @@ from sqlparse.tokens import Comment
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import Table
-from assay.notebook import frames, jupysql, listing, sql_errors, templating
+from assay.notebook import completion, frames, jupysql, listing, sql_errors, templating
 from assay.notebook.jupysql import ConnectionManager
 from assay.notebook.result_view import MOST_ROWS
 from assay.notebook.results import Result
+from assay.notebook.shell import connection_of_magic
 from assay.notebook.shell import shell as current_shell
 from assay.notebook.sql_connection import Execute, SqlConnection
 from assay.record.parsing import parse
@@ -41,10 +42,15 @@ def load(shell: Any) -> None:
             shell.extension_manager.load_extension("sql")
     magic = shell.magics_manager.registry["SqlMagic"]
     magic.displaycon, magic.feedback, magic.named_parameters = False, 0, "disabled"
-    if magic.displaylimit == magic.trait_defaults("displaylimit") and not hasattr(magic, "is_assays"):
-        magic.displaylimit = MOST_ROWS
+    if hasattr(magic, "is_assays"):
+        return
     magic.is_assays = True
+    if magic.displaylimit == magic.trait_defaults("displaylimit"):
+        magic.displaylimit = MOST_ROWS
     shell.register_magic_function(_guarded(shell, magic), "line_cell", "sql")
+    for name in ("sqlcmd", "sqlplot"):
+        shell.register_magic_function(_connected(shell.find_line_magic(name)), "line", name)
+    shell.Completer.custom_matchers.append(completion.matcher(current_wire))
     _show_as(shell, jupysql.inspect.TableDescription, lambda it: Table(it._table.field_names, it._table.rows))
     shell.set_custom_exc((KeyboardInterrupt, RuntimeError), _show_briefly)
 
@@ -64,6 +70,15 @@ def bind(shell: Any, con: Connection, run: Execute, written: Callable[[], int] =
 def current_wire() -> SqlConnection | None:
     """None while `%%sql` has no connection, or one of the user's own."""
     return getattr(ConnectionManager.current, "wire", None)
+
+
+def _connected(line_magic: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(line_magic)
+    def connected(*arguments: Any, **options: Any) -> Any:
+        connection_of_magic()
+        return line_magic(*arguments, **options)
+
+    return connected
 
 
 def _show_as(shell: Any, kind: type, as_table: Callable[[Any], Table]) -> None:
@@ -105,7 +120,7 @@ def _guarded(shell: Any, magic: Any) -> Callable[..., Any]:
         if _STARTS_AS_SQL.match(line):
             line, cell, lines_above = "", f"{line}\n{cell}", 0
         elsewhere = "://" in line or line.strip() in {*ConnectionManager.connections, *shell.user_ns}
-        if elsewhere or not current_wire():
+        if elsewhere or not connection_of_magic() or not current_wire():
             return magic.execute(line, cell, local_ns)
         names, text = {**shell.user_ns, **(local_ns or {})}, ""
         try:

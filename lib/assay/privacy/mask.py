@@ -186,10 +186,15 @@ class Mask:
         ]
         return {**load, "skipped": lines}  # type: ignore[typeddict-item]
 
-    def profile(self, table: str, columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def profile(
+        self, table: str, columns: list[dict[str, Any]], *, only_counts: bool = False
+    ) -> list[dict[str, Any]]:
         """A table's figures. Of a private column, only the counts are left."""
         return self.values.at_once(
-            lambda: [self._figures(column, (table, column["name"]) in self.columns) for column in columns]
+            lambda: [
+                self._figures(column, only_counts or (table, column["name"]) in self.columns)
+                for column in columns
+            ]
         )
 
     def _figures(self, figures: dict[str, Any], is_private: bool) -> dict[str, Any]:

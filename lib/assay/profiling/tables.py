@@ -4,6 +4,7 @@ import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 import duckdb
 
@@ -11,8 +12,10 @@ from assay.checks.catalog import Catalog
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.files import write_json
+from assay.core.files import read_json, write_json
+from assay.core.options import Options
 from assay.core.sql_text import quote
+from assay.notebook.looking import Look, Place, look_at
 from assay.privacy import Mask
 from assay.profiling.columns import ProfiledColumn, columns_of, with_fields
 from assay.profiling.distribution import distribution
@@ -24,25 +27,44 @@ EXACT_UP_TO = 2_000_000
 SAMPLE_ROWS, FEWEST_ROWS = 100_000, 10_000
 
 
-def profile(db: Connection, *names: str, exact_up_to: int = EXACT_UP_TO) -> Profile:
-    """Profile layers or tables, by default silver and gold, and write `profile.json` anew.
+def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Profile:
+    """Profile layers or tables, by default silver and gold, or a draft. A run keeps this in `profile.json`.
 
     In a table of more than `exact_up_to` rows, the costly figures come from a sample and are marked.
     """
-    mask, tables = Mask.of(db), {}
-    for layer, name in _tables(db, names):
-        is_view = database.relations(db, layer)[name] == "view"
-        tables[f"{layer}.{name}"] = {
-            "build_id": mask.records[layer].build_id,
-            **profile_table(db, quote(layer, "main", name), exact_up_to, is_view=is_view),
-        }
-    shared = mask.values.at_once(
+    if isinstance(db, str):
+        names = (db, *names)
+    with look_at(db) as look:
+        con, tables = look.con, {}
+        for layer, name in _tables(con, names or ([look.draft.layer] if look.draft else [])):
+            is_view = database.relations(con, layer)[name] == "view"
+            tables[f"{layer}.{name}"] = {
+                "build_id": look.records[layer].build_id,
+                **profile_table(con, quote(layer, "main", name), exact_up_to, is_view=is_view),
+            }
+        shared = _masked(tables, look)
+    if look.is_for_the_report:
+        _save(look.out / "profile.json", shared, is_whole=not names or any(name in LAYERS for name in names))
+    return Profile(tables, shared)
+
+
+def _masked(tables: dict[str, Figures], look: Look) -> dict[str, Figures]:
+    """A draft has yet to say what is private, so only its counts are shared."""
+    mask = Mask(look.out, look.published) if look.draft else Mask.of(look.con)
+    return mask.values.at_once(
         lambda: {
-            name: table | {"columns": mask.profile(name, table["columns"])} for name, table in tables.items()
+            name: table | {"columns": mask.profile(name, table["columns"], only_counts=bool(look.draft))}
+            for name, table in tables.items()
         }
     )
-    write_json(mask.out / "profile.json", {"tables": shared})
-    return Profile(tables, shared)
+
+
+def _save(file: Path, tables: dict[str, Figures], *, is_whole: bool) -> None:
+    """Single tables take no other's profile away, and only a run's notebook adds them."""
+    if is_whole:
+        write_json(file, {"tables": tables})
+    elif Options.current().notebook:
+        write_json(file, {"tables": (read_json(file) or {}).get("tables", {}) | tables})
 
 
 def _tables(db: Connection, names: Sequence[str]) -> list[tuple[str, str]]:

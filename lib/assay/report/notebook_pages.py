@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from markupsafe import Markup
 
 from assay.core.files import read_json, write_text
+from assay.record.entries import Source
 from assay.report.notebook_html import cleaned, highlighted, prose
 from assay.report.templating import render
 
@@ -28,9 +29,22 @@ class Cell:
 
 
 def write(out: Path, name: str, run: dict[str, Any]) -> None:
-    cells = list(_cells(read_json(out / "notebooks" / f"{name}.ipynb")["cells"]))
-    page = render("notebook.html.j2", notebook=name, title=run["title"], source=run["source"], cells=cells)
-    write_text(out / "report" / f"{name}.html", page)
+    cells = read_json(out / "notebooks" / f"{name}.ipynb")["cells"]
+    write_text(out / "report" / f"{name}.html", page(cells, name, run["title"], run["source"]))
+
+
+def page(
+    cells: list[dict[str, Any]],
+    name: str,
+    title: str,
+    source: Source | None,
+    *,
+    remarks: Sequence[str] = (),
+    alone: bool = False,
+) -> str:
+    """Of cells that have been masked. A page that stands `alone` has no link to the report."""
+    about = {"notebook": name, "title": title, "source": source, "remarks": remarks, "alone": alone}
+    return render("notebook.html.j2", cells=list(_cells(cells)), **about)
 
 
 def _cells(cells: list[dict[str, Any]]) -> Iterator[Cell]:

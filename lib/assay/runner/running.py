@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any
 from assay.builds.preparing import after_good_run, before_run
 from assay.core import secrets
 from assay.core.cells import code_cells
-from assay.core.errors import AssayError, nearest
+from assay.core.errors import AssayError
 from assay.core.files import read_json
 from assay.core.formatting import counted
 from assay.core.options import Options
-from assay.core.workbook import Workbook
+from assay.core.workbook import NUMBERED, Workbook
 from assay.layer import failing_rows
 from assay.layer.draft import Draft, alone_in_output, sweep
 from assay.layer.notebooks import part_folder, share_of
@@ -65,7 +65,7 @@ def run(
     """Run the workbook into `out`, and return the exit status."""
     redact = redactor(workbook, out, source or "", *(value for _, value in parameters))
     with Stopping(Outcome(workbook, out, {}, redact, junit=junit), is_whole=not only) as stopping:
-        notebooks = [_named(workbook, only)] if only else workbook.notebooks
+        notebooks = [workbook.notebook(only)] if only else workbook.notebooks
         require_same_workbook(published_records(out), workbook.name)
         settings = _settings(workbook, published_folder(start_from or out), notebooks, source, parameters)
         named = [name for name, _ in parameters]
@@ -106,15 +106,6 @@ def _settings(
     return settings
 
 
-def _named(workbook: Workbook, name: str) -> Path:
-    """`20_silver.ipynb`, `20_silver`, `20` and `silver` all name the same notebook."""
-    for path in workbook.all_notebooks:
-        if Path(name).name in (path.name, path.stem, *path.stem.split("_", 1)):
-            return path
-    known = [path.stem for path in workbook.all_notebooks]
-    raise AssayError(f"The {workbook.name} workbook has no notebook {name!r}. {nearest(name, known)}")
-
-
 @contextmanager
 def _alone_in(out: Path) -> Iterator[None]:
     with alone_in_output(out):
@@ -151,6 +142,8 @@ class Run:
         given = ", ".join(f"{name}={value!r}" for name, value in self.settings.shown.items())
         print(f"Workbook {self.workbook.name}, into {shown(self.out)}")
         print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
+        for copy in (path for path in self.workbook.copies if path.match(NUMBERED)):
+            print(f"{copy.name} is a copy, and is not run. To make it a step, rename it.", flush=True)
         if bronze and bronze.source and bronze.location != place:
             print(f"This replaces what bronze holds, which is from {bronze.source['label']}.", flush=True)
 
