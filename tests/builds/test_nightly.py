@@ -136,6 +136,14 @@ def test_a_refused_run_says_so_everywhere(shop, tmp_path):
     assert cases(file) == {"run": ["error"]}
 
 
+@pytest.mark.parametrize("damaged", ["notebooks/20_silver.ipynb", "o ut/silver.duckdb", "o ut/steps.json"])
+def test_so_does_one_that_finds_a_damaged_file(shop, damaged):
+    (shop.root / damaged).write_text("<<<<<<< HEAD")
+    assert main(["run", str(shop.root), "--out", str(shop.out), "--junit", str(shop.root / "j.xml")]) == 2
+    for text in (last_run(shop.out)["failure"]["message"], verdict(shop), (shop.root / "j.xml").read_text()):
+        assert damaged.partition("/")[2] in text
+
+
 def test_a_refused_run_leaves_another_workbooks_folder_alone(shop):
     before = files_in(shop.out), verdict(shop)
     assert main(["run", "imdb", "--out", str(shop.out)]) == 2

@@ -12,6 +12,7 @@ from inprocess import Folder
 
 import assay
 from assay import AssayError, CheckFailed
+from assay.cli import main
 from assay.core.options import Options
 from assay.layer import disk_space
 from assay.record import published_records
@@ -97,7 +98,18 @@ def test_the_delivery_that_was_taken_back_waits_to_be_asked_for(folder):
     assert folder.shows() == 903
 
 
-def test_so_does_the_code_if_no_file_came(folder):
+def test_it_says_which_rows_and_requests_it_leaves_behind(folder, capsys):
+    assert main(["forget", str(folder.root), "orders.csv", "--out", str(folder.out)]) == 0
+    (folder.data / "orders.csv").unlink()
+    folder.command("restore")
+    said = capsys.readouterr().out
+    assert "only build 3 has their rows: orders.csv" in said and "is void" in said
+    assert not (folder.out / "forget.json").exists()
+    with pytest.raises(AssayError, match="A restore took back"):  # the ledger knew its content
+        folder.run(1, 2, 900)
+
+
+def test_the_code_is_held_back_if_no_file_came(folder):
     folder.model("with a mistake")
     folder.run()
     folder.command("restore")

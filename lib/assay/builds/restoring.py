@@ -13,6 +13,8 @@ from assay.record import LAYERS, Record, published_records, staleness
 from assay.record.kept_builds import Build, State, build_before, build_of, kept_builds, named_build
 from assay.record.layer_record import require_same_workbook
 from assay.record.storage import RESTORING
+from assay.sources import forgetting
+from assay.sources.delivery import Delivery
 
 
 def restore(
@@ -39,6 +41,9 @@ def restore(
         _release(state, restored)
         if not left or left.number > target.number:
             lines += _hold(out, state, records, restored)
+            lines += _only_in(out, left, records, restored)
+        if (out / forgetting.FILE).exists():
+            lines.append("! What `assay forget` was asked since the last run is void. Ask again if it holds.")
         state.last = target.number
         keeping.put_back(out, target, state)
     if left and left != target:
@@ -81,6 +86,22 @@ def _hold(out: Path, state: State, left: dict[str, Record], restored: dict[str, 
     if edited:
         state.held_code = edited[-1].code
         return [f"No run publishes the same notebooks again {unasked}."]
+    return []
+
+
+def _only_in(
+    out: Path, left: Build | None, records: dict[str, Record], restored: dict[str, Record]
+) -> list[str]:
+    """With `history`, bronze may be the last place that has a file's rows."""
+    bronze, delivery = records.get("bronze"), Delivery.current(out)
+    if not left or not bronze or not delivery:
+        return []
+    names = [file.name for file in held_back.files_only_in(out, bronze, restored.get("bronze"))]
+    if gone := [name for name in names if not (out / delivery.folder / name).exists()]:
+        return [
+            f"! These files are no longer in the source, so only build {left.number} has their rows:"
+            f" {', '.join(gone)}. Deliver again any that were right, before later builds push it out."
+        ]
     return []
 
 

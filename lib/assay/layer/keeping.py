@@ -11,15 +11,20 @@ from assay.core.database import log_of
 from assay.core.files import read_json, write_json
 from assay.core.folders import draft_in
 from assay.core.workbook import Workbook
+from assay.layer import failing_rows
 from assay.notebook.cell_code import opens
 from assay.record import LAYERS, Record, published_records, run_summary, staleness
 from assay.record.kept_builds import MANIFEST, STATE, Build, State, build_ids, build_of, kept_builds, seal_of
 from assay.record.storage import BUILDS, RESTORING, UNMENDED, layer_file
+from assay.sources import delivery, forgetting
 
 _LAYER_FILES = [layer_file(Path(), layer) for layer in LAYERS]
 # history.json is left out: it tells of all runs, whichever build is in place.
-_FILES = ["run.json", "steps.json", "source.json", "settings.json", "profile.json", "lineage.jsonl", UNMENDED]
-_FOLDERS = ["report", "notebooks", "parts"]
+_FILES = [
+    *(run_summary.FILE, delivery.FILE, forgetting.FILE, UNMENDED),
+    *("steps.json", "settings.json", "profile.json", "lineage.jsonl"),
+]
+_FOLDERS = ["report", "notebooks", "parts", failing_rows.FOLDER]
 
 
 def keep_if_good(out: Path, workbook: Workbook, *, has_new_report: bool = False) -> str | None:

@@ -48,15 +48,13 @@ class Mask:
     @classmethod
     def of(cls, db: Connection) -> "Mask":
         """For the published layers as a connection from `connect` has them."""
-        paths = dict(
-            db.execute("SELECT database_name, path FROM duckdb_databases() WHERE readonly").fetchall()
-        )
+        paths = database.read_only_files(db)
         records = {layer: load_record(db, layer, layer) for layer in LAYERS if layer in paths}
         if not records:
             raise AssayError(
                 "This needs the published layers: pass the connection that assay.connect() returns."
             )
-        mask = cls(Path(paths[[*records][0]]).parent, records)
+        mask = cls(paths[[*records][0]].parent, records)
         mask._connection = db
         return mask
 

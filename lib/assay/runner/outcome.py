@@ -81,14 +81,15 @@ class Outcome:
         """Before each notebook it is `unfinished`, so that a killed run never tells of the one before."""
         if unfinished:
             self.running = unfinished["notebook"]
-        write_json(self.out / run_summary.FILE, self._summary(unfinished))
-        self.write_junit(unfinished)
+        summary = self.summary(unfinished)
+        write_json(self.out / run_summary.FILE, summary)
+        self.write_junit(summary)
 
-    def write_junit(self, unfinished: RunFailure | None = None) -> None:
+    def write_junit(self, summary: RunSummary) -> None:
         if self.junit:
-            junit.write(self.junit, self._summary(unfinished))
+            junit.write(self.junit, summary)
 
-    def _summary(self, unfinished: RunFailure | None) -> RunSummary:
+    def summary(self, unfinished: RunFailure | None = None) -> RunSummary:
         failure = unfinished or self.failure
         summary: RunSummary = {
             "status": status_of(self.checks, failure),

@@ -32,6 +32,15 @@ def redactor(workbook: Workbook, out: Path, source: str, *parameters: object) ->
     return Redactor(workbook, out, source, parameters)
 
 
+def without_secrets(
+    workbook: Workbook, out: Path, source: str, parameters: dict[str, str]
+) -> Callable[[Any], Any]:
+    """For what holds no data, such as a refusal. It reads no notebook and no layer."""
+    secrets.known.update(secrets.within(source), secrets.in_parameters(parameters))
+    without_places = _places(workbook, out, source, [source, *parameters.values()])
+    return lambda value: secrets.hidden(secrets.in_every_text(value, without_places))
+
+
 class Redactor:
     """Call it on a notebook, a run's summary, a list of checks, or any other JSON value."""
 

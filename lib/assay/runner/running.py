@@ -35,7 +35,7 @@ from assay.runner.kernel import Failure, Kernel
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.parameters import declared, require_secrets, resolve
 from assay.runner.progress import Progress, shown
-from assay.runner.redaction import HidingStream, redactor
+from assay.runner.redaction import HidingStream, redactor, without_secrets
 from assay.runner.shared_copies import SharedCopies
 from assay.runner.steps import Step, Steps
 from assay.runner.stopping import Stopping, mark_report, mark_unmended
@@ -63,7 +63,7 @@ def run(
     options: Options,
 ) -> int:
     """Run the workbook into `out`, and return the exit status."""
-    redact = redactor(workbook, out, source or "", *(value for _, value in parameters))
+    redact = without_secrets(workbook, out, source or "", {pair[0]: pair[1] for pair in parameters})
     with Stopping(Outcome(workbook, out, {}, redact, junit=junit), is_whole=not only) as stopping:
         notebooks = [workbook.notebook(only)] if only else workbook.notebooks
         require_same_workbook(published_records(out), workbook.name)

@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from html import escape
+
+import duckdb
 
 from assay.core.database import Unreadable
 from assay.core.errors import AssayError
@@ -19,12 +20,12 @@ from assay.runner.outcome import Outcome, failure_in
 _VERDICT = re.compile(r'<p class="verdict[ "].*?</p>', re.DOTALL)
 
 
-@dataclass
 class Stopping:
-    """Around a whole run. It is given the run's own `outcome` once there is one."""
+    """Around a whole run. It needs no notebook and no layer, since one of those may be what is broken."""
 
-    outcome: Outcome
-    is_whole: bool  # whether it was to run all the notebooks
+    def __init__(self, outcome: Outcome, *, is_whole: bool) -> None:
+        """`outcome` stands in until the run has its own. `is_whole`: it is to run all the notebooks."""
+        self.outcome, self.is_whole, self._without_secrets = outcome, is_whole, outcome.redact
 
     def __enter__(self) -> "Stopping":
         return self
@@ -36,13 +37,18 @@ class Stopping:
         notebook = outcome.running or outcome.workbook.notebooks[0].stem
         place = f"{notebook}.ipynb" if outcome.running else "No notebook was run"
         outcome.failure = outcome.failure or failure_in(notebook, _message(error), place)
+        try:
+            summary = outcome.summary()
+        except (AssayError, OSError, duckdb.Error):  # private values cannot be masked without the layers
+            outcome.redact, outcome.checks, outcome.parameters = self._without_secrets, [], {}
+            summary = outcome.summary()
         # The error that stopped the run is the one to show, not that a full disk takes no note of it.
         with suppress(OSError):
-            outcome.write_junit()
+            outcome.write_junit(summary)
         with suppress(AssayError, OSError):
             if self._is_own_folder():
                 with alone_in_output(outcome.out), folder_lock(outcome.out):
-                    self._write()
+                    self._write(summary)
 
     def _is_own_folder(self) -> bool:
         """Not another workbook's, nor a stranger's, nor one that a mistyped command would make."""
@@ -53,7 +59,7 @@ class Stopping:
             require_same_workbook(published_records(out), name)
         return out.exists() and not (out / "report" / "index.html").exists()
 
-    def _write(self) -> None:
+    def _write(self, summary: run_summary.RunSummary) -> None:
         outcome, out = self.outcome, self.outcome.out
         assert outcome.failure
         finish_putting_back(out)
@@ -62,7 +68,9 @@ class Stopping:
                 keep_if_good(out, outcome.workbook)  # while its report is still its own
                 if self.is_whole:
                     mark_unmended(outcome, outcome.failure["notebook"], published_records(out))
-        outcome.write()
+        # Without the private columns, the next run would take them for new, and remove the charts.
+        private = (read_json(out / run_summary.FILE) or {}).get("private")
+        write_json(out / run_summary.FILE, {**({"private": private} if private else {}), **summary})
         mark_report(outcome, f"stopped. {outcome.redact(outcome.failure['message'])}")
 
 
