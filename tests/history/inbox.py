@@ -19,7 +19,7 @@ PLACE = "list_position(getvariable('file_names'), raw.file)"
 class Inbox:
     def __init__(self, root):
         self.folder, self.out = root / "in box", root / "o'ut"
-        self.folder.mkdir(parents=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
 
     def deliver(self, name, rows, header="id,amount"):
         """`rows` has each id's amount."""
@@ -44,13 +44,13 @@ class Inbox:
     def bronze(self, accept_changes=False, **options):
         self.draft(**options).publish(accept_changes=accept_changes)
 
-    def silver(self, place=PLACE, factor=1):
+    def silver(self, place=PLACE, factor=1, accept_changes=False):
         silver = assay.open_layer("silver", self.out)
         silver.execute(STAGED.format(place=place, factor=factor))
         silver.cleanse("orders", key="id")
         silver.execute("CREATE OR REPLACE TABLE silver.orders AS FROM clean_orders")
         silver.check("orders", unique("id"))
-        silver.publish()
+        silver.publish(accept_changes=accept_changes)
 
     def rows(self, table="bronze.orders", columns="*"):
         return query(self.out, f"SELECT {columns} FROM {table} ORDER BY ALL")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError
-from assay.core.folders import alone_in
 from assay.core.workbook import Workbook
+from assay.layer.draft import alone_in_output
 from assay.notebook.cell_code import opens
 from assay.record import published_records
 from assay.record.layer_record import require_same_workbook
@@ -18,7 +18,7 @@ from assay.sources import forgetting, ledger
 def forget(workbook: Workbook, out: Path, files: Sequence[str]) -> None:
     if not out.is_dir():
         raise AssayError(f"There is no output folder {shown(out)}.")
-    with alone_in(out / ".drafts" / "run", f"A run is writing to {shown(out)}. Wait for it."):
+    with alone_in_output(out):
         records = published_records(out, ("bronze",))
         require_same_workbook(records, workbook.name)
         chosen = forgetting.request(out, records.get("bronze"), files)
