@@ -123,6 +123,9 @@ def test_history_reads_only_new_files_and_a_file_replaces_its_own_rows(two_days,
         ("day_3.csv", 1),
     ]
     assert list(record.columns) == ["orders"]
+    inbox.silver()
+    source = published_records(inbox.out)["silver"].source
+    assert [file["name"] for file in source["files"]] == ["day_1.csv", "day_2.csv", "day_3.csv"]
 
 
 def test_an_empty_inbox_is_a_quiet_day(two_days):

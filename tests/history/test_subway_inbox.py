@@ -11,9 +11,7 @@ from support import as_far_as_gold, assay, edit_notebook, last_run, query, real_
 def checksums(out):
     """Of each gold table, whatever the order of its rows."""
     tables = published_records(out)["gold"].columns
-    return {
-        name: query(out, f"SELECT count(*), sum(hash(_row)) FROM gold.{name} AS _row") for name in tables
-    }
+    return {name: query(out, f"SELECT count(*), sum(hash(_row)) FROM gold.{name} AS _row") for name in tables}
 
 
 @pytest.mark.slow

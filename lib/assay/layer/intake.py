@@ -68,41 +68,50 @@ def take_in(
     con: Connection, request: Request, delivery: Delivery, out: Path, scratch: Path, previous: Record | None
 ) -> Intake:
     """Make the table. `previous` is the published bronze, if this one continues it."""
-    table, has_history = request.table, request.has_history
+    table = request.table
+    found = _reconciled(request, delivery, out, previous)
+    with_rows = [entry for entry in found.entries if entry["status"] in ledger.WITH_ROWS]
+    load = previous.loads.get(table) if previous and request.has_history else None
+    held = _to_take_over(request, found, load) if load else {}
+    taken_over = set(held.values())
+    to_read = [entry for entry in with_rows if entry["name"] not in taken_over]
+    loaded = _read(con, request, delivery, out, scratch, to_read, held)
+    counts = {file["name"]: file["rows"] for file in loaded.files if "rows" in file}
+    for entry in (entry for entry in to_read if entry["name"] in counts):
+        entry["rows"] = counts[entry["name"]]
+    fingerprint = digest([request.recipe, [(entry["name"], ledger.content(entry)) for entry in with_rows]])
+    if not (previous and load and held):
+        return Intake(loaded, found.entries, fingerprint, delivery.missing.get(table))
+
+    values = held_values(load, request.columns, request.options)
+    held_rows.add(con, table, values, request.options["file_column"], held)
+    # What held rows are depends on how they were once read, so the fingerprint goes on from the last one.
+    was = previous.fingerprints.get(f"bronze.{table}".lower()) or previous.build_id
+    is_same = request.is_as(load) and not to_read and held == {f["name"]: f["name"] for f in load["files"]}
+    loaded = _with_held_files(loaded, with_rows, load, held)
+    return Intake(loaded, found.entries, was if is_same else digest([fingerprint, was]), None)
+
+
+def _reconciled(
+    request: Request, delivery: Delivery, out: Path, previous: Record | None
+) -> ledger.Reconciled:
+    table = request.table
     before = ledger.entries_of(previous, table) if previous else []
     paths = [] if table in delivery.quiet or table in delivery.missing else delivery.paths(out, table)
-    delivered = ledger.identified(table, paths, before, keeps_rows=has_history)
+    delivered = ledger.identified(table, paths, before, keeps_rows=request.has_history)
+    folder = digest(delivery.location)[:12]
     for entry in delivered:
-        entry["folder"] = digest(delivery.location)[:12]
+        entry["folder"] = folder
     forgotten = {entry["name"] for entry in forgetting.pending(out, previous) if entry["table"] == table}
-    found = ledger.reconcile(before, delivered, forgotten, keeps_rows=has_history)
+    return ledger.reconcile(before, delivered, forgotten, keeps_rows=request.has_history)
 
-    load = previous.loads.get(table) if previous and has_history else None
+
+def _to_take_over(request: Request, found: ledger.Reconciled, load: Load) -> dict[str, str]:
+    """When the way of reading has changed, every file that can be read again is."""
+    if request.is_as(load):
+        return found.held
     absent = {entry["name"] for entry in found.entries if entry["status"] == "kept"}
-    # When the way of reading has changed, every file that can be read again is.
-    held = {old: new for old, new in found.held.items() if load and (new in absent or request.is_as(load))}
-    with_rows, taken = [e for e in found.entries if e["status"] in ledger.WITH_ROWS], set(held.values())
-    loaded = _read(
-        con, request, delivery, out, scratch, [e for e in with_rows if e["name"] not in taken], held
-    )
-    if paths:
-        delivery.paths(out, table)  # none was replaced since its checksum was taken
-    if load and held:
-        file = request.options["file_column"]
-        held_rows.add(con, table, held_values(load, request.columns, request.options), file, held)
-    counts = {file["name"]: file["rows"] for file in loaded.files if "rows" in file}
-    for entry in (entry for entry in with_rows if entry["name"] in counts):
-        entry["rows"] = counts[entry["name"]]
-    if load and held:
-        loaded = _with_held_files(loaded, with_rows, load, held)
-
-    fingerprint = digest([request.recipe, [(entry["name"], ledger.content(entry)) for entry in with_rows]])
-    if previous and load and held:  # what held rows are depends on how they were once read
-        was = previous.fingerprints.get(f"bronze.{table}".lower()) or previous.build_id
-        names = [entry["name"] for entry in before if entry["status"] in ledger.WITH_ROWS]
-        is_same = request.is_as(load) and held == {n: n for n in names} and len(held) == len(with_rows)
-        fingerprint = was if is_same else digest([fingerprint, was])
-    return Intake(loaded, found.entries, fingerprint, None if held else delivery.missing.get(table))
+    return {old: new for old, new in found.held.items() if new in absent}
 
 
 def _read(

@@ -19,6 +19,7 @@ from assay.record import LAYERS, Record, published_records, staleness
 from assay.record.entries import CheckResult, Parameters, Statement
 from assay.record.layer_record import require_same_workbook
 from assay.record.storage import layer_file
+from assay.sources import ledger
 from assay.sources.delivery import Delivery
 from assay.sources.forgetting import pending
 
@@ -68,6 +69,8 @@ def new_record(
         if outdated := staleness(inputs):
             raise AssayError(f"{outdated[0]} Run its notebook before this one.")
         record.source, record.parameters = inputs[needed].source, dict(inputs[needed].parameters)
+        if record.source and needed == LAYERS[0]:  # with history, these are not the files last delivered
+            record.source = {**record.source, "files": ledger.files_read(inputs[needed])}
         record.starved, record.forgettings = dict(inputs[needed].starved), inputs[needed].forgettings
     elif delivery := Delivery.current(out):
         record.source, record.parameters = delivery.provenance(), dict(delivery.parameters)

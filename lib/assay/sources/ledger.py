@@ -4,13 +4,14 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from assay.core.errors import AssayError
 from assay.core.files import state_of, timestamp
 from assay.core.formatting import counted
 from assay.record import Record
-from assay.record.entries import FileStatus, LedgerEntry
+from assay.record.entries import FileStatus, LedgerEntry, SourceFile
 from assay.sources import archives
 from assay.sources.delivery import Delivery
 from assay.sources.fetching import plain_name
@@ -44,12 +45,27 @@ def entries_of(bronze: Record, table: str | None = None) -> list[LedgerEntry]:
     return [entry for entry in entries if table in (None, entry["table"])]
 
 
-def file_names(bronze: Record) -> list[str]:
+def files_read(bronze: Record) -> list[SourceFile]:
     """Those whose rows bronze has, in their order. For a table not yet loaded, those delivered."""
-    delivered = bronze.source["files"] if bronze.source else []
-    read = [entry["name"] for entry in entries_of(bronze) if entry["status"] in WITH_ROWS]
-    waiting = [file["name"] for file in delivered if file["table"] not in bronze.loads]
-    return [*read, *waiting]
+    if not bronze.source:
+        return []
+    origins = {file["name"]: file["origin"] for file in bronze.source["files"]}
+    read = [
+        SourceFile(
+            table=entry["table"],
+            name=entry["name"],
+            size=entry["size"],
+            date=entry["date"],
+            origin=origins.get(entry["name"], "an earlier delivery"),
+        )
+        for entry in entries_of(bronze)
+        if entry["status"] in WITH_ROWS
+    ]
+    return [*read, *(file for file in bronze.source["files"] if file["table"] not in bronze.loads)]
+
+
+def file_names(bronze: Record) -> list[str]:
+    return [file["name"] for file in files_read(bronze)]
 
 
 def identified(
@@ -131,7 +147,12 @@ def reconcile(
 
 def _identity(entry: LedgerEntry) -> str:
     """A file stays the same one when it is compressed where it lies."""
-    return plain_name(Path(entry["name"]))
+    return _plain(entry["name"])
+
+
+@cache
+def _plain(name: str) -> str:
+    return plain_name(Path(name))
 
 
 def _as(entry: LedgerEntry, status: FileStatus, rows: int | None) -> LedgerEntry:

@@ -4,6 +4,7 @@ import calendar
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 
@@ -92,6 +93,7 @@ def _readings(names: Iterable[str]) -> list[dict[str, _Place]]:
     return [{name: each[order] for name, each in places.items()} for order in best]
 
 
+@cache
 def _places(name: str) -> dict[str, _Place]:
     stem, revision = Path(name.lower().removesuffix(archives.compression(name))).stem, list[int]()
     while mark := _REVISION.search(stem):
