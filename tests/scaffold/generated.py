@@ -35,7 +35,7 @@ class Generated:
 
     def deliver(self, files):
         for name, content in files.items():
-            self.data.mkdir(exist_ok=True)
+            (self.data / name).parent.mkdir(parents=True, exist_ok=True)
             (self.data / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return self
 

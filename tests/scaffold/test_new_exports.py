@@ -62,7 +62,7 @@ def test_a_cell_is_read_by_its_type_whatever_is_said_of_the_text_files(tmp_path)
 
 
 def test_a_later_file_is_read_or_refused_but_never_passed_over(tmp_path):
-    files = {"cafe\u0301_1.csv": "cre\u0300me,n\n,kg\nx,1234.5\n", "old.zip": "", "README.txt": "Invented"}
+    files = {"cafe\u0301_1.csv": "cre\u0300me,n\n,kg\nx,1234.5\n", "old.7z": "", "README.txt": "Invented"}
     book = Generated(tmp_path, files).deliver({"café_2.csv": "crème;n;\n y ;2.5;\n"}).run()
     assert book.rows("cafe") == [("x", 1234.5), ("y", 2.5)]
     for name, content, message in [
@@ -80,10 +80,10 @@ def test_a_later_file_is_read_or_refused_but_never_passed_over(tmp_path):
 def test_a_later_sheet_is_read_or_refused(tmp_path):
     sheets = {"Jan": [["a", "b"], ["x", 1]], "Notes": [["Invented"]], "Feb": [["a", "b"], ["y", 2]]}
     book = Generated(tmp_path, {"t.xlsx": xlsx(**sheets)})
-    book.deliver({"t.xlsx": xlsx(**sheets, Mar=[["b", "a"], [3, "z"]])}).run()
+    book.deliver({"t.xlsx": xlsx(**sheets, Mar=[["b", "a"], [3, "z"]], Why=[["Invented too"]])}).run()
     assert book.rows("t") == [("x", 1), ("y", 2), ("z", 3)]
     with pytest.raises(AssayError, match=r"(?s)t.xlsx \[Chart\] has no header.*Sheets\(ignore"):
-        book.deliver({"t.xlsx": xlsx(**sheets, Chart=[["Drawn from Jan"]])}).run()
+        book.deliver({"t.xlsx": xlsx(**sheets, Chart=[["Drawn from", "Jan"]])}).run()
 
 
 SURVEY = 'who,age\nName,How old are you?\n"{""id"":1}","{""id"":2}"\nx,30\n'
@@ -94,7 +94,7 @@ OPEN = {
     "d.csv": ("a;e\nx;1,234\n", "column e.*--decimal point", [("x", 1.234)]),
     "e.csv": ("a;f\nx;1.234\n", "column f.*--decimal comma", [("x", 1234)]),
     "f.csv": ("a;g\nx;é\n".encode("cp1252"), "line 2.*--encoding", [("x", "é")]),
-    "g.csv": ("a;h\nx;é\n".encode("utf-16"), "--encoding", [("x", "é")]),
+    "g.csv": ("a;h\nx;é\n".encode("utf-16-le"), "--encoding", [("x", "é")]),
     "h.csv": (SURVEY, "How old.*--subheaders skip", [("x", 30)]),
     "i.csv": ("a,i\nx,1\nTotal,30\n", "'Total'.*--totals keep", [("Total", 30), ("x", 1)]),
     "j.csv": (
@@ -104,7 +104,7 @@ OPEN = {
     ),
     "k.xlsx": (xlsx(A=[["k"], ["1.234"], ["1.250,5"]]), "'1.234'.*--decimal comma", [(1234,), (1250.5,)]),
 }
-SETTLED = {"dates": "day-first", "decimal": "comma", "encodings": ["f.*=cp1252", "g.*=utf-16"]}
+SETTLED = {"dates": "day-first", "decimal": "comma", "encodings": ["f.*=cp1252", "g.*=utf-16-le"]}
 SETTLED |= {"subheaders": "skip", "totals": "keep", "serial_dates": "1900"}
 OTHERWISE = {"dates": "month-first", "decimal": "point", "subheaders": "keep", "totals": "skip"}
 
@@ -133,8 +133,11 @@ def test_the_options_settle_it_the_other_way(tmp_path):
 def test_a_header_in_doubt_is_refused_until_its_line_is_given(tmp_path):
     for content, message in [
         ("A1,13 Jan 2024\nA2,14 Jan 2024\n", "line 1: this looks like data"),
-        ("Report,Sales\nFrom,Shop A\n\nitem,n\nTea,1\n", "line 4 looks like a header, and so does line 1"),
+        (
+            "Report,Sales\nFrom,Shop A\n\nitem,n\nTea,1\n",
+            "line 4 looks like a header, and so does a line above",
+        ),
     ]:
         with pytest.raises(AssayError, match=f"t.csv.*{message}.*--header-line"):
             Generated(tmp_path, {"t.csv": content})
-    assert Generated(tmp_path, header_line=4).run().rows("t") == [("Tea", 1)]
+    assert Generated(tmp_path, header_lines=["4"]).run().rows("t") == [("Tea", 1)]

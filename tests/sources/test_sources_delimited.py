@@ -70,6 +70,7 @@ HARMLESS = {
     "mixed line ends": HEAD + ONE.replace(b"\n", b"\r\n") + TWO,
     "no last line end": GOOD[:-1],
     "BOM": b"\xef\xbb\xbf" + GOOD,
+    "UTF-16 with a BOM": GOOD.decode().encode("utf-16"),
     "blank lines": b"\n" + HEAD + b"\n" + ONE + TWO + b"\n\n",
     "lines of spaces": HEAD + ONE + b"  \n" + TWO + b"\t\n",
     "rows of separators": HEAD + b",,\n" + ONE + TWO + b" , ,\n",
@@ -109,7 +110,7 @@ REFUSED = {
     "lines counted as an editor does": (b"Title\n" + HEAD + b'1,"a\nb",c\n\n2\n', "t.csv, line 6: 1 field"),
     "open quote": (HEAD + ONE + b'2,Al,"Rome\n' + TWO, "t.csv, line 3: a quote is not closed"),
     "Latin-1": (GOOD + b"3,Zo\xeb,x\n", "t.csv, line 4: the text is not UTF-8"),
-    "UTF-16": (GOOD.decode().encode("utf-16"), "t.csv: the text is not UTF-8"),
+    "UTF-16 with no mark": (GOOD.decode().encode("utf-16-le"), "t.csv: the text is not UTF-8"),
     "endless line": (GOOD + b"3,x," + b"y" * 2_100_000 + b"\n" + ONE, "t.csv, line 4: .*too long"),
 }
 

@@ -15,6 +15,17 @@ _LIST: dict[str, Any] = {
     "default": [],
     "type": lambda text: [name.strip() for name in text.split(",") if name.strip()],
 }
+_READING = [
+    ("--encoding", "encodings", "[FILES=]NAME", "such as cp1252 (default: utf-8)"),
+    ("--delimiter", "delimiters", "[FILES=]TEXT", "between fields, such as :: or tab or space"),
+    ("--quote", "quotes", "[FILES=]none|double|single", "what encloses a field"),
+    ("--header-line", "header_lines", "[FILES=]N", "the line with the columns' names, from 1"),
+    ("--columns", "columns", "[FILES=]A,B,C", "the files have no header, and these are their columns"),
+    ("--short-rows", "short_rows", "[FILES=]pad", "rows may leave out their last fields"),
+    ("--tables", "tables", "[FILES=]one|several", "whether words below a blank row start a new table"),
+    ("--sheet", "sheets", "NAME", "read only this sheet of the files that have it"),
+    ("--ignore", "ignore", "PATTERN", "leave out these files, folders or sheets"),
+]
 
 
 def _new(arguments: argparse.Namespace) -> int:
@@ -46,15 +57,12 @@ def add_commands(commands: Commands) -> None:
         "--source", metavar="FILE_OR_FOLDER_OR_URL", help="data files, a database, or the URL of either"
     )
     start.add_argument("--like", metavar="WORKBOOK", help="a workbook to copy, such as imdb")
+    reading = new.add_argument_group("how to read all the files, or with FILES= some files or sheets")
+    for option, name, value, purpose in _READING:
+        reading.add_argument(option, dest=name, action="append", default=[], metavar=value, help=purpose)
     settle = new.add_argument_group("for what the files leave open").add_argument
-    settle(
-        "--encoding", dest="encodings", action="append", default=[], metavar="[FILES=]NAME",
-        help="such as cp1252, or 'old*.csv=cp1252' for some files (default: utf-8)",
-    )  # fmt: skip
     settle("--dates", choices=["day-first", "month-first", "year-first"], help="how to read 01/02/2024")
     settle("--decimal", choices=["point", "comma"], help="the decimal mark, for 1,234 and 1.234")
-    settle("--delimiter", metavar="CHARACTER", help="between fields (default: found among , ; | and tab)")
-    settle("--header-line", type=int, metavar="N", help="the line with the columns' names, from 1")
     settle("--subheaders", choices=["skip", "keep"], help="rows of units or labels below the header")
     settle("--totals", choices=["skip", "keep"], help="rows that are called Total or the like")
     settle(

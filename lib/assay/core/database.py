@@ -41,6 +41,13 @@ def memory_limit(con: Connection) -> float:
 
 def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) -> None:
     """To read, it takes the file as it was last closed, even if another program has it open for writing."""
+    if not read_only and "?" in str(
+        path.resolve()
+    ):  # it would look for its log in a folder that is not there
+        raise AssayError(
+            f"DuckDB cannot write in {path.resolve().parent}, since the path has a question mark."
+            " Rename that folder, or give another output folder with --out."
+        )
     # A quarter of DuckDB's usual group is compressed while still in the processor's cache.
     options = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 30720"
     if not read_only and not path.exists():  # a file that exists keeps its format

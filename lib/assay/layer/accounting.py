@@ -12,6 +12,7 @@ from assay.core.sql_text import literal
 from assay.layer.table_stats import TableStats
 from assay.record import Record
 from assay.record.entries import Account
+from assay.sources.skipped import by_reason
 
 EXACT_DUPLICATE, SUPERSEDED = HARMLESS = ("exact duplicate", "superseded by a later file")
 REPEATED_LINE, IN_ANOTHER_FILE = "repeated line", "repeated key in another file"
@@ -119,7 +120,9 @@ def _files(record: Record, source: str) -> str:
     return names[0] if len(names) == 1 else f"bronze.{source}"
 
 
-def audit(record: Record, stats: TableStats, limit: Limit) -> tuple[dict[str, Account], list[Result]]:
+def audit(
+    record: Record, stats: TableStats, limit: Limit, bronze: Record | None = None
+) -> tuple[dict[str, Account], list[Result]]:
     """For silver: read = kept + dropped + filtered for each bronze table, each term counted afresh."""
     accounts: dict[str, Account] = {}
     results = []
@@ -135,10 +138,16 @@ def audit(record: Record, stats: TableStats, limit: Limit) -> tuple[dict[str, Ac
         kept, filtered = stats.rows("silver", account["table"]), sum(account["filtered"].values())
         dropped = sum(count for action, _, _, count in lost if action == "dropped")
         accounts[source] = {**account, "read": read, "kept": kept, "dropped": dropped, "quarantine": lost}
+        load = bronze.loads.get(source) if bronze else None
+        if passed_over := by_reason(load.get("skipped", []) if load else []):
+            accounts[source]["skipped"] = passed_over
         gap = abs(read - kept - dropped - filtered)
         detail = (
             f"{read:,} read {'≠' if gap else '='} {kept:,} kept + {dropped:,} dropped + {filtered:,} filtered"
         )
+        if passed_over:
+            reasons = ", ".join(f"{reason} ({count:,})" for reason, count in passed_over.items())
+            detail += f". Lines that bronze skipped: {reasons}"
         if gap:
             detail += (
                 f".\nGive each row that is left out a row_fault or a row_filter in staged_{account['table']}."

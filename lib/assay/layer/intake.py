@@ -97,8 +97,8 @@ def _reconciled(
 ) -> ledger.Reconciled:
     table = request.table
     before = ledger.entries_of(previous, table) if previous else []
-    paths = [] if table in delivery.quiet or table in delivery.missing else delivery.paths(out, table)
-    delivered = ledger.identified(table, paths, before, keeps_rows=request.has_history)
+    files = [] if table in delivery.quiet or table in delivery.missing else delivery.files_of(out, table)
+    delivered = ledger.identified(table, files, before, keeps_rows=request.has_history)
     folder = digest(delivery.location)[:12]
     for entry in delivered:
         entry["folder"] = folder

@@ -404,7 +404,7 @@ class Publisher(Recorder):
         for path, table, test in gate.singular_tests(self.workbook, self.session.state):
             results += (found := self._run_call(Call(table, [test], None, None)))
             self._note_trial(checking={**described(found), "test": path.name})
-        record.accounts, audited = accounting.audit(record, self.stats, self._limit)
+        record.accounts, audited = accounting.audit(record, self.stats, self._limit, self.bronze)
         has_run_whole = self.options.notebook or self._is_live
         is_edited = bool(
             has_run_whole and self.previous and record.code and self.previous.code != record.code

@@ -31,7 +31,7 @@ class EventLog:
 
     def layer(self, records: dict[str, Record], name: str, **outcome: Any) -> None:
         delivery = Delivery.current(self.run.out)
-        files = {f.name: self.run.out / delivery.folder / f.name for f in delivery.files} if delivery else {}
+        files = {f.name: delivery.path_of(self.run.out, f) for f in delivery.files} if delivery else {}
         so_far = {layer: records[layer] for layer in LAYERS[: LAYERS.index(name) + 1] if layer in records}
         self.emit(LayerRun(self.run, so_far, files=files, **outcome).events())
 

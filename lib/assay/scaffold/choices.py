@@ -1,20 +1,24 @@
 """The options of `assay new`. Each settles something that the files leave open."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from assay.core.errors import AssayError
-from assay.sources.fetching import is_wanted
-from assay.sources.layout import Layout
 
 
 @dataclass(frozen=True)
 class Choices:
+    # Each of these seven is for all files, or for some. `FileOptions` picks out those of one file.
     encodings: list[str] = field(default_factory=list)
+    delimiters: list[str] = field(default_factory=list)
+    quotes: list[str] = field(default_factory=list)
+    header_lines: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    short_rows: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
     dates: str | None = None
     decimal: str | None = None
-    delimiter: str | None = None
-    header_line: int | None = None
     subheaders: str | None = None
     totals: str | None = None
     serial_dates: str | None = None
@@ -24,12 +28,6 @@ class Choices:
     repeated_lines: str | None = None
     private: list[str] = field(default_factory=list)
     history: bool = False
-
-    def encoding_of(self, path: Path) -> str:
-        """One that is given for some files goes before one for all."""
-        given = sorted((text.rpartition("=") for text in self.encodings), key=lambda parts: not parts[0])
-        names = (name for files, _, name in given if is_wanted(path, [files or "*"]))
-        return Layout(encoding=next(names, "utf-8")).encoding
 
     @property
     def key_of(self) -> dict[str, list[str]]:

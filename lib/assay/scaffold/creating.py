@@ -1,10 +1,8 @@
 """`assay new FOLDER --source FILES`: load the files as the workbook will, look at them, and write it."""
 
-import glob
 import json
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from assay.core import database, urls
 from assay.core.errors import AssayError, nearest
@@ -15,26 +13,24 @@ from assay.core.workbook import Workbook
 from assay.scaffold import spelling, starter, tables, writing
 from assay.scaffold.choices import Choices
 from assay.scaffold.database_tables import survey_tables
+from assay.scaffold.file_options import naming_the_option
 from assay.scaffold.project import require_empty, write_project
-from assay.scaffold.survey import survey
+from assay.scaffold.scratch import scratch_near, sweep
+from assay.scaffold.survey import survey, unread
 from assay.scaffold.tables import Table
-from assay.sources import Publisher, Sheets, fetch, loading
-from assay.sources.archives import WrongEncoding
+from assay.sources import Publisher, fetch, listing, loading
 from assay.sources.copies import Copy, copy_of
-from assay.sources.fetching import is_data, listing, plain_name
 
 
 def create(folder: Path, source: str | Path, choices: Choices) -> None:
     """Nothing appears in `folder` until all is decided and written."""
+    sweep(folder)
     require_empty(folder)
     source = urls.as_path(str(source))
     files = Path(source).expanduser().resolve()
     if not source or not (urls.is_url(source) or files.exists()):
         raise AssayError(f"The source {source!r} is no file or folder.")
-    # On the same disk, so that the move is a rename, and a large delivery does not fill /tmp.
-    home = next(path for path in (folder, *folder.parents) if path.exists())
-    with TemporaryDirectory(prefix=".assay-new-", dir=home) as temporary:
-        scratch = Path(temporary)
+    with scratch_near(folder) as scratch:
         project = scratch / "project"
         workbook = Workbook(
             spelling.snake(folder.name, "workbook"), folder.name, project / "notebooks", project
@@ -43,18 +39,11 @@ def create(folder: Path, source: str | Path, choices: Choices) -> None:
             project / "sql" / "macros.sql", (writing.TEMPLATES / "macros.sql").read_text(encoding="utf-8")
         )
         place = urls.storable(source) if urls.is_url(source) else _place(files, folder)
-        if copy := copy_of(source if urls.is_url(source) else files, scratch / "out", files=is_data):
+        if copy := copy_of(source if urls.is_url(source) else files, scratch / "out", files=_is_data):
             files = copy.path
-        try:
+        with naming_the_option():
             found, charts, notes = _decide(workbook, files, copy, choices, scratch)
-        except WrongEncoding as error:
-            raise AssayError(
-                f"{error.cause} Name its encoding with --encoding, such as cp1252 (Windows, Latin-1)"
-                " or utf-16. For some files alone: --encoding 'old*.csv=cp1252'."
-            ) from None
-        read = {plain_name(path) for table in found for path in table.group.paths}
-        beside = listing(files) if files.is_dir() else []
-        ignore = [glob.escape(path.name) for path in beside if is_data(path) and plain_name(path) not in read]
+        ignore = unread(files, [table.group for table in found], choices)
         writing.write_notebooks(
             workbook.folder,
             title=workbook.title,
@@ -67,14 +56,17 @@ def create(folder: Path, source: str | Path, choices: Choices) -> None:
         about = {"name": workbook.name, "title": workbook.title, "source": place}
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in about.items())
         write_text(workbook.folder / "workbook.toml", "".join(lines))
-        extras = ["xlsx"] * any(isinstance(table.layout, Sheets) for table in found)
-        write_project(project, workbook.name, extras=[*extras, *urls.extras_for(source)])
+        write_project(project, workbook.name, extras=urls.extras_for(source))
         folder.mkdir(parents=True, exist_ok=True)
         if any(path != scratch for path in folder.iterdir()):  # filled meanwhile
             require_empty(folder)
         for path in project.iterdir():  # one by one, since a shell may be standing in the empty folder
             shutil.move(path, folder / path.name)
     _tell(found, [*notes, *urls.advice_on_secrets(source)])
+
+
+def _is_data(path: Path) -> bool:
+    return listing.is_data(path.name)
 
 
 def _place(files: Path, folder: Path) -> str:
@@ -95,9 +87,8 @@ def _decide(
     names = [table.name for table in found]
     if unknown := [name for name in choices.key_of if name not in names]:
         raise AssayError(f"--key: there is no table {unknown[0]!r}. {nearest(unknown[0], names)}")
-    delivery = fetch(
-        source, out, publisher=Publisher(workbook.title), files={g.name: g.patterns for g in groups}
-    )
+    patterns, ignore = {group.name: group.patterns for group in groups}, unread(source, groups, choices)
+    delivery = fetch(source, out, publisher=Publisher(workbook.title), files=patterns, ignore=ignore)
     with database.open_connection(scratch / "spill") as con:
         load_reusable_sql(con, workbook)
         for layer in ("bronze", "silver"):
@@ -159,6 +150,7 @@ def _tell(found: list[Table], notes: list[str]) -> None:
         remarks += [
             f"{c.name} has flags beside its numbers, which go to {c.flag}." for c in table.columns if c.flag
         ]
+        remarks += [f"{column.name} is taken from the names of the files." for column in table.from_names]
         if table.private:
             remarks.append(f"Private, so masked in the report: {', '.join(table.private)}.")
         if table.identity.last_file_wins:

@@ -13,7 +13,8 @@ from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
 from assay.scaffold.columns import SourceColumn
-from assay.scaffold.values import MARKERS, UNITS, VALUE
+from assay.scaffold.values import MARKERS, UNITS
+from assay.sources.fields import VALUE
 
 if TYPE_CHECKING:
     from assay.scaffold.tables import Table
@@ -69,7 +70,13 @@ def _subheaders(rows: list[list[str]]) -> Iterator[tuple[list[str], bool]]:
         for column in zip(*rows[len(top) :], strict=True)
     ]
     typed = [p for p, texts in enumerate(below) if texts and all(map(VALUE.fullmatch, texts))]
-    for row in top if typed and len(top) <= DEEPEST else []:
+    if typed and len(top) > DEEPEST:
+        # Too many for units. If the last names each column in words that no other has, it is the header.
+        last = top[-1]
+        if all(name.lower() not in MARKERS and name not in above for *above, name in zip(*top, strict=True)):
+            yield last, False
+        return
+    for row in top if typed else []:
         words = [row[place] for place in typed if row[place].lower() not in MARKERS]
         is_rule = all(map(_RULE.fullmatch, row))
         if not (words or is_rule):

@@ -1,187 +1,199 @@
-"""Finding the separator and the header of a delimited file."""
+"""Finding the separator of a delimited file, its tables, and the header of each."""
 
 import csv
 import re
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 
 from assay.core.errors import AssayError
-from assay.scaffold.choices import Choices
-from assay.scaffold.values import MARKERS, PERIOD, VALUE
-from assay.sources import archives, footnotes
-from assay.sources.header import SEARCHED_LINES, folded
-from assay.sources.layout import LONGEST_ROW, Layout
+from assay.core.formatting import counted
+from assay.scaffold import header_rows
+from assay.scaffold.file_options import FileOptions
+from assay.scaffold.header_rows import Rows
+from assay.sources import archives, fields, footnotes, header, limits, stacked, text, tidy
+from assay.sources.archives import File
+from assay.sources.layout import Layout
 
-Rows = list[tuple[int, list[str]]]
-LINES = 1000
+LINES, CHARACTERS = 1000, 10_000_000  # of a table's opening, which is all that is judged
+_LONG_DELIMITER = re.compile(r"([:|~^;@!$])(?:[:|~^;@!$]?\1)+")
 
 
-def sniff(path: Path, choices: Choices, known: Layout | None = None) -> tuple[Layout, list[str]]:
-    """A file's layout and the names of its columns, with "" for a column that has values but no name."""
-    encoding = known.encoding if known else choices.encoding_of(path)
-    with archives.open_text(path, encoding) as file:
-        lines = list(islice(iter(lambda: file.readline(LONGEST_ROW), ""), LINES))
-    for number, line in enumerate(lines, 1):
+@dataclass(frozen=True)
+class Sniffed:
+    layout: Layout
+    names: list[str]
+    title: str = ""  # of a table that is not its file's first
+    has_index: bool = False  # a first column that only counts the rows, and is left out
+
+
+def sniff(file: File, options: FileOptions, known: Layout | None = None) -> list[Sniffed]:
+    """Each table of the file. `known` is the layout of a sheet's copy."""
+    stated = known or Layout(encoding=options.encoding, footnotes=True)
+    layout = replace(stated, encoding=text.encoding_of(file, stated.encoding))
+    lines = _opening(file, layout.encoding)
+    if not known:
+        layout = _with_quoting(file.name, lines, _with_delimiter(file.name, lines, layout, options), options)
+    is_one = options.header_line or options.columns or options.tables == "one"
+    blocks = [] if is_one or not stacked.has_gap(file, layout) else stacked.blocks(file, layout)
+    if len(blocks) < 2:
+        tables = [_table(file.name, lines, layout, options)]
+    else:
+        tables = _stacked_tables(file, blocks, layout, options)
+    return [replace(table, layout=replace(table.layout, encoding=stated.encoding)) for table in tables]
+
+
+def _opening(file: File, encoding: str, start: int = 0, stop: int | None = None) -> list[str]:
+    lines, size = [], 0
+    for number, line in enumerate(islice(text.lines(file, encoding), start, stop), start + 1):
         # Bytes that did not decode, or the zeros that UTF-16 puts between letters.
         if re.search("[\udc80-\udcff]", line) or (number == 1 and "\0" in line):
-            raise archives.WrongEncoding(f"{path.name}, line {number}", encoding)
+            raise archives.WrongEncoding(f"{file.name}, line {number}", encoding)
+        lines.append(line)
+        if len(lines) == LINES or (size := size + len(line)) > CHARACTERS:
+            break
     if not "".join(lines).strip():
-        raise AssayError(f"{path.name} is empty: it has not even a header.")
-    given = {"tab": "\t", "\\t": "\t"}.get(choices.delimiter or "", choices.delimiter)
-    # Commas come last, since in a tie they are the decimal marks.
-    layouts = [known] if known else [Layout(d, encoding=encoding, footnotes=True) for d in given or "\t;|,"]
-    first = choices.header_line or 1
-    if not 1 <= first <= min(SEARCHED_LINES, len(lines)) or len(given or ",") > 1:
+        raise AssayError(f"{file.name} is empty: it has not even a header.")
+    return lines
+
+
+def _with_delimiter(name: str, lines: list[str], layout: Layout, options: FileOptions) -> Layout:
+    """The one that cuts the most rows to one width. In a tie, commas are the decimal marks."""
+    if options.delimiter:
+        return replace(layout, delimiter=options.delimiter, padded=options.delimiter == " ")
+    long = [found[0] for found in islice(_LONG_DELIMITER.finditer(lines[0]), 1)]
+    layouts, first = [replace(layout, delimiter=each) for each in (*long, *"\t;|,")], options.header_line or 1
+    shapes = {each: _shape(_rows(lines, each, first)) for each in layouts}
+    if any(count for count, _ in shapes.values()):
+        return max(layouts, key=shapes.__getitem__)
+    words = [line.split() for line in lines[first - 1 :] if line.strip()]
+    is_aligned = (
+        len(words) > 1 and len({len(row) for row in words[-LINES // 2 :]}) == 1 and len(words[-1]) > 1
+    )
+    if is_aligned and any(map(fields.is_value, words[-1])) and not fields.PERIOD.match(" ".join(words[-1])):
         raise AssayError(
-            "--delimiter is one character, and --header-line one of"
-            f" the first {SEARCHED_LINES} lines of {path.name}."
+            f"{name} has no separator but spaces. If those part its columns, say --delimiter space."
+            " If it has one column, say --delimiter ,"
         )
-    readings = {layout: _rows(lines, layout, first) for layout in layouts}
-    layout = max(layouts, key=lambda layout: _shape(readings[layout]))
-    if not (width := _shape(readings[layout])[1]):
-        layout, width = layouts[-1], 1
-    if layout.delimiter == "\t" and _has_stray_quotes(lines, layout):
-        layout = replace(layout, quote="")
-        readings[layout] = _rows(lines, layout, first)
-    rows = readings[layout]
-    place = 0
-    if not (choices.header_line and rows):
-        place = _past_summary(path.name, rows, _header_place(path.name, rows, width))
-    header, data = rows[place][1], [row for _, row in footnotes.above(rows[place + 1 :], width, [])]
-    titles = _first_line(*rows[place]) - 1
-    layout = replace(layout.padded_as(lines[titles]), slack=_slack(header, data), titles=titles)
-    return layout, _names(path.name, header, data)
+    return layout
 
 
-def _slack(header: list[str], data: list[list[str]]) -> int:
+def _with_quoting(name: str, lines: list[str], layout: Layout, options: FileOptions) -> Layout:
+    """Where each line has the same number of separators, a quote that spans lines is a stray one."""
+    if options.quote is not None:
+        return replace(layout, quote=options.quote, always_quoted=bool(options.quote))
+    counts = {line.count(layout.delimiter) for line in lines if line.strip()}
+    if len(counts) > 1 or lines[0].startswith('"'):
+        return layout
+    reader = layout.reader(lines)
+    try:
+        if not any(tidy.has_swallowed_rows(row, layout.delimiter, max(counts) + 1) for row in reader):
+            return layout
+    except csv.Error as error:
+        is_cut_here = len(lines) == LINES and "end of data" in str(error)
+        return layout if is_cut_here or not layout.may_have_stray_quotes else replace(layout, quote="")
+    if not layout.may_have_stray_quotes:
+        raise tidy.StrayQuote(f"{name}, line {reader.line_num}: quotes enclose lines that look like rows.")
+    return replace(layout, quote="")
+
+
+def _stacked_tables(
+    file: File, blocks: list[stacked.Block], layout: Layout, options: FileOptions
+) -> list[Sniffed]:
+    openings = [_opening(file, layout.encoding, block.start, block.stop) for block in blocks]
+    rows = [[row for _, row in _rows(lines, layout, 1) if len(fields.filled(row)) > 1] for lines in openings]
+    widths = [max((len(fields.filled(row)) for row in each), default=0) for each in rows]
+    first = 0
+    while not options.tables and first + 1 < len(blocks) and not stacked.is_table(rows[first]):
+        # A bank puts a few balances above the real table.
+        if widths[first] >= max(widths[first + 1 :]) or blocks[first].stop >= header.SEARCHED_LINES:
+            break
+        first += 1
+    if first + 1 == len(blocks):
+        lines = _opening(file, layout.encoding)
+        return [_table(file.name, lines, layout, options, first=blocks[first].start + 1)]
+    for place in range(first + 1, len(blocks)) if not options.tables else ():
+        above, own = rows[place - 1], rows[place]
+        is_headed = len(above) > 1 and fields.heads(*above[:2])
+        is_like_a_row = widths[place] == widths[place - 1] and sum(map(fields.is_value, own[-1])) < 2
+        if not blocks[place].title and (is_like_a_row or not is_headed):
+            line = blocks[place].start + 1
+            raise AssayError(
+                f"{file.name}: line {line} looks like a header, and so does a line above it. If these are two"
+                f" tables, say --tables several. If line {line} is a row, say --tables one. If all above it"
+                f" is titles, say --header-line {line}."
+            )
+    tables = []
+    for place, block in list(enumerate(blocks))[first:]:
+        own_layout = replace(layout, part=(place + 1, len(blocks)))
+        table = _table(f"{file.name}, table {place + 1}", openings[place], own_layout, options)
+        tables.append(replace(table, title=block.title if place > first else ""))
+    return tables
+
+
+def _table(name: str, lines: list[str], layout: Layout, options: FileOptions, first: int = 1) -> Sniffed:
+    if not (rows := _rows(lines, layout, options.header_line or first)):
+        raise AssayError(
+            f"{name} has no row from line {options.header_line or first} on, or a quote is open."
+        )
+    limits.require_columns(name, max(len(row) for _, row in rows))
+    if options.columns:
+        return _with_given_names(name, rows, layout, options)
+    width = _shape(rows)[1] or 1
+    place = 0 if options.header_line else header_rows.find(name, rows, width)
+    titles, names = rows[place][0] - 1, rows[place][1]
+    data = [row for _, row in footnotes.above(rows[place + 1 :], len(names), 0, [])]
+    slack = len(names) - 1 if options.pads_short_rows else _slack(names, data)
+    layout = replace(layout.padded_as(lines[titles]), slack=slack, titles=titles)
+    records = [row for row in data if len(fields.filled(row)) > 1]
+    has_index = bool(records) and header.is_index(
+        names[0], [row[0] for row in records[: header.SEARCHED_LINES]]
+    )
+    used = {place for row in data for place, field in enumerate(row) if field.strip()}
+    kept = [own for p, own in enumerate(header.distinct(names)) if names[p].strip() or p in used]
+    return Sniffed(layout, kept[has_index:], has_index=has_index)
+
+
+def _with_given_names(name: str, rows: Rows, layout: Layout, options: FileOptions) -> Sniffed:
+    """With a header line too, the names take the place of that line's."""
+    names = list(options.columns)
+    below = footnotes.above(rows[bool(options.header_line) :], len(names), 0, [])
+    data = [row for _, row in below if len(row) == len(names) or not row[0].startswith("#")]
+    slack = len(names) - 1 if options.pads_short_rows else _slack(names, data)
+    if data and (len(fields.filled(data[0])) > len(names) or all(len(row) < len(names) for row in data)):
+        raise AssayError(
+            f"{name} has {counted(len(data[0]), 'field')} in a row, and --columns names {len(names)}."
+            " For some files alone: --columns 'FILES=a,b,c'."
+        )
+    return Sniffed(replace(layout, header=False, titles=options.header_line or 0, slack=slack), names)
+
+
+def _slack(names: list[str], data: list[list[str]]) -> int:
     """Rows may end early or late only in fields that none of them fills, where no value can have shifted."""
     used = max((place for row in data for place, field in enumerate(row, 1) if field.strip()), default=0)
     widths = {len(row) for row in data}
-    if not data or used > min(len(header), *widths) or (max(widths) > len(header) and len(widths) > 1):
+    if not data or used > min(len(names), *widths) or (max(widths) > len(names) and len(widths) > 1):
         return 0
-    return max(abs(width - len(header)) for width in widths)
+    return max(abs(width - len(names)) for width in widths)
 
 
 def _rows(lines: list[str], layout: Layout, first: int) -> Rows:
-    """The rows that are not blank, each with its last line."""
-    reader, rows = replace(layout, padded=True).reader(lines[first - 1 :], strict=False), []
+    """The rows from the line `first` on, each with its own first line. A blank one is one empty field."""
+    reader, rows, line = replace(layout, padded=True).reader(lines[first - 1 :], strict=False), Rows(), first
     try:
         for row in reader:
-            if "".join(row).strip():
-                rows.append((reader.line_num + first - 1, row))
+            if rows or fields.filled(row):
+                rows.append((line, row if fields.filled(row) else [""]))
+            line = first + reader.line_num
     except csv.Error:  # with the wrong separator, a quote may never close
         return []
     return rows
 
 
-def _first_line(last: int, row: list[str]) -> int:
-    return max(1, last - len(re.findall(r"\r\n?|\n", ",".join(row))))
-
-
 def _shape(rows: Rows) -> tuple[int, int]:
     """How many rows have the table's width, and that width; zeros where the rows are not divided."""
-    widths = Counter(len(row) for _, row in rows if len(row) > 1)
+    below = [len(row) for _, row in rows if row != [""]]
+    widths = Counter(width for width in below if width > 1)
     count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
-    below = [len(row) for _, row in rows]
     # A few commas in a single column of text are no separators. Two lines may be footnotes.
     return (count, width) if count and below[below.index(width) :].count(1) <= count + 2 else (0, 0)
-
-
-def _has_stray_quotes(lines: list[str], layout: Layout) -> bool:
-    """Many programs write tabs with no quoting, so that a value may start with a quote."""
-    try:
-        list(layout.reader(lines))
-    except csv.Error as error:
-        is_cut_here = len(lines) == LINES and "end of data" in str(error)
-        return not is_cut_here and len({line.count("\t") for line in lines if line.strip()}) == 1
-    return False
-
-
-def _header_place(name: str, rows: Rows, width: int) -> int:
-    """The first row that is about as full as the table's rows. Those above it are titles."""
-    fullest = max(
-        (sum(bool(field.strip()) for field in row) for _, row in rows if len(row) == width), default=0
-    )
-    for place, (line, row) in enumerate(rows):
-        fields = [field.strip() for field in row]
-        filled = sum(map(bool, fields[1:])) + bool(fields[0] or all(fields[1:]))
-        is_label = fields[0].endswith(":") and not all(field.endswith(":") for field in fields)
-        is_label |= fields[0].startswith("# ") and len(row) != width
-        # A header that lacks one name is refused later, by line. Passing over it would cost a row.
-        if (
-            len(row) < min(width, max(2, fullest - 1))
-            or filled < min(fullest, 3)
-            or filled <= fullest / 2
-            or is_label
-        ):
-            continue
-        if line <= SEARCHED_LINES and not _is_data(fields):
-            return place
-        raise AssayError(
-            f"{name}, line {line}: this looks like data, and no line above it names the columns."
-            f" Add a header, or say which line it is with --header-line."
-        )
-    raise AssayError(f"{name} has no line that names its columns. Say which it is with --header-line.")
-
-
-def _past_summary(name: str, rows: Rows, place: int) -> int:
-    """A bank puts a small table of balances above the real one, with a blank line between the two."""
-
-    def filled(row: list[str]) -> list[str]:
-        return [folded(field) for field in row if field.strip()]
-
-    for later, (line, row) in list(enumerate(rows[:-1]))[place + 1 : SEARCHED_LINES]:
-        pairs = [
-            (own.strip(), below.strip())
-            for own, below in zip(row, rows[later + 1][1], strict=False)
-            if own.strip()
-        ]
-        if (
-            _first_line(line, row) > rows[later - 1][0] + 1
-            and line <= SEARCHED_LINES
-            and len(pairs) > 1
-            and filled(row) != filled(rows[place][1])
-            and not any(VALUE.fullmatch(own) or own.lower() in MARKERS for own, _ in pairs)
-            and any(VALUE.fullmatch(below) for _, below in pairs)
-        ):
-            if len(pairs) <= max(len(filled(above)) for _, above in rows[place:later]):
-                raise AssayError(
-                    f"{name}: line {line} looks like a header, and so does line {rows[place][0]}. Say which"
-                    " it is with --header-line, or give each table a file of its own."
-                )
-            place = later
-    return place
-
-
-def _is_data(fields: list[str]) -> bool:
-    """Years, dates or 1, 2, 3 may head the columns of a wide table, beside a first column with a name."""
-    values = [field for field in fields if VALUE.fullmatch(field)]
-    are_periods = len(values) > 1 and all(map(PERIOD.fullmatch, values))
-    are_counted = len(values) > 2 and values == [str(number + 1) for number in range(len(values))]
-    return bool(values) and (fields[0] in values or not (are_periods or are_counted))
-
-
-def _names(name: str, header: list[str], rows: list[list[str]]) -> list[str]:
-    fields = [field.strip() for field in header]
-    rows = [row for row in rows if len(row) == len(fields)]
-    is_index = fields[0] in ("", "Unnamed: 0") and all(
-        row[0].isdigit() and len(row[0]) < 4 for row in rows[:9]
-    )
-    unnamed = [
-        place
-        for place, field in enumerate(fields)
-        if not field and any(row[place].strip() for row in rows if place or "".join(row[1:]).strip())
-    ][is_index and not fields[0] :]
-    if unnamed and fields.count("") > 1:
-        raise AssayError(
-            f"{name}: field {unnamed[0] + 1} has values but no name in the header. Name it,"
-            " or say with --header-line if the header is another line."
-        )
-    names = [f for place, f in enumerate(fields) if (f or place in unnamed) and (place or not is_index)]
-    if repeated := [field for field, count in Counter(names).items() if count > 1]:
-        raise AssayError(
-            f"{name} has the column {repeated[0]!r} more than once. Columns are bound by name: rename one."
-        )
-    return names

@@ -1,5 +1,6 @@
 """What is decided about one table: its columns, its key, the rows it leaves out, and its checks."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,12 +8,23 @@ from assay.core import database, personal
 from assay.core.database import Connection
 from assay.core.sql_text import fold, quote
 from assay.profiling.suggestion import Suggestion
-from assay.scaffold import checking, columns, keying, non_data_rows, spelling, starter
+from assay.scaffold import (
+    checking,
+    columns,
+    keying,
+    name_columns,
+    non_data_rows,
+    own_types,
+    spelling,
+    starter,
+)
 from assay.scaffold.choices import Choices
 from assay.scaffold.columns import SourceColumn
 from assay.scaffold.keying import TYPED, Identity
 from assay.scaffold.survey import Group
 from assay.sources import Json, Layout, locales
+
+_NUMBER = re.compile(r"\w+INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 
 
 @dataclass
@@ -32,6 +44,7 @@ class Table:
     private: dict[str, str] = field(default_factory=dict)  # silver's columns, each with the reason
     checks: list[Suggestion] = field(default_factory=list)
     usual: checking.Usual | None = None
+    from_names: list[name_columns.NameColumn] = field(default_factory=list)
 
     @classmethod
     def of(cls, group: Group) -> "Table":
@@ -52,9 +65,10 @@ class Table:
         return {column.header: column.raw for column in self.columns if column.header != column.raw}
 
     @property
-    def renamed(self) -> dict[str, str]:
+    def renamed(self) -> dict[str, str | None]:
         folded = [fold(name) for name in (*(column.raw for column in self.columns), self.file)]
-        return {
+        derived: dict[str, str | None] = {column.name: None for column in self.from_names}
+        return derived | {
             c.name: c.raw
             for c in self.columns
             if fold(c.name) != fold(c.raw) or folded.count(fold(c.raw)) > 1
@@ -69,6 +83,14 @@ class Table:
 
     def value(self, column: SourceColumn) -> str:
         return column.reading.of(self.text(column))
+
+    def value_from_name(self, column: name_columns.NameColumn) -> str:
+        """A row that is in two files must not differ by their names."""
+        value, key = column.sql.replace("{}", f"{self.alias}.{self.file}"), self.identity.key
+        if not key or self.file in key:
+            return value
+        key_values = ", ".join(self.value(column) for column in self.columns if column.name in key)
+        return f"max({value}) OVER (PARTITION BY {key_values})"
 
     @property
     def content(self) -> list[str]:
@@ -105,7 +127,7 @@ class Table:
 
     @property
     def numbers(self) -> list[SourceColumn]:
-        return [c for c in self.columns if c.reading.type.startswith(("BIGINT", "DOUBLE", "DECIMAL"))]
+        return [c for c in self.columns if _NUMBER.fullmatch(c.reading.type)]
 
     @property
     def measures(self) -> list[SourceColumn]:
@@ -125,7 +147,11 @@ def decide(con: Connection, table: Table, others: list[str], choices: Choices) -
     """Fill in `table` from its bronze rows, and leave its clean rows in `silver` for `suggest`."""
     non_data_rows.leave_out(con, table, non_data_rows.subheaders(con, table, choices.subheaders))
     non_data_rows.leave_out(con, table, non_data_rows.labelled_totals(con, table, choices.totals))
-    columns.decide(con, table.bronze, table.file, table.columns, table.layout, choices)
+    stated = table.group.types
+    for column in (column for column in table.columns if column.header in stated):
+        column.reading = own_types.reading(con, table.bronze, column.raw, stated[column.header])
+    untyped = [column for column in table.columns if column.header not in stated]
+    columns.decide(con, table.bronze, table.file, untyped, table.layout, choices)
     non_data_rows.leave_out(con, table, non_data_rows.bare_totals(con, table, choices.totals))
     table.watched = non_data_rows.label_to_watch(con, table)
     table.by_locale = _by_locale(con, table, choices)
@@ -135,6 +161,7 @@ def decide(con: Connection, table: Table, others: list[str], choices: Choices) -
     typed = ", ".join(f"{value} AS {quote(name)}" for name, value in _silver_values(table).items())
     con.execute(f"CREATE OR REPLACE TEMP TABLE {TYPED} AS SELECT {typed}, {file} FROM {table.bronze}")
     table.identity = keying.identity(con, table, others, choices)
+    table.from_names = name_columns.found(con, table, TYPED)
     target = quote("silver", table.name)
     con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
     table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
@@ -170,7 +197,7 @@ def _private(con: Connection, table: Table, given: list[str]) -> dict[str, str]:
 
 def _by_locale(con: Connection, table: Table, choices: Choices) -> list[str]:
     """The columns to watch in files with another delimiter, unless the user has vouched for such files."""
-    delimiters = {p.path.name: p.layout.delimiter for p in table.group.parts if isinstance(p.layout, Layout)}
+    delimiters = {p.file.name: p.layout.delimiter for p in table.group.parts if isinstance(p.layout, Layout)}
     raws = [column.raw for column in table.columns if column.reading.convention]
     if not delimiters or (len(set(delimiters.values())) > 1 and (choices.decimal or choices.dates)):
         return []
@@ -181,4 +208,5 @@ def _by_locale(con: Connection, table: Table, choices: Choices) -> list[str]:
 
 def suggest(con: Connection, table: Table, parents: list[str]) -> None:
     table.checks = checking.suggested(con, table, parents)
+    table.checks += [Suggestion("not_null", (c.name,), {"severity": "warn"}) for c in table.from_names]
     table.usual = checking.usual(con, table)

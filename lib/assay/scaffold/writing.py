@@ -40,8 +40,15 @@ def _call(function: str, *arguments: Any, **options: Any) -> str:
 
 
 def _layout(layout: Any) -> str:
+    """With the fields that most often need an edit, and any other that is not at its default."""
+    values = {f.name: getattr(layout, f.name) for f in fields(layout)}
+    defaults = {
+        f.name: f.default for f in fields(layout) if f.name not in ("delimiter", "encoding", "ignore")
+    }
     options = (
-        f"{f.name}={spelling.python(getattr(layout, f.name))}" for f in fields(layout) if f.name != "escape"
+        f"{name}={spelling.python(value)}"
+        for name, value in values.items()
+        if name not in defaults or (value or None) != (defaults[name] or None)
     )
     return f"{type(layout).__name__}({', '.join(options)})"
 

@@ -8,11 +8,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
 from assay.core.errors import AssayError
+from assay.sources import limits
 
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+
+
+class File(NamedTuple):
+    """Where a file's bytes are, and its name in the source, as in `2024/feed.zip/stops.txt`."""
+
+    path: Path
+    name: str
+
+
+class _Unpacking(io.RawIOBase):
+    """An archive's bytes, up to the limit on their number."""
+
+    def __init__(self, unpacked: Any, file: File) -> None:
+        self.unpacked, self.name, self.packed_size = unpacked, file.name, file.path.stat().st_size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        limits.require_unpacked_size(self.name, self.packed_size, self.unpacked.tell())
+        return self.unpacked.readinto(buffer)
 
 
 def compression(name: str) -> str:
@@ -30,24 +52,15 @@ def open_bytes(path: Path, name: str) -> Iterator[Any]:
     """The unpacked bytes. `name` tells the compression, as a download is checked before it has that name."""
     try:
         with OPENERS.get(compression(name), open)(path, "rb") as file:
-            yield file
+            yield (
+                io.BufferedReader(_Unpacking(file, File(path, name)), 1 << 16) if compression(name) else file
+            )
     except EOFError:
         raise AssayError(f"{name} is cut short: the archive stops before its end. Get it again.") from None
     except (OSError, zlib.error) as error:
         if reason := getattr(error, "strerror", None):
             raise AssayError(f"Reading {name} failed: {reason}.") from None
         raise AssayError(f"{name} is damaged, or is not a {compression(name)} archive: {error}.") from None
-
-
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
-    """Bytes that do not decode come through as surrogates, so that the caller can name their line."""
-    codec = "utf-8-sig" if encoding == "utf-8" else encoding
-    with open_bytes(path, path.name) as file:
-        try:
-            yield io.TextIOWrapper(file, codec, errors="surrogateescape", newline="")
-        except UnicodeError:
-            raise WrongEncoding(path.name, encoding) from None
 
 
 class WrongEncoding(AssayError):

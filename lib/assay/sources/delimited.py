@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 
@@ -18,7 +18,8 @@ from assay.core.errors import AssayError
 from assay.core.formatting import as_text, counted
 from assay.core.sql_text import literal, quote
 from assay.record.entries import LoadedFile
-from assay.sources import archives, locales, tidy
+from assay.sources import archives, locales, skipped, tidy
+from assay.sources.archives import File
 from assay.sources.header import Header, find
 from assay.sources.layout import Layout
 from assay.sources.target import Loaded, Target
@@ -27,21 +28,27 @@ _UNREADABLE = (duckdb.InvalidInputException, duckdb.IOException)
 
 
 @dataclass(frozen=True)
-class _File:
-    """A delivered file, or its tidy copy, which has the same name."""
+class _Source:
+    """What DuckDB reads for a delivered file: the file itself, or a copy, which is not compressed."""
 
-    path: Path
+    file: File
     header: Header
-    is_copy: bool = False
-    notes: Sequence[str] = ()
+    copy: Path | None = None
+    is_parsed: bool = False  # whether the copy has been through Python's csv, and so holds only rows
 
     @property
     def compression(self) -> str:
-        return "gzip" if archives.compression(self.path.name) and not self.is_copy else "none"
+        return "gzip" if archives.compression(self.file.name) and not self.copy else "none"
 
-    def tidied(self, folder: Path) -> "_File":
-        header, notes = tidy.copy(self.path, self.header, folder / self.path.name)
-        return _File(folder / self.path.name, header, is_copy=True, notes=notes)
+    def parsed(self, copy: Path) -> "_Source":
+        return _Source(self.file, tidy.copy(self.file, self.header, copy), copy, is_parsed=True)
+
+    def readable(self, copy: Path) -> "_Source":
+        if tidy.needs_parsing(self.file, self.header):
+            return self.parsed(copy)
+        if not tidy.needs_recoding(self.file, self.header):
+            return self
+        return replace(self, copy=copy) if tidy.recode(self.file, self.header, copy) else self.parsed(copy)
 
 
 def load(target: Target, layout: Layout, *, by_locale: Sequence[str] = ()) -> Loaded:
@@ -49,20 +56,17 @@ def load(target: Target, layout: Layout, *, by_locale: Sequence[str] = ()) -> Lo
     file_column = target.file_column
     if by_locale and not (file_column and set(by_locale) <= set(target.columns)):
         raise AssayError("by_locale is a list of some of the columns, and needs a file_column.")
-    files = [_File(path, find(path, target.columns, layout, target.aliases)) for path in target.paths]
-    notes = [
-        f"{file.path.name}: skipped {counted(file.header.lines_above, 'line')} above the header."
-        for file in files
-        if file.header.lines_above
-    ]
-    packed = [f for f in files if not target.is_verified and archives.compression(f.path.name)]
-    with _verifying([f.path for f in packed if not tidy.is_needed(f.path, f.header)]):
-        sql, as_read = _create(target, files)
+    headers = {file: find(file, target.columns, layout, target.aliases) for file in target.files}
+    sources = [_Source(*pair).readable(target.scratch / str(n)) for n, pair in enumerate(headers.items())]
+    with _verifying([s.file for s in sources if s.compression == "gzip" and not target.is_verified]):
+        sql, sources = _create(target, sources)
+    by_name = {file.name: header for file, header in headers.items()}
     if file_column:
-        delimiters = {file.path.name: file.header.layout.delimiter for file in files}
+        delimiters = {name: header.layout.delimiter for name, header in by_name.items()}
         locales.require_same(target.con, target.name, file_column, by_locale, delimiters, layout.delimiter)
-    warnings = extra_columns(target.label, {file.path.name: file.header for file in files})
-    return Loaded(sql, _row_counts(target), warnings, [*notes, *(n for file in as_read for n in file.notes)])
+    lines = [line for source in sources for line in source.header.skipped]
+    warnings = extra_columns(target.label, by_name)
+    return Loaded(sql, _row_counts(target), warnings, skipped.sentences(lines), lines)
 
 
 def extra_columns(table: str, headers: Mapping[str, Header]) -> Results:
@@ -84,74 +88,104 @@ def extra_columns(table: str, headers: Mapping[str, Header]) -> Results:
 
 
 @contextmanager
-def _verifying(paths: list[Path]) -> Iterator[None]:
+def _verifying(files: list[File]) -> Iterator[None]:
     """Check gzip checksums, which DuckDB ignores, on another core while the body runs."""
     stop = Event()
     with ThreadPoolExecutor(1) as pool:
         try:
-            verdicts = pool.map(lambda path: archives.verify(path, path.name, stop), paths)
+            verdicts = pool.map(lambda file: archives.verify(file.path, file.name, stop), files)
             yield
             list(verdicts)
         finally:
             stop.set()
 
 
-def _create(target: Target, files: list[_File]) -> tuple[str, list[_File]]:
-    """The statement that made the table, and the files that it read."""
-    con, folder = target.con, target.scratch
+def _create(target: Target, sources: list[_Source]) -> tuple[str, list[_Source]]:
+    """The statement that made the table, and what it read."""
+    con = target.con
 
-    def attempt(files: list[_File]) -> tuple[str, list[_File]]:
+    def attempt(sources: list[_Source]) -> tuple[str, list[_Source]]:
         alike = defaultdict(list)
-        for file in files:
-            alike[file.header, file.compression].append(file)
-        scans = [_scan(con, f"{target.table}_files_{n}", group) for n, group in enumerate(alike.values(), 1)]
+        for source in sources:
+            alike[source.header, source.compression, source.is_parsed].append(source)
         selects = [
-            _select(header, target.columns, target.file_column, scan)
-            for (header, _), scan in zip(alike, scans, strict=True)
+            _reading(target, f"{target.table}_files_{number}", group)
+            for number, group in enumerate(alike.values(), 1)
         ]
-        con.execute(sql := f"CREATE OR REPLACE TABLE {target.name} AS\n" + "\nUNION ALL\n".join(selects))
-        return sql, files
+        con.execute(sql := f"CREATE OR REPLACE TABLE {target.name} AS\n{union(selects)}")
+        return sql, sources
 
-    files = [file.tidied(folder) if tidy.is_needed(file.path, file.header) else file for file in files]
     try:
-        return attempt(files)
+        return attempt(sources)
     except _UNREADABLE:
         pass  # the slow path either mends the file or says better what is wrong with it
-    suspects = [file for file in files if not file.is_copy and (len(files) == 1 or not _reads(con, file))]
+    suspects = [s for s in sources if not s.is_parsed and (len(sources) == 1 or not _reads(target, s))]
     try:
-        return attempt([file.tidied(folder) if file in suspects else file for file in files])
+        return attempt(
+            [s.parsed(target.scratch / str(n)) if s in suspects else s for n, s in enumerate(sources)]
+        )
     except _UNREADABLE as error:
-        names = as_text(", ".join(file.path.name for file in suspects or files))
+        names = as_text(", ".join(source.file.name for source in suspects or sources))
         reasons = [as_text(line) for line in str(error).split("\n\n")[0].splitlines()]
         raise AssayError("\n".join([f"{names} could not be loaded.", *reasons])) from None
 
 
-def _reads(con: database.Connection, file: _File) -> bool:
+def union(selects: list[str]) -> str:
+    """In brackets by the hundred, since years of daily files would pass DuckDB's limit on nesting."""
+    if len(selects) > 100:
+        return union([f"({union(selects[n : n + 100])})" for n in range(0, len(selects), 100)])
+    return "\nUNION ALL\n".join(selects)
+
+
+def _reads(target: Target, source: _Source) -> bool:
     try:
-        database.one(con, f"SELECT max(COLUMNS(*)) FROM {_scan(con, 'file_on_trial', [file])}")
+        database.one(
+            target.con, f"SELECT max(COLUMNS(*)) FROM ({_reading(target, 'file_on_trial', [source])})"
+        )
     except _UNREADABLE:
         return False
     return True
 
 
-def _scan(con: database.Connection, variable: str, files: list[_File]) -> str:
-    """A read_csv call for files with one header. Their paths go in a variable, to stay out of the record."""
-    database.set_variables(con, {variable: [glob.escape(str(file.path)) for file in files]})
-    header, layout = files[0].header, files[0].header.layout
+def _reading(target: Target, variable: str, sources: list[_Source]) -> str:
+    """A query for files with one header. Their paths go in a variable, to stay out of the record."""
+    paths = [glob.escape(str(source.copy or source.file.path)) for source in sources]
+    database.set_variables(target.con, {variable: paths, f"{variable}_names": [s.file.name for s in sources]})
+    header, layout = sources[0].header, sources[0].header.layout
     fields = ", ".join(f"'field_{number}': 'VARCHAR'" for number in range(1, len(header.fields) + 1))
     # No unquoted field is a line break. With a real nullstr, DuckDB lets a surplus NULL field pass.
-    return f"""read_csv(getvariable({literal(variable)}), columns = {{{fields}}},
+    scan = f"""read_csv(getvariable({literal(variable)}), columns = {{{fields}}},
     delim = {literal(layout.delimiter)}, quote = {literal(layout.quote)}, escape = {literal(layout.quote)},
-    header = true, auto_detect = false, strict_mode = true, nullstr = chr(10), allow_quoted_nulls = false,
-    compression = '{files[0].compression}', filename = true, hive_partitioning = false)"""
+    header = {literal(layout.header)}, auto_detect = false, strict_mode = true, nullstr = chr(10),
+    allow_quoted_nulls = false, compression = '{sources[0].compression}', hive_partitioning = false)"""
+    name = f"getvariable({literal(f'{variable}_names')})[CAST(file_index AS BIGINT) + 1]"
+    select = _values(header, target.columns, target.file_column, name)
+    return f"{select}\nFROM {scan}" + ("" if sources[0].is_parsed else f"\nWHERE {_or_else_stop(header)}")
 
 
-def _select(header: Header, columns: Sequence[str], file_column: str | None, scan: str) -> str:
-    null = literal(header.layout.null)
-    values = [f"nullif(field_{header.columns.index(name) + 1}, {null}) AS {quote(name)}" for name in columns]
+def _values(header: Header, columns: Sequence[str], file_column: str | None, file_name: str) -> str:
+    null, places = literal(header.layout.null), {column: n for n, column in enumerate(header.columns, 1)}
+    values = [f"nullif(field_{places[name]}, {null}) AS {quote(name)}" for name in columns]
     if file_column:
-        values.append(f"parse_filename(filename) AS {quote(file_column)}")
-    return "SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}\nWHERE {_is_data(header)}"
+        values.append(f"{file_name} AS {quote(file_column)}")
+    return "SELECT\n    " + ",\n    ".join(values)
+
+
+def select(header: Header, columns: Sequence[str], file_column: str | None, lines: str) -> str:
+    """The rows of `lines`, which has numbered fields and a `filename`, for an engine that splits them."""
+    return f"{_values(header, columns, file_column, 'filename')}\nFROM {lines}\nWHERE {_is_data(header)}"
+
+
+def _or_else_stop(header: Header) -> str:
+    """SQL that is true for a plain row and fails on any other, which is for the slow path to judge."""
+    layout, width = header.layout, len(header.fields)
+    doubts = [f"NOT ({_is_data(header)})"]
+    if width > 1:
+        names = literal(sorted(tidy.spellings(header)))
+        doubts.append(f"(list_contains({names}, field_1) AND list_contains({names}, field_2))")
+    if layout.may_have_stray_quotes:
+        doubts += [f"contains(field_{n}, {literal(layout.delimiter)})" for n in range(1, width + 1)]
+    return f"CASE WHEN {' OR '.join(doubts)}\n    THEN error('not a plain row') ELSE true END"
 
 
 def _is_data(header: Header) -> str:
@@ -169,9 +203,9 @@ def _is_data(header: Header) -> str:
 
 
 def _row_counts(target: Target) -> list[LoadedFile]:
-    paths = target.paths
-    if len(paths) > 1 and not target.file_column:
-        return [{"name": path.name} for path in paths]
-    name = quote(target.file_column) if target.file_column else literal(paths[0].name)
-    counts = dict(target.con.execute(f"SELECT {name}, count(*) FROM {target.name} GROUP BY 1").fetchall())
-    return [{"name": path.name, "rows": counts.get(path.name, 0)} for path in paths]
+    names = [file.name for file in target.files]
+    if len(names) > 1 and not target.file_column:
+        return [{"name": name} for name in names]
+    file = quote(target.file_column) if target.file_column else literal(names[0])
+    counts = dict(target.con.execute(f"SELECT {file}, count(*) FROM {target.name} GROUP BY 1").fetchall())
+    return [{"name": name, "rows": counts.get(name, 0)} for name in names]

@@ -10,6 +10,7 @@ from assay.core.files import read_json, timestamp, write_json
 from assay.core.formatting import Table, as_size
 from assay.record import describe_source
 from assay.record.entries import Source
+from assay.sources.archives import File
 
 FILE = "source.json"
 
@@ -30,6 +31,7 @@ class DeliveredFile:
     size: int
     modified_ns: int
     origin: str
+    unpacked: str = ""  # where in the output folder, if it is a member of a zip archive
 
     @property
     def date(self) -> str:
@@ -88,9 +90,15 @@ class Delivery:
             "missing": self.missing,
         }
 
+    def path_of(self, out: Path, file: DeliveredFile) -> Path:
+        return out / file.unpacked if file.unpacked else out / self.folder / file.name
+
     def paths(self, out: Path, table: str) -> list[Path]:
+        return [file.path for file in self.files_of(out, table)]
+
+    def files_of(self, out: Path, table: str) -> list[File]:
         """The files of a table, provided that they are still the ones that were fetched."""
-        files = {out / self.folder / file.name: file for file in self.files if file.table == table}
+        files = {self.path_of(out, file): file for file in self.files if file.table == table}
         if not files:
             hint = nearest(table, (file.table for file in self.files))
             raise AssayError(f"No file was fetched for the table {table!r}. {hint}")
@@ -101,7 +109,7 @@ class Delivery:
                 raise AssayError(
                     f"{file.name} {change} since it was fetched. Run the download notebook again."
                 )
-        return list(files)
+        return [File(path, file.name) for path, file in files.items()]
 
     def _table(self) -> Table:
         rows = [

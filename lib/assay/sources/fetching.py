@@ -1,9 +1,6 @@
 """From the name of a source to a folder, and from that folder to each table's files."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +9,24 @@ from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
 from assay.core.options import Options
 from assay.core.workbook import Workbook
-from assay.sources import archives, copies, history, samples
+from assay.sources import copies, history, listing, samples
 from assay.sources.delivery import DeliveredFile, Delivery, Publisher
 from assay.sources.download import download_all
+from assay.sources.listing import Entry
 from assay.sources.ordering import file_order
 from assay.sources.settings import SAMPLE, Settings, location_of
 
 Patterns = Mapping[str, str | Sequence[str]]
-READABLE = (".csv", ".tsv", ".tab", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
-_UNREADABLE = (".xls", ".xlsm", ".xlsb", ".ods", ".xml", ".zip", ".7z", ".zst", ".xz", ".tar", ".tgz")
-_ABOUT = re.compile(r"(readme|licen[cs]e|source|notes?|changelog|requirements)\.txt")
 
 
 class OneOf(list[str]):
     """Patterns for a table that is whole in one file, the best first. The first that matches decides."""
 
-    def choose(self, matches: list[Path], table: str, label: str) -> list[Path]:
-        best = next(filter(None, ([p for p in matches if is_wanted(p, [pattern])] for pattern in self)), [])
-        if len({plain_name(path) for path in best}) > 1:
-            names = ", ".join(path.name for path in best)
+    def choose(self, matches: list[Entry], table: str, label: str) -> list[Entry]:
+        by_pattern = ([entry for entry in matches if listing.matches(entry.name, [each])] for each in self)
+        best = next(filter(None, by_pattern), [])
+        if len({listing.plain_name(entry.name) for entry in best}) > 1:
+            names = ", ".join(entry.name for entry in best)
             raise AssayError(
                 f"Several files in {label} could hold {table}: {names}."
                 " Give one file as the source, or a folder with one whole delivery."
@@ -66,7 +62,7 @@ def fetch(
     unwanted = {table: _patterns(files, table) for table in left_out}
     files = {table: patterns for table, patterns in files.items() if table not in unwanted}
     skipped = [pattern for patterns in unwanted.values() for pattern in patterns]
-    downloads = {name: url for name, url in (downloads or {}).items() if not is_wanted(Path(name), skipped)}
+    downloads = {name: url for name, url in (downloads or {}).items() if not listing.matches(name, skipped)}
     workbook = Workbook.here()
     out = workbook.output(out)
     options = Options.current()
@@ -79,7 +75,7 @@ def fetch(
             samples.generate(workbook, out, sample or {}, options.memory_limit),
             "the invented sample",
         )
-        found = _match(files, optional, listing(folder), label)
+        found = _match(files, optional, listing.entries(folder), label)
         settings = {**(sample or {}), **settings}
     elif location == "download" or (downloads and urls.is_http(location)):
         addresses = _addresses(str(source), downloads)
@@ -87,31 +83,33 @@ def fetch(
         label = publisher.name if location == "download" else location
         folder = out / "downloads" / urls.folder_name(location)
         needed = [pattern for table in files if table not in optional for pattern in _patterns(files, table)]
-        spare = [name for name in addresses if optional and not is_wanted(Path(name), needed)]
+        spare = [name for name in addresses if optional and not listing.matches(name, needed)]
         paths = download_all(addresses, folder, reuse=reuse, optional=spare)
-        found = _match(files, optional, paths, f"the download from {label}")
+        names = {path.name for path in paths}
+        present = [e for e in listing.entries(folder, deep=_is_deep(files)) if e.path.name in names]
+        found = _match(files, optional, present, f"the download from {label}")
     else:
         known = [pattern for table in files for pattern in _patterns(files, table)]
         unread = None if ignore is None else [*skipped, *([ignore] if isinstance(ignore, str) else ignore)]
         copy = _copy(source, out, known, unread, is_named=not reuse)
         place = copy.path if copy else Path(location)
         held = history.held_tables(workbook, out, files)
-        folder, label, found = _local(place, files, [*optional, *held], copy.label if copy else None)
-        if unread is not None and place.is_dir():
-            _require_claimed(folder, [*known, *unread])
+        folder, label, found = _local(
+            place, out, files, [*optional, *held], unread, copy.label if copy else None
+        )
+    stored = {entry: entry.file(out).path for _, entry in found}
+    listing.discard_unpacked(out, stored.values())
     without_file = [table for table in files if table not in dict(found)]
     delivery = Delivery(
         location=location,
         label=label,
         folder=str(folder.relative_to(out) if folder.is_relative_to(out) else folder),
         invented=samples.is_sample(folder),
-        verified=bool(origins) or location == "sample",
+        verified=(bool(origins) or location == "sample") and not any(entry.member for entry in stored),
         publisher=publisher,
         files=[
-            DeliveredFile(
-                table, path.name, path.stat().st_size, path.stat().st_mtime_ns, origins.get(path.name, label)
-            )
-            for table, path in found
+            _delivered(table, entry, stored[entry], out, origins.get(entry.name, label))
+            for table, entry in found
         ],
         parameters=settings,
         missing={table: " or ".join(_patterns(files, table)) for table in without_file if table not in held}
@@ -128,6 +126,11 @@ def fetch(
     )
     delivery.save(out)
     return delivery
+
+
+def _delivered(table: str, entry: Entry, path: Path, out: Path, origin: str) -> DeliveredFile:
+    unpacked = path.relative_to(out).as_posix() if entry.member else ""
+    return DeliveredFile(table, entry.name, path.stat().st_size, path.stat().st_mtime_ns, origin, unpacked)
 
 
 def _last_source(out: Path, workbook: Workbook) -> str:
@@ -149,52 +152,55 @@ def _copy(
     source: str | Path, out: Path, known: list[str], unread: list[str] | None, *, is_named: bool
 ) -> copies.Copy | None:
     def is_known(path: Path) -> bool:
-        return is_wanted(path, known)
+        return listing.matches(path.as_posix(), known)
 
     def is_needed(path: Path) -> bool:
         """A data file that no table claims comes too, so that the run stops at it."""
-        return is_known(path) or (unread is not None and is_data(path) and not is_wanted(path, unread))
+        name = path.as_posix()
+        if unread is None:
+            return is_known(path) or listing.is_zip(name) and "/" in "".join(known)
+        return is_known(path) or (listing.is_data(name) and not listing.is_ignored(name, unread))
 
     return copies.copy_of(source, out, files=is_needed, tables=is_known, is_named=is_named)
 
 
 def _local(
-    path: Path, files: Patterns, optional: Collection[str], label: str | None = None
-) -> tuple[Path, str, list[tuple[str, Path]]]:
-    if path.is_dir():
-        label = label or f"the folder {path.name}"
-        return path, label, _match(files, optional, listing(path), label)
-    if not path.is_file():
+    path: Path,
+    out: Path,
+    files: Patterns,
+    optional: Collection[str],
+    unread: list[str] | None,
+    label: str | None,
+) -> tuple[Path, str, list[tuple[str, Entry]]]:
+    if not path.is_dir() and not path.is_file():
         raise AssayError(
             f"There is no folder {path}. A source is sample, download, a URL, a folder or a file."
         )
-    label = label or f"the file {path.name}"
-    # With one table there is no doubt what the file is for, whatever it is called.
-    found = [(table, path) for table in files] if len(files) == 1 else _match(files, optional, [path], label)
-    return path.parent, label, found
+    folder, kind = (path, "folder") if path.is_dir() else (path.parent, "file")
+    label = label or f"the {kind} {path.name}"
+    present = listing.entries(path, unread or (), deep=unread is not None or _is_deep(files), out=out)
+    if path.is_file() and len(files) == len(present) == 1:
+        # With one table there is no doubt what the file is for, whatever it is called.
+        return folder, label, [(table, present[0]) for table in files]
+    found = _match(files, optional, present, label, path)
+    if unread is not None and (path.is_dir() or listing.is_zip(path.name)):
+        _require_claimed(f"the {kind} {path.name}", present, files, unread)
+    return folder, label, found
 
 
-def _require_claimed(folder: Path, patterns: Sequence[str]) -> None:
-    if strays := [path.name for path in listing(folder) if is_data(path) and not is_wanted(path, patterns)]:
+def _is_deep(files: Patterns) -> bool:
+    return any("/" in pattern for table in files for pattern in _patterns(files, table))
+
+
+def _require_claimed(label: str, present: list[Entry], files: Patterns, unread: list[str]) -> None:
+    known = [pattern for table in files for pattern in _patterns(files, table)]
+    unknown = [entry.name for entry in present if not listing.matches(entry.name, known)]
+    if strays := [name for name in unknown if listing.is_data(name) and not listing.is_ignored(name, unread)]:
         raise AssayError(
-            f"In the folder {folder.name}, no table's pattern matches {as_text(', '.join(strays), 400)}.\n"
+            f"In {label}, no table's pattern matches {as_text(', '.join(strays), 400)}.\n"
             "To read such a file, give it the name and format of its table's others, or add its pattern to"
-            " files in the download notebook. To leave it out, add its pattern to ignore there."
+            " files in the download notebook. To leave it out, add its pattern or its folder to ignore there."
         )
-
-
-def is_data(path: Path) -> bool:
-    """Whether a file is named as one that holds rows, even in a format that Assay does not read."""
-    name = plain_name(path)
-    return not path.is_dir() and name.endswith((*READABLE, *_UNREADABLE)) and not _ABOUT.fullmatch(name)
-
-
-def listing(folder: Path) -> list[Path]:
-    """Without hidden files, and the lock that Excel keeps beside an open file."""
-    try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-    except OSError as error:
-        raise AssayError(f"The folder {folder.name} cannot be read: {error.strerror}.") from None
 
 
 def _patterns(files: Patterns, table: str) -> Sequence[str]:
@@ -203,39 +209,24 @@ def _patterns(files: Patterns, table: str) -> Sequence[str]:
 
 
 def _match(
-    files: Patterns, optional: Collection[str], present: list[Path], label: str
-) -> list[tuple[str, Path]]:
-    found: list[tuple[str, Path]] = []
+    files: Patterns, optional: Collection[str], present: list[Entry], label: str, source: Path | None = None
+) -> list[tuple[str, Entry]]:
+    found: list[tuple[str, Entry]] = []
     missing = []
     for table in files:
         patterns = _patterns(files, table)
-        matches = [path for path in present if path.is_file() and is_wanted(path, patterns)]
+        matches = [entry for entry in present if listing.matches(entry.name, patterns)]
         if isinstance(patterns, OneOf):
             matches = patterns.choose(matches, table, label)
-        # Of a file and its compressed twin, the newer comes later and so takes the place.
-        newest = {plain_name(path): path for path in sorted(matches, key=lambda p: p.stat().st_mtime_ns)}
-        by_name = {path.name: path for path in newest.values()}
+        by_name = {entry.name: entry for entry in listing.newest(matches)}
         found += [(table, by_name[name]) for name in file_order(by_name)]
         if not matches and table not in optional:
             missing.append(" or ".join(patterns))
     if missing:
-        names = [path.name + ("/" if path.is_dir() else "") for path in present]
+        folders = [f"{path.name}/" for path in source.glob("[!.]*/") if path.is_dir()] if source else []
+        names = sorted([*(entry.name for entry in present), *folders])
         held = ", ".join(names[:20]) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
         raise AssayError(
             f"Missing from {label}: {', '.join(missing)} (plain, .gz or .bz2).\nIt holds {held or 'nothing'}."
         )
     return found
-
-
-def _comparable(name: str) -> str:
-    """macOS writes an accent in a file's name as a character of its own."""
-    return unicodedata.normalize("NFC", name).lower()
-
-
-def plain_name(path: Path) -> str:
-    return _comparable(path.name).removesuffix(archives.compression(path.name))
-
-
-def is_wanted(path: Path, patterns: Sequence[str]) -> bool:
-    names = (_comparable(path.name), plain_name(path))
-    return any(name == p or fnmatchcase(name, p) for name in names for p in map(_comparable, patterns))

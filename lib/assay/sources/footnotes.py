@@ -1,58 +1,67 @@
 """Telling the notes below a table from its last rows."""
 
+import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
-from assay.sources import archives
+from assay.sources import text
+from assay.sources.archives import File
 from assay.sources.layout import Layout
 
 Numbered = tuple[int, list[str]]
 MOST = 50  # lines
-_OPENING = re.compile(
-    r"\s*(?:[*©†¹²³]|#+ |\(c\)|\(\d\) |\d\) |(?:sources?|(?:foot)?notes?|quellen?|hinweise?|stand|fuente"
+_SAYS_SO = re.compile(
+    r"\s*(?:[©†¹²³]|\*+ |#+ |\(c\) |\(\d\) |\d\) |copyright "
+    r"|(?:sources?|(?:foot)?notes?|quellen?|hinweise?|stand|fuente"
     r"|(?:exported|generated|created|updated)(?: on| at| by)?) ?:)",
     re.IGNORECASE,
 )
-_LABEL = re.compile(r"\s*[^\W\d][\w ]{1,30}:\s")
+_LABEL = re.compile(r"\s*(?:\*|[^\W\d][\w ]{1,30}:\s)")
 _LETTER = re.compile(r"[^\W\d_]")
+_SENTENCE = 6  # words; a name, such as Bank of Ireland, has fewer
 
 
-def _is_note(row: list[str], width: int, is_set_off: bool, is_below_digits: bool) -> bool:
-    """A row with gaps, such as `Alien: Covenant,,`, or one that was cut short, must not pass for a note."""
+def _is_note(row: list[str], widths: range, is_set_off: bool, is_below_numbers: bool) -> bool:
+    """What could be a row is one, unless it says that it is a note or has words below numbers."""
     if not _LETTER.search(row[0]):
         return False
-    is_marked, is_alone = bool(_OPENING.match(row[0])), not "".join(row[1:]).strip()
-    is_labelled, is_sentence = is_marked or bool(_LABEL.match(row[0])), len(row[0].split()) > 2
-    if width == 1 or (len(row) == width and not is_alone):
-        return is_set_off and is_labelled
-    if len(row) == width:
-        return is_marked or is_set_off + is_below_digits + (is_labelled or is_sentence) >= 2
-    return is_labelled or (is_set_off and (is_alone or is_sentence)) or (len(row) == 1 and is_sentence)
+    says_so, is_alone, words = bool(_SAYS_SO.match(row[0])), not "".join(row[1:]).strip(), len(row[0].split())
+    is_labelled = says_so or bool(_LABEL.match(row[0]))
+    if len(row) not in widths:
+        return is_labelled or (is_set_off and (is_alone or words > 2)) or (len(row) == 1 and words > 2)
+    if widths.stop == 2 or not is_alone:
+        return is_set_off and (says_so or (is_labelled and is_below_numbers))
+    if is_set_off:
+        return is_labelled and words > 2 or says_so or is_below_numbers or words >= _SENTENCE
+    return says_so or (is_below_numbers and words > 2)
 
 
-def above(rows: Iterable[Numbered], width: int, notes: list[Numbered]) -> Iterator[Numbered]:
+def above(rows: Iterable[Numbered], width: int, slack: int, notes: list[Numbered]) -> Iterator[Numbered]:
     """The rows that are not blank, less the notes at the end, which are left in `notes`."""
-    follows_blank = is_below_digits = False
+    widths = range(max(width - slack, min(width, 2)), width + slack + 1)
+    follows_blank, has_rows, has_words = False, False, False
     for line, row in rows:
         if not "".join(row).strip():
             follows_blank = True
             continue
-        if len(notes) < MOST and _is_note(
-            row, width, follows_blank or bool(notes), is_below_digits or bool(notes)
-        ):
+        is_set_off = follows_blank or bool(notes)
+        is_full = len(row) == width > 1 and row[-1] and not is_set_off  # the quick way for most rows
+        is_below_numbers = bool(notes) or (has_rows and not has_words)
+        if not is_full and len(notes) < MOST and _is_note(row, widths, is_set_off, is_below_numbers):
             notes.append((line, row))
         else:
             yield from notes
             notes.clear()
             yield line, row
-            is_below_digits = not _LETTER.search(row[0])
+            has_rows, has_words = True, has_words or bool(_LETTER.search(row[0]))
         follows_blank = False
 
 
-def are_likely(path: Path, layout: Layout, width: int) -> bool:
-    """From the last lines alone, which may lie inside a quoted field. `above` has the last word."""
-    with archives.open_text(path, layout.encoding) as file:
-        filled = [line for line in deque(file, MOST) if line.strip(f' \t\r\n"{layout.delimiter}')]
-    return any(_is_note(next(layout.reader([line], strict=False)), width, True, True) for line in filled[-1:])
+def are_likely(file: File, layout: Layout, width: int) -> bool:
+    """From the last line alone, which may lie inside a quoted field. `above` has the last word."""
+    end = "".join(deque(text.pieces(file, layout.encoding), 2)).rstrip(f' \t\r\n"{layout.delimiter}')
+    last = io.StringIO(end[max(end.rfind("\n"), end.rfind("\r")) + 1 :])
+    row = next(layout.reader(last, strict=False), [""])
+    row += [""] * (width - len(row))  # a line that is really short stops DuckDB in any case
+    return _is_note(row, range(width, width + 1), True, True)

@@ -10,7 +10,7 @@ from assay.record import Record
 from assay.record.entries import LedgerEntry
 from assay.record.validation import validated
 from assay.sources import ledger
-from assay.sources.fetching import plain_name
+from assay.sources.listing import plain_name
 
 FILE = "forget.json"
 
@@ -27,7 +27,7 @@ def request(out: Path, bronze: Record | None, files: Sequence[str]) -> list[Ledg
     known = _known(bronze)
     if not known:
         raise AssayError("Bronze holds no file in this output folder, so there is nothing to forget.")
-    named = [entry for file in files for entry in _named(known, Path(file).name)]
+    named = [entry for file in files for entry in _named(known, file)]
     originals = {(entry["table"], entry["name"]) for entry in named}
     chosen = [
         entry
@@ -52,9 +52,12 @@ def _known(bronze: Record | None) -> list[LedgerEntry]:
 
 
 def _named(known: Sequence[LedgerEntry], name: str) -> list[LedgerEntry]:
-    plain = plain_name(Path(name))
-    found = [entry for entry in known if plain_name(Path(entry["name"])) == plain]
-    found = found or [entry for entry in known if fnmatchcase(plain_name(Path(entry["name"])), plain)]
+    """`name` may have more folders before it than the ledger has, as a path has."""
+    parts = plain_name(Path(name).as_posix()).split("/")
+    found: list[LedgerEntry] = []
+    for plain in ("/".join(parts[start:]) for start in range(len(parts))):
+        found = found or [entry for entry in known if plain_name(entry["name"]) == plain]
+        found = found or [entry for entry in known if fnmatchcase(plain_name(entry["name"]), plain)]
     if not found:
         raise AssayError(f"Bronze holds no file {name!r}. {nearest(name, [e['name'] for e in known])}")
     return found

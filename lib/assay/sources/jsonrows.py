@@ -1,111 +1,129 @@
-"""Reading JSON and JSON Lines with every value as it was written: no number passes through a float."""
+"""The rows of JSON and JSON Lines, with a column for each value of a nested object."""
 
 import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from assay.core.errors import AssayError
-from assay.core.formatting import as_text
-from assay.sources import archives
-from assay.sources.layout import Layout
+from assay.core.formatting import as_text, counted
+from assay.sources import json_stream
+from assay.sources.archives import File
+from assay.sources.header import distinct
+from assay.sources.json_stream import Number, Stream, TooDeep
+from assay.sources.limits import DEEPEST_NESTING
 
-_FILLED = re.compile(r"\S")
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Json:
     """An array of objects, or one object after another. With `under`, that key of each holds the array.
 
-    A key that no object of a file has is an error, unless it is `optional`.
+    A key that no object of a file has is an error, unless it is `optional`. Nested keys are joined by a
+    point, as in `reading.depth`.
     """
 
     under: str | None = None
     optional: Sequence[str] = ()
     encoding: str = "utf-8"
+    keyed_by: str | None = None  # the rows are the values of an object, and this column takes their keys
 
 
-class _Number(str):
-    """A number's own digits."""
+def records(file: File, layout: Json) -> Iterator[Record]:
+    """Rows may also be arrays, below a first that has their names."""
+    names: list[str] | None = None
+    for number, row in enumerate(_rows(file, layout), 1):
+        if type(row) is dict:
+            yield row
+        elif number == 1 and type(row) is list and row and all(type(name) is str for name in row):
+            names = distinct(row)
+        elif names is None or type(row) is not list:
+            raise AssayError(f"{file.name}, record {number}: a row must be an object, with named values.")
+        elif len(row) != len(names):
+            raise AssayError(f"{file.name}, record {number}: {counted(len(row), 'value')}, not {len(names)}.")
+        else:
+            yield dict(zip(names, row, strict=True))
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"an object has the key {as_text(max(keys, key=keys.count))} more than once")
-    return found
+def _rows(file: File, layout: Json) -> Iterator[Any]:
+    with json_stream.opened(file, layout.encoding) as stream:
+        while start := stream.peek():
+            if layout.under is not None:
+                found: list[str] = []
+                yield from _below(stream, "", layout, found)
+                if not found:
+                    raise AssayError(f"{file.name} has no array under the key {layout.under!r}.")
+            elif start == "[" or layout.keyed_by:
+                yield from _held(stream, layout)
+            else:
+                yield stream.value()
 
 
-_DECODER = json.JSONDecoder(
-    parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_object, strict=False
-)
-
-
-def documents(path: Path, encoding: str) -> Iterator[Any]:
-    """The values at the top of a file. JSON Lines are read a line at a time, and anything else whole."""
-    encoding = Layout(encoding=encoding).encoding
-    with archives.open_text(path, encoding) as file:
-        for number, line in enumerate(file, 1):
-            try:
-                yield from list(_values(line, path.name, number, encoding))
-            except json.JSONDecodeError as error:
-                rest = file.read() if error.pos >= len(line.rstrip()) else ""
-                try:
-                    yield from _values(line + rest, path.name, number, encoding)
-                except json.JSONDecodeError as fault:
-                    place = f"{path.name}, line {number + fault.lineno - 1}"
-                    raise AssayError(f"{place}: this is not JSON, or is cut short ({fault.msg}).") from None
-
-
-def _values(text: str, name: str, line: int, encoding: str) -> Iterator[Any]:
-    if found := _UNDECODED.search(text):
-        line += text.count("\n", 0, found.start())
-        raise archives.WrongEncoding(f"{name}, line {line}", encoding, "Json")
-    end = 0
-    while start := _FILLED.search(text, end):
-        try:
-            value, end = _DECODER.raw_decode(text, start.start())
-        except json.JSONDecodeError:
-            raise
-        except (ValueError, RecursionError) as error:
-            raise AssayError(f"{name}, from line {line}: {error}.") from None
-        yield value
-
-
-def records(path: Path, layout: Json) -> Iterator[dict[str, Any]]:
-    def rows(document: Any) -> list[Any]:
-        if layout.under is None:
-            return document if isinstance(document, list) else [document]
-        if not isinstance(document, dict) or not isinstance(document.get(layout.under), list):
-            raise AssayError(f"{path.name} has no array under the key {layout.under!r}.")
-        return document[layout.under]
-
-    found = documents(path, layout.encoding)
-    for first in found:
-        for number, record in enumerate(chain.from_iterable(map(rows, chain([first], found))), 1):
-            if not isinstance(record, dict):
-                raise AssayError(f"{path.name}, record {number}: a row must be an object, with named values.")
-            yield record
+def _held(stream: Stream, layout: Json) -> Iterator[Any]:
+    if not layout.keyed_by:
+        yield from stream.items()
         return
-    raise AssayError(f"{path.name} is empty.")
+    for key in stream.names():
+        row = stream.value()
+        if type(row) is dict and layout.keyed_by in row:
+            raise AssayError(f"{stream.place()}: the row has a {layout.keyed_by!r} too. Change keyed_by.")
+        yield {layout.keyed_by: key, **row} if type(row) is dict else None
 
 
-def text_of(value: Any) -> str | None:
-    """A string without its quotes, and anything else as JSON."""
-    return value if value is None or isinstance(value, str) else _as_json(value)
+def _below(stream: Stream, prefix: str, layout: Json, found: list[str]) -> Iterator[Any]:
+    """The rows under `layout.under` in the value that starts here, all of which is read."""
+    if stream.peek() != "{" or not (layout.under or "").startswith(prefix):
+        skip(stream)
+        return
+    for key in stream.names():
+        if prefix + key == layout.under and stream.peek() == ("{" if layout.keyed_by else "["):
+            found.append(key)
+            yield from _held(stream, layout)
+        else:
+            yield from _below(stream, f"{prefix}{key}.", layout, found)
 
 
-def _as_json(value: Any) -> str:
-    match value:
-        case _Number():
-            return value
-        case list():
-            return f"[{','.join(map(_as_json, value))}]"
-        case dict():
-            return f"{{{','.join(f'{_as_json(key)}:{_as_json(item)}' for key, item in value.items())}}}"
-    return json.dumps(value, ensure_ascii=False)
+def skip(stream: Stream) -> None:
+    """An array an item at a time, since it may be another table."""
+    for _ in stream.items() if stream.peek() == "[" else [stream.value()]:
+        pass
+
+
+def flat(record: Record, stays_whole: Callable[[str], bool], name: str) -> Record:
+    """Each nested value under its path. Arrays, and objects that are to stay whole, are left as they are."""
+    if dict not in map(type, record.values()):
+        return record
+    row: Record = {}
+
+    def add(values: Record, prefix: str, depth: int) -> None:
+        if depth > DEEPEST_NESTING:
+            raise TooDeep(name)
+        for key, value in values.items():
+            path = prefix + key
+            if type(value) is dict and not stays_whole(path):
+                add(value, f"{path}.", depth + 1)
+            elif path in row:
+                raise AssayError(f"{name} has {as_text(path)} both as a key and as a nested key. Rename one.")
+            else:
+                row[path] = value
+
+    add(record, "", 1)
+    return row
+
+
+def parents(paths: Iterable[str]) -> set[str]:
+    return {path[:place] for path in paths for place, character in enumerate(path) if character == "."}
+
+
+def as_json(value: Any, name: str, depth: int = 1) -> str:
+    if type(value) is Number:
+        return value
+    if type(value) not in (list, dict):
+        return json.dumps(value, ensure_ascii=False)
+    if depth >= DEEPEST_NESTING:
+        raise TooDeep(name)
+    if type(value) is list:
+        return f"[{','.join(as_json(item, name, depth + 1) for item in value)}]"
+    pairs = (f"{as_json(key, name)}:{as_json(item, name, depth + 1)}" for key, item in value.items())
+    return f"{{{','.join(pairs)}}}"

@@ -13,8 +13,9 @@ from assay.core.formatting import counted
 from assay.record import Record
 from assay.record.entries import FileStatus, LedgerEntry, SourceFile
 from assay.sources import archives
+from assay.sources.archives import File
 from assay.sources.delivery import Delivery
-from assay.sources.fetching import plain_name
+from assay.sources.listing import plain_name
 from assay.sources.ordering import file_order, is_next_in_series
 
 WITH_ROWS = ("new", "changed", "unchanged", "renamed", "kept")
@@ -69,21 +70,21 @@ def file_names(bronze: Record) -> list[str]:
 
 
 def identified(
-    table: str, paths: Sequence[Path], known: Iterable[LedgerEntry], *, keeps_rows: bool = False
+    table: str, files: Sequence[File], known: Iterable[LedgerEntry], *, keeps_rows: bool = False
 ) -> list[LedgerEntry]:
     """An entry for each file. One that has not been touched since it was `known` is not read for that."""
     by_state, entries = {entry["state"]: entry["checksums"] for entry in known}, []
-    for path in paths:
+    for path, name in files:
         state, on_disk = state_of(path), path.stat()
         checksums = by_state.get(state) or [_checksum(path)]
         # A table's only file has nothing to be compared with, and unpacking a large one is slow.
-        if archives.compression(path.name) and len(checksums) == 1 and (keeps_rows or len(paths) > 1):
+        if archives.compression(path.name) and len(checksums) == 1 and (keeps_rows or len(files) > 1):
             checksums = [*checksums, _unpacked_checksum(path)]
         date = timestamp(on_disk.st_mtime_ns // 10**9)
         entries.append(
             LedgerEntry(
                 table=table,
-                name=path.name,
+                name=name,
                 status="new",
                 size=on_disk.st_size,
                 date=date,
@@ -152,7 +153,7 @@ def _identity(entry: LedgerEntry) -> str:
 
 @cache
 def _plain(name: str) -> str:
-    return plain_name(Path(name))
+    return plain_name(name)
 
 
 def _as(entry: LedgerEntry, status: FileStatus, rows: int | None) -> LedgerEntry:
@@ -239,8 +240,8 @@ def without_copies(delivery: Delivery, out: Path) -> Delivery:
     """For a build that has no ledger."""
     copies = set()
     for table in {file.table for file in delivery.files}:
-        if len(paths := delivery.paths(out, table)) > 1:
-            entries = reconcile([], identified(table, paths, [])).entries
+        if len(files := delivery.files_of(out, table)) > 1:
+            entries = reconcile([], identified(table, files, [])).entries
             copies |= {(table, entry["name"]) for entry in entries if entry["status"] == "copy"}
     return replace(delivery, files=[f for f in delivery.files if (f.table, f.name) not in copies])
 

@@ -47,9 +47,9 @@ def load(
         is_missing = table in delivery.missing
         return Loaded(sql, [], [missing_file(f"{catalog}.{table}", table, delivery)] if is_missing else [])
     with TemporaryDirectory(dir=folder) as scratch:
-        paths = delivery.paths(out, table)
+        files = delivery.files_of(out, table)
         target = Target(
-            con, catalog, table, columns, paths, Path(scratch), delivery.verified, aliases or {}, file_column
+            con, catalog, table, columns, files, Path(scratch), delivery.verified, aliases or {}, file_column
         )
         if isinstance(layout, XmlRows):
             loaded = xmlrows.load(target, layout, **options)

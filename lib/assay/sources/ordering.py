@@ -95,7 +95,10 @@ def _readings(names: Iterable[str]) -> list[dict[str, _Place]]:
 
 @cache
 def _places(name: str) -> dict[str, _Place]:
-    stem, revision = Path(name.lower().removesuffix(archives.compression(name))).stem, list[int]()
+    stem, revision = (
+        Path(name.lower().replace("/", "_").removesuffix(archives.compression(name))).stem,
+        list[int](),
+    )
     while mark := _REVISION.search(stem):
         revision.insert(0, int(mark[1] or mark[2] or 1))
         stem = stem[: mark.start()] + stem[mark.end() :]

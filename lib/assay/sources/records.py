@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +16,15 @@ from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.record.entries import LoadedFile
-from assay.sources import archives, delimited, jsonrows
-from assay.sources.header import Header, bind, require_once
+from assay.sources import archives, delimited, jsonrows, limits
+from assay.sources.archives import File
+from assay.sources.header import Header, bind, folded, require_once
 from assay.sources.jsonrows import Json
 from assay.sources.layout import Layout
 from assay.sources.target import Loaded, Target
+
+_NESTED = frozenset([list, dict])
+_ARRAYS = "format = 'newline_delimited', records = false, columns = {'json': 'VARCHAR[]'}, "
 
 
 @dataclass(frozen=True)
@@ -33,45 +38,63 @@ class Readable(NamedTuple):
     path: Path
     values: dict[str, str]
     rows: int
+    types: Mapping[str, str] = {}  # those that a Parquet file states
 
 
-def parquet(con: database.Connection, path: Path, spare: Path) -> Readable:
+def parquet(con: database.Connection, file: File, spare: Path) -> Readable:
     """`spare` is where a compressed file is unpacked."""
-    name = path.name
-    if archives.compression(name):
-        with archives.open_bytes(path, name) as packed, spare.open("wb") as unpacked:
+    path = file.path
+    if archives.compression(file.name):
+        with archives.open_bytes(*file) as packed, spare.open("wb") as unpacked:
             shutil.copyfileobj(packed, unpacked)
         path = spare
     scan = f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
     try:
         table, rows = con.sql(f"FROM {scan}"), database.one(con, f"SELECT count(*) FROM {scan}")[0]
     except duckdb.Error:
-        raise AssayError(f"{name} is cut short, damaged or not a Parquet file. Get it again.") from None
-    values = {}
-    for column, kind in zip(table.columns, table.types, strict=True):
+        raise AssayError(f"{file.name} is cut short, damaged or not a Parquet file. Get it again.") from None
+    limits.require_columns(file.name, len(table.columns))
+    values, types = {}, dict(zip(table.columns, table.types, strict=True))
+    for column, kind in types.items():
         is_nested = kind.id in ("list", "array", "struct", "map")
         values[column] = f"CAST({f'to_json({quote(column)})' if is_nested else quote(column)} AS VARCHAR)"
-    return Readable(path, values, rows)
+    return Readable(path, values, rows, {column: str(kind) for column, kind in types.items()})
 
 
-def _json(path: Path, layout: Json, copy: Path) -> Readable:
-    """The copy names its fields by number, since DuckDB takes `id` and `ID` for one name."""
-    fields: dict[str, str] = {}
-    rows = 0
-    with copy.open("w", encoding="utf-8") as file:
-        for record in jsonrows.records(path, layout):
-            rows += 1
-            row = {
-                fields.setdefault(k, f"field_{len(fields)}"): jsonrows.text_of(v) for k, v in record.items()
-            }
+def _json(file: File, layout: Json, target: Target, copy: Path) -> Readable:
+    """The copy has an array for each row, since DuckDB takes the keys `id` and `ID` for one name."""
+    wanted = {folded(name) for name in [*target.columns, *target.aliases]}
+    is_column = cache(lambda path: folded(path) in wanted)
+    flat = (jsonrows.flat(record, is_column, file.name) for record in jsonrows.records(file, layout))
+    keys, count, encode = (
+        dict[str, None](),
+        0,
+        json.JSONEncoder(ensure_ascii=False, check_circular=False).encode,
+    )
+    filled: set[str] = set()
+    with copy.open("w", encoding="utf-8") as lines:
+        for record in flat:
+            if not record.keys() <= keys.keys():
+                keys.update(dict.fromkeys(record))
+                limits.require_columns(file.name, len(keys))
+            if not record.keys() <= filled:
+                filled.update(key for key, value in record.items() if value is not None)
+            row, count = [*map(record.get, keys)], count + 1
+            if not _NESTED.isdisjoint(map(type, row)):
+                row = [jsonrows.as_json(v, file.name) if type(v) in _NESTED else v for v in row]
             try:
-                file.write(json.dumps(row, ensure_ascii=False) + "\n")
+                lines.write(encode(row) + "\n")
             except UnicodeEncodeError:
-                raise AssayError(f"{path.name}, record {rows}: a \\u escape is half a character.") from None
-    return Readable(copy, fields, rows)
+                raise AssayError(f"{file.name}, record {count}: a \\u escape is half a character.") from None
+    # An object that is null in some rows is no column beside those of its keys.
+    parents = jsonrows.parents([*keys, *target.columns])
+    places = {
+        key: n for n, key in enumerate(keys, 1) if is_column(key) or key not in parents or key in filled
+    }
+    return Readable(copy, {key: f"json[{place}]" for key, place in places.items()}, count)
 
 
-def _header(
+def header_of(
     name: str, file: Readable, columns: Sequence[str], aliases: Mapping[str, str], optional: Collection[str]
 ) -> Header:
     fields = tuple(file.values)
@@ -88,32 +111,28 @@ def _header(
 def load(target: Target, layout: Json | Parquet) -> Loaded:
     con, columns, selects, headers = target.con, target.columns, [], {}
     counts: list[LoadedFile] = []
-    for number, path in enumerate(target.paths, 1):
+    for number, file in enumerate(target.files, 1):
         spare, variable = target.scratch / str(number), f"{target.table}_file_{number}"
         if isinstance(layout, Json):
-            file, optional = _json(path, layout, spare), layout.optional
-            fields = literal(dict.fromkeys(file.values.values() or ["field_0"], "VARCHAR"))
-            reader, options = "read_json", f"format = 'newline_delimited', columns = {fields}, "
+            read, optional, reader, options = (
+                _json(file, layout, target, spare),
+                layout.optional,
+                "read_json",
+                _ARRAYS,
+            )
         else:
-            file, optional, reader, options = parquet(con, path, spare), (), "read_parquet", ""
-        header = headers[path.name] = _header(path.name, file, columns, target.aliases, optional)
-        found = dict(zip(header.columns, file.values.values(), strict=True))
+            read, optional, reader, options = parquet(con, file, spare), (), "read_parquet", ""
+        header = headers[file.name] = header_of(file.name, read, columns, target.aliases, optional)
+        found = dict(zip(header.columns, read.values.values(), strict=True))
         values = [f"{found.get(name, 'CAST(NULL AS VARCHAR)')} AS {quote(name)}" for name in columns]
-        values += [f"{literal(path.name)} AS {quote(target.file_column)}"] if target.file_column else []
-        database.set_variables(con, {variable: glob.escape(str(file.path))})
+        values += [f"{literal(file.name)} AS {quote(target.file_column)}"] if target.file_column else []
+        database.set_variables(con, {variable: glob.escape(str(read.path))})
         scan = f"{reader}(getvariable({literal(variable)}), {options}hive_partitioning = false)"
         selects.append("SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}")
-        counts.append({"name": path.name, "rows": file.rows})
+        counts.append({"name": file.name, "rows": read.rows})
     try:
-        con.execute(sql := f"CREATE OR REPLACE TABLE {target.name} AS\n{_union(selects)}")
+        con.execute(sql := f"CREATE OR REPLACE TABLE {target.name} AS\n{delimited.union(selects)}")
     except (duckdb.InvalidInputException, duckdb.IOException) as error:
         names = as_text(", ".join(headers), 200)
         raise AssayError(f"{names} could not be loaded.\n{as_text(str(error), 300)}") from None
     return Loaded(sql, counts, delimited.extra_columns(target.label, headers))
-
-
-def _union(selects: list[str]) -> str:
-    """In brackets by the hundred, since years of daily files would pass DuckDB's limit on nesting."""
-    if len(selects) > 100:
-        return _union([f"({_union(selects[n : n + 100])})" for n in range(0, len(selects), 100)])
-    return "\nUNION ALL\n".join(selects)

@@ -1,26 +1,21 @@
-"""Loading the sheets of xlsx files. Each is written out as CSV, and read as any other CSV is."""
+"""Loading the sheets of spreadsheets. Each is written out as CSV, and read as any other CSV is."""
 
 import csv
-import datetime as dt
-import io
 import re
-import warnings
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import mkdtemp
 from typing import Any
-from zipfile import BadZipFile
 
 from assay.core.errors import AssayError, nearest
-from assay.core.formatting import as_text
-from assay.sources import archives, delimited
-from assay.sources.header import MissingColumns
-from assay.sources.layout import Layout
+from assay.record.entries import SkippedLine
+from assay.sources import cells, delimited, fields, header, regions, skipped, text
+from assay.sources.archives import File
+from assay.sources.layout import Layout, checked_part
 from assay.sources.target import Loaded, Target
 
-LAYOUT = Layout(footnotes=True)
+_NOTES = re.compile(r"notes?|read ?me|about|info|cover|contents|instructions", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,100 +24,108 @@ class Sheets:
 
     names: Sequence[str] = ()
     ignore: Sequence[str] = ()
-    titles: int = 0  # as in `Layout`
+    titles: int = 0  # these three as in `Layout`
+    header: bool = True
+    part: Sequence[int] = ()
+    split: bool = False  # whether declared tables, and those side by side, each count as a sheet
 
     def __post_init__(self) -> None:
         if isinstance(self.ignore, str):
             raise AssayError(f"ignore is a list of sheets, as in ignore=[{self.ignore!r}].")
+        object.__setattr__(self, "part", checked_part(self.part))
+
+    @property
+    def of_copy(self) -> Layout:
+        return Layout(footnotes=True, titles=self.titles, header=self.header, part=self.part)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A sheet, or a table that was cut from one, and its copy as CSV."""
+
+    name: str
+    copy: File
+    width: int
+    is_cut: bool = False
+    outside: Sequence[SkippedLine] = ()  # what stood around it
+
+    @property
+    def is_named_as_notes(self) -> bool:
+        return bool(_NOTES.fullmatch(self.name))
 
 
 def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
     """A row's file is given with its sheet, as in `sales.xlsx [March]`."""
-    (folder := target.scratch / "sheets").mkdir()
-    copies = [copy for path in target.paths for copy in as_csv(path, layout, folder).values()]
+    wanted, lines = list[File](), list[SkippedLine]()
+    for file in target.files:
+        sheets = as_csv(file, layout, target.scratch)
+        notes = [sheet for sheet in sheets if not layout.names and _is_notes(sheet, target, layout)]
+        for sheet in sheets:
+            if sheet in notes and notes != sheets:
+                lines += _lines(sheet.copy)
+            else:
+                wanted.append(sheet.copy)
+                lines += sheet.outside
     try:
-        return delimited.load(replace(target, paths=copies), replace(LAYOUT, titles=layout.titles), **options)
-    except MissingColumns as error:
+        loaded = delimited.load(replace(target, files=wanted), layout.of_copy, **options)
+    except header.MissingColumns as error:
         raise AssayError(
             f"{error}\nIf that sheet is no part of {target.table}, name it in Sheets(ignore=[…])."
         ) from None
+    return replace(
+        loaded, notes=[*loaded.notes, *skipped.sentences(lines)], skipped=[*loaded.skipped, *lines]
+    )
 
 
-def as_csv(path: Path, layout: Sheets, folder: Path) -> dict[str, Path]:
-    """Write the sheets that are not empty into `folder`, with a line for each row."""
+def _is_notes(sheet: Sheet, target: Target, layout: Sheets) -> bool:
+    """Whether it is named as notes or is too narrow for the table, and lacks the table's header."""
+    if not (sheet.is_named_as_notes or sheet.width == 1 < len(target.columns)):
+        return False
     try:
-        from openpyxl import load_workbook
-    except ImportError:
-        raise AssayError(
-            f"Reading {path.name} takes Assay's extra xlsx. Install it with: pip install openpyxl"
-        ) from None
-    with archives.open_bytes(path, path.name) as file:
-        data = file.read()
-    names, copies = [layout.names] if isinstance(layout.names, str) else layout.names, {}
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            values, formulas = (
-                load_workbook(io.BytesIO(data), read_only=True, data_only=only) for only in (True, False)
+        header.find(sheet.copy, target.columns, Layout(titles=layout.titles), target.aliases)
+    except header.MissingColumns:
+        return True
+    return False
+
+
+def _lines(copy: File) -> list[SkippedLine]:
+    passed = skipped.Skipped(copy.name)
+    for number, line in enumerate(text.lines(copy, "utf-8"), 1):
+        passed.add(number, line, skipped.NOTES)
+    return passed.lines
+
+
+def as_csv(file: File, layout: Sheets, folder: Path) -> list[Sheet]:
+    """Write the sheets that are not empty into a new folder in `folder`, with a line for each row."""
+    names, folder = (
+        [layout.names] if isinstance(layout.names, str) else layout.names,
+        Path(mkdtemp(dir=folder)),
+    )
+    sheets: list[Sheet] = []
+    with cells.opened(file) as book:
+        named = [name for name in names if name in book.sheets]
+        others = [name for name in book.visible if name not in named and (layout.split or not names)]
+        for name in (name for name in [*named, *others] if layout.split or name not in layout.ignore):
+            grid = book.grid(name)
+            tables, rest = (
+                regions.cut(name, grid, book.declared(name)) if layout.split else ({name: grid}, [])
             )
-            visible = [sheet.title for sheet in values.worksheets if sheet.sheet_state == "visible"]
-            wanted = [name for name in names if name in values.sheetnames] if names else visible
-            if names and not wanted:
-                raise AssayError(f"{path.name} has no sheet {names[0]!r}. {nearest(names[0], visible)}")
-            for name in (name for name in wanted if name not in layout.ignore):
-                copy = folder / "{} [{}]".format(path.name, re.sub(r'[<>:"/\\|?*]', "_", name))
-                if _write(_rows(copy.name, values[name], formulas[name]), copy):
-                    copies[name] = copy
-    except (BadZipFile, zlib.error, KeyError, ValueError, SyntaxError, OSError) as error:
-        if getattr(error, "errno", None):  # the disk's fault, not the file's
-            raise
-        raise AssayError(
-            f"{path.name} is damaged, has a password, or is not an xlsx file: {as_text(str(error), 200)}."
-        ) from None
-    if not copies:
-        raise AssayError(f"{path.name} is empty: it has not even a header.")
-    return copies
+            around = skipped.Skipped(f"{file.name} [{name}]")
+            for number, row in enumerate(rest, 1):
+                around.add(number, ",".join(fields.filled(row)), skipped.OUTSIDE)
+            for own, table in tables.items():
+                copy = File(folder / str(len(sheets)), f"{file.name} [{own}]")
+                sheets.append(Sheet(own, copy, _write(table, copy.path), table is not grid, around.lines))
+    if names and not (sheets := [sheet for sheet in sheets if sheet.name in names]):
+        raise AssayError(f"{file.name} has no sheet {names[0]!r}. {nearest(names[0], book.visible)}")
+    if not (sheets := [sheet for sheet in sheets if sheet.width and sheet.name not in layout.ignore]):
+        raise AssayError(f"{file.name} is empty: it has not even a header.")
+    return sheets
 
 
-def _rows(place: str, values: Any, formulas: Any) -> Iterator[list[str]]:
-    for sheet in (values, formulas):
-        sheet.reset_dimensions()  # some programs state a size that leaves rows out
-    for cells, written in zip(values.iter_rows(), formulas.iter_rows(), strict=True):
-        for cell, formula in zip(cells, written, strict=True):
-            if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
-                raise AssayError(
-                    f"{place}, cell {formula.coordinate}: the formula was saved without its result."
-                    " Open the file in a spreadsheet program and save it."
-                )
-        yield [_text(cell) for cell in cells]
-
-
-def _text(cell: Any) -> str:
-    match value := cell.value:
-        case None:
-            return ""
-        case bool():
-            return str(value).lower()
-        case dt.datetime() if value.time() == dt.time():
-            return str(value.date())
-        case int() | float() if isinstance(value, int) or (value % 1 == 0 and abs(value) < 1e15):
-            # The format 00000 is how a spreadsheet keeps the zeros of a postcode.
-            return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
-        case float():
-            return f"{value:.15g}"  # a spreadsheet's precision; further digits are left over from arithmetic
-    return str(value)
-
-
-def _write(rows: Iterator[list[str]], target: Path) -> bool:
-    """Columns that are empty from top to bottom are the sheet's margins. False if there is no other."""
-    used: set[int] = set()
-    with TemporaryFile("w+", encoding="utf-8", newline="", dir=target.parent) as ragged:
-        writer = csv.writer(ragged)
-        for row in rows:
-            used.update(place for place, text in enumerate(row) if text.strip())
-            writer.writerow(row)
-        ragged.seek(0)
-        places = sorted(used)
-        with target.open("w", encoding="utf-8", newline="") as file:
-            even = ([row[p] if p < len(row) else "" for p in places] for row in LAYOUT.reader(ragged))
-            csv.writer(file).writerows(even)
-    return bool(used)
+def _write(grid: cells.Grid, target: Path) -> int:
+    """Columns that are empty from top to bottom are the sheet's margins. Returns the number of others."""
+    places = regions.used_columns(grid)
+    with target.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([row[place] for place in places] if any(row) else [] for row in grid)
+    return len(places)

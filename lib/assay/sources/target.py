@@ -8,11 +8,12 @@ from assay.checks.results import Result
 from assay.core.database import Connection
 from assay.core.sql_text import quote
 from assay.record.entries import LoadedFile, SkippedLine
+from assay.sources.archives import File
 
 
 @dataclass(frozen=True)
 class Target:
-    """The table to make on `con`, from `paths`. `scratch` is an empty folder that lasts as long as the
+    """The table to make on `con`, from `files`. `scratch` is an empty folder that lasts as long as the
     reading.
     """
 
@@ -20,7 +21,7 @@ class Target:
     catalog: str
     table: str
     columns: Sequence[str]
-    paths: Sequence[Path]
+    files: Sequence[File]
     scratch: Path
     is_verified: bool = False  # whether each archive's checksum is known to be right
     aliases: Mapping[str, str] = field(default_factory=dict)  # other names that a file may use for a column

@@ -1,71 +1,170 @@
-"""The slow path: Python's csv rewrites what DuckDB cannot read, or names the line that is wrong."""
+"""Copies that DuckDB can read: of the text, or row by row through Python's csv, which names a bad line."""
 
 import csv
+import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text, counted
-from assay.sources import archives, footnotes
-from assay.sources.header import Header
+from assay.sources import archives, footnotes, skipped, text
+from assay.sources.archives import File
+from assay.sources.footnotes import Numbered
+from assay.sources.header import Header, folded
 from assay.sources.layout import Layout
 
+_LONGEST_DELIMITER = 4  # that DuckDB takes, in bytes
 
-def is_needed(path: Path, header: Header) -> bool:
-    """Whether it is known beforehand that DuckDB would fail or misread. It miscounts lines to skip."""
+
+class WrongWidth(AssayError):
+    """A row with too few or too many fields."""
+
+    def __init__(self, message: str, is_short: bool) -> None:
+        super().__init__(message)
+        self.is_short = is_short
+
+
+class StrayQuote(AssayError):
+    """A quote that does not close, or that closes only some rows further down."""
+
+
+def is_needed(file: File, header: Header) -> bool:
+    """Whether it is known beforehand that DuckDB would fail on the file as it is, or misread it."""
+    return needs_recoding(file, header) or needs_parsing(file, header)
+
+
+def needs_recoding(file: File, header: Header) -> bool:
+    """DuckDB miscounts the lines to skip if a title has a quote."""
+    is_bzip2 = archives.compression(file.name) == ".bz2"
+    return is_bzip2 or header.layout.encoding != "utf-8" or header.lines_above > 0
+
+
+def needs_parsing(file: File, header: Header) -> bool:
     layout = header.layout
-    is_plain = layout.encoding == "utf-8" and not (
-        layout.escape or layout.slack or layout.padded or header.lines_above
-    )
-    is_plain &= not {"\r", "\n"} & set("".join(header.fields))  # DuckDB would take that for the line end
-    if not is_plain or archives.compression(path.name) == ".bz2":
+    if layout.escape or layout.slack or layout.padded or header.stop:
         return True
-    return layout.footnotes and footnotes.are_likely(path, layout, len(header.fields))
+    has_line_break = bool({"\r", "\n"} & set("".join(header.fields)))  # DuckDB would take it for the line end
+    if has_line_break or len(layout.delimiter.encode()) > _LONGEST_DELIMITER:
+        return True
+    return layout.footnotes and footnotes.are_likely(file, layout, len(header.fields))
 
 
-def copy(path: Path, header: Header, target: Path) -> tuple[Header, list[str]]:
-    """Write the file again as ordinary, uncompressed CSV, and return the copy's header and what it lacks."""
-    layout, width = header.layout, len(header.fields)
+def recode(file: File, header: Header, target: Path) -> bool:
+    """Write the text from the header on as UTF-8. False if it has bytes of another encoding."""
     with (
-        archives.open_text(path, layout.encoding) as file,
-        target.open("w", encoding="utf-8", newline="") as tidy,
+        text.open_text(file, header.layout.encoding) as source,
+        target.open("w", encoding="utf-8", newline="") as copy,
     ):
-        rows = layout.reader(islice(file, header.lines_above, None))
-        writer = csv.writer(tidy, quoting=csv.QUOTE_ALL)
-        lines_done = line = 0
-        notes: list[footnotes.Numbered] = []
-
-        def numbered() -> Iterator[footnotes.Numbered]:
-            nonlocal lines_done
-            for row in rows:
-                yield lines_done, row
-                lines_done = rows.line_num
-
-        def place(lines_before: int) -> str:
-            return f"{path.name}, line {header.lines_above + lines_before + 1}"
-
+        for _ in range(header.lines_above):
+            source.readline()
         try:
-            for line, row in footnotes.above(numbered(), width, notes) if layout.footnotes else numbered():
-                if not line:
-                    writer.writerow(" ".join(name.splitlines()) for name in row)
-                elif len(row) == width:
-                    writer.writerow(row)
-                elif row and abs(len(row) - width) <= layout.slack and not "".join(row[width:]).strip():
-                    writer.writerow([*row, *[layout.null] * layout.slack][:width])
-                elif "".join(row).strip():
-                    # Damage garbles lines well before the checksum is reached, and is the better message.
-                    archives.verify(path, path.name)
-                    shown = as_text(layout.delimiter.join(row))
-                    raise AssayError(f"{place(line)}: {counted(len(row), 'field')}, not {width}.\n{shown}")
+            shutil.copyfileobj(source, copy, text.PIECE)
         except UnicodeEncodeError:
-            archives.verify(path, path.name)
-            raise archives.WrongEncoding(place(line), layout.encoding) from None
-        except csv.Error as error:
-            raise AssayError(
-                f"{place(lines_done)}: a quote is not closed where its field ends,"
-                f" or the field is too long ({error})."
-            ) from None
-    skipped = [f"{place(notes[0][0])}: skipped {counted(len(notes), 'footnote')}."] if notes else []
-    return replace(header, layout=Layout(null=layout.null), lines_above=0), skipped
+            return False
+    return True
+
+
+def copy(file: File, header: Header, target: Path) -> Header:
+    """Write the rows alone as ordinary CSV, and return the copy's header with all that was skipped."""
+    try:
+        return _copy(file, header, target)
+    except StrayQuote as stray:
+        layout = header.layout
+        if not layout.may_have_stray_quotes or next(header.lines(file)).startswith(layout.quote):
+            raise
+        try:
+            return _copy(file, replace(header, layout=replace(layout, quote="")), target)
+        except WrongWidth:
+            raise stray from None
+
+
+def _copy(file: File, header: Header, target: Path) -> Header:
+    layout, width, passed = header.layout, len(header.fields), skipped.Skipped(file.name)
+    notes: list[Numbered] = []
+    rows = _rows(file, header, passed)
+    with target.open("w", encoding="utf-8", newline="") as tidy:
+        write = csv.writer(tidy, quoting=csv.QUOTE_ALL).writerow
+        write(range(width))  # DuckDB takes the first line break for the line end, even within quotes
+        for line, row in footnotes.above(rows, width, layout.slack, notes) if layout.footnotes else rows:
+            try:
+                if row:
+                    write(row if len(row) == width else _fitted(file, line, row, header))
+            except UnicodeEncodeError:
+                archives.verify(*file)
+                raise archives.WrongEncoding(f"{file.name}, line {line}", layout.encoding) from None
+    for line, row in notes:
+        passed.add(line, layout.delimiter.join(row), skipped.FOOTNOTE)
+    plain = Layout(null=layout.null)
+    return replace(header, layout=plain, lines_above=0, stop=None, skipped=[*header.skipped, *passed.lines])
+
+
+def _fitted(file: File, line: int, row: list[str], header: Header) -> list[str]:
+    layout, width = header.layout, len(header.fields)
+    if abs(len(row) - width) <= layout.slack and not "".join(row[width:]).strip():
+        return [*row, *[layout.null] * layout.slack][:width]
+    archives.verify(*file)  # damage garbles lines well before the checksum, and is the better message
+    shown = as_text(layout.delimiter.join(row))
+    raise WrongWidth(
+        f"{file.name}, line {line}: {counted(len(row), 'field')}, not {width}.\n{shown}", len(row) < width
+    )
+
+
+def _rows(file: File, header: Header, passed: skipped.Skipped) -> Iterator[Numbered]:
+    """The rows below the header, each with its line. A blank one is given as no fields at all."""
+    layout, width = header.layout, len(header.fields)
+    reader, line, may_stray = (
+        layout.reader(header.lines(file)),
+        header.lines_above + 1,
+        layout.may_have_stray_quotes,
+    )
+    names, openings = [*map(folded, header.fields)], spellings(header)
+    try:
+        if layout.header:
+            next(reader)
+            line += reader.line_num
+        for row in reader:
+            first, following = (
+                row[0].strip(' \t"\ufeff') if row else "",
+                header.lines_above + reader.line_num + 1,
+            )
+            if may_stray and following > line + 1 and has_swallowed_rows(row, layout.delimiter, width):
+                raise StrayQuote(
+                    f"{file.name}, line {line}: a quote opens here and closes on line {following - 1},"
+                    " with what look like rows between the two."
+                )
+            if not first and not "".join(row).strip():
+                passed.add(line, layout.delimiter.join(row), skipped.BLANK)
+                yield line, []
+            elif width > 1 and first in openings and _is_header(f"{file.name}, line {line}", row, names):
+                passed.add(line, layout.delimiter.join(row), skipped.HEADER)
+            else:
+                yield line, row
+            line = following
+    except csv.Error as error:
+        raise StrayQuote(
+            f"{file.name}, line {line}: a quote is not closed where its field ends,"
+            f" or the field is too long ({error})."
+        ) from None
+
+
+def has_swallowed_rows(row: list[str], delimiter: str, width: int) -> bool:
+    """Whether a field has a line break, and the delimiters of a whole row."""
+    return any(field.count(delimiter) >= width - 1 > 0 and re.search("[\r\n]", field) for field in row)
+
+
+def spellings(header: Header) -> set[str]:
+    """The fields with which a second header could start."""
+    names = [name.strip() for name in header.fields]
+    return {spelt for name in names for spelt in (name, name.lower(), name.upper(), name.title())}
+
+
+def _is_header(place: str, row: list[str], names: list[str]) -> bool:
+    own = [*map(folded, row)]
+    if own != names and sorted(own) == sorted(names):
+        raise AssayError(
+            f"{place}: the header comes again with its columns in another order."
+            " Give the rows from there on a file of their own."
+        )
+    return own == names

@@ -4,7 +4,6 @@ import glob
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TextIO
 from xml.parsers import expat
 
@@ -14,6 +13,7 @@ from assay.core.formatting import as_text
 from assay.core.sql_text import literal
 from assay.record.entries import LoadedFile
 from assay.sources import archives
+from assay.sources.archives import File
 from assay.sources.target import Loaded, Target
 
 PIECE = 1 << 20
@@ -90,16 +90,16 @@ class _Parser:
         return AssayError(f"{self.place}, line {self.expat.CurrentLineNumber}: {reason}.")
 
 
-def _read(path: Path, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> _Parser:
-    if archives.is_7z(path.name):
+def _read(file: File, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> _Parser:
+    if archives.is_7z(file.name):
         from assay.sources import sevenzip
 
-        parser = _Parser(f"{layout.member} in {path.name}", columns, layout, copy)
-        sevenzip.unpack(path, layout.member, parser.feed)
+        parser = _Parser(f"{layout.member} in {file.name}", columns, layout, copy)
+        sevenzip.unpack(file.path, layout.member, parser.feed)
     else:
-        parser = _Parser(path.name, columns, layout, copy)
-        with archives.open_bytes(path, path.name) as file:
-            while piece := file.read(PIECE):
+        parser = _Parser(file.name, columns, layout, copy)
+        with archives.open_bytes(*file) as data:
+            while piece := data.read(PIECE):
                 parser.feed(piece)
     parser.finish()
     return parser
@@ -112,9 +112,9 @@ def load(target: Target, layout: XmlRows) -> Loaded:
     files: list[LoadedFile] = []
     rows, variable, notes = target.scratch / "rows.json", f"{target.table}_rows", []
     with rows.open("w", encoding="utf-8") as copy:
-        for path in target.paths:
-            parser = _read(path, target.columns, layout, copy)
-            name = f"{path.name}/{layout.member}" if archives.is_7z(path.name) else path.name
+        for file in target.files:
+            parser = _read(file, target.columns, layout, copy)
+            name = f"{file.name}/{layout.member}" if archives.is_7z(file.name) else file.name
             files.append({"name": name, "rows": parser.rows})
             if others := sorted(parser.attributes - set(target.columns)):
                 notes.append(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")

@@ -16,14 +16,14 @@ from assay.core import database
 from assay.core.errors import AssayError
 from assay.record.entries import Load
 from assay.sources import archives, delimited, records, tidy
+from assay.sources.archives import File
 from assay.sources.delivery import Delivery
 from assay.sources.header import Header, find
-from assay.sources.layout import LONGEST_ROW
+from assay.sources.limits import LONGEST_ROW
 from assay.sources.loading import missing_file
 from assay.spark import worker
 from assay.spark.engine import FAILURES, Engine, pattern
 from assay.spark.replay import Query, Replay, Stored, columns_from, no_rows
-from assay.spark.sql.parsing import Macro
 from assay.spark.sql.patterns import escaped
 from assay.spark.sql.scope import Rows
 from assay.spark.sql.values import string
@@ -38,7 +38,7 @@ class Loader:
     table: str
     load: Load
     delivery: Delivery
-    headers: dict[Path, Header] = field(default_factory=dict)
+    headers: dict[File, Header] = field(default_factory=dict)
     selects: dict[Header, str] = field(default_factory=dict)
 
     def prepare(self, layer: str) -> list[Result]:
@@ -52,15 +52,15 @@ class Loader:
             return [missing_file(name, self.table, self.delivery)]
         layout = worker.layout_of(self.load)
         with database.open_connection() as con, TemporaryDirectory(dir=self.engine.draft) as folder:
-            for path in self.delivery.paths(Path(), self.table):
+            for file in self.delivery.files_of(Path(), self.table):
                 if self.load["format"] == "Parquet":
-                    file = records.parquet(con, path, Path(folder) / "unpacked")
-                    self.headers[path] = records._header(path.name, file, columns, aliases or {}, ())
+                    read = records.parquet(con, file, Path(folder) / "unpacked")
+                    self.headers[file] = records.header_of(file.name, read, columns, aliases or {}, ())
                 else:
-                    header = self.headers[path] = find(path, columns, layout, aliases or {})
-                    if header not in self.selects and _is_plain(path, header, layout.delimiter):
+                    header = self.headers[file] = find(file, columns, layout, aliases or {})
+                    if header not in self.selects and _is_plain(file, header, layout.delimiter):
                         self.selects[header] = self._select(header, self._view(len(self.selects)))
-        return delimited.extra_columns(name, {path.name: header for path, header in self.headers.items()})
+        return delimited.extra_columns(name, {file.name: header for file, header in self.headers.items()})
 
     def _view(self, number: int) -> str:
         return f"{self.stored.name}_lines_{number}"
@@ -73,9 +73,9 @@ class Loader:
             f"SELECT {listed}, name FROM (SELECT {_fields(header)} AS fields, name FROM {view})",
             columns_from(dict.fromkeys([*names, "filename"], "VARCHAR")),
         )
-        place, bare = self.stored.place, {"parse_filename": Macro({"name": None}, "name")}
-        sql = delimited._select(header, self.load["columns"], self.load["file_column"], "lines")
-        query = Replay("temp", {"temp.lines": Query(rows, place)}, bare, {}).ask(sql, place)
+        place = self.stored.place
+        sql = delimited.select(header, self.load["columns"], self.load["file_column"], "lines")
+        query = Replay("temp", {"temp.lines": Query(rows, place)}, {}, {}).ask(sql, place)
         if query.problems:
             raise AssayError(f"Spark cannot take {query.problems[0][1]}.")
         return query.rows.sql
@@ -86,70 +86,70 @@ class Loader:
         self.folder = self.engine.draft / f"{self.stored.name}_files"
         self.folder.mkdir()
         plain = self._plain()
-        converted = self._converted([path for path in self.headers if path not in plain])
+        converted = self._converted([file for file in self.headers if file not in plain])
         try:
             write(_union([*self._split(plain), *converted]))
         except FAILURES:
             if not plain or not (odd := self._odd(plain)):
                 raise
             converted += self._converted(odd)
-            write(_union([*self._split([path for path in plain if path not in odd]), *converted]))
+            write(_union([*self._split([file for file in plain if file not in odd]), *converted]))
         self.delivery.paths(Path(), self.table)  # none was replaced while it was being read
 
-    def _plain(self) -> list[Path]:
+    def _plain(self) -> list[File]:
         delimiter = self.load["layout"].get("delimiter")
         files = [(p, h) for p, h in self.headers.items() if h in self.selects and _is_plain(p, h, delimiter)]
         if not files or not self.load["layout"]["footnotes"]:
-            return [path for path, _ in files]
+            return [file for file, _ in files]
         is_needed = tidy.is_needed  # it looks at a file's last lines
         tasks = self.engine.spark.sparkContext.parallelize(files)
         return tasks.filter(lambda file: not is_needed(*file)).keys().collect()
 
-    def _lines(self, paths: Sequence[Path]) -> Any:
+    def _lines(self, files: Sequence[File]) -> Any:
         """Through links, since Spark passes over some names, and tells compression by others."""
-        numbers, links = {path: number for number, path in enumerate(self.headers)}, {}
-        for path in paths:
-            link = self.folder / f"{numbers[path]}.txt{archives.compression(path.name)}"
-            links[link] = path.name
+        numbers, links = {file: number for number, file in enumerate(self.headers)}, {}
+        for file in files:
+            link = self.folder / f"{numbers[file]}.txt{archives.compression(file.name)}"
+            links[link] = file.name
             if not link.is_symlink():
-                link.symlink_to(path)
+                link.symlink_to(file.path)
         names = ", ".join(f"{string(link.name)}, {string(name)}" for link, name in links.items())
         lines = self.engine.spark.read.text(list(map(pattern, links)))
         return lines.selectExpr("value AS line", f"map({names})[_metadata.file_name] AS name").where(
             "line <> ''"
         )
 
-    def _groups(self, paths: Sequence[Path]) -> dict[Header, list[Path]]:
-        found = {header: [path for path in paths if self.headers[path] == header] for header in self.selects}
+    def _groups(self, files: Sequence[File]) -> dict[Header, list[File]]:
+        found = {header: [file for file in files if self.headers[file] == header] for header in self.selects}
         return {header: group for header, group in found.items() if group}
 
-    def _split(self, paths: Sequence[Path]) -> list[Any]:
+    def _split(self, files: Sequence[File]) -> list[Any]:
         frames = []
-        for header, group in self._groups(paths).items():
+        for header, group in self._groups(files).items():
             self._lines(group).createOrReplaceTempView(self._view([*self.selects].index(header)))
             frames.append(self.engine.spark.sql(self.selects[header]))
         return frames
 
-    def _odd(self, paths: Sequence[Path]) -> list[Path]:
+    def _odd(self, files: Sequence[File]) -> list[File]:
         """The files with a line that is not one row. If an archive is damaged, that may be any."""
         try:
             odd = [
-                self._lines(g).where(f"NOT ({_is_row(header)})") for header, g in self._groups(paths).items()
+                self._lines(g).where(f"NOT ({_is_row(header)})") for header, g in self._groups(files).items()
             ]
             names = {row.name for row in _union(odd).select("name").distinct().collect()}
         except FAILURES:
-            return list(paths)
-        return [path for path in paths if path.name in names]
+            return list(files)
+        return [file for file in files if file.name in names]
 
-    def _converted(self, paths: Sequence[Path]) -> list[Any]:
-        if not paths:
+    def _converted(self, files: Sequence[File]) -> list[Any]:
+        if not files:
             return []
-        context, names = self.engine.spark.sparkContext, {path.name for path in paths}
-        files = [file for file in self.delivery.files if file.table == self.table and file.name in names]
-        tasks = min(len(files), 4 * context.defaultParallelism)
-        targets = [self.folder / f"{[*self.headers].index(path)}.parquet" for path in paths[:tasks]]
+        context, names = self.engine.spark.sparkContext, {file.name for file in files}
+        delivered = [one for one in self.delivery.files if one.table == self.table and one.name in names]
+        tasks = min(len(delivered), 4 * context.defaultParallelism)
+        targets = [self.folder / f"{[*self.headers].index(file)}.parquet" for file in files[:tasks]]
         jobs = [
-            (self.table, self.load, replace(self.delivery, files=files[number::tasks]), target)
+            (self.table, self.load, replace(self.delivery, files=delivered[number::tasks]), target)
             for number, target in enumerate(targets)
         ]
         convert = worker.convert
@@ -164,11 +164,12 @@ def _union(frames: Sequence[Any]) -> Any:
     return reduce(lambda one, other: one.union(other), frames)
 
 
-def _is_plain(path: Path, header: Header, delimiter: str | None) -> bool:
+def _is_plain(file: File, header: Header, delimiter: str | None) -> bool:
     """As far as the header tells. A header is told from a row by its text, which takes two clean names."""
     is_clean = len(header.fields) > 1 and header.fields[0] == header.fields[0].strip()
+    is_clean &= header.layout.header and len(header.layout.delimiter) == 1
     without_notes = replace(header, layout=replace(header.layout, footnotes=False))
-    return is_clean and header.layout.delimiter == delimiter and not tidy.is_needed(path, without_notes)
+    return is_clean and header.layout.delimiter == delimiter and not tidy.is_needed(file, without_notes)
 
 
 def _field(header: Header) -> str:

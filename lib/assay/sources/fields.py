@@ -1,0 +1,39 @@
+"""What a field looks like before its column has a type, and so whether a row is a header."""
+
+import re
+from collections.abc import Sequence
+
+_NAMED_DAY = r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
+VALUE = re.compile(rf"[-+(]?[$€£]?[.,]?\d[\d.,/: -]*(?:T[\d:.+Z-]+|[eE][-+]\d+|[)%])?|{_NAMED_DAY}")
+PERIOD = re.compile(rf"(?:1[6-9]|2[01])\d\d(?:[-/]\d\d?){{0,2}}|\d\d?[./-]\d\d?[./-]\d{{2,4}}|{_NAMED_DAY}")
+_NO_NAME = re.compile(r"\W*|\W*(?:n\W?a|nan|nat|null|none|div/0)\W*|\\n", re.IGNORECASE)
+
+
+def filled(row: Sequence[str]) -> list[str]:
+    return [text for field in row if (text := field.strip())]
+
+
+def is_value(field: str) -> bool:
+    """A number or a date."""
+    return bool(VALUE.fullmatch(field.strip()))
+
+
+def is_data(row: Sequence[str], below: Sequence[str] = ()) -> bool:
+    """Years, dates or 1, 2, 3 may head the columns of a wide table, beside a first column with a name."""
+    values = [field for field in filled(row) if is_value(field)]
+    are_periods = len(values) > 1 and all(map(PERIOD.fullmatch, values))
+    if are_periods and below:  # unless they stand above more of their kind
+        are_periods = not all(
+            PERIOD.fullmatch(b.strip()) for a, b in zip(row, below, strict=False) if is_value(a)
+        )
+    are_counted = len(values) > 2 and values == [str(number + 1) for number in range(len(values))]
+    return bool(values) and (is_value(row[0]) or not (are_periods or are_counted))
+
+
+def heads(row: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether a row has names, and one of them stands above a number or a date."""
+    if len(filled(row)) < 2 or is_data(row, below):
+        return False
+    return any(
+        is_value(value) and not _NO_NAME.fullmatch(name) for name, value in zip(row, below, strict=False)
+    )
