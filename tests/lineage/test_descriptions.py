@@ -98,6 +98,12 @@ def test_only_an_unchanged_column_inherits(layer):
     }
 
 
+def test_a_name_need_not_be_english(layer):
+    published(layer, 'CREATE TABLE bronze."Übel" AS SELECT x AS "Ärger %"  -- Größe.\nFROM seeds.a')
+    silver = assay.open_layer("silver", layer.out)
+    assert published(silver, 'CREATE TABLE silver.t AS FROM bronze."Übel"') == {"t": {"Ärger %": "Größe."}}
+
+
 def test_comment_on_wins_and_is_inherited(layer):
     comments = published(
         layer,

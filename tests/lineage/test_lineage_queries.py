@@ -136,6 +136,15 @@ def table(layer, query):
         ),
         ("FROM seeds.a, (SELECT z, x FROM seeds.b) AS r(m)", ["a.id", "a.x", "a.y", "b.z", "b.x"]),
         ("SELECT m FROM seeds.a, (SELECT z FROM seeds.b UNION SELECT y) AS r(m)", ["a.y b.z"]),
+        ("SELECT w FROM seeds.a, (SELECT z AS y, y AS w FROM seeds.b)", ["b.z"]),
+        ('SELECT "Ärger" FROM (SELECT x AS "Ärger" FROM seeds.a)', ["a.x"]),
+        ("SELECT (SELECT {'m': x, 'n': z} FROM seeds.b).n", ["b.z"]),
+        (
+            "SELECT sum(length(x)) OVER (w ORDER BY y) FROM seeds.a WINDOW w AS (PARTITION BY id)",
+            ["a.id a.x a.y"],
+        ),
+        ("SELECT x FROM seeds.a ANTI JOIN (seeds.b JOIN seeds.b AS c USING (id)) USING (id)", ["a.x"]),
+        ("SELECT x FROM (seeds.a ANTI JOIN seeds.b USING (id))", ["a.x"]),
         ("VALUES (1, 2)", ["a constant", "a constant"]),
         ("SELECT looked_up(y), picked(x), picked(x, y) FROM seeds.a", ["b.z", "a.x", "a.y"]),
         (

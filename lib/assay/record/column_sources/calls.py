@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from sqlglot import exp
 
 from assay.record.column_sources.inputs import Untraceable
-from assay.record.column_sources.parsing import COMPUTED, DUCKDB, GAP, called, mark, parse
+from assay.record.column_sources.marks import (
+    COMPUTED,
+    GAP,
+    mark,
+)
+from assay.record.column_sources.parsing import DUCKDB, called, parse
 from assay.record.layer_record import LAYERS
 from assay.record.replay import Macros
 

@@ -1,4 +1,4 @@
-"""Parsing with sqlglot, and the marks that the rewrites leave in its tree."""
+"""Parsing DuckDB's SQL with sqlglot."""
 
 import logging
 from collections.abc import Collection
@@ -13,17 +13,6 @@ DUCKDB = sqlglot.Dialect.get_or_raise("duckdb")
 PIVOT = "PIVOT and UNPIVOT make their columns as they run"
 BY_NAME = "<by name>"
 _MACRO = "<macro>"
-
-# The marks are calls of functions that no SQL can name.
-NOTE, GAP = "<note>", "<gap>"  # of a text
-DESCRIBED = "<described>"  # of a text and a value
-EITHER = "<either>"  # each row has one of these values, unchanged
-COMPUTED = "<computed>"  # from all of these values
-
-
-def mark(name: str, *parts: exp.Expr | str) -> exp.Expr:
-    arguments = [exp.Literal.string(part) if isinstance(part, str) else part for part in parts]
-    return exp.Anonymous(this=name, expressions=arguments)
 
 
 def called(node: exp.Expr) -> str:

@@ -10,9 +10,19 @@ from sqlglot import exp
 from sqlglot.lineage import Node, lineage
 from sqlglot.optimizer.scope import build_scope
 
-from assay.record.column_sources import rewrites
+from assay.record.column_sources.from_items import Find
 from assay.record.column_sources.inputs import CONSTANT, Copied, Description, Gap, Input, Note, Path, Read
-from assay.record.column_sources.parsing import DESCRIBED, DUCKDB, EITHER, GAP, NOTE, called
+from assay.record.column_sources.marks import (
+    DESCRIBED,
+    EITHER,
+    GAP,
+    NOTE,
+    REST,
+    reasons,
+)
+from assay.record.column_sources.parsing import DUCKDB, called
+from assay.record.column_sources.rewrites import qualified
+from assay.record.column_sources.set_operations import numbered
 from assay.record.replay import Macros
 
 DEEPEST = 8  # fields within fields; a recursive query could add one in each round
@@ -30,11 +40,11 @@ _NO_VALUES = (exp.DataType, exp.Var, exp.Identifier, exp.TableAlias, exp.WindowS
 class Query:
     """`names` are those of its columns. With `rest` it has more, which are unknown for that reason."""
 
-    def __init__(self, tree: exp.Expr, find: rewrites.Find, macros: Macros) -> None:
-        select, self._schema = rewrites.qualified(tree, find, macros)
-        self._unknown = rewrites.reasons(select)
-        self.names = rewrites.numbered(select)
-        self.rest = self._unknown if any(name.startswith(rewrites.REST) for name in self.names) else ""
+    def __init__(self, tree: exp.Expr, find: Find, macros: Macros) -> None:
+        select, self._schema = qualified(tree, find, macros)
+        self._unknown = reasons(select)
+        self.names = [name.lower() for name in numbered(select)]
+        self.rest = self._unknown if any(name.startswith(REST) for name in self.names) else ""
         root = build_scope(select)
         assert root
         scopes = [*root.traverse()]
@@ -97,7 +107,7 @@ class Query:
             if table not in self._columns:
                 aliases = below.expression.alias_column_names
                 real = dict(zip(aliases, self._schema.column_names(below.expression), strict=False))
-                return [Read(table, real.get(part.name, part.name), path)]
+                return [Read(table, real.get(part.name, part.name).lower(), path)]
             below = self._columns[table].get(part.name)
         if below and not isinstance(below.expression, exp.Placeholder | exp.Select):
             return [below]

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import count
 
 from assay.record import entries
-from assay.record.column_sources.inputs import Gap, Note, Path, Read, Untraceable
-from assay.record.column_sources.writes import Write
+from assay.record.column_sources.inputs import Gap, Note, Path, Read
+from assay.record.column_sources.writes import Write, traced
 from assay.record.layer_record import LAYERS, QUARANTINE, Record
-from assay.record.replay import Macros, Tables, whole_name, with_macros
+from assay.record.replay import Macros, Tables, with_macros
 
 FILE_NAME = "(file name)"
 _numbers = count()
@@ -47,24 +47,16 @@ class Relation:
     @cached_property
     def write(self) -> Write:
         step, before = self.steps[-1], [*self.before.spellings] if self.before else []
-        return Write(step.entry["sql"], self.name, before, [*self.spellings], self._find, step.macros)
+        tables = {
+            name: read.columns or Gap(read.unknown or "it was made outside the record")
+            for name, read in self._named.items()
+        }
+        return traced(step.entry["sql"], self.name, before, [*self.spellings], tables, step.macros)
 
     @cached_property
     def _named(self) -> dict[str, "Relation"]:
         named = {read.name: read for read in self.steps[-1].reads}
         return named | ({self.name: self.before} if self.before else {})
-
-    def _find(self, parts: tuple[str, ...]) -> tuple[str, Sequence[str]]:
-        name = whole_name(parts, self._named, LAYERS)
-        if name in self._named and self._named[name].columns:
-            return name, self._named[name].columns
-        if name in self._named:
-            raise Untraceable(self._named[name].unknown or "it was made outside the record")
-        if name.startswith("previous."):
-            raise Untraceable(f"it is read from {name}, an earlier build")
-        if "." in parts[-1]:  # its path stays out of the reason
-            raise Untraceable("it is read straight from a file")
-        raise Untraceable(f"it is read from {name}, a DataFrame or a table made outside the record")
 
     def cell(self, read: Read) -> "Cell":
         """What the last step read."""

@@ -1,6 +1,6 @@
 """What each kind of statement does to the columns of its target."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -9,10 +9,30 @@ from assay.record.column_sources import comments
 from assay.record.column_sources.inputs import Copied, Description, Gap, Input, Path, Read, Untraceable
 from assay.record.column_sources.parsing import BY_NAME, parse
 from assay.record.column_sources.query import Query
-from assay.record.column_sources.rewrites import SEVERAL, Find
-from assay.record.replay import Macros
+from assay.record.column_sources.set_operations import SEVERAL
+from assay.record.layer_record import LAYERS
+from assay.record.replay import Macros, whole_name
 
 Writer = tuple[Query, int] | Read | Gap | Description  # a query's column is given by its place
+Tables = Mapping[
+    str, Sequence[str] | Gap
+]  # each table that it names, with its columns or why they are unknown
+MOST_KEPT = 1000
+
+
+_traced: dict[str, "Write"] = {}
+
+
+def traced(
+    sql: str, target: str, before: Sequence[str], after: Sequence[str], tables: Tables, macros: Macros
+) -> "Write":
+    """A run asks for the same statements after each layer, and again for its report."""
+    key = repr((sql, target, before, after, tables, macros))
+    if key not in _traced:
+        if len(_traced) == MOST_KEPT:
+            del _traced[next(iter(_traced))]
+        _traced[key] = Write(sql, target, before, after, tables, macros)
+    return _traced[key]
 
 
 @dataclass
@@ -23,7 +43,7 @@ class Write:
     target: str
     before: Sequence[str]
     after: Sequence[str]
-    find: Find
+    tables: Tables
     macros: Macros
     _writers: dict[str, list[Writer]] = field(init=False)
 
@@ -80,12 +100,24 @@ class Write:
             case _:
                 raise Untraceable(f"it is filled by {tree.key.upper()}, which is not followed")
 
+    def _find(self, parts: tuple[str, ...]) -> tuple[str, Sequence[str]]:
+        name = whole_name(parts, self.tables, LAYERS)
+        if (found := self.tables.get(name)) is not None:
+            if isinstance(found, Gap):
+                raise Untraceable(found.text)
+            return name, found
+        if name.startswith("previous."):
+            raise Untraceable(f"it is read from {name}, an earlier build")
+        if "." in parts[-1]:  # its path stays out of the reason
+            raise Untraceable("it is read straight from a file")
+        raise Untraceable(f"it is read from {name}, a DataFrame or a table made outside the record")
+
     def _query(self, rows: exp.Expr) -> Query:
         rows = rows.copy()
         if self._ctes:
             rows = _select([exp.Star()], exp.Subquery(this=rows))
             rows.set("with_", self._ctes.copy())
-        return Query(rows, self.find, self.macros)
+        return Query(rows, self._find, self.macros)
 
     def _by_place(self, query: Query, names: Sequence[str]) -> None:
         is_certain = not query.rest and len(query.names) == len(names)
