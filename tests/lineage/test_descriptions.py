@@ -7,6 +7,7 @@ import assay
 from assay.checks import row_count
 from assay.core.database import relations
 from assay.record import published_records
+from live_notebook import LiveNotebook
 from support import query
 
 DESCRIBED = """-- One row per thing.
@@ -165,3 +166,22 @@ def test_a_kept_table_takes_the_comments_of_todays_model(layer):
     )
     assert first == {"": "Rows.", "id": "The key.", "x": "Old.", "y": "Inserted."}
     assert run(assay.open_layer("bronze", layer.out, keep=True), "New.") == first | {"x": "New."}
+
+
+def test_in_jupyterlab_a_comment_is_changed_by_running_only_its_cell(tmp_path):
+    cells = [
+        'import assay\nfrom assay.checks import unique\nbronze = assay.open_layer("bronze", "out")',
+        "%%sql\n-- The rows; all: 100%.\nCREATE OR REPLACE TEMP VIEW v AS\nSELECT 1 AS id  -- First <id>.",
+        "%%sql\nCREATE OR REPLACE TABLE bronze.t AS FROM v;  -- why\nFROM bronze.t",
+        'bronze.check("t", unique("id"))',
+        "bronze.publish()",
+    ]
+    notebook = LiveNotebook(tmp_path / "10_bronze.ipynb", cells)
+    try:
+        assert notebook.run_all() is None
+        assert notebook.run(notebook.edit("First", "Second")) is None
+        assert notebook.publish() is None
+    finally:
+        notebook.stop()
+    comments = published_records(tmp_path / "out")["bronze"].comments
+    assert comments == {"t": {"": "The rows; all: 100%.", "id": "Second <id>."}}

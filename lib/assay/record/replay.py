@@ -50,24 +50,14 @@ def whole_name(parts: tuple[str, ...], known: Container[str], layers: Iterable[s
     return next((name for name in candidates if name in known), parts[-1])
 
 
-class Tables(dict[str, T]):
-    """What a reader of the record knows of each table and view, by its whole name."""
-
-    _at_begin: dict[str, T] | None = None
-
-    def is_written_by(self, entry: Statement) -> bool:
-        """Follow what drops, renames or restores tables. Return whether the target has yet to be written."""
-        kind, target = entry["kind"], entry["target"]
-        if kind == "begin":
-            self._at_begin = dict(self)
-        elif kind == "rollback" and self._at_begin is not None:
-            self.clear()
-            self.update(self._at_begin)
-        elif kind == "drop":
-            self.pop(target, None)
-            return False
-        elif kind == "rename":
-            for old in [name for name in entry["writes"] if name != target and name in self]:
-                self[target] = self.pop(old)
-        is_there_already = kind.startswith("create") and not entry["writes"] and target in self
-        return bool(target) and not is_there_already
+def follow(entry: Statement, tables: dict[str, T]) -> bool:
+    """Drop or rename what a statement does. Return whether its target is still to be written."""
+    kind, target = entry["kind"], entry["target"]
+    if kind == "drop":
+        tables.pop(target, None)
+        return False
+    if kind == "rename":
+        for old in [name for name in entry["writes"] if name != target and name in tables]:
+            tables[target] = tables.pop(old)
+    is_there_already = kind.startswith("create") and not entry["writes"] and target in tables  # IF NOT EXISTS
+    return bool(target) and not is_there_already

@@ -10,6 +10,7 @@ from sqlglot import exp
 from assay.core.sql_text import tokens
 from assay.record import entries, parsing
 from assay.record.fingerprints import HARMLESS
+from assay.record.replay import follow, whole_name
 from assay.spark.sql.calls import expression_of
 from assay.spark.sql.expressions import translate
 from assay.spark.sql.parsing import Macro, macros_of, only, parse, shown
@@ -134,11 +135,10 @@ class Replay:
         return self.translate(lambda own: translated(sql, own), place, is_generated=True, is_shown=is_shown)
 
     def _qualified(self, parts: tuple[str, ...]) -> str:
-        homes = [part for part in parts[:-1] if part != "main"][-1:] or ["temp", "memory", self.layer]
-        for home in homes:
-            if f"{home}.{parts[-1]}" in self.tables:
-                return f"{home}.{parts[-1]}"
-        if homes == ["previous"]:
+        name = whole_name(parts, self.tables, [self.layer])
+        if name in self.tables:
+            return name
+        if name.startswith("previous."):
             raise Refusal(f"previous.{parts[-1]}, which --to does not hold. Compare with changed_at_most")
         raise Refusal(
             f"{'.'.join(parts)}, which is a DataFrame, a file or a table made outside the record."
@@ -191,12 +191,10 @@ class Replay:
             if kind not in ("comment", "begin", "commit") and words[0] not in ("CHECKPOINT", "ANALYZE"):
                 advice = "Keep to CREATE TABLE, VIEW and MACRO, INSERT, UPDATE, DELETE and DROP"
                 self.problems.append((place, f"a statement that starts {' '.join(words)}. {advice}"))
-        elif kind == "drop":
-            self.tables.pop(target, None)
+        elif not follow(entry, self.tables):
+            return
         elif kind not in ("create table", "create view"):
             self._change(entry, place)
-        elif not entry["writes"] and target in self.tables:  # IF NOT EXISTS
-            return
         elif kind == "create view":
             self.tables[target] = View(entry, place)
         else:

@@ -9,7 +9,7 @@ from assay.record import entries
 from assay.record.column_sources.inputs import Gap, Note, Path, Read
 from assay.record.column_sources.writes import Write, traced
 from assay.record.layer_record import LAYERS, QUARANTINE, Record
-from assay.record.replay import Macros, Tables, with_macros
+from assay.record.replay import Macros, follow, with_macros
 
 FILE_NAME = "(file name)"
 _numbers = count()
@@ -94,9 +94,13 @@ class Relations:
         self._record, self._earlier = record, earlier
         self._loads = {f"{record.layer}.{table.lower()}": load for table, load in record.loads.items()}
         self.seeds = [Relation(f"seeds.{seed.lower()}", [*types]) for seed, types in record.seeds.items()]
-        self.now = Tables({**earlier, **{seed.name: seed for seed in self.seeds}})
+        self.now = committed = {**earlier, **{seed.name: seed for seed in self.seeds}}
         for entry, macros in with_macros(record, _standing(record.statements)):
-            if self.now.is_written_by(entry):
+            if entry["kind"] == "begin":
+                committed = dict(self.now)
+            elif entry["kind"] == "rollback":
+                self.now = committed
+            elif follow(entry, self.now):
                 self.now[entry["target"]] = self._written(entry, macros)
 
     def current(self, name: str, within: tuple[str, ...] = ()) -> Relation | None:
