@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -23,6 +24,8 @@ from assay.core.options import Options
 from assay.notebook.shell import connection_of_magic
 from assay.record.journal import tell
 from assay.record.run_summary import RunCheck
+
+Recall = Callable[[Sequence[Step], Callable[[], list[Tally]]], list[Tally]]
 
 
 def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
@@ -52,9 +55,17 @@ def show_and_raise(results: Results, options: Options, layer: str | None = None)
 
 
 def evaluate(
-    con: Connection, table: Any, checks: Sequence[Check], layer: str | None = None, has_previous: bool = False
+    con: Connection,
+    table: Any,
+    checks: Sequence[Check],
+    layer: str | None = None,
+    has_previous: bool = False,
+    recall: Recall = lambda _, count: count(),
 ) -> Results:
-    """The results of the checks, in their order. A failure is neither shown nor raised."""
+    """The results of the checks, in their order. A failure is neither shown nor raised.
+
+    `recall` may know the counts of a batch already, and else has them counted.
+    """
     checks = _distinct_names(checks)
     catalog = Catalog(con, layer, has_previous)
     with registered(con, catalog.frames):
@@ -62,7 +73,7 @@ def evaluate(
         steps = [_bind(catalog, relation, each) for each in checks]
         counts: dict[Step, Tally] = {}
         for batch in planner.batches(steps):
-            counts.update(zip(batch, _count(con, batch), strict=True))
+            counts.update(zip(batch, recall(batch, partial(_count, con, batch)), strict=True))
         return Results(_result(step, counts[step]) for step in steps)
 
 

@@ -16,6 +16,8 @@ class Options:
     strict: bool = False
     accept_changes: bool = False
     memory_limit: str | None = None
+    installed: str | None = None  # a digest of the code that runs the notebooks
+    reuse: bool = False  # whether to take what is unchanged from the published build
     reuse_downloads: bool = False
     in_terminal: bool = False
     notebook: str | None = None

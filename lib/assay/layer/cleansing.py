@@ -13,8 +13,9 @@ A column whose name bronze has too, as it may have `engine_fault` beside `engine
 A value that arrived but has no typed counterpart failed its cast, and is quarantined without being named.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import duckdb
@@ -91,8 +92,11 @@ class StagedColumn:
         return value
 
 
+Shortcut = Callable[[Callable[[str], object]], None]  # it is given what runs its SQL
+
+
 class Writer(Protocol):
-    def __call__(self, sql: str, *, shortcut: str | None = None, part: str | None = None) -> None:
+    def __call__(self, sql: str, *, shortcut: Shortcut | None = None, part: str | None = None) -> None:
         """Run `sql`, or a `shortcut` that gives the same on these rows. It changes only a source's `part`."""
 
 
@@ -142,9 +146,7 @@ def separate(
     if last_file_wins and not (files and key):
         raise AssayError("last_file_wins needs a key, and the file_column that bronze.load was given.")
     if key:
-        rows = database.one(con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
-        with duplicate_keys.suspects(con, staged.key, staged.view, rows) as suspects:
-            write(staged.repeats(staged.view), shortcut=staged.repeats(suspects))
+        write(staged.repeats(staged.view), shortcut=partial(_find_repeats, con, staged, source))
     suspect, clean = staged.split(prefer, ignore, files)
     write(suspect)
     if files and files.versions:
@@ -154,6 +156,14 @@ def separate(
         write(sql, part=source)
     query, names = staged.count()
     return {"source": source, "table": table, "query": query, "names": names}
+
+
+def _find_repeats(
+    con: database.Connection, staged: "Staged", source: str, run: Callable[[str], object]
+) -> None:
+    rows = database.one(con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
+    with duplicate_keys.suspects(con, staged.key, staged.view, rows) as suspects:
+        run(staged.repeats(suspects))
 
 
 @dataclass(frozen=True)

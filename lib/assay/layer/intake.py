@@ -5,11 +5,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from assay.checks.results import Result
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import digest
 from assay.core.sql_text import literal, quote
 from assay.layer import held_rows
+from assay.layer.reuse import Reuse
 from assay.record import Record
 from assay.record.entries import LedgerEntry, Load, LoadedFile
 from assay.sources import forgetting, ledger, loading
@@ -62,10 +64,17 @@ class Intake:
     entries: list[LedgerEntry]
     fingerprint: str
     missing: str | None  # the optional file for want of which the table is empty
+    is_reused: bool = False
 
 
 def take_in(
-    con: Connection, request: Request, delivery: Delivery, out: Path, scratch: Path, previous: Record | None
+    con: Connection,
+    request: Request,
+    delivery: Delivery,
+    out: Path,
+    scratch: Path,
+    previous: Record | None,
+    reuse: Reuse,
 ) -> Intake:
     """Make the table. `previous` is the published bronze, if this one continues it."""
     table = request.table
@@ -75,13 +84,21 @@ def take_in(
     held = _to_take_over(request, found, load) if load else {}
     taken_over = set(held.values())
     to_read = [entry for entry in with_rows if entry["name"] not in taken_over]
-    loaded = _read(con, request, delivery, out, scratch, to_read, held)
+    fingerprint = digest([request.recipe, [(entry["name"], ledger.content(entry)) for entry in with_rows]])
+    is_reused = False
+    if previous and table in previous.loads and to_read and not held:
+        is_reused = reuse.take(f"bronze.{table}".lower(), reuse.recipe(fingerprint))
+    if previous and is_reused:
+        loaded = _as_before(previous, table)
+    else:
+        if not held:
+            reuse.free(table)
+        loaded = _read(con, request, delivery, out, scratch, to_read, held)
     counts = {file["name"]: file["rows"] for file in loaded.files if "rows" in file}
     for entry in (entry for entry in to_read if entry["name"] in counts):
         entry["rows"] = counts[entry["name"]]
-    fingerprint = digest([request.recipe, [(entry["name"], ledger.content(entry)) for entry in with_rows]])
     if not (previous and load and held):
-        return Intake(loaded, found.entries, fingerprint, delivery.missing.get(table))
+        return Intake(loaded, found.entries, fingerprint, delivery.missing.get(table), is_reused)
 
     values = held_values(load, request.columns, request.options)
     held_rows.add(con, table, values, request.options["file_column"], held)
@@ -90,6 +107,13 @@ def take_in(
     is_same = request.is_as(load) and not to_read and held == {f["name"]: f["name"] for f in load["files"]}
     loaded = _with_held_files(loaded, with_rows, load, held)
     return Intake(loaded, found.entries, was if is_same else digest([fingerprint, was]), None)
+
+
+def _as_before(previous: Record, table: str) -> Loaded:
+    load, target = previous.loads[table], f"bronze.{table}".lower()
+    *_, made = (entry for entry in previous.statements if entry["target"] == target and entry["generated"])
+    warnings = [*map(Result.of, load["warnings"])]
+    return Loaded(made["sql"], load["files"], warnings, skipped=load.get("skipped", []))
 
 
 def _reconciled(

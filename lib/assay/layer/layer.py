@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -61,9 +62,12 @@ class Layer(Publisher):
             if self.is_published:
                 self._reopen()
             is_continued = self.previous and incremental.continues_files(self.record, self.previous)
+            reuse = self.session.reuse
             before, names = self.previous if is_continued else None, self.file_names
             with self._whole_or_not_at_all(table), watched(self.con, target, self.options.in_terminal):
-                taken = intake.take_in(self.con, request, delivery, self.out, self.draft.folder, before)
+                taken = intake.take_in(
+                    self.con, request, delivery, self.out, self.draft.folder, before, reuse
+                )
                 loaded = taken.loaded
                 warnings = Results(loaded.warnings) and self._show_and_raise(Results(loaded.warnings))
             summaries = [warning.summary() for warning in warnings]
@@ -77,8 +81,11 @@ class Layer(Publisher):
                 self.session.set_variables({"file_names": self.file_names})
                 effect.writes["variable file_names"] = self.session.state.fingerprints["variable file_names"]
             self._note(loaded.sql, effect, started, generated=True)
-            rows = [] if taken.missing else [f"{target}: {counted(self.stats.rows(self.name, table), 'row')}"]
-            print(*(f"{line}\n" for line in [*loaded.notes, *rows]), sep="", end="")
+            recipe = reuse.recipe(taken.fingerprint)  # and the stamp: the same files give the same rows
+            reuse.note_made(target, recipe, is_reused=taken.is_reused, stamp=recipe)
+            print(*(f"{line}\n" for line in loaded.notes), sep="", end="")
+            if not taken.missing:
+                self._show_size(target)
 
     @contextmanager
     def _whole_or_not_at_all(self, table: str) -> Iterator[None]:
@@ -95,13 +102,18 @@ class Layer(Publisher):
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> Table:
         """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.separate`."""
 
-        def write(sql: str, *, shortcut: str | None = None, part: str | None = None) -> None:
-            instead = (lambda: self._execute_watched(shortcut, table)) if shortcut else None
+        def write(sql: str, *, shortcut: cleansing.Shortcut | None = None, part: str | None = None) -> None:
+            instead = shortcut and partial(shortcut, lambda sql: self._execute_watched(sql, table))
             self._run(sql, generated=True, instead=instead, part=part)
 
         with self._own_work():
             plan = cleansing.separate(self.con, write, table, key, self.record.accounts, **options)
-            source, counts = plan["source"], self._execute_watched(plan["query"], table).fetchall()
+            source, query = plan["source"], plan["query"]
+            counts = self.session.reuse.answer(
+                query,
+                self.session.fingerprints_of(query),
+                lambda: [*self._execute_watched(query, table).fetchall()],
+            )
             account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
             self._note_trial(cleansing=plan)
             results = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
@@ -120,7 +132,7 @@ class Layer(Publisher):
                     self.con, target, view, by, weigh, self.options.in_terminal
                 ),
             )
-            print(f"{target}: {counted(self.stats.rows(self.name, table), 'row')}")
+            self._show_size(target)
 
     def snapshot(
         self,

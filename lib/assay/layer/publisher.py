@@ -27,18 +27,19 @@ from assay.layer import (
     failing_rows,
     gate,
     held_back,
-    held_rows,
     incremental,
     irreplaceable,
     keeping,
     missing_files,
     private_columns,
+    set_aside,
     standing_checks,
     starting,
 )
 from assay.layer.draft import Draft, folder_lock
 from assay.layer.notebooks import Share, part_folder
 from assay.layer.recorder import Recorder
+from assay.layer.reuse import Reuse, worth_setting_aside
 from assay.layer.run_all import RunAll, removal
 from assay.layer.session import state_of_inputs, take_in
 from assay.layer.standing_checks import Call
@@ -93,8 +94,11 @@ class Publisher(Recorder):
             record = starting.new_record(
                 name, self.workbook, self.out, inputs, self.previous, self.parameters
             )
+            file, reusable = layer_file(self.out, name), set[str]()
+            if self.previous and self.previous.location == record.location:
+                reusable = worth_setting_aside(file, self.previous, inputs, self.options)
             self.start = starting.start(
-                con, self.draft, self.workbook, record, self.previous, self.share, self.keep
+                con, self.draft, self.workbook, record, self.previous, self.share, self.keep, reusable
             )
         self.record = self.start.record
         self.bronze = inputs.get(LAYERS[0], self.record)  # the record that has the ledger
@@ -104,10 +108,20 @@ class Publisher(Recorder):
         if self.previous:
             take_in(self.session.state, con, self.previous, "previous")
         self.session.set_variables({"file_names": self.file_names, **self.parameters})
+        self._begin_reuse()
         self._initial = dict(self.session.state.fingerprints)
         shown = secrets.shown_parameters(self.parameters)
         self._note_trial(variables={key: literal(value) for key, value in shown.items()})
         self.record.seeds, self.record.macros = columns_in(con, "memory", "seeds"), macros_in(con)
+
+    def _begin_reuse(self) -> None:
+        reuse = self.session.reuse = Reuse(self.con, self.name, self.options.installed)
+        for name, record in self._inputs.items():
+            reuse.know(record, name)
+        if self.previous:
+            reuse.know(self.previous, "previous")
+            reuse.published = self.previous if self.options.reuse else None
+        reuse.continue_from(self.start.base, is_part=bool(self.start.part))
 
     def _declared(self) -> Privacy:
         return private_columns.recorded(self.start.base.private if self.start.part else {}, self.declarations)
@@ -216,7 +230,7 @@ class Publisher(Recorder):
         with self._own_work():
             self._require_unchanged_inputs()
             calls, cells = self._as_run_all_would()
-            held_rows.discard_unclaimed(self.con, self.name)
+            set_aside.discard(self.con, self.name)
             checks = self._standing_results(calls)
             meanings = descriptions.of_layer(self.con, self.record, self._inputs, self.session.state)
             is_edited = self._declared() != self.record.private or meanings.wanted != meanings.now
@@ -229,6 +243,8 @@ class Publisher(Recorder):
                 self._make_way(accept_changes or self.options.accept_changes)
                 self._swap()
                 self._tell_of_files()
+                if news := self.session.reuse.news(self.record):
+                    self._say(news)
                 self._published_verdicts = [*map(_verdict, checks)]
             checks = self.record.checks
             told = [RunCheck(**{"notebook": self.notebook, **check, "layer": self.name}) for check in checks]
@@ -394,6 +410,8 @@ class Publisher(Recorder):
         record.fingerprints = {
             key: value for key, value in fingerprints if value and key.startswith(f"{self.name}.")
         }
+        reuse = self.session.reuse
+        record.made, record.answers, record.reused = reuse.save(), reuse.answers, sorted(reuse.reused)
         record.published_at = timestamp()
         secrets.known.update(secrets.in_variables(self.cells.namespace if self.cells else {}))
         save_record(self.con, record)
@@ -476,7 +494,7 @@ class Publisher(Recorder):
                 database.attach(self.con, self.draft.file, self.name, read_only=False)
                 raise
             database.attach(self.con, layer_file(self._home, self.name), self.name)
-        self.is_published = True
+        self.is_published, self.session.reuse.published = True, None
 
     def _reopen(self) -> None:
         """A cell that writes is run again after `publish`: go on in a copy of what was published."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -25,6 +25,7 @@ from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import Attempt
 from assay.record.parsing import parse, split
 
+T = TypeVar("T")
 _CHANGES_ROWS = ("insert", "update", "delete", "merge")
 _VIEW_OF_A_FRAME = "temp.__"  # DuckDB makes these itself
 
@@ -94,13 +95,15 @@ class Recorder:
         if part:
             effect = effect.on_part(f"{QUARANTINE}/{part.lower()}")
         self.attempt = {"sql": sql, "target": effect.target, "started": time.time()}
-        run = instead or partial(self._execute_watched, sql, effect.target or "query", parameters)
-        try:
-            run()
-        except duckdb.InvalidInputException as error:
-            if not self._make_room_for(error):
-                raise
-            run()
+        reuse, key = self.session.reuse, next(filter(effect.writes.get, effect.writes), "")
+        recipe = None if parameters else reuse.recipe_of(sql, effect)
+        if is_reused := self._with_room(partial(reuse.take, key, recipe)):
+            self._clear_result()
+        else:
+            reuse.make_way(effect)
+            self._with_room(
+                instead or partial(self._execute_watched, sql, effect.target or "query", parameters)
+            )
         started, self.attempt = self.attempt["started"], None
         # The count of a table made IF NOT EXISTS says nothing of what it holds.
         is_made = (
@@ -108,7 +111,7 @@ class Recorder:
             and effect.target.startswith(f"{self.name}.")
             and not parse(sql).if_absent
         )
-        if is_made and not quiet and not instead and self._gave_a_count() and (count := self.con.fetchall()):
+        if is_made and not quiet and self._gave_a_count() and (count := self.con.fetchall()):
             print(f"{effect.target}: {counted(count[0][0], 'row')}")
         if effect.kind in _CHANGES_ROWS and self._is_live and not part and self._gave_a_count():
             effect.writes[effect.target] = self.session.by_content(
@@ -116,6 +119,24 @@ class Recorder:
             )
             self._clear_result()
         self._note(sql, effect, started, generated)
+        if recipe:
+            reuse.note_made(key, recipe, is_reused=is_reused)
+        if is_made and is_reused and not quiet:
+            self._show_size(effect.target)
+            self._clear_result()
+
+    def _show_size(self, table: str) -> None:
+        (rows,) = database.one(self.con, f"SELECT count(*) FROM {quote(*table.split('.', 1))}")
+        is_reused = table.lower() in self.session.reuse.reused
+        print(f"{table}: {counted(rows, 'row')}{', reused from the last build' if is_reused else ''}")
+
+    def _with_room(self, run: Callable[[], T]) -> T:
+        try:
+            return run()
+        except duckdb.InvalidInputException as error:
+            if not self._make_room_for(error):
+                raise
+            return run()
 
     def _execute_watched(self, sql: str, label: str, parameters: Any = None) -> database.Connection:
         with watched(self.con, label, self.options.in_terminal):

@@ -12,9 +12,11 @@ from assay.core.files import digest
 from assay.core.reusable_sql import macro_scripts
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
+from assay.layer.reuse import Reuse
 from assay.notebook.cell_runs import watcher
 from assay.record import Record
 from assay.record.catalog import columns_in, columns_of, views_in
+from assay.record.entries import Fingerprints
 from assay.record.fingerprints import SEARCH_PATH, Effect, Reading, State, is_relation
 from assay.record.parsing import parse, split
 
@@ -60,6 +62,7 @@ class Session:
         self.con, self.state, self._is_busy = con, State(), False
         self._log = con.cursor()  # a connection of its own, which disturbs no result
         self._log.execute(_START_LOG).fetchall()
+        self.reuse = Reuse(con)
         self._contents: dict[object, str | None] = {}
 
     @contextmanager
@@ -104,6 +107,7 @@ class Session:
 
     def apply(self, sql: str, effect: Effect) -> None:
         self.state.apply(effect)
+        self.reuse.note(effect)
         note_inputs(effect.reading)
         if effect.kind == "set" and parse(sql).name[0] in SEARCH_PATH:
             path, database_name = database.one(
@@ -112,6 +116,12 @@ class Session:
             parts = (part.replace('"', "").lower().removesuffix(".main") for part in path.split(",") if part)
             homes = [database_name if part == "main" else part.rpartition(".")[2] for part in parts]
             self.state.homes = tuple(homes or [database_name])
+
+    def fingerprints_of(self, query: str) -> Fingerprints:
+        """Of all that it reads."""
+        reading = self.state.reading(parse(query).uses)
+        note_inputs(reading)
+        return reading.for_comparing()
 
     def set_variables(self, values: Mapping[str, object]) -> None:
         database.set_variables(self.con, dict(values))

@@ -1,25 +1,26 @@
 """The checks of a draft. Each is a rule that stands until its own cell is edited or deleted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import duckdb
 
-from assay.checks import recording
+from assay.checks import planner, recording
 from assay.checks.model import Check
+from assay.checks.planner import Step, Tally
 from assay.checks.results import Result, Results, sample_of
 from assay.checks.run import evaluate
 from assay.core import database
 from assay.core.errors import AssayError
 from assay.layer.run_all import RunAll
-from assay.layer.session import Session, note_inputs
+from assay.layer.session import Session
 from assay.notebook.cell_runs import CellRun
 from assay.record import Record
 from assay.record.catalog import columns_of
 from assay.record.entries import CheckPlan, CheckResult, Fingerprints
 from assay.record.fingerprints import is_relation
-from assay.record.parsing import parse
 
 
 @dataclass(eq=False)
@@ -53,18 +54,19 @@ class Call:
         )
 
 
-def fingerprints_of(session: Session, query: str) -> Fingerprints:
-    reading = session.state.reading(parse(query).uses)
-    note_inputs(reading)
-    return reading.for_comparing()
-
-
 def evaluated(session: Session, table: Any, checks: Sequence[Check], has_previous: bool) -> Results:
     """The results, each with the fingerprints of what it read."""
-    results = evaluate(session.con, table, checks, layer=session.state.layer, has_previous=has_previous)
+    read = cache(lambda step: session.fingerprints_of(step.everything_read))
+
+    def recall(batch: Sequence[Step], count: Callable[[], list[Tally]]) -> list[Tally]:
+        fingerprints = {key: was for step in batch for key, was in read(step).items()}
+        rows = session.reuse.answer(planner.query(batch), fingerprints, lambda: [*count()], len(batch))
+        return [Tally(*row) for row in rows]
+
+    results = evaluate(session.con, table, checks, session.state.layer, has_previous, recall)
     for result in results:
         assert result.step
-        result.fingerprints = fingerprints_of(session, result.step.everything_read)
+        result.fingerprints = dict(read(result.step))
         if result.is_change:
             published = f"previous.{result.step.table.relation.name.lower()}"
             result.fingerprints[published] = session.state.fingerprints.get(published)
@@ -76,7 +78,7 @@ def run_call(session: Session, call: Call, has_previous: bool) -> None:
     state = session.state
     if call.condition and not (call.condition_read and state.holds(call.condition_read)):
         call.applies = database.one(session.con, call.condition)[0]
-        call.condition_read = fingerprints_of(session, call.condition)
+        call.condition_read = session.fingerprints_of(call.condition)
     if not call.results:
         call.results = evaluated(session, call.table, call.checks, has_previous)
     elif stale := [n for n, result in enumerate(call.results) if not state.holds(result.fingerprints)]:

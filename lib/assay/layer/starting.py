@@ -10,7 +10,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
-from assay.layer import held_rows
+from assay.layer import held_rows, set_aside
 from assay.layer.disk_space import require_room
 from assay.layer.draft import Draft
 from assay.layer.notebooks import Share, part_folder
@@ -101,8 +101,9 @@ def start(
     previous: Record | None,
     share: Share,
     keep: bool,
+    reusable: set[str],
 ) -> Start:
-    """Put the draft's file in place, and attach it."""
+    """Put the draft's file in place, and attach it. The `reusable` tables are set aside in it."""
     name, out = record.layer, draft.out
     record.is_kept = keep
     if share.earlier:
@@ -112,17 +113,18 @@ def start(
         draft.copy(layer_file(part_folder(out, share.earlier), name))
         database.attach(con, draft.file, name, read_only=False)
         return _going_on(con, record, part, previous if keep else None, share)
+    wanted: set[str] = set()
     # A new file has no trace of forgotten rows.
-    is_held = (
-        previous and not keep and held_rows.is_worth_copying(previous, record) and not pending(out, previous)
-    )
-    if (keep and previous) or is_held:
+    if previous and not keep and not pending(out, previous) and previous.forgettings >= record.forgettings:
+        wanted = reusable | held_rows.worth_setting_aside(previous, record)
+        wanted = wanted if wanted and set_aside.is_possible(con, previous) else set()
+    if (keep and previous) or wanted:
         draft.copy(layer_file(out, name))
-    else:  # a new file has no deleted rows to clear, and repacking it would write it twice
-        con.execute(f"SET max_vacuum_tasks = {100 if keep else 0}")
+    if not keep and wanted <= reusable:  # no row is deleted, and repacking would write each one twice
+        con.execute("SET max_vacuum_tasks = 0")
     database.attach(con, draft.file, name, read_only=False)
-    if previous and is_held:
-        held_rows.set_aside(con, previous)
+    if previous and wanted:
+        set_aside.all_but(con, previous, wanted)
     return (
         _kept(record, previous, share, workbook)
         if keep and previous

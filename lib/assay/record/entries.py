@@ -1,5 +1,6 @@
 """The entries of a layer's record. They are stored as JSON, and validated when read."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
@@ -231,6 +232,16 @@ class Account(TypedDict):
     kept: NotRequired[int]
     dropped: NotRequired[int]
     quarantine: NotRequired[list[tuple[str, str | None, str, int]]]  # action, column, reason, count
+
+
+class Made(TypedDict):
+    """How a table's rows came to be. See `layer.reuse`."""
+
+    recipe: str  # empty if no single statement made them
+    stamp: str
+
+
+Answer = list[Sequence[Any]]  # the rows of a counting query
 
 
 class Changes(TypedDict):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from assay.core.errors import AssayError
 from assay.record.entries import (
     Account,
+    Answer,
     Changes,
     CheckResult,
     Comments,
@@ -12,6 +13,7 @@ from assay.record.entries import (
     LedgerEntry,
     Load,
     Macro,
+    Made,
     Parameters,
     Privacy,
     Source,
@@ -42,6 +44,9 @@ class Record:
     parameters: Parameters = field(default_factory=dict)
     statements: list[Statement] = field(default_factory=list)
     fingerprints: Fingerprints = field(default_factory=dict)  # of its own tables and views
+    made: dict[str, Made] = field(default_factory=dict)  # of those, and of the temporary tables kept with it
+    answers: dict[str, Answer] = field(default_factory=dict)  # by recipe
+    reused: list[str] = field(default_factory=list)  # what was taken from the build before
     checks: list[CheckResult] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     loads: dict[str, Load] = field(default_factory=dict)  # by bronze table

@@ -37,7 +37,7 @@ from assay.runner.parameters import declared, require_secrets, resolve
 from assay.runner.progress import Progress, shown
 from assay.runner.redaction import HidingStream, redactor, without_secrets
 from assay.runner.shared_copies import SharedCopies
-from assay.runner.steps import Step, Steps
+from assay.runner.steps import Step, Steps, is_always_run
 from assay.runner.stopping import Stopping, mark_report, mark_unmended
 from assay.sources.delivery import Delivery
 from assay.sources.settings import Settings
@@ -74,7 +74,7 @@ def run(
             options = replace(
                 options, reuse_downloads=source is None, in_terminal=sys.stderr.isatty(), named=named
             )
-            this = Run(workbook, out, settings, options)
+            this = Run(workbook, out, settings, replace(options, reuse=not force))
             stopping.outcome, this.outcome.junit = this.outcome, junit
             this.announce()
             this.execute(notebooks, force=force or bool(only))
@@ -215,6 +215,8 @@ class Run:
             own = {name: value for name, value in self.settings.parameters.items() if name in defaults}
             options = replace(
                 self.options,
+                installed=self.steps.installed,
+                reuse=self.options.reuse and not is_always_run(path),
                 notebook=path.stem,
                 parameters=own,
                 defaults={name: defaults[name] for name in own},

@@ -96,9 +96,8 @@ class Steps:
 
     def why_always(self, notebook: Path) -> list[str]:
         """What it used last time that cannot be compared with this time."""
-        is_tagged = any(ALWAYS_RUN in cell.tags for cell in code_cells(notebook))
         unseen = self.steps[notebook.stem]["inputs"]["unseen"] if notebook.stem in self.steps else []
-        return [*unseen, *[f"the tag {ALWAYS_RUN}"] * is_tagged]
+        return [*unseen, *[f"the tag {ALWAYS_RUN}"] * is_always_run(notebook)]
 
     def _follows(self, notebook: Path) -> list[str | None]:
         numbered = self.workbook.notebooks
@@ -164,6 +163,10 @@ class Steps:
             path.relative_to(self.out).as_posix() for path in paths if path.is_file() and path.name[0] != "."
         ]
         return {name: _signature(self.out / name) for name in names if not _NOT_OUTPUTS.fullmatch(name)}
+
+
+def is_always_run(notebook: Path) -> bool:
+    return any(ALWAYS_RUN in cell.tags for cell in code_cells(notebook))
 
 
 def _signature(path: Path) -> object:

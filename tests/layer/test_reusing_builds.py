@@ -1,0 +1,157 @@
+"""What is unchanged is taken from the published build, and the result is that of --force."""
+
+import random
+
+import pytest
+
+import assay
+from assay import CheckFailed
+from assay.checks import accepted_range, relationships, row_count, unique
+from assay.core.options import VARIABLE, Options
+from assay.layer import reuse
+from assay.record import published_records
+from assay.sources import Layout, Publisher, fetch
+from support import edit_notebook, query
+
+# Each thing that can change, with its versions.
+CHOICES = {
+    "orders": ["1,1,5\n2,2,7\n2,2,7\n3,1,x", "1,1,5\n2,2,8\n3,1,9", "1,2,5\n2,2,7\n3,1,40"],
+    "people": ["1,Ann\n2,Bob\n2,Bob", "1,Ann\n2,Ben"],
+    "macro": ["n * 2", "n * 3"],
+    "seed": ["1", "2"],
+    "variable": [0, 1],
+    "name": ["name", "upper(name)"],
+    "step": ["sum", "max"],
+    "column": ["total", "Total"],
+    "afterwards": [
+        "SELECT 1",
+        "UPDATE gold.totals SET total = -total",
+        "COMMENT ON TABLE gold.totals IS 'Sums.'",
+    ],
+    "limit": [100, 30],
+    "extra": [False, True],
+}
+
+
+class Project:
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.monkeypatch, self.severity = folder, monkeypatch, "warn"
+        self.now = {name: versions[0] for name, versions in CHOICES.items()}
+        (folder / "sql" / "seeds").mkdir(parents=True)
+        (folder / "in").mkdir()
+        monkeypatch.chdir(folder)
+
+    def build(self, name="out", reuse=True, installed="1"):
+        now, out = self.now, self.folder / name
+        options = Options(installed=installed, reuse=reuse, accept_changes=True)
+        self.monkeypatch.setenv(VARIABLE, options.environment()[VARIABLE])
+        (self.folder / "in" / "orders.csv").write_text(f"id,who,price\n{now['orders']}\n")
+        (self.folder / "in" / "people.csv").write_text(f"id,name\n{now['people']}\n")
+        (self.folder / "sql" / "macros.sql").write_text(f"CREATE MACRO gross(n) AS {now['macro']}")
+        (self.folder / "sql" / "seeds" / "fees.csv").write_text(f"fee\n{now['seed']}\n")
+        files = {"orders": "orders.csv", "people": "people.csv"}
+        shop = Publisher("Shop", licence="CC0", credit="Invented.")
+        fetch(str(self.folder / "in"), out, publisher=shop, files=files, downloads={}, sample={})
+        self.bronze(assay.open_layer("bronze", out))
+        self.silver(assay.open_layer("silver", out, max_rejected=0.9))
+        self.gold(assay.open_layer("gold", out, bonus=now["variable"]))
+        return {key for record in published_records(out).values() for key in record.reused}
+
+    def bronze(self, bronze):
+        for table, columns in ("orders", ["id", "who", "price"]), ("people", ["id", "name"]):
+            bronze.load(table, columns, Layout())
+            bronze.check(table, row_count(min_value=1))
+        bronze.publish()
+
+    def silver(self, silver):
+        typed = {
+            "orders": "who, TRY_CAST(price AS INTEGER) AS price",
+            "people": f"{self.now['name']} AS name",
+        }
+        for table, columns in typed.items():
+            staged = f"SELECT id, {columns}, raw AS original FROM bronze.{table} AS raw"
+            silver.execute(f"CREATE OR REPLACE TEMP VIEW staged_{table} AS {staged}")
+            silver.cleanse(table, key="id")
+            silver.execute(f"CREATE OR REPLACE TABLE silver.{table} AS FROM clean_{table}")
+            silver.check(table, unique("id"))
+        silver.check("orders", relationships("who", to="people", field="id"))
+        silver.publish()
+
+    def gold(self, gold):
+        now = self.now
+        gold.execute(
+            f"""CREATE TEMP TABLE sums AS
+            SELECT who, {now["step"]}(gross(price)) AS n FROM silver.orders GROUP BY 1;
+            CREATE TABLE gold.totals AS
+            SELECT who, n + fee::INTEGER + getvariable('bonus') AS {now["column"]} FROM sums, seeds.fees;
+            {now["afterwards"]};
+            CREATE VIEW gold.large AS FROM gold.totals WHERE total > 15;
+            CREATE TABLE gold.names AS SELECT name FROM silver.people;
+            CREATE TABLE gold.best AS SELECT max(total) AS total FROM gold.large"""
+        )
+        gold.check(
+            "totals",
+            accepted_range("total", max_value=now["limit"], severity=self.severity, group_by_columns=["who"]),
+        )
+        for table in ["large", "names", "best"] + ["extra"] * now["extra"]:
+            if table == "extra":
+                gold.execute("CREATE TABLE gold.extra AS SELECT count(*) AS n FROM gold.names")
+            gold.check(table, row_count(min_value=0))
+        gold.publish()
+
+    def result(self, name):
+        out, found = self.folder / name, {}
+        for layer, record in published_records(out).items():
+            checks = [
+                {**check, "fingerprints": None} for check in record.checks if "halved" not in check["name"]
+            ]
+            found[layer] = record.columns, record.comments, record.accounts, record.loads, checks
+            found |= {(layer, t): query(out, f"FROM {layer}.{t} ORDER BY ALL") for t in record.columns}
+        return found
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    return Project(tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize(("seed", "large_file"), [(1, reuse.LARGE_FILE), (2, 0)])
+def test_after_any_edits_and_deliveries_the_result_is_that_of_force(project, seed, large_file):
+    project.monkeypatch.setattr(reuse, "LARGE_FILE", large_file)
+    dice, reused = random.Random(seed), set()
+    for _ in range(6):
+        reused |= project.build()
+        project.build("forced", reuse=False)
+        assert project.result("out") == project.result("forced"), project.now
+        for name in dice.sample(list(CHOICES), 2):
+            project.now[name] = dice.choice([v for v in CHOICES[name] if v != project.now[name]])
+    assert {key.partition(".")[0] for key in reused} == {"bronze", "silver", "gold", "temp"}
+
+
+def test_a_new_delivery_of_one_file_redoes_only_what_descends_from_it(project):
+    assert project.build() == set()
+    project.now["orders"] = CHOICES["orders"][1]
+    of_people = {"bronze.people", "silver.people", "silver.quarantine/people", "gold.names"}
+    assert project.build() == {*of_people, "temp.repeated_people", "temp.suspect_people"}
+    assert project.build(installed="2") == project.build(installed="2", reuse=False) == set()
+
+
+def test_chance_is_never_reused_nor_what_descends_from_it(project):
+    project.now["macro"] = "random()"
+    project.build()
+    assert {key for key in project.build() if key.startswith("gold.")} == {"gold.names"}
+
+
+def test_a_remembered_count_is_judged_by_the_check_as_it_now_is(project):
+    project.now["limit"] = 1
+    project.build()
+    project.severity = "error"
+    with pytest.raises(CheckFailed, match="accepted_range"):
+        project.build()
+
+
+def test_a_run_says_what_it_reused_and_force_reuses_nothing(shop):
+    assert "Reused" not in shop.run("--source", shop.deliver("1,tea,2"))
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "silver.publish()", "silver.publish()  # at last")
+    assert "Reused from the last build: 1 table, 1 cleansing, 3 checks." in shop.run()
+    assert "Reused" not in shop.run("--force")
