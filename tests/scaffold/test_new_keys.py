@@ -41,7 +41,7 @@ def test_the_later_version_wins_as_a_person_reads_the_names(tmp_path):
     files = {"t_1.csv": states((1, "placed"), (2, "placed")), "t_2.csv": states((1, "sent"), (2, "placed"))}
     book = Generated(tmp_path, files, last_file_wins=True)
     book.deliver({"t_10.csv": states((1, "lost")), "t_10 (1).csv": states((1, "found"))}).run()
-    assert book.rows("t") == [(1, "p1", "found"), (2, "p2", "placed")]
+    assert book.rows("t") == [(1, "p1", "found", 10), (2, "p2", "placed", 2)]
     superseded = [("superseded by a later file", name) for name in ("t_1.csv", "t_10.csv", "t_2.csv")]
     assert dropped(book) == [("exact duplicate", "t_1.csv"), *superseded]
     book.deliver({"t_north.csv": states((3, "placed"))}).run()  # its order matters to no row
@@ -90,7 +90,7 @@ def test_files_with_no_key_that_overlap(tmp_path):
         Generated(tmp_path, files)
     book = Generated(tmp_path, repeated_lines="skip")
     book.deliver({"bank_0.csv": "day,payee,amount\n" + "2024-01-03,Ann,10.00\n" * 2}).run()
-    assert [payee for _, payee, _ in book.rows("bank")] == ["Ann", "Ann", "Cy", "Bo"]
+    assert [payee for _, payee, *_ in book.rows("bank")] == ["Ann", "Ann", "Cy", "Bo"]
 
 
 def test_a_later_overlap_with_no_key_warns(tmp_path, capsys):

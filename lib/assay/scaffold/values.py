@@ -1,5 +1,7 @@
 """What a field looks like before its column has a type: a value, a unit, or a marker for no value."""
 
+from assay.sources.fields import FLAG_AFTER
+
 # In a column of numbers, dates or flags these mean "no value". In a column of text they are text.
 MARKERS = [
     *("", "na", "n/a", "n.a.", "#n/a", "#div/0!", "nan", "nat", "null", "none", "<na>", "\\n", "0000-00-00"),
@@ -8,7 +10,6 @@ MARKERS = [
 # What only a program writes for "no value". It is that in text too, where a typed column shows that it is.
 PROGRAM_MARKERS = ("NULL", "null", "\\N", "<NA>", "#N/A", "NaN")
 # A statistical office's mark after a number or its `:`, as the macros `unflagged` and `flag_of` have it.
-_AFTER = r" [bcdefnprsuz]{1,3}| ?[(\[][A-Za-z]{1,3}[)\]]| ?[*†‡]{1,3}"
-FLAG = rf"[\d:]({_AFTER})$"
+FLAG = rf"[\d:]({FLAG_AFTER})$"
 CURRENCIES = "EUR|USD|GBP|CHF|CAD|AUD|JPY|SEK|NOK|DKK|PLN|INR"
 UNITS = f"{CURRENCIES}|kg|mg|g|t|lbs?|oz|km|cm|mm|m|mi|ft|ml|l|ms|s|min|h|kWh|kW|W|V|hPa|°C|°F|[kMG]B|pcs"

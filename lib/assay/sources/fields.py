@@ -3,8 +3,11 @@
 import re
 from collections.abc import Sequence
 
+FLAG_AFTER = r" [bcdefnprsuz]{1,3}| ?[(\[][A-Za-z]{1,3}[)\]]| ?[*†‡]{1,3}"  # a publisher's, after a number
 _NAMED_DAY = r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
-VALUE = re.compile(rf"[-+(]?[$€£]?[.,]?\d[\d.,/: -]*(?:T[\d:.+Z-]+|[eE][-+]\d+|[)%])?|{_NAMED_DAY}")
+VALUE = re.compile(
+    rf"[-+(]?[$€£]?[.,]?\d[\d.,/: -]*(?:T[\d:.+Z-]+|[eE][-+]\d+|[)%]|{FLAG_AFTER})?|{_NAMED_DAY}"
+)
 PERIOD = re.compile(rf"(?:1[6-9]|2[01])\d\d(?:[-/]\d\d?){{0,2}}|\d\d?[./-]\d\d?[./-]\d{{2,4}}|{_NAMED_DAY}")
 _NO_NAME = re.compile(r"\W*|\W*(?:n\W?a|nan|nat|null|none|div/0)\W*|\\n", re.IGNORECASE)
 
