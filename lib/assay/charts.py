@@ -11,12 +11,16 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
 from assay.core.errors import AssayError
+from assay.core.options import Options
 from assay.notebook.looking import Place, look_at
 from assay.notebook.shell import show
+from assay.privacy import Mask
+from assay.privacy.figures import mask_labels
 from assay.record import describe_source
 
 # Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
@@ -50,12 +54,14 @@ class Picture:
 
     title: str
     png: bytes
+    is_empty: bool = False  # then the report has a sentence in its place
 
     def __repr__(self) -> str:
         return f"Chart: {self.title}"
 
     def _repr_png_(self) -> tuple[str, dict[str, Any]]:
-        return base64.b64encode(self.png).decode(), {"width": 760, "alt": self.title}
+        about = {"width": 760, "alt": self.title} | ({"is_empty": True} if self.is_empty else {})
+        return base64.b64encode(self.png).decode(), about
 
 
 @contextmanager
@@ -101,13 +107,23 @@ def chart(
         figure.supxlabel(
             textwrap.fill(describe_source(source), 140), x=0.01, ha="left", size=7.5, color="#5F6368"
         )
-        png = io.BytesIO()
-        figure.savefig(png, format="png", metadata={"Software": None, "Title": title})
+        is_empty, is_live = all(map(_is_empty, axes)), not Options.current().journal
+        real = _png(figure, title) if is_live else None
+        if look.is_for_the_report or not is_live:
+            mask = Mask(look.out, look.published, look.draft)
+            has_private, shared_title = mask_labels(figure, mask), mask.cell(title)
+            shared = real if real and not has_private else _png(figure, shared_title)
     if look.is_for_the_report:
         file = look.out / "report" / "charts" / f"{name}.png"
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(png.getvalue())
-    show(Picture(title, png.getvalue()))
+        file.write_bytes(shared)
+    show(Picture(title, real, is_empty) if real else Picture(shared_title, shared, is_empty))
+
+
+def _png(figure: Figure, title: str) -> bytes:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", metadata={"Software": None, "Title": title})
+    return png.getvalue()
 
 
 def _finish(panel: Axes) -> None:

@@ -55,7 +55,7 @@ def test_many_files_are_one_box_and_the_quarantine_has_no_lines(tmp_path, monkey
     assert graph.parents("bronze.t") == files
     assert graph.column("silver.t", "id").sources == [(file, "id") for file in files]
     assert graph.column("bronze.t", "file").sources[0] == ("1.csv", "(file name)")
-    assert list(edges(graph.svg())) == [("1.csv and 2 more", "bronze.t"), ("bronze.t", "silver.t")]
+    assert list(edges(graph.svg())) == [("1.csv, 2.csv, 3.csv", "bronze.t"), ("bronze.t", "silver.t")]
     assert 'data-table="silver.quarantine"' in graph.svg()
 
 

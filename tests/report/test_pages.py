@@ -43,7 +43,9 @@ def test_every_page_is_quiet_shows_data_as_text_and_leads_back(run, request):
     index, showing = out / "report" / "index.html", set()
     with browser_page() as (page, troubles):
         page.goto(index.as_uri())
-        linked = set(page.eval_on_selector_all("a[href$='.html']", "links => links.map(link => link.href)"))
+        linked = set(
+            page.eval_on_selector_all("a[href*='.html']", "all => all.map(a => a.href.split('#')[0])")
+        )
         files = sorted(out.glob("report/**/*.html"))
         assert linked == {file.as_uri() for file in files if file != index}
         for file in files:
@@ -79,7 +81,10 @@ def test_the_report_works_alone_with_search_and_lineage(passed, tmp_path):
         title = page.locator("[id='gold.title']")
         expect(title).to_be_in_viewport()
         title.locator("details.column", has_text="series_id").locator("summary").click()
-        expect(title.get_by_text("silver.title_episode.parent_tconst")).to_be_visible()
+        expect(title.get_by_text("parentTconst in title.episode.tsv.gz")).to_be_visible()
+        title.get_by_role("link", name="silver.title_episode.parent_tconst").click()
+        expect(page.locator("[id='silver.title_episode~parent_tconst'] .facts").first).to_be_in_viewport()
+        assert page.locator("a[href]:not([href^='#'], [href^='http'])").count() == 0
         assert troubles == []
 
 

@@ -37,6 +37,7 @@ def publish(out, select, name="bronze", missing=None):
 
 def page(out):
     run = {"id": uuid.uuid4().hex, "status": "passed", "title": "Shop", "started_at": "2026-01-01T00:00:00"}
+    run |= {"workbook": "shop"}
     run |= {"seconds": 1, "source": None, "parameters": {}, "failure": None, "checks": []}
     write_json(out / "run.json", run | {"notebooks": [{"name": "x", "status": "not run", "seconds": 0}]})
     return report.write(out, str).read_text(encoding="utf-8")

@@ -155,7 +155,7 @@ def separate(
     for sql in [*split(QUARANTINE_TABLE), emptying(source), staged.quarantine(source)]:
         write(sql, part=source)
     query, names = staged.count()
-    return {"source": source, "table": table, "query": query, "names": names}
+    return {"source": source, "table": table, "query": query, "names": names, "reasons": staged.reasons()}
 
 
 def _find_repeats(
@@ -355,6 +355,11 @@ WHERE is_repeated AND dropped_for IS NULL""",
                 cut = f"list_filter({quote(column.name)}, {is_cut})"
                 parts.append(entries("trimmed", reason, column, f"unnest({cut})", "dropped_for IS NULL"))
         return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)
+
+    def reasons(self) -> str:
+        """The query for `examples`."""
+        unknown = ", ".join(f"{column.unknown} AS unknown_{n}" for n, column in enumerate(self.columns))
+        return f"SELECT {self.filter} AS reason, {unknown}, original FROM {self.view}"
 
     def count(self) -> tuple[str, list[str]]:
         """The query and the names for `accounting.tallied`."""

@@ -18,6 +18,7 @@ from assay.layer import (
     accounting,
     chunked_write,
     cleansing,
+    examples,
     file_precedence,
     incremental,
     intake,
@@ -115,6 +116,7 @@ class Layer(Publisher):
                 lambda: [*self._execute_watched(query, table).fetchall()],
             )
             account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
+            account["examples"] = examples.of(self.con, plan, account)
             self._note_trial(cleansing=plan)
             results = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
             results += file_precedence.wrong_winners(self.con, self.bronze, plan, key, options.get("prefer"))

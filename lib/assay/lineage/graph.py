@@ -128,6 +128,9 @@ class Graph:
 
     def svg(self, href: Callable[[str], str] | None = None, around: str | None = None) -> str:
         """The graph as a picture; with `around`, only what is upstream or downstream of that table."""
+        return picture.svg(*self.drawing(around), href, marked=around and self.find(around))
+
+    def drawing(self, around: str | None = None) -> tuple[list[picture.Node], list[picture.Edge]]:
         shown = self.around(around)
         nodes = {name: picture.Node(name, self.kinds[name]) for name in shown if self.kinds[name] != "file"}
         edges = []
@@ -137,10 +140,11 @@ class Graph:
             giving = {parent for origin in origins for parent, _ in origin.parents}
             is_sure = not any(origin.untraced for origin in origins)
             if files := [parent for parent in parents if self.kinds[parent] == "file"]:
-                nodes[files_label(files)] = picture.Node(files_label(files), "file")
-                edges.append(picture.Edge(files_label(files), table))
+                box = picture.Node(", ".join(files), "file", len(files))
+                nodes[box.name] = box
+                edges.append(picture.Edge(box.name, table))
             edges += [picture.Edge(p, table, is_sure and p not in giving) for p in parents if p not in files]
-        return picture.svg(list(nodes.values()), edges, href, marked=around and self.find(around))
+        return list(nodes.values()), edges
 
     def around(self, table: str | None) -> list[str]:
         """All that is upstream or downstream of a table; with None, the whole graph."""

@@ -26,9 +26,12 @@ KINDS = ("file", *LAYERS)
 class Node:
     name: str
     kind: str
+    files: int = 1  # several files are one box, whose name lists them
 
     @property
     def label(self) -> str:
+        if self.files > 1 and len(self.name) > LONGEST:
+            return f"{self.files:,} files"
         return as_text(self.name.partition(".")[2] if self.kind in LAYERS else self.name, LONGEST)
 
 
@@ -151,7 +154,7 @@ def _edge(edge: Edge, stops: list[Box], number: dict[str, int]) -> str:
 def _node(node: Node, box: Box, number: int, href: Callable[[str], str] | None, is_marked: bool) -> str:
     fill, stroke = COLOURS[node.kind]
     look = f'stroke="{INK}" stroke-width="2"' if is_marked else f'stroke="{stroke}"'
-    title = as_text(node.name)
+    title = as_text(node.name, len(node.name) * 6)
     if node.name == "silver.quarantine":
         look, title = f'{look} stroke-dasharray="4 3"', f"{title}: what cleansing took out of every source"
     body = (

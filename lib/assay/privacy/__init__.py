@@ -8,6 +8,7 @@
 | `mask` | `Mask`, through which checks, records, profiles and text pass |
 | `evidence` | a check's failing rows and groups |
 | `exposure` | what a notebook's cell may show |
+| `figures` | a chart's labels |
 | `notebooks` | an executed notebook through a `Mask` |
 """
 

@@ -159,21 +159,22 @@ class Mask:
         shown = [self.column(list(values), name, False) for name, values in columns]
         return {"columns": rows["columns"], "rows": [list(row) for row in zip(*shown, strict=True)]}
 
-    def record(self, record: Record) -> Record:
+    def all_records(self, records: Mapping[str, Record] | None = None) -> dict[str, Record]:
+        """By default the published ones, for what is made from them to be shared."""
+        chosen = self.records if records is None else records
+        return self.values.at_once(lambda: {layer: self._record(record) for layer, record in chosen.items()})
+
+    def _record(self, record: Record) -> Record:
         """With all that it quotes of the data masked: in its checks, its SQL and its skipped lines."""
-
-        def masked() -> Record:
-            return replace(
-                record,
-                checks=self.checks(record.checks),
-                statements=[
-                    entry if entry["generated"] else {**entry, "sql": self.code(entry["sql"])}
-                    for entry in record.statements
-                ],
-                loads={table: self._load(table, load) for table, load in record.loads.items()},
-            )
-
-        return self.values.at_once(masked)
+        return replace(
+            record,
+            checks=self.checks(record.checks),
+            statements=[
+                entry if entry["generated"] else {**entry, "sql": self.code(entry["sql"])}
+                for entry in record.statements
+            ],
+            loads={table: self._load(table, load) for table, load in record.loads.items()},
+        )
 
     def _load(self, table: str, load: Load) -> Load:
         """A line that is no row has no columns, so beside private ones nothing of it is shown."""

@@ -151,6 +151,7 @@ class CleansingPlan(TypedDict):
     table: str
     query: str  # counts the filtered rows, and the values of each of `names`
     names: list[str]
+    reasons: NotRequired[str]  # each row's filter, whether each of `names` is unknown in it, and `original`
 
 
 class Trial(Placed):
@@ -221,13 +222,14 @@ class LedgerEntry(TypedDict):
 
 
 class Account(TypedDict):
-    """What became of a bronze table's rows. The last five fields are counted when silver is published."""
+    """What became of a bronze table's rows. Silver counts `read` and the rest when it is published."""
 
     table: str
     filtered: dict[str, int]  # rows, by reason
     values: dict[str, int]  # those that arrived, by column
     unknown: dict[str, int]  # those that were marked as unknown, by column
     skipped: NotRequired[dict[str, int]]  # lines that bronze passed over, by reason; no part of `read`
+    examples: NotRequired[list[tuple[str, str | None, str, str]]]  # action, column, reason, a row as JSON
     read: NotRequired[int]
     kept: NotRequired[int]
     dropped: NotRequired[int]

@@ -10,6 +10,7 @@ import mistune
 import nh3
 
 from assay.core.files import read_json
+from assay.privacy.notebooks import WITHHELD
 from assay.record import Record, describe_source
 
 _TAGS = nh3.ALLOWED_TAGS - {"img"}  # an image in prose would be a request, or a broken link once mailed
@@ -73,12 +74,20 @@ def _blocks(cells: list[dict[str, Any]], source: str) -> list[Block]:
             printed = "".join(output.get("text", "")) if output.get("name") == "stdout" else ""
             if "image/png" in data:
                 png = base64.b64encode(base64.b64decode(data["image/png"])).decode()
-                place(Block(png=png, text=data.get("text/plain", "").removeprefix("Chart: ")))
+                title = data.get("text/plain", "").removeprefix("Chart: ")
+                is_empty = output["metadata"].get("image/png", {}).get("is_empty")
+                place(
+                    Block(text=f"{title}: there are no rows to draw.")
+                    if is_empty
+                    else Block(png=png, text=title)
+                )
             elif "text/markdown" in data:
                 place(_prose(data["text/markdown"]))
             elif "text/html" in data and output["metadata"].get("assay", {}).get("shows") != "checks":
                 tables.append(_clean(data["text/html"]))
             elif (printed := printed.replace(source, "")).strip():  # the report's top says that
                 blocks.append(Block(text=printed))
+            elif data.get("text/plain") == WITHHELD:
+                blocks.append(Block(text=WITHHELD))
     place(Block())
     return blocks[:-1]

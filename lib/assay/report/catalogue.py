@@ -6,8 +6,20 @@ from typing import Any
 
 from assay.core.files import as_file_name, read_json
 from assay.lineage import Graph, Origin, Statement
+from assay.lineage.graph import reach
+from assay.privacy import Mask
 from assay.record import Record
 from assay.record.entries import CheckResult
+from assay.report.summary import current_checks, home_of
+
+
+@dataclass(frozen=True)
+class InFiles:
+    """A column as these files have it, and the table and column that it was `loaded` into."""
+
+    name: str
+    files: list[str]
+    loaded: tuple[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -17,6 +29,8 @@ class DescribedColumn:
     comment: str | None
     profile: dict[str, Any] | None
     origin: Origin
+    in_files: list[InFiles]
+    private: str | None  # why it is
 
 
 @dataclass(frozen=True)
@@ -28,10 +42,13 @@ class Entry:
     rows: int | None
     columns: list[DescribedColumn]
     checks: list[CheckResult]
+    in_draft: list[CheckResult]  # what did not pass in this run's draft of it, which was not published
     statements: list[Statement]
+    files: list[str]
     parents: list[str]
     children: list[str]
     page: str | None
+    missing_file: str | None  # the one that left it empty
 
     @property
     def key(self) -> list[str]:
@@ -43,9 +60,17 @@ def anchor(table: str) -> str:
     return as_file_name(table.lower())
 
 
-def describe(out: Path, records: dict[str, Record], checks: list[CheckResult], graph: Graph) -> list[Entry]:
-    """Gold first, since that is what a reader will use."""
+def column_anchor(table: str, column: str) -> str:
+    return f"{anchor(table)}~{anchor(column)}"
+
+
+def describe(
+    out: Path, records: dict[str, Record], checks: list[CheckResult], graph: Graph, mask: Mask
+) -> list[Entry]:
+    """Gold first, since that is what a reader will use. `checks` may have some of a draft's."""
     profiles = (read_json(out / "profile.json") or {}).get("tables", {})
+    published = current_checks([], records)
+    drafted = [check for check in checks if check["status"] != "pass" and not home_of(check, records)]
     entries = []
     for layer, record in reversed(records.items()):
         for table, types in record.columns.items():
@@ -54,6 +79,20 @@ def describe(out: Path, records: dict[str, Record], checks: list[CheckResult], g
             is_current = profile.get("build_id") == record.build_id  # else it describes an earlier build
             figures = {column["name"]: column for column in profile["columns"]} if is_current else {}
             page = f"profiles/{as_file_name(name)}.html"
+            private = mask.columns.why.get(name.lower(), {})
+            columns = [
+                DescribedColumn(
+                    column,
+                    type_,
+                    comments.get(column),
+                    figures.get(column),
+                    graph.column(name, column),
+                    _in_files(graph, name, column),
+                    private.get(column.lower()),
+                )
+                for column, type_ in types.items()
+            ]
+            parents = graph.parents(name)
             entries.append(
                 Entry(
                     name,
@@ -61,21 +100,26 @@ def describe(out: Path, records: dict[str, Record], checks: list[CheckResult], g
                     "table" if table in record.rows else "view",
                     comments.get(""),
                     record.rows.get(table, profile["rows"] if is_current else None),
-                    [
-                        DescribedColumn(
-                            column,
-                            type_,
-                            comments.get(column),
-                            figures.get(column),
-                            graph.column(name, column),
-                        )
-                        for column, type_ in types.items()
-                    ],
-                    [check for check in checks if check["table"].lower() == name.lower()],
+                    columns,
+                    [check for check in published if check["table"].lower() == name.lower()],
+                    [check for check in drafted if check["table"].lower() == name.lower()],
                     graph.statements(name),
-                    graph.parents(name),
+                    [parent for parent in parents if graph.kinds[parent] == "file"],
+                    [parent for parent in parents if graph.kinds[parent] != "file"],
                     graph.children(name),
                     page if is_current and (out / "report" / page).exists() else None,
+                    record.starved.get(name.lower()),
                 )
             )
     return entries
+
+
+def _in_files(graph: Graph, table: str, column: str) -> list[InFiles]:
+    """By the bronze column that they were loaded into. A seed has none."""
+    found = []
+    for step in reach([(table.lower(), column)], lambda each: graph.column(*each).parents):
+        if graph.kinds.get(step[0]) == "seed":
+            found.append(InFiles(step[1], [step[0]], None))
+        elif files := [each for each in graph.column(*step).parents if graph.kinds.get(each[0]) == "file"]:
+            found.append(InFiles(files[0][1], [file for file, _ in files], step))
+    return sorted(found, key=lambda each: (each.files, each.name))

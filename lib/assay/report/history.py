@@ -80,6 +80,16 @@ def _of_table(name: str, runs: list[Run]) -> Iterator[tuple[str, str, str]]:
             yield f"missing in {column}", percent(was), percent(share)
 
 
+def trends(runs: list[Run]) -> dict[str, list[int]]:
+    """Each table's rows after each run that had it and did not fail. One run makes no trend."""
+    good = [run["tables"] for run in runs if run["status"] != "failed"]
+    found = {
+        name: [tables[name]["rows"] for tables in good if name in tables and tables[name]["rows"] is not None]
+        for name in runs[-1]["tables"]
+    }
+    return {name: rows for name, rows in found.items() if len(rows) > 1}
+
+
 def percent(share: float) -> str:
     """Never rounds a few rows to none, or nearly all to all."""
     if share in (0, 1):

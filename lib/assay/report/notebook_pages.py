@@ -10,12 +10,20 @@ from typing import Any
 from markupsafe import Markup
 
 from assay.core.files import read_json, write_text
+from assay.record import Record
 from assay.record.entries import Source
+from assay.record.kept_builds import build_ids
+from assay.record.run_summary import RunSummary
 from assay.report.notebook_html import cleaned, highlighted, prose
 from assay.report.templating import render
 
 _IMAGES = ("image/svg+xml", "image/png", "image/jpeg", "image/gif")
 _BLANK = re.compile(r"(?:\s|</?div[^>]*>|<style[^>]*>.*?</style>)*+", re.DOTALL)
+_CURRENT = "</nav><!-- current -->"
+_EARLIER = (
+    '</nav><p class="failure earlier"><span><b>This page is from an earlier run.</b>'
+    " The notebook was not run in the last one, so what it shows may no longer hold.</span></p>"
+)
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 
@@ -44,7 +52,37 @@ def page(
 ) -> str:
     """Of cells that have been masked. A page that stands `alone` has no link to the report."""
     about = {"notebook": name, "title": title, "source": source, "remarks": remarks, "alone": alone}
-    return render("notebook.html.j2", cells=list(_cells(cells)), **about)
+    starts = (cell["metadata"].get("papermill", {}).get("start_time") for cell in cells)
+    return render(
+        "notebook.html.j2", cells=list(_cells(cells)), ran_at=next(filter(None, starts), None), **about
+    )
+
+
+def failed_cell(out: Path, run: RunSummary) -> Cell | None:
+    """The cell in which the run stopped, for a reader who has only the report."""
+    failure = run["failure"]
+    notebook = failure and failure["cell"] and read_json(out / "notebooks" / f"{failure['notebook']}.ipynb")
+    if not failure or not notebook:
+        return None
+    cells = [cell | {"outputs": []} for cell in notebook["cells"]]
+    return next((cell for cell in _cells(cells) if cell.number == failure["cell"] and cell.has_failed), None)
+
+
+def mark_earlier(out: Path, run: RunSummary, records: dict[str, Record]) -> dict[str, bool]:
+    """For each page, whether it is from an earlier run and may no longer hold. Such a page then says so."""
+    statuses, pages = {each["name"]: each["status"] for each in run["notebooks"]}, {}
+    for path in sorted(out.glob("notebooks/*.ipynb")):
+        if not (file := out / "report" / f"{path.stem}.html").exists():
+            continue
+        is_earlier = statuses.get(path.stem) == "not run"
+        if path.stem not in statuses:
+            was = read_json(path)["metadata"].get("assay", {}).get("builds", {})
+            is_earlier = bool(run["failure"]) or was != build_ids(records)
+        pages[path.stem], page = is_earlier, file.read_text(encoding="utf-8")
+        old, new = (_CURRENT, _EARLIER) if is_earlier else (_EARLIER, _CURRENT)
+        if old in page:
+            write_text(file, page.replace(old, new, 1))
+    return pages
 
 
 def _cells(cells: list[dict[str, Any]]) -> Iterator[Cell]:

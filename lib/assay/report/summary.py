@@ -1,4 +1,4 @@
-"""The top of the report: can the data be trusted, where is it from, and what became of its rows."""
+"""The top of the report: can the data be trusted, where is it from, and which build is each part of."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,6 +19,69 @@ def current_checks(own: Sequence[CheckResult], records: dict[str, Record]) -> li
         c for record in records.values() for c in record.checks if (c["table"], c["name"]) not in repeated
     ]
     return sorted([*earlier, *own], key=lambda check: _GRAVITY.index(check["status"]))
+
+
+def is_from(run: RunSummary, record: Record) -> bool:
+    return (record.published_at or "") >= run["started_at"]
+
+
+@dataclass(frozen=True)
+class Build:
+    """A published layer. One that `is_old` is not what this run's files and notebooks would give."""
+
+    layer: str
+    published_at: str
+    is_new: bool  # this run has published it
+    is_old: bool
+
+
+def builds(run: RunSummary, records: dict[str, Record]) -> dict[str, Build]:
+    done = {each["name"] for each in run["notebooks"] if each["status"] not in ("failed", "not run")}
+    found = {}
+    for layer, record in records.items():
+        is_stale = any(
+            name in records and records[name].build_id != was for name, was in record.inputs.items()
+        )
+        is_left = bool(run["failure"]) and not is_from(run, record) and record.notebook not in done
+        found[layer] = Build(layer, record.published_at or "", is_from(run, record), is_stale or is_left)
+    return found
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A check that did not pass. Without a `layer`, it is about a draft that was not published."""
+
+    check: CheckResult
+    layer: str | None
+    notebook: str | None
+    cell: int | None
+
+
+def home_of(check: CheckResult, records: dict[str, Record]) -> str | None:
+    """The published layer that has this very result."""
+
+    def told(each: CheckResult) -> tuple[object, ...]:
+        return each["table"], each["name"], each["status"], each["detail"], each["fingerprints"]
+
+    return next((layer for layer, record in records.items() if told(check) in map(told, record.checks)), None)
+
+
+def problems(run: RunSummary, checks: list[CheckResult], records: dict[str, Record]) -> list[Problem]:
+    cells = {
+        (planned["terms"]["table"], planned["terms"]["name"]): (trial["notebook"], trial["cell"])
+        for record in records.values()
+        for trial in record.trials
+        for planned in (trial["checking"]["checks"] if "checking" in trial else ())
+    }
+    found = []
+    for check in (check for check in checks if check["status"] != "pass"):
+        layer, place = home_of(check, records), cells.get((check["table"], check["name"]), (None, None))
+        if run["failure"] and check["status"] == "fail":
+            place = run["failure"]["notebook"], run["failure"]["cell"]
+        elif not layer:
+            place = check.get("notebook"), None
+        found.append(Problem(check, layer, *place))
+    return found
 
 
 def verdict(run: RunSummary, checks: list[CheckResult]) -> tuple[str, str]:
@@ -52,57 +115,23 @@ def sources(run: RunSummary, records: dict[str, Record]) -> list[tuple[Source, l
     return list(found.values())
 
 
-@dataclass(frozen=True)
-class Flow:
-    """What became of one bronze table's rows. `reasons` are (action, column, reason, count)."""
-
-    source: str
-    table: str
-    files: list[str]
-    read: int
-    kept: int
-    dropped: int
-    filtered: int
-    reasons: list[tuple[str, str | None, str, int]]
-
-    @property
-    def values_lost(self) -> int:
-        return sum(count for action, _, _, count in self.reasons if action in ("nulled", "trimmed"))
+def left_empty(records: dict[str, Record]) -> dict[str, list[str]]:
+    """By missing file, the tables of the last layer that have no rows for want of it."""
+    found = defaultdict(list)
+    for last in [*records.values()][-1:]:
+        for table, file in sorted(last.starved.items()):
+            if table.startswith(f"{last.layer}."):
+                found[file].append(table)
+    return dict(found)
 
 
-def row_flows(records: dict[str, Record]) -> list[Flow]:
-    if not (silver := records.get("silver")):
-        return []
-    files = [(file["table"], file["name"]) for file in silver.source["files"]] if silver.source else []
-    files += (
-        [(table, f"{name} (missing)") for table, name in silver.source["missing"].items()]
-        if silver.source
-        else []
-    )
-    return [
-        Flow(
-            source,
-            account["table"],
-            [name for table, name in files if table == source],
-            account["read"],
-            account["kept"],
-            account["dropped"],
-            sum(account["filtered"].values()),
-            [
-                *account["quarantine"],
-                *(("filtered", None, reason, count) for reason, count in account["filtered"].items()),
-                *(("counted", column, "marked as unknown", n) for column, n in account["unknown"].items()),
-            ],
-        )
-        for source, account in sorted(silver.accounts.items())
-        if "read" in account
-    ]
-
-
-def slowest_statements(records: dict[str, Record]) -> list[tuple[str, float]]:
-    seconds: dict[str, float] = defaultdict(float)
+def slowest_statements(records: dict[str, Record]) -> list[tuple[str, float, str]]:
+    """Each with its layer."""
+    seconds: dict[tuple[str, str], float] = defaultdict(float)
     for record in records.values():
         for statement in record.statements:
             if target := statement["target"]:
-                seconds[target.replace("temp.", f"{record.layer}: ", 1)] += statement["seconds"]
-    return sorted(seconds.items(), key=lambda item: -item[1])[:7]
+                seconds[target.replace("temp.", f"{record.layer}: ", 1), record.layer] += statement["seconds"]
+    return sorted(
+        ((name, time, layer) for (name, layer), time in seconds.items()), key=lambda each: -each[1]
+    )[:7]

@@ -12,7 +12,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers.sql import SqlLexer
 
 from assay.core.formatting import as_text, counted
-from assay.report.catalogue import anchor
+from assay.report.catalogue import anchor, column_anchor
 from assay.report.history import percent
 
 FOLDER = Path(__file__).parent / "templates"
@@ -42,13 +42,14 @@ _JINJA = jinja2.Environment(
 )
 _JINJA.filters |= {
     "anchor": anchor,
+    "column_anchor": column_anchor,
     "counted": counted,
     "duration": _duration,
     "figure": _figure,
     "n": "{:,}".format,
     "percent": percent,
     "sql": lambda sql: Markup(highlight(sql, SqlLexer(), HtmlFormatter(nowrap=True))),
-    "when": lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC",
+    "when": lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC" if stamp else "an unknown day",
 }
 
 

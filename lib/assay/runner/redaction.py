@@ -88,8 +88,7 @@ class Redactor:
 
     def records(self, records: Mapping[str, Record]) -> dict[str, Record]:
         """For what is made from them, such as lineage events."""
-        mask = self.mask
-        return mask.values.at_once(lambda: {layer: mask.record(record) for layer, record in records.items()})
+        return self.mask.all_records(records)
 
 
 def _learn_secrets(sources: list[str]) -> None:
