@@ -1,14 +1,17 @@
 """A comment in a model describes its table or column, and what passes through keeps its description."""
 
+from datetime import date
+
 import pytest
-from tracing import open_draft
+from tracing import open_draft, origins
 
 import assay
 from assay.checks import row_count
 from assay.core.database import relations
+from assay.lineage import trace
 from assay.record import published_records
 from live_notebook import LiveNotebook
-from support import query
+from support import edit_notebook, query
 
 DESCRIBED = """-- One row per thing.
 CREATE OR REPLACE TABLE bronze.t AS SELECT
@@ -138,6 +141,16 @@ def test_descriptions_pass_through_cleanse_and_store(layer):
     assert (comments["t"], comments["stored"]) == (expected, expected)
 
 
+def test_a_snapshot_has_the_origins_and_descriptions_of_its_source(layer):
+    published(layer, DESCRIBED)
+    for day in ("2024-01-01", "2024-01-02"):
+        silver = assay.open_layer("silver", layer.out)
+        silver.snapshot("versions", "bronze.t", key="id", at=date.fromisoformat(day))
+        comments = published(silver)["versions"]
+        assert (comments["x"], comments.keys()) == ("Its x.", {"id", "x", "valid_from", "valid_to"})
+        assert origins(trace(published_records(layer.out)), "silver.versions")[:3] == ["a.id", "a.x", "a.y"]
+
+
 def test_a_model_that_is_run_again_with_another_comment_changes_all_that_inherits_it(layer):
     view = "CREATE OR REPLACE TEMP VIEW v AS SELECT x {}\nFROM seeds.a"
     layer.execute(view.format("-- First."))
@@ -185,3 +198,17 @@ def test_in_jupyterlab_a_comment_is_changed_by_running_only_its_cell(tmp_path):
         notebook.stop()
     comments = published_records(tmp_path / "out")["bronze"].comments
     assert comments == {"t": {"": "The rows; all: 100%.", "id": "Second <id>."}}
+
+
+@pytest.mark.slow
+def test_a_run_takes_an_edited_description_to_the_later_layers(shop):
+    bronze = shop.notebooks / "10_bronze.ipynb"
+    comment = "bronze.execute(\"COMMENT ON COLUMN bronze.orders.item IS 'First.'\")"
+    edit_notebook(bronze, "bronze.publish()", f"{comment}\nbronze.publish()")
+    shop.run("--source", shop.deliver("1,tea,2.5"))
+    edit_notebook(bronze, "First.", "Second.")
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "AS id,", "AS id,  -- Its number.\n")
+    shop.run()
+    edit_notebook(bronze, "Second.", "Third.")
+    shop.run()
+    assert published_records(shop.out)["silver"].comments["orders"] == {"id": "Its number.", "item": "Third."}

@@ -36,7 +36,7 @@ def of_layer(con: Connection, record: Record, inputs: Mapping[str, Record], stat
     ).items():
         given |= {f"{home}.{t}/{c}".lower(): text for t, own in tables.items() for c, text in own.items()}
     derived = Comments()
-    if record.descriptions or _may_describe(record, given):
+    if record.descriptions or record.snapshots or _may_describe(record, given):
         from assay.layer.inherited_descriptions import derive  # it imports sqlglot
 
         derived = derive(record, columns_in(con, record.layer), inputs, given)

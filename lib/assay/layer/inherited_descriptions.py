@@ -60,6 +60,8 @@ def _sources(relation: Relation, column: str) -> Iterator[str | tuple[Relation, 
     if first.entry["generated"] and relation.name.startswith("temp.clean_"):  # it only discards values
         staged = relation.name.replace("clean_", "staged_", 1)
         yield next(((read, column) for read in first.reads if read.name == staged), None)
+    elif relation.is_snapshot:
+        yield (first.reads[0], column) if column and first.reads else None
     elif not column:
         is_whole = len(relation.steps) == len(first.reads) == 1 and _is_copy(first.entry["sql"])
         yield comment_text.of_table(first.entry["sql"]) or ((first.reads[0], "") if is_whole else None)

@@ -35,6 +35,7 @@ class Relation:
     before: "Relation | None" = field(default=None, repr=False)  # what the last step changed
     unknown: str | None = None  # why nothing is known of its columns
     in_files: Sequence[str] = ()  # if the last step is a load, what each column is called there
+    is_snapshot: bool = False  # whether `snapshot` made this state
 
     @property
     def reads(self) -> list["Relation"]:
@@ -83,6 +84,9 @@ class Cell:
         if relation.in_files:
             in_file = relation.in_files[[*relation.spellings].index(name)]
             return [Cell(file, in_file) for file in relation.steps[-1].reads]
+        if relation.is_snapshot:  # its SQL reads the build before, whose versions came from the same place
+            sources = [Cell(r, r.spellings[name], self.path) for r in relation.reads if name in r.spellings]
+            return [*sources] or [Note("what its snapshot has recorded")]
         found = dict.fromkeys(relation.write.inputs(name, self.path) if relation.steps else ())
         return [relation.cell(each) if isinstance(each, Read) else each for each in found]
 
@@ -132,7 +136,8 @@ class Relations:
             )
             reads = tuple(File(label, in_files) for label in labels)
         steps = (*(before.steps if before else ()), Step(next(_numbers), entry, reads, macros))
-        return Relation(target, columns, steps, before, in_files=in_files)
+        is_snapshot = entry["generated"] and target.partition(".")[2] in self._record.snapshots
+        return Relation(target, columns, steps, before, in_files=in_files, is_snapshot=is_snapshot)
 
 
 class File(Relation):
