@@ -89,6 +89,12 @@ def test_a_column_can_date_the_versions(out):
     assert (leeds, hull[:2], back) == (("Leeds", day(1), day(5)), ("Hull", day(5)), ("Leeds", hull[2], None))
 
 
+def test_a_deletion_is_then_dated_by_the_newest_row(out):
+    for rows in ("(1, '2024-01-01'), (2, '2024-01-02')", "(2, '2024-01-02'), (3, '2024-01-04')"):
+        taken(out, rows, "id, updated", at="updated").publish()
+    assert versions(out, "id, valid_to") == [(1, day(4)), (2, None), (3, None)]
+
+
 def test_a_correction_at_the_same_time_replaces_and_an_earlier_time_is_refused(out):
     for rows, number in [("(1, 'Leeds')", 1), ("(1, 'Hul')", 5), ("(1, 'Hull')", 5)]:
         taken(out, rows, at=day(number)).publish()

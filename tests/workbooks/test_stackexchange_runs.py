@@ -76,7 +76,13 @@ def test_a_later_dump_from_elsewhere_is_merged_and_its_changes_are_told(project,
         told.append("gold.{}: {:,} inserted, {:,} updated, {:,} deleted".format(table, *counts))
     files, *notes = Told.read(project / "notes").notes
     assert files.startswith("New: invented.com-") and notes == told
-    assert [s["sql"] for s in record.statements] == [s["sql"] for s in earlier.statements]
+    assert [s["target"] for s in record.statements] == [s["target"] for s in earlier.statements]
+    versions = "SELECT question_id, score FROM gold.question_history WHERE {} ORDER BY ALL".format
+    scores = [
+        sorted((row[0], row[8]) for row in each["questions"].values()) for each in (before, rows(project))
+    ]
+    first_seen = "valid_from = (SELECT min(valid_from) FROM gold.question_history)"
+    assert [query(project / "out", versions(when)) for when in (first_seen, "valid_to IS NULL")] == scores
     assert len(record.checks) == len(earlier.checks)
     traced = assay("lineage", "stackexchange", "--out", project / "out", "gold.user_stats.answer_up_votes")
     assert "invented.com-Votes.7z/Votes.xml" in traced

@@ -27,7 +27,8 @@ class Snapshot:
     key: Sequence[str]
     track: Sequence[str]
     starts: str  # SQL on a row of the source: when its version begins
-    ends: str  # SQL: when a row that has left the source ended
+    as_of: str  # SQL: the time that the source as a whole tells of
+    now: str  # SQL: the time to use where those are before a row's last change
 
     @property
     def _keys(self) -> str:
@@ -78,12 +79,14 @@ FROM changed JOIN known USING ({self._keys}) WHERE changed.valid_from < _last"""
     FROM stacked WHERE NOT _is_new GROUP BY ALL
 ), opened AS (
     -- A row that comes back, or goes back, may carry a time that has passed.
-    SELECT arrived.* REPLACE (if(arrived.valid_from < _last, {self.ends}, arrived.valid_from) AS valid_from)
+    SELECT arrived.* REPLACE (if(arrived.valid_from < _last, {self.now}, arrived.valid_from) AS valid_from)
     FROM arrived
     ANTI JOIN held ON {self._same("arrived", "held", compared)}
     LEFT JOIN known ON {self._same("arrived", "known", self.key)}
 ), closed AS (
-    SELECT held.* REPLACE (coalesce(opened.valid_from, {self.ends}) AS valid_to)
+    SELECT held.* REPLACE (
+        coalesce(opened.valid_from, if({self.as_of} > held.valid_from, {self.as_of}, {self.now})) AS valid_to
+    )
     FROM held
     ANTI JOIN arrived ON {self._same("held", "arrived", compared)}
     LEFT JOIN opened ON {self._same("held", "opened", self.key)}
@@ -145,15 +148,14 @@ def planned(
         raise AssayError("A snapshot needs a key: the column or columns that identify a row.")
     dated_by = spelling.get(at.lower()) if isinstance(at, str) else None
     tracked = [name for name in columns if name != dated_by] if track is None else named(track)
-    moment = f"TIMESTAMP {literal(_moment(None if dated_by else at).isoformat(' '))}"
-    starts = moment
+    starts = as_of = now = f"TIMESTAMP {literal(_moment(None if dated_by else at).isoformat(' '))}"
+    relation = quote(*source.split(".", 1))
     if dated_by:
         is_zoned = "TIME ZONE" in columns_of(con, source)[dated_by]
-        starts = (
-            f"timezone('UTC', {quote(dated_by)})" if is_zoned else f"CAST({quote(dated_by)} AS TIMESTAMP)"
-        )
-    names = quote(layer, table), quote(*source.split(".", 1))
-    return Snapshot(*names, keys, [name for name in tracked if name not in keys], starts, moment)
+        starts = ("timezone('UTC', {})" if is_zoned else "CAST({} AS TIMESTAMP)").format(quote(dated_by))
+        as_of = f"(SELECT max({starts}) FROM {relation})"
+    compared = [name for name in tracked if name not in keys]
+    return Snapshot(quote(layer, table), relation, keys, compared, starts, as_of, now)
 
 
 def _moment(at: Moment) -> datetime:
