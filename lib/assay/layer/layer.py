@@ -38,6 +38,8 @@ from assay.record.fingerprints import Reading
 from assay.record.journal import tell
 from assay.sources import loading
 
+_FILE_NAMES = "variable file_names"
+
 
 class Layer(Publisher):
     """What `open_layer` returns."""
@@ -64,7 +66,7 @@ class Layer(Publisher):
                 self._reopen()
             is_continued = self.previous and incremental.continues_files(self.record, self.previous)
             reuse = self.session.reuse
-            before, names = self.previous if is_continued else None, self.file_names
+            before = self.previous if is_continued else None
             with self._whole_or_not_at_all(table), watched(self.con, target, self.options.in_terminal):
                 taken = intake.take_in(
                     self.con, request, delivery, self.out, self.draft.folder, before, reuse
@@ -78,9 +80,9 @@ class Layer(Publisher):
             self.record.ledger = [*(e for e in self.record.ledger if e["table"] != table), *taken.entries]
             effect = self.session.state.effect(loaded.sql)
             effect.reading, effect.writes[target] = Reading(), taken.fingerprint
-            if self.file_names != names:
-                self.session.set_variables({"file_names": self.file_names})
-                effect.writes["variable file_names"] = self.session.state.fingerprints["variable file_names"]
+            self.session.set_variables({"file_names": self.file_names})
+            if (names := self.session.state.fingerprints[_FILE_NAMES]) != self._initial[_FILE_NAMES]:
+                effect.writes[_FILE_NAMES] = names
             self._note(loaded.sql, effect, started, generated=True)
             recipe = reuse.recipe(taken.fingerprint)  # and the stamp: the same files give the same rows
             reuse.note_made(target, recipe, is_reused=taken.is_reused, stamp=recipe)

@@ -62,7 +62,9 @@ def files_read(bronze: Record) -> list[SourceFile]:
         for entry in entries_of(bronze)
         if entry["status"] in WITH_ROWS
     ]
-    return [*read, *(file for file in bronze.source["files"] if file["table"] not in bronze.loads)]
+    waiting = [file for file in bronze.source["files"] if file["table"] not in bronze.loads]
+    tables = [*dict.fromkeys(file["table"] for file in bronze.source["files"]), *sorted(bronze.loads)]
+    return sorted([*read, *waiting], key=lambda file: tables.index(file["table"]))
 
 
 def file_names(bronze: Record) -> list[str]:
