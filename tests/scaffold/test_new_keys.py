@@ -98,3 +98,12 @@ def test_a_later_overlap_with_no_key_warns(tmp_path, capsys):
     assert "Published silver: 2 tables, 4 checks, 0 warnings" in capsys.readouterr().out
     book.deliver({"bank_1 (1).csv": BANK.replace("20.00", "21.00")}).run()
     assert "! silver.bank: no line is in two files" in capsys.readouterr().out
+
+
+def test_with_history_a_file_that_is_gone_is_still_superseded(tmp_path):
+    book = Generated(
+        tmp_path, {"t_9.csv": states((1, "open"), (2, "open"))}, history=True, last_file_wins=True
+    )
+    (book.run().data / "t_9.csv").unlink()
+    book.deliver({"t_10.csv": states((2, "shut"))}).run()
+    assert book.rows("t") == [(1, "p1", "open"), (2, "p2", "shut")]

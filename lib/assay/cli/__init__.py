@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from assay.cli import builds, export, forget, lab, lineage, new, run, share, spark
+from assay.cli import add, builds, export, forget, lab, lineage, new, run, share, spark
 from assay.core.errors import AssayError
 from assay.core.options import GC_THRESHOLD
 
@@ -20,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="assay", description="Raw dumps in, tested DuckDB tables out.")
     parser.add_argument("--version", action="version", version=version("assay-workbook"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
-    for module in (new, run, forget, builds, lab, share, lineage, export, spark):
+    for module in (new, add, run, forget, builds, lab, share, lineage, export, spark):
         module.add_commands(commands)
     return parser
 

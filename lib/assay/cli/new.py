@@ -4,12 +4,19 @@ import argparse
 import shlex
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay.cli.arguments import Commands
 from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
 
+if TYPE_CHECKING:
+    from assay.scaffold.choices import Choices
+
+SOURCE: dict[str, Any] = {
+    "metavar": "FILE_OR_FOLDER_OR_URL",
+    "help": "data files, a database, or the URL of either",
+}
 _LIST: dict[str, Any] = {
     "action": "extend",
     "default": [],
@@ -28,11 +35,17 @@ _READING = [
 ]
 
 
+def choices_of(arguments: argparse.Namespace) -> "Choices":
+    from assay.scaffold.choices import Choices
+
+    return Choices(**{field.name: getattr(arguments, field.name) for field in fields(Choices)})
+
+
 def _new(arguments: argparse.Namespace) -> int:
     from assay.scaffold.choices import Choices
 
     folder = Path(arguments.folder).expanduser().resolve()
-    choices = Choices(**{field.name: getattr(arguments, field.name) for field in fields(Choices)})
+    choices = choices_of(arguments)
     if arguments.like is None:
         from assay.scaffold.creating import create
 
@@ -53,10 +66,12 @@ def add_commands(commands: Commands) -> None:
     new.set_defaults(action=_new)
     new.add_argument("folder", metavar="FOLDER", help="a new or empty folder")
     start = new.add_mutually_exclusive_group(required=True)
-    start.add_argument(
-        "--source", metavar="FILE_OR_FOLDER_OR_URL", help="data files, a database, or the URL of either"
-    )
+    start.add_argument("--source", **SOURCE)
     start.add_argument("--like", metavar="WORKBOOK", help="a workbook to copy, such as imdb")
+    add_choices(new)
+
+
+def add_choices(new: argparse.ArgumentParser) -> None:
     reading = new.add_argument_group("how to read all the files, or with FILES= some files or sheets")
     for option, name, value, purpose in _READING:
         reading.add_argument(option, dest=name, action="append", default=[], metavar=value, help=purpose)
@@ -75,5 +90,5 @@ def add_commands(commands: Commands) -> None:
     settle("--last-file-wins", action="store_true", help="files that disagree on a key are versions")
     settle("--file-order", metavar="FILE,…", help="the same, for these files from first to last", **_LIST)
     settle("--repeated-lines", choices=["skip", "keep"], help="identical lines: duplicates, or records")
-    new.set_defaults(history=False)
+    new.add_argument("--history", action="store_true", help="keep a file's rows when the file is gone")
     new.add_argument("--private", metavar="COLUMN,…", help="columns to mask in all that is shared", **_LIST)

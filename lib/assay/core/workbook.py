@@ -3,10 +3,11 @@
 import os
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from assay.core.added_sources import AddedSource, added_sources
 from assay.core.cells import code_cells, code_digest
 from assay.core.errors import AssayError, nearest
 from assay.core.files import digest
@@ -17,6 +18,11 @@ _IN_WHEEL = Path(__file__).resolve().parents[1] / "bundled"
 BUNDLED = _IN_WHEEL if _IN_WHEEL.exists() else _IN_WHEEL.parents[2]
 
 
+def _located(source: str, root: Path) -> str:
+    is_path = source and source not in ("sample", "download") and "://" not in source
+    return str((root / Path(source).expanduser()).resolve()) if is_path else source
+
+
 @dataclass(frozen=True)
 class Workbook:
     name: str
@@ -25,6 +31,7 @@ class Workbook:
     root: Path
     source: str | None = None  # what it reads by default, in the place of a sample
     keep_builds: int = 3  # besides the one in place
+    added: list[AddedSource] = field(default_factory=list, hash=False)
     opened: ClassVar[Path | None] = None  # in a kernel of `assay lab`, the folder that it was started on
 
     @classmethod
@@ -40,13 +47,13 @@ class Workbook:
         except ValueError as error:
             raise AssayError(f"{described} is not valid TOML: {error}") from None
         name = about.get("name", root.name if folder.name == "notebooks" else folder.name)
-        source = about.get("source")
-        if source and source not in ("sample", "download") and "://" not in source:
-            source = str((root / Path(source).expanduser()).resolve())
+        source, added = _located(about.get("source", ""), root), added_sources(about.get("added", []))
+        for each in added:
+            each["source"] = _located(each["source"], root)
         keep_builds = about.get("keep_builds", cls.keep_builds)
         if type(keep_builds) is not int or keep_builds < 0:
             raise AssayError(f"In {described}, keep_builds is a whole number from 0 up, not {keep_builds!r}.")
-        return cls(name, about.get("title", name), folder, root, source, keep_builds)
+        return cls(name, about.get("title", name), folder, root, source or None, keep_builds, added)
 
     @classmethod
     def here(cls) -> "Workbook":

@@ -54,11 +54,12 @@ class Steps:
     def key(self, notebook: Path, parameters: Parameters) -> str:
         """Of all that is known before it runs. For the notebook that fetches, that includes the source."""
         code = self.workbook.digests(notebook.stem)
-        samples, place = sorted(self.workbook.sql.glob("sample*.sql")), Path(self.source)
-        delivered = [place, *sorted(place.rglob("[!.]*"))] if place.is_absolute() else []
+        samples, added = sorted(self.workbook.sql.glob("sample*.sql")), self.workbook.added
+        places = filter(Path.is_absolute, map(Path, [self.source, *(each["source"] for each in added)]))
+        delivered = [path for place in places for path in [place, *sorted(place.rglob("[!.]*"))]]
         own = [path for path in delivered if path.is_file() and not path.is_relative_to(self.out)]
         fetched = (
-            [[digest(path.read_bytes().hex()) for path in samples], [*map(state_of, own)]]
+            [[digest(path.read_bytes().hex()) for path in samples], [*map(state_of, own)], added]
             if "source" in parameters
             else []
         )

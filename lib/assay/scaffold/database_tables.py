@@ -1,6 +1,7 @@
 """A database says what its tables are called and what their keys are, so neither is guessed."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,21 +9,30 @@ from assay.core.errors import AssayError
 from assay.scaffold import spelling
 from assay.scaffold.choices import Choices
 from assay.scaffold.survey import Group, survey
+from assay.sources import listing
 from assay.sources.copies import Copy
 
 
-def survey_tables(copy: Copy, choices: Choices, scratch: Path) -> tuple[list[Group], Choices]:
+def survey_tables(
+    copy: Copy, choices: Choices, scratch: Path, taken: Collection[str]
+) -> tuple[list[Group], Choices]:
     """One group for each table, even where two have the same columns, and the choices that follow."""
-    if not copy.tables:
+    tables = {
+        f: table for f, table in (copy.tables or {}).items() if not listing.is_ignored(f, choices.ignore)
+    }
+    if not tables:
         raise AssayError(f"There is no table to read in {copy.label}.")
-    uses = Counter(table.name for table in copy.tables.values())
+    uses = Counter(table.name for table in tables.values())
     groups: list[Group] = []
     keys = []
-    for file, table in copy.tables.items():
+    for file, table in tables.items():
         (group,), _ = survey(copy.path / file, choices, scratch)
         name = spelling.snake(table.name if uses[table.name] == 1 else table.label, "data")
         name += "_data" if name in (*spelling.keywords(), "quarantine", "raw") else ""
-        group.name, group.patterns = spelling.unused(name, (other.name for other in groups)), [file]
+        group.name, group.patterns = (
+            spelling.unused(name, [*taken, *(other.name for other in groups)]),
+            [file],
+        )
         groups.append(group)
         if table.key and not any("," in column for column in table.key):
             keys.append(f"{group.name}={','.join(table.key)}")

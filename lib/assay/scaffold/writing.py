@@ -15,6 +15,7 @@ from assay.profiling.suggestion import assertion, import_line
 from assay.scaffold import spelling, starter
 
 TEMPLATES = Path(__file__).parent / "templates"
+MACROS = TEMPLATES / "macros.sql"
 _KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 
 

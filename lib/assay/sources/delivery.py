@@ -31,7 +31,7 @@ class DeliveredFile:
     size: int
     modified_ns: int
     origin: str
-    unpacked: str = ""  # where in the output folder, if it is a member of a zip archive
+    elsewhere: str = ""  # its path, if not in the folder: unpacked from a zip, or of an added source
 
     @property
     def date(self) -> str:
@@ -91,7 +91,7 @@ class Delivery:
         }
 
     def path_of(self, out: Path, file: DeliveredFile) -> Path:
-        return out / file.unpacked if file.unpacked else out / self.folder / file.name
+        return out / file.elsewhere if file.elsewhere else out / self.folder / file.name
 
     def paths(self, out: Path, table: str) -> list[Path]:
         return [file.path for file in self.files_of(out, table)]

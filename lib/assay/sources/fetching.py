@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.core import urls
+from assay.core.added_sources import AddedSource
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
 from assay.core.options import Options
@@ -46,6 +47,7 @@ def fetch(
     downloads: Mapping[str, str | urls.Paged] | None = None,
     sample: Mapping[str, Any] | None = None,
     parameters: Mapping[str, Any] | None = None,
+    added: Sequence[AddedSource] | None = None,
 ) -> Delivery:
     """Make a source's files available to bronze, and record in `source.json` what they are.
 
@@ -54,8 +56,15 @@ def fetch(
     `sample` the variables of the sample's SQL, and `parameters` whatever else decided what was fetched.
     The tables in `optional` may have no file, and are then loaded empty, with a warning. So are those in
     `left_out`, whose files are neither downloaded nor looked for. With `ignore`, every data file in a folder
-    must match a table's pattern or one of these.
+    must match a table's pattern or one of these. `added` has more tables; by default, workbook.toml's.
     """
+    workbook = Workbook.here()
+    added = workbook.added if added is None else added
+    for more in (more for more in added if not more["source"]):
+        files = {**files, **more["files"]}
+        if ignore is not None:
+            ignore = [*([ignore] if isinstance(ignore, str) else ignore), *more["ignore"]]
+    added = [more for more in added if more["source"]]
     for table in [optional] if isinstance(optional, str) else optional:
         if table not in files or isinstance(optional, str):
             raise AssayError(f"optional is a list of tables in files, not {table!r}. {nearest(table, files)}")
@@ -63,7 +72,6 @@ def fetch(
     files = {table: patterns for table, patterns in files.items() if table not in unwanted}
     skipped = [pattern for patterns in unwanted.values() for pattern in patterns]
     downloads = {name: url for name, url in (downloads or {}).items() if not listing.matches(name, skipped)}
-    workbook = Workbook.here()
     out = workbook.output(out)
     options = Options.current()
     reuse = not source or options.reuse_downloads
@@ -97,20 +105,23 @@ def fetch(
         folder, label, found = _local(
             place, out, files, [*optional, *held], unread, copy.label if copy else None
         )
-    stored = {entry: entry.file(out).path for _, entry in found}
-    listing.discard_unpacked(out, stored.values())
+    delivered = [_delivered(table, entry, out, origins.get(entry.name, label)) for table, entry in found]
+    quiet = {table: date for table, date in held.items() if table not in dict(found)}
+    for more in added:
+        its_held = history.held_tables(workbook, out, more["files"])
+        its_files = _from_added(more, out, its_held)
+        quiet |= {t: date for t, date in its_held.items() if all(file.table != t for file in its_files)}
+        delivered += its_files
+    listing.discard_unpacked(out, [out / file.elsewhere for file in delivered if file.elsewhere])
     without_file = [table for table in files if table not in dict(found)]
     delivery = Delivery(
         location=location,
         label=label,
         folder=str(folder.relative_to(out) if folder.is_relative_to(out) else folder),
         invented=samples.is_sample(folder),
-        verified=(bool(origins) or location == "sample") and not any(entry.member for entry in stored),
+        verified=(bool(origins) or location == "sample") and not any(file.elsewhere for file in delivered),
         publisher=publisher,
-        files=[
-            _delivered(table, entry, stored[entry], out, origins.get(entry.name, label))
-            for table, entry in found
-        ],
+        files=delivered,
         parameters=settings,
         missing={table: " or ".join(_patterns(files, table)) for table in without_file if table not in held}
         | {table: " or ".join(patterns) for table, patterns in unwanted.items()},
@@ -120,17 +131,30 @@ def fetch(
             "optional": list(optional),
             "left_out": sorted(unwanted),
             "ignore": ignore,
+            "added": added,
         },
         one_of=[table for table, patterns in files.items() if isinstance(patterns, OneOf)],
-        quiet={table: held[table] for table in without_file if table in held},
+        quiet=quiet,
     )
     delivery.save(out)
     return delivery
 
 
-def _delivered(table: str, entry: Entry, path: Path, out: Path, origin: str) -> DeliveredFile:
-    unpacked = path.relative_to(out).as_posix() if entry.member else ""
-    return DeliveredFile(table, entry.name, path.stat().st_size, path.stat().st_mtime_ns, origin, unpacked)
+def _from_added(added: AddedSource, out: Path, optional: Collection[str]) -> list[DeliveredFile]:
+    source, files, unread = added["source"], added["files"], added["ignore"]
+    copy = _copy(
+        source, out, [pattern for each in files.values() for pattern in each], unread, is_named=False
+    )
+    place = copy.path if copy else Path(source)
+    _, label, found = _local(place, out, files, optional, unread, copy.label if copy else None)
+    return [_delivered(table, entry, out, label, is_elsewhere=True) for table, entry in found]
+
+
+def _delivered(table: str, entry: Entry, out: Path, origin: str, is_elsewhere: bool = False) -> DeliveredFile:
+    path = entry.file(out).path
+    place = (path.relative_to(out) if path.is_relative_to(out) else path).as_posix()
+    elsewhere = place if is_elsewhere or entry.member else ""
+    return DeliveredFile(table, entry.name, path.stat().st_size, path.stat().st_mtime_ns, origin, elsewhere)
 
 
 def _last_source(out: Path, workbook: Workbook) -> str:

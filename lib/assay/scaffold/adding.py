@@ -1,0 +1,123 @@
+"""`assay add WORKBOOK --source FILES`: more tables for a workbook, whose own cells stay as they are."""
+
+import glob
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from assay.core import database, urls
+from assay.core.added_sources import AddedSource, as_toml
+from assay.core.errors import AssayError
+from assay.core.files import write_text
+from assay.core.formatting import as_text
+from assay.core.reusable_sql import load_reusable_sql, macro_scripts
+from assay.core.sql_text import tokens
+from assay.core.workbook import Workbook
+from assay.record import LAYERS
+from assay.record.parsing import parse, split
+from assay.scaffold import appending, deciding, existing, spelling, writing
+from assay.scaffold.choices import Choices
+from assay.scaffold.deciding import Decided
+from assay.scaffold.scratch import scratch_near, sweep
+from assay.scaffold.writing import NewCell
+from assay.sources import listing
+from assay.sources.settings import location_of
+
+_TEMPLATES = dict(zip(LAYERS, ("10_bronze", "20_silver", "30_gold"), strict=True))
+
+
+def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> None:
+    """No file of the workbook is written until all is decided."""
+    workbook.require_editable()
+    sweep(workbook.root)
+    place, taken = deciding.place_of(source, workbook.root), existing.table_names(workbook, out)
+    home, claimed = _home(workbook, out, source)
+    if home is not None:
+        source = home["source"] or existing.own_source(workbook, out)
+        choices = replace(choices, ignore=[*choices.ignore, *claimed])
+    with scratch_near(workbook.root) as scratch, deciding.open_trial(scratch) as con:
+        database.run_script(con, "Assay's macros", writing.MACROS.read_text(encoding="utf-8"))
+        load_reusable_sql(con, workbook)
+        decided = deciding.read(con, source, choices, scratch, taken)
+        added: AddedSource = {
+            "source": place,
+            "files": {table.name: table.group.patterns for table in decided.tables},
+            "ignore": [pattern for pattern in decided.ignore if pattern not in claimed],
+        }
+        if home is not None:
+            added["source"] = home["source"] and deciding.place_of(home["source"], workbook.root)
+            decided.notes[:] = [note for note in decided.notes if not note.startswith("Not read: ")]
+        unread: AddedSource = {"source": home["source"] if home else "", "files": {}, "ignore": []}
+        if home:  # or the new files would stop a trial run
+            unread["ignore"] = [*added["ignore"], *chain(*added["files"].values())]
+        built = existing.current_silver(workbook, out, unread, scratch)
+        decided = deciding.with_checks(con, decided, built)
+    for path, text in _edits(workbook, added, decided, choices).items():
+        write_text(path, text)
+    if not built:
+        decided.notes.append("The workbook's silver does not build, so no references to it were looked for.")
+    if extras := urls.extras_for(place):
+        decided.notes.append(f"This source needs Assay's extra {extras[0]}: add it in requirements.txt.")
+    decided.notes += urls.advice_on_secrets(str(source))
+    deciding.tell(decided)
+
+
+def _home(workbook: Workbook, out: Path, source: str | Path) -> tuple[AddedSource | None, list[str]]:
+    """The source of the workbook that this one is, or is a part of, and patterns for all else in it."""
+    location = location_of(source)
+    for home in existing.sources(workbook, out):
+        own = location_of(home["source"] or existing.own_source(workbook, out))
+        read = list(chain(*home["files"].values()))
+        if not Path(own).is_absolute() or not Path(location).is_relative_to(own):
+            if own == location:
+                return home, [*read, *home["ignore"]]
+            continue
+        entries = listing.entries(Path(own))
+        new = [
+            e.name for e in entries if e.path.is_relative_to(location) and not listing.matches(e.name, read)
+        ]
+        if own == location:  # what it ignores is added only if it is named
+            read += home["ignore"]
+            new = [name for name in new if not listing.is_ignored(name, home["ignore"])]
+        if Path(own).is_file() and listing.is_data(own) and not listing.is_zip(own):
+            new = []  # one file is read whatever it is called
+        if new:
+            return home, [*read, *(glob.escape(entry.name) for entry in entries if entry.name not in new)]
+        if any(entry.path.is_relative_to(location) for entry in entries):
+            raise AssayError(f"{workbook.name} already reads or ignores every file of {as_text(source)}.")
+    return None, []
+
+
+def _edits(workbook: Workbook, added: AddedSource, decided: Decided, choices: Choices) -> dict[Path, str]:
+    """The new text of each file that changes."""
+    edits: dict[Path, str] = {}
+    everything: list[NewCell] = []
+    for layer, template in _TEMPLATES.items():
+        whole = writing.cells_of(template, is_addition=True, history=choices.history, **vars(decided))
+        notebook, cells = appending.notebook_of(workbook, layer), appending.tables_cells(whole)
+        if not notebook and layer != "gold":
+            raise AssayError(f"No notebook of {workbook.name} opens {layer}, so there is nothing to add to.")
+        if notebook and cells:
+            text = edits.get(notebook) or _text(notebook)
+            edits[notebook] = appending.before_publishing(notebook, text, layer, cells)
+            everything += cells
+    download, _ = existing.fetching(workbook)
+    names = " and ".join(map(spelling.markdown, added["files"]))
+    note = NewCell("markdown", f"`fetch` also gets the files of {names}: see `[[added]]` in `workbook.toml`.")
+    edits[download] = appending.with_cells(edits.get(download) or _text(download), [note])
+    defined = {parse(sql).name[-1:] for _, script in macro_scripts(workbook) for sql in split(script)}
+    if macros := appending.missing_macros(everything, {name for found in defined for name in found}):
+        path = workbook.sql / "macros.sql"
+        edits[path] = f"{_ended(_text(path))}\n{macros}\n"
+    described = workbook.folder / "workbook.toml"
+    return edits | {described: f"{_text(described)}\n{as_toml(added)}"}
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig") if path.exists() else ""
+
+
+def _ended(script: str) -> str:
+    """The last statement of a file needs no semicolon, until another follows."""
+    words = tokens(script)
+    return f"{script}\n;\n" if words and words[-1].word != ";" else script

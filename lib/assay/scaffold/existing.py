@@ -1,0 +1,100 @@
+"""What a workbook already has, to which `assay add` adds: its files' patterns, its tables, and their rows."""
+
+import ast
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+
+from assay.core.added_sources import AddedSource, added_sources, as_toml
+from assay.core.cells import code_cells
+from assay.core.errors import AssayError
+from assay.core.files import write_text
+from assay.core.workbook import Workbook
+from assay.notebook.cell_code import calls
+from assay.record import published_records
+from assay.record.parsing import parse, split
+from assay.scaffold.appending import notebook_of
+from assay.sources.delivery import Delivery
+from assay.sources.settings import SAMPLE, Settings
+
+
+def fetching(workbook: Workbook) -> tuple[Path, ast.Call]:
+    """The notebook that calls `fetch`, and the call."""
+    for path in workbook.notebooks:
+        for cell in code_cells(path):
+            for call in calls(cell.source, "fetch"):
+                return path, call
+    raise AssayError(f"No notebook of {workbook.name} calls fetch, so it has no source to add to.")
+
+
+def own_source(workbook: Workbook, out: Path) -> str:
+    last = Settings.of(out)
+    return last.source if last else workbook.source or SAMPLE
+
+
+def sources(workbook: Workbook, out: Path) -> list[AddedSource]:
+    """Each with its patterns, the workbook's own first."""
+    path, call = fetching(workbook)
+    try:
+        given = (k for k in call.keywords if k.arg in ("files", "ignore"))
+        asked = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in given}
+    except ValueError:  # they are computed, so only a run can tell
+        if not (delivery := Delivery.current(out)) or not delivery.asked:
+            raise AssayError(f"{path.name} computes its patterns. Run the workbook once, then add.") from None
+        asked = {**delivery.asked}
+    own = {"files": asked.get("files", {}), "ignore": asked.get("ignore") or []}
+    return added_sources([own, *workbook.added])
+
+
+def table_names(workbook: Workbook, out: Path) -> set[str]:
+    """The names that a new table must not have, since its cells would replace something."""
+    names = {table for source in sources(workbook, out) for table in source["files"]}
+    for record in published_records(out).values():
+        names.update(record.columns)
+    for cell in (cell for path in workbook.notebooks for cell in code_cells(path)):
+        with suppress(duckdb.Error):  # a cell with Jinja in it
+            names.update(part for sql in split(cell.sql or "") for part in parse(sql).name[-1:])
+    affixes = [("staged_", ""), ("clean_", ""), ("", "_summary")]
+    return names | {name.removeprefix(start).removesuffix(end) for name in names for start, end in affixes}
+
+
+def current_silver(workbook: Workbook, out: Path, unread: AddedSource, scratch: Path) -> Path | None:
+    """An output folder with the silver that the notebooks now give, or None if they fail.
+
+    If `out` has none, a copy of the workbook builds it, with `unread` among its sources.
+    """
+    last = notebook_of(workbook, "silver")
+    published = published_records(out, ("silver",)).get("silver")
+    if not last or (published and published.code == workbook.digests(last.stem)):
+        return out if last else None
+    print("Building silver in a temporary folder, to look for references to it.", flush=True)
+    root = scratch / "trial"
+    folder = root / workbook.folder.relative_to(workbook.root)
+    left = shutil.ignore_patterns(".*", "build", *(path.name for path in workbook.notebooks if path > last))
+    for part in filter(Path.exists, {workbook.folder, workbook.root / "sql"}):
+        shutil.copytree(part, root / part.relative_to(workbook.root), ignore=left, dirs_exist_ok=True)
+    # The sources are named in full, since the copy lies elsewhere.
+    described = [
+        f"name = {json.dumps(workbook.name, ensure_ascii=False)}",
+        *map(as_toml, [*workbook.added, unread]),
+    ]
+    write_text(folder / "workbook.toml", "\n".join(described))
+    source = own_source(workbook, out)
+    command = [
+        sys.executable,
+        "-m",
+        "assay",
+        "run",
+        str(folder),
+        "--out",
+        str(root / "out"),
+        "--source",
+        source,
+    ]
+    subprocess.run(command, capture_output=True, check=False)
+    return root / "out" if published_records(root / "out", ("silver",)) else None
