@@ -1,5 +1,8 @@
+import atexit
+
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 import assay
 from assay.core.workbook import Workbook
@@ -15,7 +18,9 @@ def bare_shell(tmp_path, monkeypatch):
     monkeypatch.setattr(ConnectionManager, "connections", {})
     monkeypatch.setattr(Workbook, "opened", None)
     monkeypatch.setattr("assay.notebook.shell._on_demand", [])
-    yield InteractiveShell.instance()
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    yield shell
+    atexit.unregister(shell.atexit_operations)  # each would collect all the garbage again
     InteractiveShell.clear_instance()
 
 
