@@ -95,7 +95,9 @@ def private_columns(records: Mapping[str, Record], written: Privacy) -> PrivateC
         for table, kinds in record.personal.items()
         for name, kind in kinds.items()
     }
-    if marked or seen:
+    if not tables:
+        found.why = {table: dict.fromkeys(names, MARKED) for table, names in written.items()}
+    elif marked or seen:
         _Spreading(records, tables, found).spread(marked, seen)
     return found
 

@@ -103,8 +103,16 @@ class Mask:
         words = {word for table, names in self.tables.items() for word in (*table.split(".", 1), *names)}
         return Values(Lookup(lambda: self._connection, private, public), words)
 
+    def hold_layers(self) -> None:
+        """Open them now, if values may be looked up after another build has taken their place."""
+        if self.written or any(record.private or record.personal for record in self.records.values()):
+            self._connection = self._connect()
+
     @cached_property
     def _connection(self) -> Connection:
+        return self._connect()
+
+    def _connect(self) -> Connection:
         con = database.open_connection()
         for layer in (layer for layer in self.records if layer_file(self.out, layer).exists()):
             database.attach(con, layer_file(self.out, layer), layer)

@@ -7,6 +7,7 @@ the private columns, all in one query.
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from threading import RLock
 from typing import TypeVar
 
 from assay.core.database import Connection
@@ -39,17 +40,20 @@ class Values:
     _public: set[str] = field(default_factory=set)
     _asked: set[str] = field(default_factory=set)
     _wanted: set[str] | None = None
+    _lock: RLock = field(default_factory=RLock)  # a run masks in two threads
+    _done: dict[tuple[str, bool], str] = field(default_factory=dict)
 
     def at_once(self, work: Callable[[], T]) -> T:
         """`work` runs once to learn what it will ask, and again if any of that is a known value."""
-        if self._wanted is not None:
-            return work()
-        self._wanted = wanted = set[str]()
-        try:
-            result = work()
-            return work() if wanted and self._look_up(wanted) else result
-        finally:
-            self._wanted = None
+        with self._lock:
+            if self._wanted is not None:
+                return work()
+            self._wanted = wanted = set[str]()
+            try:
+                result = work()
+                return work() if wanted and self._look_up(wanted) else result
+            finally:
+                self._wanted = None
 
     def _look_up(self, stretches: set[str]) -> bool:
         self._asked |= stretches
@@ -67,6 +71,8 @@ class Values:
                 self._private.setdefault(stretch, []).append(value)
             else:
                 self._public.add(value.lower())
+        if found:
+            self._done.clear()
         return bool(found)
 
     def _known(self, stretch: str) -> list[str]:
@@ -78,12 +84,19 @@ class Values:
         """Whether a private column has just this value."""
         return bool(self.lookup.private) and value.lower() in map(str.lower, self._known(value[:KEY]))
 
-    def masked(self, text: str, *, numbers: bool = True, forms: bool = True) -> str:
-        """`numbers` is whether bare numbers and dates count, and `forms` whether any address does."""
-        if self._wanted is None:
-            return self.at_once(lambda: self.masked(text, numbers=numbers, forms=forms))
+    def masked(self, text: str, *, numbers: bool = True) -> str:
+        """`numbers` is whether bare numbers and dates are looked up."""
+
+        def work() -> str:
+            if (text, numbers) not in self._done:
+                self._done[text, numbers] = self._masked(text, numbers)
+            return self._done[text, numbers]
+
+        return self.at_once(work)
+
+    def _masked(self, text: str, numbers: bool) -> str:
         spans = [*self._occurrences(text, numbers)] if self.lookup.private else []
-        for _, found in personal_parts(text) if forms else ():
+        for _, found in personal_parts(text):
             if self.lookup.public:
                 self._known(found[0][:KEY])
             spans.append(found.span())

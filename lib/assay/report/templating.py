@@ -2,6 +2,9 @@
 
 import base64
 import hashlib
+import sys
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +36,18 @@ def _duration(seconds: float) -> str:
     return f"{round(seconds) // 60} min {round(seconds) % 60} s"
 
 
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiled templates are kept as Python keeps its modules: beside them, if that can be written."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            if not sys.dont_write_bytecode:
+                Path(self.directory).mkdir(exist_ok=True)
+                super().dump_bytecode(bucket)
+
+
 _JINJA = jinja2.Environment(
+    bytecode_cache=_Compiled(str(FOLDER / "__pycache__"), f"%s.{jinja2.__version__}.pyc"),
     loader=jinja2.FileSystemLoader(FOLDER),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
@@ -51,6 +65,14 @@ _JINJA.filters |= {
     "sql": lambda sql: Markup(highlight(sql, SqlLexer(), HtmlFormatter(nowrap=True))),
     "when": lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC" if stamp else "an unknown day",
 }
+
+
+@cache
+def prepare() -> None:
+    """Do ahead what the first page would have to."""
+    for name in _JINJA.list_templates(extensions=["j2", "css"]):
+        _JINJA.get_template(name)
+    _JINJA.filters["sql"]("")
 
 
 def render(name: str, **values: Any) -> str:

@@ -1,5 +1,6 @@
 """How a run went, on DuckDB or on Spark: `run.json`, and the same in the terminal."""
 
+import re
 import sys
 import time
 import uuid
@@ -44,6 +45,12 @@ def failure_in(
     return {"notebook": notebook, "cell": cell, "message": message, "is_check": is_check, "where": where}
 
 
+def _counts_of(check: RunCheck) -> RunCheck:
+    """Without all that may quote the data."""
+    name = re.sub("'.*'", "…", check["name"])
+    return {**check, "name": name, "sql": "", "detail": "", "sample": None, "groups": None}
+
+
 @dataclass
 class Outcome:
     workbook: Workbook
@@ -55,6 +62,7 @@ class Outcome:
     started: float = field(default_factory=time.time)
     notebooks: list[NotebookRun] = field(default_factory=list)
     checks: list[RunCheck] = field(default_factory=list)
+    is_masked: bool = False  # whether `checks` have been through `redact`
     failure: RunFailure | None = None
     engine: str | None = None  # if it is not DuckDB
     left_out: list[str] = field(default_factory=list)  # what that engine did not run
@@ -91,6 +99,10 @@ class Outcome:
 
     def summary(self, unfinished: RunFailure | None = None) -> RunSummary:
         failure = unfinished or self.failure
+        if unfinished:  # masking takes time, and the next notebook is waiting
+            checks = [_counts_of(check) for check in self.checks]
+        else:
+            checks = self.checks if self.is_masked else self.redact(self.checks)
         summary: RunSummary = {
             "status": status_of(self.checks, failure),
             "id": self.id,
@@ -102,7 +114,7 @@ class Outcome:
             "parameters": self.parameters,
             "failure": failure,
             "notebooks": self.notebooks,
-            "checks": self.checks,
+            "checks": checks,
         }
         if self.engine:
             summary["engine"], summary["left_out"] = self.engine, self.left_out

@@ -9,6 +9,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from assay.privacy.columns import written_in
 from assay.privacy.notebooks import masked_notebook
 from assay.record import Record
 from assay.record.entries import CheckResult
+from assay.runner.outcome import UNFINISHED
 
 _USER_INFO = re.compile(r"""(?<=://)[^/\s"<>]+@""")
 
@@ -42,7 +44,7 @@ def without_secrets(
 
 
 class Redactor:
-    """Call it on a notebook, a run's summary, a list of checks, or any other JSON value."""
+    """Call it on a notebook, a list of checks, a summary whose checks are masked, or any JSON value."""
 
     def __init__(self, workbook: Workbook, out: Path, source: str, parameters: tuple[object, ...]) -> None:
         given = [text for text in (source, *parameters) if isinstance(text, str)]
@@ -61,20 +63,24 @@ class Redactor:
     def see(self, records: Mapping[str, Record], draft: Record | None = None) -> None:
         if not self._mask or draft or self._mask.draft or self._mask.records != records:
             self._mask = Mask(self.out, records, draft, self.written)
+            self._mask.hold_layers()
+
+    def as_now(self) -> "Redactor":
+        """For work in the background, while the next notebook publishes."""
+        return copy(self)
 
     def __call__(self, value: Any) -> Any:
         match value:
             case {"cells": cells, "metadata": _}:
                 _learn_secrets(["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"])
                 value = masked_notebook(secrets.hidden(value), self.mask)
-            case {"checks": checks, "parameters": parameters}:
-                mask, shown = self.mask, secrets.shown_parameters(parameters)
-                shown = mask.values.at_once(lambda: secrets.in_every_text(shown, mask.cell))
-                value = value | {
-                    "checks": mask.checks(checks),
-                    "parameters": shown,
-                    "private": mask.columns.why,
-                }
+            case {"checks": _, "parameters": parameters, "failure": failure}:
+                value = value | {"parameters": secrets.shown_parameters(parameters)}
+                if parameters or not failure or failure["message"] != UNFINISHED:
+                    shown = secrets.in_every_text(value["parameters"], self.mask.cell)
+                    value |= {"parameters": shown, "private": self.mask.columns.why}
+            case {"sql": sql}:
+                value = value | {"sql": self.mask.code(sql)}
             case [{"examined": _, "sample": _}, *_]:
                 value = self.mask.checks(value)
         return secrets.hidden(secrets.in_every_text(value, self._without_places))

@@ -25,7 +25,7 @@ from assay.layer import failing_rows
 from assay.layer.draft import Draft, alone_in_output, sweep
 from assay.layer.notebooks import part_folder, share_of
 from assay.notebook.cell_code import calls, opens
-from assay.record import LAYERS, published_records, staleness
+from assay.record import LAYERS, Record, published_records, staleness
 from assay.record.entries import Source
 from assay.record.journal import Told
 from assay.record.layer_record import require_same_workbook
@@ -35,7 +35,7 @@ from assay.runner.kernel import Failure, Kernel
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.parameters import declared, require_secrets, resolve
 from assay.runner.progress import Progress, shown
-from assay.runner.redaction import HidingStream, redactor, without_secrets
+from assay.runner.redaction import HidingStream, Redactor, redactor, without_secrets
 from assay.runner.shared_copies import SharedCopies
 from assay.runner.steps import Step, Steps, is_always_run
 from assay.runner.stopping import Stopping, mark_report, mark_unmended
@@ -114,6 +114,12 @@ def _alone_in(out: Path) -> Iterator[None]:
             yield
         finally:
             sweep(out)
+
+
+def _prepare_report() -> None:
+    from assay.report.templating import prepare
+
+    prepare()
 
 
 @dataclass
@@ -257,18 +263,19 @@ class Run:
         print(*(f"  {secrets.hidden(note)}\n" for note in told.notes), sep="", end="")
         builds = {layer: record.build_id for layer, record in self.records.items()}
         kernel.notebook.metadata["assay"] = {"status": status, "builds": builds}
-        self.copies.write(path.stem, kernel.notebook)
+        self._later(partial(self.copies.write, path.stem, kernel.notebook, self.redact.as_now()))
         published = [
             layer for layer in builds if layer not in before or before[layer].build_id != builds[layer]
         ]
         if failure:
             self._fail(path, failure, told, published)
         else:
-            self.steps.complete(path, key, replace(told, checks=self.redact(told.checks)))
+            self.steps.complete(path, key, replace(told, checks=secrets.hidden(told.checks)))
         if not failure and (read_json(self.out / UNMENDED) or {}).get("notebook") == path.stem:
             (self.out / UNMENDED).unlink()
         self._later(partial(self._write_page, path, self._source()))
         self._announce(published, told)
+        self._later(_prepare_report)
 
     def _mark_unmended(self, path: Path) -> None:
         later = [
@@ -294,25 +301,16 @@ class Run:
         )
 
     def _announce(self, published: list[str], told: Told) -> None:
-        outcome: dict[str, Any] = {"checks": self.redact(told.checks), "ended": time.time()}
+        redact, outcome = self.redact.as_now(), dict[str, Any](checks=told.checks, ended=time.time())
         for name in published:
-            self._later(partial(self._tell_layer, self.redact.records(self.records), name, **outcome))
+            self._later(partial(self._tell_layer, redact, self.records, name, **outcome))
         if self.outcome.failure and (draft := told.draft):
-            outcome |= {
-                "error": self.redact(self.outcome.failure["message"]),
-                "unfinished": self.redact(told.attempt),
-            }
-            self._later(
-                partial(
-                    self._tell_layer,
-                    self.redact.records(self.records | {draft.layer: draft}),
-                    draft.layer,
-                    **outcome,
-                )
-            )
+            outcome |= {"error": self.outcome.failure["message"], "unfinished": told.attempt}
+            records = self.records | {draft.layer: draft}
+            self._later(partial(self._tell_layer, redact, records, draft.layer, **outcome))
 
-    def _tell_layer(self, *layers: Any, **outcome: Any) -> None:
-        self.event_log.layer(*layers, **outcome)
+    def _tell_layer(self, redact: Redactor, records: dict[str, Record], name: str, **outcome: Any) -> None:
+        self.event_log.layer(redact.records(records), name, **{key: redact(v) for key, v in outcome.items()})
 
     def _write_page(self, path: Path, source: Source | None) -> None:
         from assay.report import notebook_pages
@@ -361,12 +359,13 @@ class Run:
 
     def _settle_privacy(self) -> None:
         """Only now is it known which columns are private."""
-        self.outcome.checks = self.redact(self.outcome.checks)
-        if not self.outcome.did_nothing:
-            for name in self.copies.settle():
-                self._write_page(Path(f"{name}.ipynb"), self._source())
-            if self.redact.mask.columns:
-                self.steps.mask_checks(self.redact)
+        if self.outcome.did_nothing and self.last and self.last["status"] != "failed":
+            self.outcome.is_masked = True  # as the last run left its steps
+            return
+        self.outcome.checks, self.outcome.is_masked = self.redact(self.outcome.checks), True
+        self.steps.mask_checks(self.redact)
+        for name in self.copies.settle():
+            self._write_page(Path(f"{name}.ipynb"), self._source())
 
     def finish(self) -> int:
         outcome, index = self.outcome, self.out / "report" / "index.html"

@@ -9,6 +9,7 @@ from assay.core.files import read_json, write_json, write_text
 from assay.privacy import Mask
 from assay.runner.redaction import Redactor
 
+_MASKED = ".masked.json"  # the columns that are masked in all the copies
 _SharedUnder = tuple[str | None, set[str], set[tuple[str, str]]]  # bronze's build, tables, private columns
 
 
@@ -16,16 +17,16 @@ class SharedCopies:
     def __init__(self, out: Path, redact: Redactor) -> None:
         self.out, self.redact, self.started = out, redact, time.time()
         self._executed: dict[str, tuple[nbformat.NotebookNode, _SharedUnder]] = {}
-        self._were_private = _pairs((read_json(out / "run.json") or {}).get("private", {}))
+        self._were_private = _pairs(read_json(out / _MASKED) or {})
 
-    def write(self, name: str, notebook: nbformat.NotebookNode) -> None:
-        mask = self.redact.mask
+    def write(self, name: str, notebook: nbformat.NotebookNode, redact: Redactor) -> None:
+        mask = redact.mask
         self._executed[name] = notebook, (_bronze(mask), set(mask.tables), _pairs(mask.columns.why))
-        self._write(name, notebook)
+        self._write(name, notebook, redact)
 
-    def _write(self, name: str, notebook: nbformat.NotebookNode) -> bool:
+    def _write(self, name: str, notebook: nbformat.NotebookNode, redact: Redactor) -> bool:
         """Whether that changed the file."""
-        file, text = self.out / "notebooks" / f"{name}.ipynb", nbformat.writes(self.redact(notebook))
+        file, text = self.out / "notebooks" / f"{name}.ipynb", nbformat.writes(redact(notebook))
         if file.exists() and file.read_text(encoding="utf-8") == text:
             return False
         write_text(file, text)
@@ -38,13 +39,17 @@ class SharedCopies:
         for name, (notebook, (bronze, tables, were_private)) in self._executed.items():
             now = {column for column in private if column[0] in tables}
             is_outdated = now != {c for c in were_private if c[0] in tables} or bronze != _bronze(mask)
-            if (private or were_private) and is_outdated and self._write(name, notebook):
+            if (private or were_private) and is_outdated and self._write(name, notebook, self.redact):
                 changed.append(name)
         if private - self._were_private:
             for file in self.out.glob("notebooks/*.ipynb"):
-                if file.stem not in self._executed and self._write(file.stem, nbformat.read(file, 4)):
+                if file.stem not in self._executed and self._write(
+                    file.stem, nbformat.read(file, 4), self.redact
+                ):
                     changed.append(file.stem)
             self._settle_earlier_pages(mask)
+        if private != self._were_private:
+            write_json(self.out / _MASKED, mask.columns.why)
         return changed
 
     def _settle_earlier_pages(self, mask: Mask) -> None:

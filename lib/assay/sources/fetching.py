@@ -9,6 +9,7 @@ from assay.core.added_sources import AddedSource
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
 from assay.core.options import Options
+from assay.core.secrets import shown_parameters
 from assay.core.workbook import Workbook
 from assay.sources import copies, history, listing, samples
 from assay.sources.delivery import DeliveredFile, Delivery, Publisher
@@ -122,7 +123,7 @@ def fetch(
         verified=(bool(origins) or location == "sample") and not any(file.elsewhere for file in delivered),
         publisher=publisher,
         files=delivered,
-        parameters=settings,
+        parameters=shown_parameters(settings),
         missing={table: " or ".join(_patterns(files, table)) for table in without_file if table not in held}
         | {table: " or ".join(patterns) for table, patterns in unwanted.items()},
         left_out=sorted(unwanted),
