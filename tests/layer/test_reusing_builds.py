@@ -1,5 +1,6 @@
 """What is unchanged is taken from the published build, and the result is that of --force."""
 
+import json
 import random
 
 import pytest
@@ -11,7 +12,7 @@ from assay.core.options import VARIABLE, Options
 from assay.layer import reuse
 from assay.record import published_records
 from assay.sources import Layout, Publisher, fetch
-from support import edit_notebook, query
+from support import edit_notebook, query, write_notebook
 
 # Each thing that can change, with its versions.
 CHOICES = {
@@ -151,7 +152,13 @@ def test_a_remembered_count_is_judged_by_the_check_as_it_now_is(project):
 
 
 def test_a_run_says_what_it_reused_and_force_reuses_nothing(shop):
+    cell = "import assay, assay.profiling\nassay.profiling.profile(assay.connect(out), 'silver')"
+    write_notebook(shop.notebooks / "40_profiling.ipynb", "out = None", cell)
     assert "Reused" not in shop.run("--source", shop.deliver("1,tea,2"))
+    profiles = json.loads((shop.out / "profile.json").read_text())["tables"]
     edit_notebook(shop.notebooks / "20_silver.ipynb", "silver.publish()", "silver.publish()  # at last")
-    assert "Reused from the last build: 1 table, 1 cleansing, 3 checks." in shop.run()
+    said = shop.run()
+    assert "build: 1 table, 1 cleansing, 3 checks." in said and "build: 2 profiles." in said
+    again = json.loads((shop.out / "profile.json").read_text())["tables"]
+    assert again["silver.orders"]["columns"] == profiles["silver.orders"]["columns"]
     assert "Reused" not in shop.run("--force")

@@ -18,6 +18,7 @@ class Options:
     memory_limit: str | None = None
     installed: str | None = None  # a digest of the code that runs the notebooks
     reuse: bool = False  # whether to take what is unchanged from the published build
+    earlier_pages: str | None = None  # where the charts and profiles of the last run wait
     reuse_downloads: bool = False
     in_terminal: bool = False
     notebook: str | None = None

@@ -12,7 +12,8 @@ from assay.checks.catalog import Catalog
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.files import read_json, write_json
+from assay.core.files import digest, read_json, write_json
+from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.sql_text import quote
 from assay.notebook.looking import Look, Place, look_at
@@ -22,6 +23,7 @@ from assay.profiling.distribution import distribution
 from assay.profiling.summary import Profile
 from assay.profiling.totals import Figures, plain, scaled, totals
 from assay.record import LAYERS
+from assay.record.journal import tell
 
 EXACT_UP_TO = 2_000_000
 SAMPLE_ROWS, FEWEST_ROWS = 100_000, 10_000
@@ -35,14 +37,26 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
     if isinstance(db, str):
         names = (db, *names)
     with look_at(db) as look:
-        con, tables = look.con, {}
+        con, tables, options = look.con, {}, Options.current()
+        earlier = (read_json(look.out / "profile.json") or {}).get("tables", {}) if options.reuse else {}
+        recipes, reused = {}, 0
         for layer, name in _tables(con, names or ([look.draft.layer] if look.draft else [])):
-            is_view = database.relations(con, layer)[name] == "view"
-            tables[f"{layer}.{name}"] = {
-                "build_id": look.records[layer].build_id,
-                **profile_table(con, quote(layer, "main", name), exact_up_to, is_view=is_view),
-            }
+            table, record = f"{layer}.{name}", look.records[layer]
+            stamps = {k: made["stamp"] for k, made in record.made.items() if k.split("/")[0] == table.lower()}
+            if options.installed and stamps and not look.draft:
+                recipes[table] = digest([options.installed, stamps, exact_up_to])
+            if table in recipes and earlier.get(table, {}).get("recipe") == recipes[table]:
+                figures, reused = {key: earlier[table][key] for key in ("rows", "columns")}, reused + 1
+            else:
+                is_view = database.relations(con, layer)[name] == "view"
+                figures = profile_table(con, quote(layer, "main", name), exact_up_to, is_view=is_view)
+            tables[table] = {"build_id": record.build_id, **figures}
         shared = _masked(tables, look)
+    for table, recipe in recipes.items():
+        if shared[table] == tables[table]:  # a masked profile cannot stand for the real one
+            shared[table]["recipe"] = recipe
+    if reused:
+        tell(options.journal, {"note": f"Reused from the last build: {counted(reused, 'profile')}."})
     if look.is_for_the_report:
         _save(look.out / "profile.json", shared, is_whole=not names or any(name in LAYERS for name in names))
     return Profile(tables, shared)

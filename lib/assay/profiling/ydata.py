@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Collection
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -16,8 +17,9 @@ import pandas as pd
 
 from assay.core import database
 from assay.core.database import Connection
-from assay.core.files import as_file_name, write_text
+from assay.core.files import as_file_name, digest, write_text
 from assay.core.formatting import Table, counted
+from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 from assay.privacy import MASKED, Mask
 from assay.profiling.sampling import sample
@@ -48,7 +50,10 @@ def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 
             if total > rows
             else counted(total, "row")
         )
-        write_text(page, _framed(_render(frame, table), f"{table}, {scope}. {describe_source(source)}"))
+        write_text(
+            page,
+            _captioned(_page_of(frame, table, page.name), f"{table}, {scope}. {describe_source(source)}"),
+        )
         written.append((table, f"{total:,}", f"{len(frame):,}", page.relative_to(out).as_posix()))
     return Table(["table", "rows", "profiled", "page"], written)
 
@@ -84,6 +89,18 @@ def _flat(db: Connection, query: str, private: Collection[str]) -> pd.DataFrame:
     return db.sql(f"SELECT {', '.join(columns)} FROM ({query})").df()
 
 
+def _page_of(frame: pd.DataFrame, table: str, file: str) -> str:
+    """The last run's page will do if it was made of the same rows."""
+    options = Options.current()
+    rows = digest([options.installed, table, frame.dtypes.astype(str).to_dict(), frame.to_numpy().tolist()])
+    mark = f'<meta name="assay-rows" content="{rows}">'
+    if options.reuse and options.earlier_pages:
+        earlier = Path(options.earlier_pages, "profiles", file)
+        if earlier.exists() and mark in (page := earlier.read_text(encoding="utf-8")):
+            return page
+    return _with_policy(_render(frame, table), mark)
+
+
 def _render(frame: pd.DataFrame, title: str) -> str:
     os.environ["YDATA_PROFILING_NO_ANALYTICS"] = "true"
     quiet = io.StringIO()  # it draws progress bars and advertises, whatever it is told
@@ -108,8 +125,8 @@ def _render(frame: pd.DataFrame, title: str) -> str:
     return page.translate({ord(new): escape(old) for old, new in zip(_MARKUP, _STAND_INS, strict=True)})
 
 
-def _framed(page: str, caption: str) -> str:
-    """Add the way back to the report, and let the page run its own scripts and nothing else."""
+def _with_policy(page: str, mark: str) -> str:
+    """Let the page run its own scripts and nothing else."""
     digests = (
         hashlib.sha256(script.encode()).digest()
         for script in re.findall("<script>(.*?)</script>", page, re.S)
@@ -117,6 +134,13 @@ def _framed(page: str, caption: str) -> str:
     scripts = " ".join(f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
     policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src {scripts}"
     head = f'<meta http-equiv="Content-Security-Policy" content="{policy}"><link rel="icon" href="data:,">'
-    bar = f'<p class="container mt-3 mb-2"><a href="../index.html">← Report</a> &ensp; {escape(caption)}</p>'
-    page = re.sub(r"<meta charset=[^>]*>", lambda found: found[0] + head, page, count=1)
-    return re.sub(r"<body[^>]*>", lambda found: found[0] + bar, page, count=1)
+    return re.sub(r"<meta charset=[^>]*>", lambda found: found[0] + head + mark, page, count=1)
+
+
+def _captioned(page: str, caption: str) -> str:
+    """With the way back to the report, in the place of any earlier caption."""
+    opening = '<p class="container mt-3 mb-2"><a href="../index.html">← Report</a>'
+    bar = f"{opening} &ensp; {escape(caption)}</p>"
+    return re.sub(
+        rf"(<body[^>]*>)(?:{re.escape(opening)}[^<]*</p>)?", lambda found: found[1] + bar, page, count=1
+    )

@@ -221,6 +221,7 @@ class Run:
             own = {name: value for name, value in self.settings.parameters.items() if name in defaults}
             options = replace(
                 self.options,
+                earlier_pages=str(self.scratch.folder),
                 installed=self.steps.installed,
                 reuse=self.options.reuse and not is_always_run(path),
                 notebook=path.stem,
@@ -242,7 +243,7 @@ class Run:
         self._write_summary(failure_in(path.stem, UNFINISHED, path.name))
         if is_first:
             mark_report(self.outcome, "was killed, or is still going.")
-        self.steps.begin(path)
+        self.steps.begin(path, self.scratch.folder)
         shutil.rmtree(self.out / failing_rows.FOLDER, ignore_errors=True)
         self._mark_unmended(path)
         kernel, key = self._start(path)

@@ -105,11 +105,11 @@ class Steps:
         earlier = numbered[: numbered.index(notebook)] if notebook in numbered else numbered
         return [self.steps[path.stem]["id"] if path.stem in self.steps else None for path in earlier]
 
-    def begin(self, notebook: Path) -> None:
-        """Forget the step first, so that no way of dying leaves it looking done."""
+    def begin(self, notebook: Path, aside: Path | None = None) -> None:
+        """Forget the step first, so that no way of dying leaves it looking done. Its pages go `aside`."""
         self.replaced = self.steps.pop(notebook.stem, None)
         write_json(self.out / "steps.json", self.steps)
-        self._remove_pages(self.replaced)
+        self._remove_pages(self.replaced, aside)
         self.before = self._snapshot()
 
     def forget_deleted(self) -> bool:
@@ -124,10 +124,13 @@ class Steps:
             shutil.rmtree(self.out / "parts" / name, ignore_errors=True)
         return bool(gone)
 
-    def _remove_pages(self, step: Step | None) -> None:
+    def _remove_pages(self, step: Step | None, aside: Path | None = None) -> None:
         """An old chart or profile would be shared along with the new ones."""
         for name in step["outputs"] if step else ():
             if re.fullmatch(r"report/(charts|profiles)/[^/]+", name):
+                if aside and (self.out / name).exists():
+                    (place := aside / name.removeprefix("report/")).parent.mkdir(exist_ok=True)
+                    (self.out / name).replace(place)
                 (self.out / name).unlink(missing_ok=True)
 
     def complete(self, notebook: Path, key: str, told: Told) -> None:
