@@ -63,6 +63,7 @@ refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKB
 bench: $(READY) ## Time the check planner, a small run, then IMDb against a plain load: [SCALE=0.02]
 	@$(BIN)/python bench/planner.py
 	@$(BIN)/python bench/small_run.py
+	@$(BIN)/python bench/commands.py
 	@$(BIN)/python bench/pipeline.py $(if $(SCALE),--scale $(SCALE))
 
 lock: $(READY) ## Pin requirements.txt and requirements-spark.txt from pyproject.toml

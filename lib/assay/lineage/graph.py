@@ -76,6 +76,7 @@ class Graph:
         self.relations, self._columns = relations, columns
         self.kinds = kinds  # of all that lineage can end at: a layer's name, "seed" or "file"
         self.inputs = cache(Cell.inputs)
+        self._dependents = cache(self._find_dependents)
 
     @property
     def tables(self) -> list[str]:
@@ -124,7 +125,7 @@ class Graph:
 
     def dependents(self, table: str, column: str) -> list[tuple[str, str]]:
         """The published columns that have this one among their parents."""
-        return sorted(self._dependents.get((table.lower(), column.lower()), []))
+        return sorted(self._dependents(table.lower()).get(column.lower(), []))
 
     def svg(self, href: Callable[[str], str] | None = None, around: str | None = None) -> str:
         """The graph as a picture; with `around`, only what is upstream or downstream of that table."""
@@ -181,13 +182,14 @@ class Graph:
             for table in self.relations
         }
 
-    @cached_property
-    def _dependents(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
-        found: dict[tuple[str, str], list[tuple[str, str]]] = {}
-        for table in self.tables:
-            for column in self.columns(table):
-                for parent, name in self.column(table, column).parents:
-                    found.setdefault((parent.lower(), name.lower()), []).append((table, column))
+    def _find_dependents(self, table: str) -> dict[str, list[tuple[str, str]]]:
+        """By column. Tracing is what takes time, so only the tables that read this one are traced."""
+        found: dict[str, list[tuple[str, str]]] = {}
+        for child in (name for name, parents in self._parents.items() if table in map(str.lower, parents)):
+            for column in self.columns(child):
+                for parent, name in self.column(child, column).parents:
+                    if parent.lower() == table:
+                        found.setdefault(name.lower(), []).append((child, column))
         return found
 
 
