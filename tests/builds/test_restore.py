@@ -185,6 +185,7 @@ def test_a_damaged_or_deleted_layer_can_be_restored(folder):
     (folder.out / "gold.duckdb").unlink()
     (folder.out / "silver.duckdb").unlink()
     (folder.out / "silver.duckdb").write_text("not a database")
+    assert folder.command("builds") == 0
     assert (folder.command("restore"), folder.shows()) == (0, 903)
 
 

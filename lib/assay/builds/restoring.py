@@ -1,18 +1,16 @@
 """`assay restore`, and `assay run --from`, which restores a copy of another folder's build."""
 
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
-from assay.core.database import Unreadable
 from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
 from assay.layer import held_back, keeping
 from assay.layer.draft import alone_in_output, folder_lock
-from assay.record import LAYERS, Record, published_records, staleness
+from assay.record import Record, published_records, staleness
 from assay.record.kept_builds import Build, State, build_before, build_of, kept_builds, named_build
 from assay.record.layer_record import require_same_workbook
-from assay.record.storage import RESTORING
+from assay.record.storage import RESTORING, readable_records
 from assay.sources import forgetting
 from assay.sources.delivery import Delivery
 
@@ -26,7 +24,7 @@ def restore(
     with alone_in_output(out), folder_lock(out):
         if (finished := keeping.finish_putting_back(out)) and to in (None, str(finished)):
             return [f"Restored build {finished}, which an interrupted restore had begun."]
-        records = _readable_records(out)
+        records = readable_records(out)
         target = named_build(out, to) if to else build_before(out, records)
         if (altered := target.altered(out)) and not accept_changes:
             raise AssayError(
@@ -49,15 +47,6 @@ def restore(
     if left and left != target:
         lines.append(f"To undo this, restore again with --to {left.number}")
     return [*lines, *(f"! {sentence}" for sentence in staleness(restored))]
-
-
-def _readable_records(out: Path) -> dict[str, Record]:
-    """A damaged layer is a reason to restore, so it must not prevent that."""
-    records: dict[str, Record] = {}
-    for layer in LAYERS:
-        with suppress(Unreadable):
-            records |= published_records(out, (layer,))
-    return records
 
 
 def _kept_as_it_is(out: Path, workbook: Workbook, records: dict[str, Record]) -> Build | None:

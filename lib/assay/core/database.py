@@ -58,9 +58,8 @@ def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) ->
         elif log_of(path).exists() or not _attach_unless_held(con, path, name):
             _attach_copy(con, path, name)
     except duckdb.Error as error:
-        raise Unreadable(
-            f"{path.name} cannot be opened. If it is damaged, delete it, and run again.\n{error}"
-        ) from None
+        advice = "If it is damaged, bring back a build with `assay restore`, or delete it, and run again."
+        raise Unreadable(f"{path.name} cannot be opened. {advice}\n{error}") from None
 
 
 def _attach_unless_held(con: Connection, path: Path, name: str) -> bool:

@@ -72,7 +72,7 @@ def require_not_held(out: Path, workbook: Workbook, record: Record, *, is_accept
     what = f"these files: {', '.join(files)}" if files else "the notebooks as they are now"
     raise AssayError(
         f"A restore took back the build that was made from {what}."
-        f"\n{'Correct or remove them' if files else 'Correct them'}. To publish them all the same, run once"
+        f"\n{'Correct or remove them' if files else 'Correct them'}. If they are right, run once"
         " with --accept-changes, or publish(accept_changes=True)."
     )
 

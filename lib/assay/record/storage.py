@@ -1,6 +1,7 @@
 """Saving a record in its layer's schema `_assay`, and reading those of an output folder."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,15 @@ def attach_all(con: Connection, out: Path, layers: tuple[str, ...] = LAYERS) -> 
 def published_records(out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, Record]:
     with database.open_connection() as con:
         return attach_all(con, out, layers)
+
+
+def readable_records(out: Path) -> dict[str, Record]:
+    """A damaged layer is a reason to restore, so it must not prevent that."""
+    records: dict[str, Record] = {}
+    for layer in LAYERS:
+        with suppress(database.Unreadable):
+            records |= published_records(out, (layer,))
+    return records
 
 
 def outdated(out: Path, records: dict[str, Record]) -> list[str]:

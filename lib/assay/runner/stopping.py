@@ -1,6 +1,7 @@
 """A run that is refused, interrupted or killed says so in `run.json` and at the top of the report."""
 
 import re
+import time
 from contextlib import suppress
 from html import escape
 
@@ -89,10 +90,11 @@ def mark_unmended(outcome: Outcome, notebook: str, records: dict[str, Record]) -
 def mark_report(outcome: Outcome, what_happened: str) -> None:
     """Replace the report's verdict. A whole report takes a second to make, and needs layers that open."""
     index = outcome.out / "report" / "index.html"
-    sentence = escape(f"Do not rely on this report: the run of {timestamp(outcome.started)} {what_happened}")
+    started = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(outcome.started))
+    sentence = escape(f"Do not rely on this report: the run of {started} {what_happened}")
     page = index.read_text(encoding="utf-8") if index.exists() else ""
     rest = " What follows is from before that run." if "<main" in page else ""
-    verdict = f'<p class="verdict failed"><span>{sentence}{rest}</span></p>'
+    verdict = f'<p class="verdict failed"><span class="mark fail">✗</span> <span>{sentence}{rest}</span></p>'
     page, found = _VERDICT.subn(lambda _: verdict, page, count=1)
     if not found:
         title = escape(outcome.workbook.title)
