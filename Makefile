@@ -60,7 +60,7 @@ test-slow: $(READY) $(SPARK) ## The tests that need Chromium, Java, a fresh inst
 refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKBOOK=imdb]
 	@$(ASSAY) refresh "$$WORKBOOK"
 
-bench: $(READY) ## Time the check planner, a small run, then IMDb against a plain load: [SCALE=0.02]
+bench: $(READY) ## Time the check planner, a small run, the commands, then IMDb against a plain load: [SCALE=0.02]
 	@$(BIN)/python bench/planner.py
 	@$(BIN)/python bench/small_run.py
 	@$(BIN)/python bench/commands.py

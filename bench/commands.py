@@ -31,7 +31,8 @@ con = duckdb.connect()
 layers = ["bronze", "silver", "gold"]
 for layer in layers:
     con.execute(f"ATTACH '{out}/{layer}.duckdb' AS {layer} (READ_ONLY)")
-tables = con.sql("SELECT database_name, table_name FROM duckdb_tables() WHERE schema_name = 'main'").fetchall()
+listing = "SELECT database_name, table_name FROM duckdb_tables() WHERE schema_name = 'main'"
+tables = con.sql(listing).fetchall()
 """
 FLOORS = {
     "diff": """
