@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from support import Shop, edit_notebook
+
 
 @pytest.fixture(scope="session")
 def spark():
@@ -23,3 +25,11 @@ def engine(spark, tmp_path):
     engine = Engine(spark, tmp_path)
     yield engine
     engine.close()
+
+
+@pytest.fixture(scope="session")
+def planned_shop(tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("shop"))
+    edit_notebook(shop.notebooks / "10_bronze.ipynb", '"orders.csv"', '"*orders*.csv"')
+    shop.run()
+    return shop

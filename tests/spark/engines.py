@@ -66,15 +66,20 @@ def parquet(folder):
     return f"read_parquet({literal(str(folder).replace('[', '[[]') + '/*.parquet')})"
 
 
+def layer_in(to, layer):
+    """Under a URL, that is its last finished build."""
+    return max((done.parent for done in (to / layer).glob("build-*/_SUCCESS")), default=to / layer)
+
+
 def differences(out, to, *, places=None):
     """Each table's rows that only one engine has. With `places`, gold's doubles are rounded first."""
     found = {}
     with duckdb.connect() as con:
         for layer, record in published_records(out).items():
             con.execute(f"ATTACH {literal(str(out / f'{layer}.duckdb'))} AS {layer} (READ_ONLY)")
-            assert {path.name for path in (to / layer).glob("*/")} == set(record.columns)
+            assert {path.name for path in layer_in(to, layer).glob("*/")} == set(record.columns)
             for table, types in record.columns.items():
-                ours, theirs = quote(layer, table), parquet(to / layer / table)
+                ours, theirs = quote(layer, table), parquet(layer_in(to, layer) / table)
                 read = {name: kind for name, kind, *_ in con.execute(f"DESCRIBE FROM {theirs}").fetchall()}
                 as_stored = {"JSON": "VARCHAR", "HUGEINT": "DECIMAL(38,0)"}
                 assert [*read.items()] == [(name, as_stored.get(t, t)) for name, t in types.items()]

@@ -140,9 +140,21 @@ def test_every_refusal_is_named_by_notebook_and_cell_and_nothing_is_written(shop
     assert "computed from the slice (10_bronze.ipynb, cell 5)" in " ".join(printed.split())
     assert not (tmp_path / "to").exists()
     assert "run.json was not written by assay spark" in on_spark(*arguments[:-1], shop.out, expect=2)
-    assert "under one path" in on_spark(*arguments[:-1], "s3a://bucket/x", expect=2)
     edit_notebook(notebook, "list(item)", "list_sort(list(item))")
     assert "10_bronze.ipynb has changed since bronze was published" in on_spark(*arguments, expect=2)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "message"),
+    [
+        ("--master", "sc://127.0.0.1:15002", "Spark Connect is not supported"),
+        ("--to", "s3a://key:hun/ter2@bucket/x", "no password or key"),
+        ("--source", "postgresql://ann:hunter2@127.0.0.1/shop", "a URL of Hadoop's"),
+    ],
+)
+def test_an_address_that_cannot_be_used_is_refused_unshown(shop, option, value, message):
+    printed = on_spark(shop.root, "--source", shop.data, "--to", shop.out, option, value, expect=2)
+    assert message in printed and "ter2" not in printed
 
 
 def publish(to, text):

@@ -11,7 +11,7 @@ from engines import assert_same, on_spark, parquet
 from assay.core.workbook import Workbook
 from assay.spark import plan as planning
 from assay.spark.destination import Destination
-from support import Shop, as_far_as_gold, assay, edit_notebook, last_run, real_data, write_notebook
+from support import as_far_as_gold, assay, last_run, real_data, write_notebook
 
 pytestmark = pytest.mark.slow
 SCALES = {"imdb": 0.00005, "subway": 0.003}
@@ -59,14 +59,6 @@ def test_real_files_give_the_same_rows_and_verdicts(planned, real_build, tmp_pat
     assert_same(real_build(name), tmp_path)
 
 
-@pytest.fixture(scope="module")
-def planned_shop(tmp_path_factory):
-    shop = Shop(tmp_path_factory.mktemp("shop"))
-    edit_notebook(shop.notebooks / "10_bronze.ipynb", '"orders.csv"', '"*orders*.csv"')
-    shop.run()
-    return shop
-
-
 @pytest.fixture
 def deliver(spark, planned_shop, tmp_path):
     """Run the shop's plan on these files, into a folder whose name is a glob."""
@@ -98,12 +90,16 @@ def test_files_unlike_the_plans_are_read_as_duckdb_reads_them(deliver, planned_s
             "orders3.csv": 'id,item,price\n5,"two\r\nlines",5\n6,12" pie,6\n',
             "orders4.csv": "Our shop\n\nid;item;price\n7;é,😀;7\n",
             "orders5.csv": "id,item,price\n",
+            "orders7.csv": "id,item,price\n9,tea,9\nID,ITEM,PRICE\n",
+            "orders6.csv": "id,item,price\n8,tea,8\n",
+            "orders6 (1).csv.gz": gzip.compress(b"id,item,price\n8,tea,8\n"),
         }
     )
     assert "Not loaded from orders2.csv.GZ: note" in printed
     assay("run", planned_shop.root, "--out", tmp_path / "out", "--source", tmp_path / "de [livery]")
     assert_same(tmp_path / "out", deliver.to)
-    assert [row[0] for row in deliver.rows("silver/orders")] == [1, 2, 3, 4, 5, 6, 7]
+    assert "repeated header (2)" in json.dumps(last_run(deliver.to)["checks"])
+    assert [row[0] for row in deliver.rows("silver/orders")] == [1, 2, 3, 4, 5, 6, 7, 8, 9]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 """One layer on Spark: its tables, its checks, and the same gate as on DuckDB."""
 
-from collections.abc import Iterable
-from typing import Any
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, cast
 
 from assay.checks import recording
 from assay.checks.results import CheckFailed, Result, Results
+from assay.core.files import timestamp
 from assay.core.formatting import Table
 from assay.core.options import Options
 from assay.core.sql_text import quote
@@ -12,12 +15,12 @@ from assay.layer import accounting, gate, missing_files
 from assay.layer.table_stats import TableStats
 from assay.record import Record
 from assay.record.entries import CleansingPlan
-from assay.sources.delivery import Delivery
 from assay.spark import plan as planning
-from assay.spark.engine import Engine, at, rows_in
+from assay.spark.engine import Engine, at
 from assay.spark.loading import Loader
 from assay.spark.plan import LayerPlan, Trial
 from assay.spark.replay import Place, Replay, View
+from assay.spark.source_files import SourceFiles
 from assay.spark.sql.values import evaluated
 
 
@@ -38,7 +41,7 @@ class SparkTableStats(TableStats):
     def rows(self, catalog: str, table: str) -> int:
         if stored := self.replay.read(f"{catalog}.{table}".lower()).stored:
             self.engine.store(stored)
-            return rows_in(self.engine.folder(stored))
+            return self.engine.rows_in(self.engine.folder(stored))
         return self.fetch(f"SELECT count(*) FROM {quote(catalog, table)}")[0][0]
 
     def is_empty(self, catalog: str, table: str) -> bool:
@@ -51,18 +54,43 @@ class SparkTableStats(TableStats):
         return self.engine.shown(planning.sample(sql, (), self.place, self.replay))
 
 
+def _new_record(local: Record, earlier: Mapping[str, Record], files: SourceFiles) -> Record:
+    """The model is the local run's. All that was counted is not."""
+    return replace(
+        local,
+        build_id=uuid.uuid4().hex,
+        published_at=None,
+        inputs={layer: record.build_id for layer, record in earlier.items()},
+        source=files.delivery.provenance(),
+        starved={table: file for record in earlier.values() for table, file in record.starved.items()},
+        checks=[],
+        loads={},
+        ledger=[],
+        accounts={},
+        rows={},
+        changes={},
+    )
+
+
 class Build:
     """`place` is where it has got to, and `results` what it has found so far."""
 
     def __init__(
-        self, plan: LayerPlan, record: Record, engine: Engine, delivery: Delivery, options: Options
+        self,
+        plan: LayerPlan,
+        earlier: Mapping[str, Record],
+        engine: Engine,
+        files: SourceFiles,
+        options: Options,
     ) -> None:
-        self.plan, self.record, self.engine, self.delivery = plan, record, engine, delivery
+        record = self.record = _new_record(plan.record, earlier, files)
+        self.plan, self.bronze, self.engine, self.files = plan, earlier.get("bronze"), engine, files
         self.name, self.place, self.options = record.layer, plan.place, options
         limit = plan.parameters.get("max_rejected")
         self.limit = accounting.Limit(evaluated(f"CAST({limit} AS DOUBLE)")) if limit else accounting.Limit()
         self.stats: TableStats = SparkTableStats(engine, plan.tables, plan.place)
         self.results: dict[tuple[str, str, str], Result] = {}
+        self.loaders: dict[str, Loader] = {}
 
     def run(self) -> None:
         """Spark works ahead, but the results are taken in the notebook's order, up to the first failure."""
@@ -83,6 +111,12 @@ class Build:
         with at(self.place):
             self._gate()
 
+    def publish(self, to: planning.To) -> None:
+        self.record.published_at = timestamp()
+        folders: Any = {table: self.engine.finished(stored) for table, stored in self.plan.published.items()}
+        to.publish(self.record, folders, cast(Any, self.engine.draft))
+        self.engine.clear()
+
     def _conclude(self, results: Iterable[Result]) -> None:
         found = Results(results).under(self.options)
         self.results |= {(result.table, result.name, result.sql): result for result in found}
@@ -92,18 +126,19 @@ class Build:
     def _load(self) -> None:
         for table, stored in self.plan.loads.items():
             load = self.plan.record.loads[table]
-            loader = self.engine.loaders[stored] = Loader(self.engine, stored, table, load, self.delivery)
+            loader = Loader(self.engine, stored, table, load, self.files)
+            self.loaders[table] = self.engine.loaders[stored] = loader
             self.place = stored.place
             with at(stored.place):
                 warnings = loader.prepare(self.name)
             load = self.record.loads[table] = {
                 **load,
-                "files": [{"name": path.name} for path in loader.headers],
+                "files": [{"name": file.name} for file in loader.headers],
             }
             load["warnings"] = [warning.summary() for warning in warnings]
             load.pop("missing", None)
             if not loader.headers:
-                load["missing"] = self.delivery.missing[table]
+                load["missing"] = self.files.delivery.missing[table]
             self._conclude(warnings)
 
     def _account(self, trial: Trial, about: CleansingPlan) -> Results:
@@ -123,7 +158,9 @@ class Build:
         record, stats = self.record, self.stats
         record.starved = missing_files.left_empty(record, stats)
         record.rows = {table: stats.rows(self.name, table) for table in self.plan.published}
-        record.accounts, audited = accounting.audit(record, stats, self.limit)
+        for table, loader in self.loaders.items():
+            record.loads[table]["skipped"] = [line for lines in loader.skipped.values() for line in lines]
+        record.accounts, audited = accounting.audit(record, stats, self.limit, self.bronze)
         shrunk = gate.shrinkage(self.plan.previous, record, stats.tables(self.name))
         self._conclude(missing_files.without_excused(record, stats, [*audited, *shrunk]))
         record.checks = [result.summary() for result in self.results.values()]

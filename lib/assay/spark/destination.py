@@ -1,4 +1,4 @@
-"""The folder given as --to. A layer is built in a draft inside it, and renamed into place."""
+"""A --to on a shared disk. A layer is built in a draft inside it, and renamed into place."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,13 +14,29 @@ from assay.record.storage import record_of
 
 RECORD = "_assay.json"  # Spark and others pass over names that start so
 OWN = ".assay-spark"
+SUMMARIES = ("run.json", "lineage.jsonl")
+
+
+def not_ours(path: object) -> AssayError:
+    return AssayError(f"{path} was not written by assay spark. Move it, or use another --to.")
 
 
 @dataclass(frozen=True)
 class Destination:
     folder: Path
 
-    def table(self, layer: str, table: str) -> Path:
+    @property
+    def summaries(self) -> Path:
+        return self.folder
+
+    def send_summaries(self) -> None:
+        """They are written in place."""
+
+    def layer(self, layer: str, *, previous: bool = False) -> Path:
+        """Each build takes the place of the one before."""
+        return self.folder / layer
+
+    def table(self, layer: str, table: str, *, previous: bool = False) -> Path:
         return self.folder / layer / as_file_name(table)
 
     def _standing(self, layer: str) -> Path:
@@ -36,9 +52,7 @@ class Destination:
         """Nothing that a run would replace may be someone else's."""
         if self.folder.exists() and not self.folder.is_dir():
             raise AssayError(f"--to is a folder, and {self.folder} is a file.")
-        strange = (
-            [] if (self.folder / OWN).exists() else [self.folder / "run.json", self.folder / "lineage.jsonl"]
-        )
+        strange = [] if (self.folder / OWN).exists() else [self.folder / name for name in SUMMARIES]
         for layer in LAYERS:
             place = self.folder / layer
             if place.is_symlink() or place.is_file():
@@ -48,7 +62,7 @@ class Destination:
                 strange += [place / name for name in _files(place) if name not in ours]
         for path in strange:
             if path.exists() or path.is_symlink():
-                raise AssayError(f"{path} was not written by assay spark. Move it, or use another --to.")
+                raise not_ours(path)
         records = {layer: record for layer in LAYERS if (record := self.record(layer))}
         require_same_workbook(records, workbook)
 
@@ -65,6 +79,7 @@ class Destination:
     def publish(self, record: Record, tables: Mapping[str, Path], draft: Path) -> None:
         new, place = draft / record.layer, self.folder / record.layer
         new.mkdir()
+        new.chmod(new.stat().st_mode | draft.stat().st_mode & 0o011)  # workers go through both
         for table, folder in tables.items():
             folder.rename(new / as_file_name(table))
         write_json(new / RECORD, asdict(record) | {"written": _files(new)})

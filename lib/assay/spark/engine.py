@@ -2,11 +2,10 @@
 
 import glob
 import json
-import re
 import shutil
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from decimal import Decimal
@@ -21,6 +20,8 @@ from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.formatting import Table
 from assay.core.sql_text import literal
+from assay.spark import permissions
+from assay.spark.hadoop import Location, pattern, url_of
 from assay.spark.replay import Place, Query, Stored, no_rows
 from assay.spark.session import Session, reason
 from assay.spark.sql.values import evaluated, name, spark_type, struct
@@ -49,14 +50,11 @@ def at(place: Place) -> Iterator[None]:
         raise Stop(place, f"Spark stopped: {reason(error)}") from None
 
 
-def pattern(path: Path) -> str:
-    """To Spark's readers, a path is a glob."""
-    return "file:" + re.sub(r"([\\*?\[\]{}])", r"\\\1", str(path))
-
-
 class Engine:
-    def __init__(self, spark: Session, draft: Path) -> None:
+    def __init__(self, spark: Session, draft: Location) -> None:
         self.spark, self.draft = spark, draft
+        # On Hadoop's own file systems, workers act in the name of the driver's user.
+        self._is_shared = isinstance(draft, Path) and permissions.has_other_users(spark)
         self.loaders: dict[Stored, Callable[[Callable[[Any], None]], None]] = {}
         self._pool = ThreadPoolExecutor(AT_ONCE)
         self._locks: dict[Stored, threading.Lock] = defaultdict(threading.Lock)
@@ -76,8 +74,35 @@ class Engine:
 
     def clear(self) -> None:
         """Remove a published layer's temporary tables."""
-        for folder in self.draft.iterdir():
-            shutil.rmtree(folder)
+        if isinstance(self.draft, Path):
+            for folder in self.draft.iterdir():
+                shutil.rmtree(folder)
+        else:
+            self.draft.remove()
+
+    def new_folder(self, name: str) -> Location:
+        """One in the draft, which the workers can read."""
+        folder = self.draft / name
+        folder.mkdir()
+        if isinstance(folder, Path) and self._is_shared:
+            permissions.let_read(folder)
+        return folder
+
+    def finished(self, table: Stored) -> Location:
+        """Its folder, ready to be published."""
+        folder = self.folder(table)
+        if isinstance(folder, Path) and self._is_shared:
+            with at(table.place):
+                permissions.close(self.spark, folder)
+        return folder
+
+    def rows_in(self, folder: Location) -> int:
+        """From the files' footers."""
+        if not isinstance(folder, Path):
+            return self.spark.read.schema("any INT").parquet(pattern(folder)).count()
+        files = [glob.escape(str(path)) for path in folder.glob("*.parquet")]
+        with database.open_connection() as con:
+            return con.execute("SELECT sum(num_rows) FROM parquet_file_metadata(?)", [files]).fetchall()[0][0]
 
     def _submit(self, work: Callable[[Any], Any], subject: object) -> Future[Any]:
         self._started.append(self._pool.submit(work, subject))
@@ -102,7 +127,7 @@ class Engine:
         list(self._pool.map(lambda t: self._frame(no_rows(t.columns).sql, t).createTempView(t.name), tables))
         return list(filter(None, self._pool.map(analyse, seen.values())))
 
-    def folder(self, table: Stored) -> Path:
+    def folder(self, table: Stored) -> Location:
         return table.folder or self.draft / table.name
 
     def _names(self, table: Stored) -> list[str]:
@@ -111,15 +136,19 @@ class Engine:
     def _frame(self, sql: str, table: Stored) -> Any:
         return self.spark.sql(sql).toDF(*self._names(table))
 
-    def _register(self, table: Stored, *folders: Path) -> None:
+    def _register(self, table: Stored, *folders: Location) -> None:
         types = (
             f"{name(n)} {spark_type(c.type)}" for n, c in zip(self._names(table), table.columns, strict=True)
         )
         frame = self.spark.read.schema(", ".join(types)).parquet(*map(pattern, folders))
         frame.createOrReplaceTempView(table.name)
 
-    def _write(self, frame: Any, table: Stored, folder: Path) -> None:
-        frame.toDF(*self._names(table)).write.mode("overwrite").parquet(f"file:{folder}")
+    def _write(self, frame: Any, table: Stored, folder: Location) -> None:
+        self.write(frame.toDF(*self._names(table)), folder)
+
+    def write(self, frame: Any, folder: Location) -> None:
+        options = permissions.OPEN_TO_WORKERS if self._is_shared else {}
+        frame.write.options(**options).mode("overwrite").parquet(url_of(folder))
 
     def _ready(self, query: Query) -> Any:
         for table in query.reads:
@@ -140,14 +169,14 @@ class Engine:
         if failure := self._outcomes[table]:
             raise failure
 
-    def _build(self, table: Stored, folder: Path) -> None:
+    def _build(self, table: Stored, folder: Location) -> None:
         folders = [folder]
         if table.query:
             self._write(self._ready(table.query), table, folder)
         elif table.load:
             self.loaders[table](lambda frame: self._write(frame, table, folder))
         for number in count(1):
-            if not table.again or not table.last or not rows_in(folders[-1]):
+            if not table.again or not table.last or not self.rows_in(folders[-1]):
                 break
             self._register(table.last, folders[-1])
             folders.append(folder.with_name(f"{folder.name}_{number}"))
@@ -206,10 +235,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_plain, value))
     return int(value) if isinstance(value, Decimal) and not value.as_tuple().exponent else value
-
-
-def rows_in(folder: Path) -> int:
-    """From the files' footers."""
-    files: Sequence[str] = [glob.escape(str(path)) for path in folder.glob("*.parquet")]
-    with database.open_connection() as con:
-        return con.execute("SELECT sum(num_rows) FROM parquet_file_metadata(?)", [files]).fetchall()[0][0]

@@ -4,29 +4,35 @@ Spark splits the files in which each line is one well-formed row. Any other file
 with Assay's own loader, which gives DuckDB's rows or its message.
 """
 
+import json
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
 from assay.checks.results import Result
 from assay.core import database
 from assay.core.errors import AssayError
-from assay.record.entries import Load
+from assay.record.entries import Load, SkippedLine
 from assay.sources import archives, delimited, records, tidy
 from assay.sources.archives import File
-from assay.sources.delivery import Delivery
 from assay.sources.header import Header, find
-from assay.sources.limits import LONGEST_ROW
 from assay.sources.loading import missing_file
-from assay.spark import worker
-from assay.spark.engine import FAILURES, Engine, pattern
+from assay.spark import lines, worker
+from assay.spark.engine import FAILURES, Engine
+from assay.spark.hadoop import Location, path_of, pattern
 from assay.spark.replay import Query, Replay, Stored, columns_from, no_rows
-from assay.spark.sql.patterns import escaped
+from assay.spark.source_files import END, SourceFiles
 from assay.spark.sql.scope import Rows
 from assay.spark.sql.values import string
+
+MOST_DOUBTFUL = 10_000  # different lines that the driver will judge
+LARGEST_CONTENT = 2**31 - 9  # bytes that Spark can hand to a task as one value
+# The path of a row's file, without the scheme and the host. Spark gives it as a URL, where + is no space.
+_PATH = "url_decode(replace(regexp_replace(_metadata.file_path, '^[^:]+:(//[^/]*)?', ''), '+', '%2B'))"
 
 
 @dataclass
@@ -37,30 +43,34 @@ class Loader:
     stored: Stored
     table: str
     load: Load
-    delivery: Delivery
+    source: SourceFiles
     headers: dict[File, Header] = field(default_factory=dict)
     selects: dict[Header, str] = field(default_factory=dict)
+    places: dict[File, Location] = field(default_factory=dict)  # where the workers find each file
+    skipped: dict[str, list[SkippedLine]] = field(default_factory=dict)  # by file, once the table is written
 
     def prepare(self, layer: str) -> list[Result]:
         """Bind each file's columns by name, and return the warnings."""
-        name, columns, aliases = (
-            f"{layer}.{self.table}",
-            self.load["columns"],
-            self.load["options"].get("aliases"),
-        )
-        if self.table in self.delivery.missing:
-            return [missing_file(name, self.table, self.delivery)]
-        layout = worker.layout_of(self.load)
-        with database.open_connection() as con, TemporaryDirectory(dir=self.engine.draft) as folder:
-            for file in self.delivery.files_of(Path(), self.table):
-                if self.load["format"] == "Parquet":
-                    read = records.parquet(con, file, Path(folder) / "unpacked")
-                    self.headers[file] = records.header_of(file.name, read, columns, aliases or {}, ())
-                else:
-                    header = self.headers[file] = find(file, columns, layout, aliases or {})
-                    if header not in self.selects and _is_plain(file, header, layout.delimiter):
-                        self.selects[header] = self._select(header, self._view(len(self.selects)))
+        name, delivery = f"{layer}.{self.table}", self.source.delivery
+        if self.table in delivery.missing:
+            return [missing_file(name, self.table, delivery)]
+        for file in delivery.files_of(Path(), self.table):
+            header = self.headers[file] = self.source.peek(file, partial(self._header, file))
+            if header not in self.selects and self._may_be_plain(file):
+                self.selects[header] = self._select(header, self._view(len(self.selects)))
         return delimited.extra_columns(name, {file.name: header for file, header in self.headers.items()})
+
+    def _header(self, file: File) -> Header:
+        columns, aliases = self.load["columns"], self.load["options"].get("aliases") or {}
+        if self.load["format"] != "Parquet":
+            return find(file, columns, worker.layout_of(self.load), aliases)
+        with database.open_connection() as con, TemporaryDirectory(prefix="assay-") as folder:
+            read = records.parquet(con, file, Path(folder) / "unpacked")
+        return records.header_of(file.name, read, columns, aliases, ())
+
+    def _may_be_plain(self, file: File) -> bool:
+        delimiter = self.load["layout"].get("delimiter")
+        return self.load["format"] == "Layout" and _is_plain(file, self.headers[file], delimiter)
 
     def _view(self, number: int) -> str:
         return f"{self.stored.name}_lines_{number}"
@@ -70,7 +80,7 @@ class Loader:
         names = [f"field_{number + 1}" for number in range(len(header.fields))]
         listed = ", ".join(f"fields[{number}]" for number in range(len(names)))
         rows = Rows(
-            f"SELECT {listed}, name FROM (SELECT {_fields(header)} AS fields, name FROM {view})",
+            f"SELECT {listed}, name FROM (SELECT {lines.fields(header)} AS fields, name FROM {view})",
             columns_from(dict.fromkeys([*names, "filename"], "VARCHAR")),
         )
         place = self.stored.place
@@ -83,8 +93,10 @@ class Loader:
     def __call__(self, write: Callable[[Any], None]) -> None:
         if not self.headers:
             return write(self.engine.spark.sql(no_rows(self.stored.columns).sql))
-        self.folder = self.engine.draft / f"{self.stored.name}_files"
-        self.folder.mkdir()
+        self.folder = self.engine.new_folder(f"{self.stored.name}_files")
+        self.places = {
+            file: self.source.for_workers(file, self.folder, n) for n, file in enumerate(self.headers)
+        }
         plain = self._plain()
         converted = self._converted([file for file in self.headers if file not in plain])
         try:
@@ -94,30 +106,48 @@ class Loader:
                 raise
             converted += self._converted(odd)
             write(_union([*self._split([file for file in plain if file not in odd]), *converted]))
-        self.delivery.paths(Path(), self.table)  # none was replaced while it was being read
+        self.source.require_unchanged(self.table)
 
     def _plain(self) -> list[File]:
-        delimiter = self.load["layout"].get("delimiter")
-        files = [(p, h) for p, h in self.headers.items() if h in self.selects and _is_plain(p, h, delimiter)]
-        if not files or not self.load["layout"]["footnotes"]:
-            return [file for file, _ in files]
-        is_needed = tidy.is_needed  # it looks at a file's last lines
-        tasks = self.engine.spark.sparkContext.parallelize(files)
-        return tasks.filter(lambda file: not is_needed(*file)).keys().collect()
+        files = [file for file in self.headers if self._may_be_plain(file)]
+        if files and self.load["layout"]["footnotes"]:
+            files = [file for file in files if not self._may_have_footnotes(file)]
+        return files and self._count_skipped(files)
+
+    def _may_have_footnotes(self, file: File) -> bool:
+        """It takes a look at the last lines, which in an archive only a task has the time to reach."""
+        size = file.path.stat().st_size
+        if size <= 2 * END:
+            return tidy.is_needed(file, self.headers[file])
+        if archives.compression(file.name):
+            return True
+        with file.path.open("rb") as whole, NamedTemporaryFile() as end:
+            whole.seek(size - END)
+            Path(end.name).write_bytes(whole.read())
+            return tidy.is_needed(File(Path(end.name), file.name), self.headers[file])
+
+    def _count_skipped(self, files: Sequence[File]) -> list[File]:
+        """Note their blank rows and repeated headers. Return the files that have no stranger line."""
+        frames = [self._lines(group).where(lines.is_doubtful(h)) for h, group in self._groups(files).items()]
+        try:
+            counts = _union(frames).groupBy("name", "line").count().take(MOST_DOUBTFUL + len(files))
+        except FAILURES:  # a damaged archive, which the loader will name
+            return []
+        if len(counts) == MOST_DOUBTFUL + len(files):
+            return []
+        doubtful: dict[str, dict[str, int]] = {file.name: {} for file in files}
+        for name, line, count in counts:
+            doubtful[name][line] = count
+        for file in files:
+            if (found := lines.skipped_among(file.name, self.headers[file], doubtful[file.name])) is not None:
+                self.skipped[file.name] = found
+        return [file for file in files if file.name in self.skipped]
 
     def _lines(self, files: Sequence[File]) -> Any:
-        """Through links, since Spark passes over some names, and tells compression by others."""
-        numbers, links = {file: number for number, file in enumerate(self.headers)}, {}
-        for file in files:
-            link = self.folder / f"{numbers[file]}.txt{archives.compression(file.name)}"
-            links[link] = file.name
-            if not link.is_symlink():
-                link.symlink_to(file.path)
-        names = ", ".join(f"{string(link.name)}, {string(name)}" for link, name in links.items())
-        lines = self.engine.spark.read.text(list(map(pattern, links)))
-        return lines.selectExpr("value AS line", f"map({names})[_metadata.file_name] AS name").where(
-            "line <> ''"
-        )
+        names = ", ".join(f"{string(path_of(self.places[file]))}, {string(file.name)}" for file in files)
+        name = f"coalesce(map({names})[{_PATH}], raise_error('A file is not known by its path.'))"
+        text = self.engine.spark.read.text([pattern(self.places[file]) for file in files])
+        return text.selectExpr("value AS line", f"{name} AS name").where("line <> ''")
 
     def _groups(self, files: Sequence[File]) -> dict[Header, list[File]]:
         found = {header: [file for file in files if self.headers[file] == header] for header in self.selects}
@@ -134,7 +164,8 @@ class Loader:
         """The files with a line that is not one row. If an archive is damaged, that may be any."""
         try:
             odd = [
-                self._lines(g).where(f"NOT ({_is_row(header)})") for header, g in self._groups(files).items()
+                self._lines(g).where(f"NOT ({lines.is_row(header)})")
+                for header, g in self._groups(files).items()
             ]
             names = {row.name for row in _union(odd).select("name").distinct().collect()}
         except FAILURES:
@@ -142,22 +173,41 @@ class Loader:
         return [file for file in files if file.name in names]
 
     def _converted(self, files: Sequence[File]) -> list[Any]:
+        """Their rows, stored first, so that a faulty file stops the run with the loader's own message."""
         if not files:
             return []
-        context, names = self.engine.spark.sparkContext, {file.name for file in files}
-        delivered = [one for one in self.delivery.files if one.table == self.table and one.name in names]
-        tasks = min(len(delivered), 4 * context.defaultParallelism)
-        targets = [self.folder / f"{[*self.headers].index(file)}.parquet" for file in files[:tasks]]
-        jobs = [
-            (self.table, self.load, replace(self.delivery, files=delivered[number::tasks]), target)
-            for number, target in enumerate(targets)
-        ]
-        convert = worker.convert
-        for problem in filter(
-            None, context.parallelize(jobs, tasks).map(lambda job: convert(*job)).collect()
-        ):
-            raise AssayError(problem)
-        return [self.engine.spark.read.parquet(*map(pattern, targets))]
+        spark, table, load, rows = self.engine.spark, self.table, self.load, worker.rows
+        converted = self._contents(files).flatMap(lambda job: rows(table, load, *job))
+        schema = ", ".join(["note STRING", *(f"_{n} STRING" for n in range(len(self.stored.columns)))])
+        folder = self.folder / f"rows_{uuid.uuid4().hex[:8]}"
+        self.engine.write(spark.createDataFrame(converted, schema, verifySchema=False), folder)
+        stored = spark.read.schema(schema).parquet(pattern(folder))
+        self.skipped |= {file.name: [] for file in files}
+        for (text,) in sorted(stored.select("note").where("note IS NOT NULL").collect()):
+            note: worker.Note = json.loads(text)
+            if note["problem"]:
+                raise AssayError(note["problem"])
+            self.skipped[note["file"]] = note["skipped"]
+        return [stored.where("note IS NULL").drop("note")]
+
+    def _contents(self, files: Sequence[File]) -> Any:
+        """For each file, a delivery of it alone, with its path on a shared disk or else its bytes."""
+        spark, delivery = self.engine.spark, self.source.delivery
+        own = {each.name: each for each in delivery.files if each.table == self.table}
+        alone = {file: replace(delivery, files=[own[file.name]]) for file in files}
+        on_disk = [(alone[file], self.places[file]) for file in files if isinstance(self.places[file], Path)]
+        tasks = min(len(on_disk), 4 * spark.sparkContext.defaultParallelism)
+        found = [spark.sparkContext.parallelize(on_disk, tasks)] if on_disk else []
+        if remote := [file for file in files if not isinstance(self.places[file], Path)]:
+            if large := [file.name for file in remote if file.path.stat().st_size > LARGEST_CONTENT]:
+                raise AssayError(
+                    f"{large[0]} must be read whole by one task, which from a URL takes at most 2 GB."
+                    " Cut it into smaller files, or put it on a shared disk."
+                )
+            by_path = {path_of(self.places[file]): alone[file] for file in remote}
+            read = spark.read.format("binaryFile").load([pattern(self.places[file]) for file in remote])
+            found += [read.selectExpr(_PATH, "content").rdd.map(lambda row: (by_path[row[0]], row[1]))]
+        return _union(found)
 
 
 def _union(frames: Sequence[Any]) -> Any:
@@ -170,36 +220,3 @@ def _is_plain(file: File, header: Header, delimiter: str | None) -> bool:
     is_clean &= header.layout.header and len(header.layout.delimiter) == 1
     without_notes = replace(header, layout=replace(header.layout, footnotes=False))
     return is_clean and header.layout.delimiter == delimiter and not tidy.is_needed(file, without_notes)
-
-
-def _field(header: Header) -> str:
-    between, quote = escaped(header.layout.delimiter), escaped(header.layout.quote)
-    bare = rf"[^{between}{quote}]*+"
-    return rf"(?:{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}|{bare})" if quote else bare
-
-
-def _parts(header: Header) -> str:
-    """A line's fields; NULL if it has a stray quote, or anything else that is left to Assay's loader."""
-    between, quote, one = header.layout.delimiter, header.layout.quote, _field(header)
-    # Java splits without a regular expression where the pattern is one plain character.
-    split = f"split(line, {string(between if between in ',;' + chr(9) else escaped(between))}, -1)"
-    if quote:
-        row, each = string(rf"^{one}(?:{escaped(between)}{one})*+\z"), string(f"({one}){escaped(between)}")
-        inner = f"replace(substr(field, 2, length(field) - 2), {string(quote * 2)}, {string(quote)})"
-        quoted = (
-            f"transform(regexp_extract_all(concat(line, {string(between)}), {each}, 1),"
-            f" field -> if(startswith(field, {string(quote)}), {inner}, field))"
-        )
-        split = f"if(contains(line, {string(quote)}), if(line RLIKE {row}, {quoted}, NULL), {split})"
-    is_text = f"is_valid_utf8(line) AND octet_length(line) < {LONGEST_ROW // 2}"
-    return f"if({is_text} AND NOT contains(line, {string(chr(0))}), {split}, NULL)"
-
-
-def _is_row(header: Header) -> str:
-    return f"size({_parts(header)}) <=> {len(header.fields)}"
-
-
-def _fields(header: Header) -> str:
-    # Spark works out an expression again for each filter on it, unless it is not deterministic.
-    is_row = f"size(parts) = {len(header.fields)} AND spark_partition_id() >= 0"
-    return f"transform(array({_parts(header)}), parts -> if({is_row}, parts, raise_error('Not a row.')))[0]"

@@ -1,7 +1,7 @@
 """The local run that the plan comes from: whether it still holds, and which files and cells it had."""
 
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 from assay.core.cells import code_cells
@@ -14,9 +14,10 @@ from assay.record.layer_record import require_same_workbook
 from assay.record.run_summary import last_run
 from assay.sources import OneOf, fetch
 from assay.sources.delivery import Delivery
-from assay.sources.ledger import without_copies
+from assay.spark.hadoop import Location
 from assay.spark.python import Reader
 from assay.spark.replay import Place
+from assay.spark.source_files import SourceFiles, Stubs
 
 
 def require_finished(workbook: Workbook, out: Path) -> None:
@@ -51,15 +52,36 @@ def records_of(out: Path) -> dict[str, Record]:
     return found
 
 
-def delivered(out: Path, source: Path) -> Delivery:
-    """The source's files, found as the download notebook found the slice's."""
+def slice_of(out: Path) -> Delivery:
+    """The local run's own files."""
     sliced = Delivery.current(out)
     if not sliced or not sliced.asked:
         raise AssayError(f"{out} does not say which files the workbook reads. Run it with `assay run` again.")
+    return _anchored(sliced, out)
+
+
+def _anchored(delivery: Delivery, out: Path) -> Delivery:
+    """With absolute paths, so that it needs no output folder."""
+    files = [replace(file, unpacked=file.unpacked and str(out / file.unpacked)) for file in delivery.files]
+    return replace(delivery, folder=str(out / delivery.folder), files=files)
+
+
+def delivered(out: Path, source: Location, scratch: Path) -> SourceFiles:
+    """The source's files, found as the download notebook found the slice's."""
+    sliced = slice_of(out)
     files = {table: OneOf(p) if table in sliced.one_of else p for table, p in sliced.asked["files"].items()}
-    with TemporaryDirectory(prefix="assay-") as scratch:
-        asked: dict[str, Any] = sliced.asked | {"files": files}
-        return without_copies(fetch(source, scratch, publisher=sliced.publisher, **asked), Path(scratch))
+    asked: dict[str, Any] = sliced.asked | {"files": files}
+
+    def found_in(path: Path) -> Delivery:
+        delivery = fetch(path, scratch / "fetched", publisher=sliced.publisher, **asked)
+        return _anchored(delivery, scratch / "fetched")
+
+    if isinstance(source, Path):
+        return SourceFiles(found_in(source), shared=source)
+    stubs, path = Stubs.of(source, scratch)
+    delivery, url = found_in(path), str(source)
+    listed = [replace(file, origin=url) for file in delivery.files]
+    return SourceFiles(replace(delivery, location=url, label=url, files=listed), stubs=stubs)
 
 
 def place_of(step: Statement | Trial) -> Place:

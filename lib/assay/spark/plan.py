@@ -21,12 +21,14 @@ from assay.record.replay import in_order, is_statement
 from assay.sources.history import has_history
 from assay.spark.destination import Destination
 from assay.spark.local import Python, place_of, records_of
+from assay.spark.numbered_builds import NumberedBuilds
 from assay.spark.replay import Place, Query, Replay, Stored, View, columns_from, no_rows
 from assay.spark.sql.parsing import Macro, macros_of
 from assay.spark.sql.scope import Rows
 from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type, string
 
 FILE_NAMES = "assay_file_names"  # a variable of the session
+To = Destination | NumberedBuilds
 Problems = list[tuple[Place, str]]
 
 
@@ -83,7 +85,7 @@ def refuse(problems: Sequence[tuple[Place, str]]) -> None:
         raise AssayError("\n".join([*lines, "Nothing was run. Edit the notebook, and run it locally again."]))
 
 
-def make(workbook: Workbook, out: Path, to: Destination, location: str) -> list[LayerPlan]:
+def make(workbook: Workbook, out: Path, to: To, location: str) -> list[LayerPlan]:
     records = records_of(out)
     plans: list[LayerPlan] = []
     problems: Problems = []
@@ -131,13 +133,13 @@ def _reusable(workbook: Workbook) -> tuple[dict[str, Query | View], dict[str, Ma
     return seeds, {name: macro for script in scripts.values() for name, macro in macros_of(script).items()}
 
 
-def _published(record: Record, to: Destination, catalog: str, place: Place) -> dict[str, Query | View]:
-    return {
-        f"{catalog}.{table.lower()}": Stored(
-            columns_from(types), place, folder=to.table(record.layer, table), is_published=True
-        ).read()
-        for table, types in record.columns.items()
-    }
+def _published(record: Record, to: To, catalog: str, place: Place) -> dict[str, Query | View]:
+    tables: dict[str, Query | View] = {}
+    for table, types in record.columns.items():
+        folder = to.table(record.layer, table, previous=catalog == "previous")
+        stored = Stored(columns_from(types), place, folder=folder, is_published=True)
+        tables[f"{catalog}.{table.lower()}"] = stored.read()
+    return tables
 
 
 def _follow(plan: LayerPlan, python: Python, is_comparable: bool) -> Problems:
@@ -212,10 +214,12 @@ def _load(plan: LayerPlan, table: str, place: Place) -> Query:
         problem = (
             f"the history of {table}, which only this folder's bronze holds. Load it without history=True"
         )
-        return replace(stored.read(), problems=((place, problem),))
-    if load["format"] in ("Layout", "Parquet"):
+    elif load["format"] not in ("Layout", "Parquet"):
+        problem = (
+            f"the files of {table}, which are not delimited or Parquet. Convert them to one of those first"
+        )
+    else:
         return stored.read()
-    problem = f"the files of {table}, which are not delimited or Parquet. Convert them to one of those first"
     return replace(stored.read(), problems=((place, problem),))
 
 

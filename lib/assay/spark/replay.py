@@ -19,6 +19,7 @@ from assay.spark.sql.scope import Rows, Scope, Statement, TypedColumn
 from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type
 
 _numbers = count(1)
+_SET_BY_JUPYSQL = "python_scan_all_frames"  # where to look for DataFrames, which are refused anyway
 
 
 class Place(NamedTuple):
@@ -248,7 +249,7 @@ class Replay:
             self.variables[name] = (
                 constant("NULL") if words[0] == "RESET" else self._variable(name, sql, place)
             )
-        elif parsed.name[0] not in HARMLESS:
+        elif parsed.name[0] not in (*HARMLESS, _SET_BY_JUPYSQL):
             self.problems.append(
                 (place, f"{' '.join(words)}. Leave DuckDB's settings as they are, and say it in the query")
             )

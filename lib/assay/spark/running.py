@@ -1,129 +1,230 @@
 """`assay spark`: translate the whole plan, then build and publish one layer after another."""
 
+import re
+import sys
 import time
-import uuid
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from assay.checks.results import CheckFailed
+from assay.core import urls
 from assay.core.errors import AssayError
-from assay.core.files import timestamp
+from assay.core.files import as_file_name
 from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.workbook import Workbook
 from assay.record import LAYERS, Record
 from assay.record.run_summary import RunCheck, RunFailure
-from assay.runner.lineage_events import LayerRun, WorkbookRun
+from assay.runner.lineage_events import LayerRun, WorkbookRun, as_namespace
 from assay.runner.openlineage import EventLog
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.progress import MARKS, shown
 from assay.runner.redaction import redactor
-from assay.sources.delivery import Delivery
-from assay.spark import local, plan, session
+from assay.spark import local, permissions, plan, session, verifying
 from assay.spark.destination import Destination
-from assay.spark.plan import LayerPlan
+from assay.spark.hadoop import HadoopPath, Location, path_of
+from assay.spark.numbered_builds import NumberedBuilds
+from assay.spark.plan import LayerPlan, To
 from assay.spark.replay import Place
+from assay.spark.session import Session
+from assay.spark.source_files import SourceFiles
 from assay.spark.sql.values import string
 
 if TYPE_CHECKING:
     from assay.spark.engine import Engine
 
 
-def run(workbook: Workbook, out: Path, source: str, to: str, master: str | None, options: Options) -> int:
+def run(
+    workbook: Workbook, out: Path, source: str, to: str, *, master: str | None, verify: bool, options: Options
+) -> int:
     """Return the exit status."""
-    for option, place in (("--source", source), ("--to", to)):
-        if not place or "://" in place:
-            raise AssayError(f"Give {option} a folder that the driver and all workers have under one path.")
-    destination = Destination(Path(to).expanduser().resolve())
-    destination.require_ours(workbook.name)
-    local.require_finished(workbook, out)
-    delivery = local.delivered(out, Path(source).expanduser().resolve())
-    plans = plan.make(workbook, out, destination, delivery.location)
-    session.require_installed()
-    print(f"Workbook {workbook.name}, on Spark, into {shown(destination.folder)}")
-    print(f"Plan: {shown(out)}\nSource: {shown(Path(delivery.location))}", flush=True)
-    with destination.held() as draft, session.started(master) as spark:
+    session.require_classic(master)
+    _require_usable("--source", source)
+    _require_usable("--to", to)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="assay-")))
+
+        @cache
+        def spark() -> Session:
+            """With folders on a disk, all that can be refused is refused before Spark starts."""
+            session.require_installed()
+            return stack.enter_context(session.started(master))
+
+        local.require_finished(workbook, out)
+        destination = _destination(_located(to, spark), scratch / "summaries")
+        destination.require_ours(workbook.name)
+        files = local.delivered(out, _located(source, spark), scratch)
+        plans = plan.make(workbook, out, destination, files.delivery.location)
+        files = files.without_copies()
+        spark()
+        print(f"Workbook {workbook.name}, on Spark, into {_shown(destination.folder)}")
+        print(f"Plan: {shown(out)}\nSource: {source}", flush=True)
+        draft = stack.enter_context(_held(destination, spark()))
         if any(destination.record(layer.record.layer) != layer.previous for layer in plans):
             raise AssayError(f"Another run has just published to {to}. Run this again.")
-        from assay.spark.engine import Engine
-
-        with closing(Engine(spark, draft)) as engine:
-            names = ", ".join(string(file.name) for file in delivery.files)
-            spark.sql(f"DECLARE {plan.FILE_NAMES} ARRAY<STRING> = array({names})")
-            plan.refuse(engine.unfit(query for layer in plans for query in layer.queries))
-            return Run(workbook, destination, delivery, engine, options).execute(plans)
+        if verify and not _verify(workbook, out, spark(), _destination(draft / "verify", scratch / "verify")):
+            return 1
+        engine = stack.enter_context(_engine(spark(), draft, plans, files))
+        return Run(workbook, destination, files, engine, options).execute(plans)
 
 
-@dataclass(frozen=True)
+def _require_usable(option: str, place: str) -> None:
+    if not place or urls.is_http(place) or urls.is_database(place):
+        raise AssayError(f"Give {option} a shared folder, or a URL of Hadoop's, such as hdfs:// or s3a://.")
+    if re.match(r"[^:/]+://[^@]*:[^@]*@", place):
+        raise AssayError(f"Give {option} no password or key. Those go in Spark's or Hadoop's own settings.")
+
+
+def _located(place: str, spark: Callable[[], Session]) -> Location:
+    place = urls.as_path(place)
+    return (
+        HadoopPath(place.removesuffix("/"), spark())
+        if urls.is_url(place)
+        else Path(place).expanduser().resolve()
+    )
+
+
+def _shown(location: Location) -> str:
+    return shown(location) if isinstance(location, Path) else str(location)
+
+
+def _destination(folder: Location, summaries: Path) -> To:
+    return Destination(folder) if isinstance(folder, Path) else NumberedBuilds(folder, summaries)
+
+
+@contextmanager
+def _held(to: To, spark: Session) -> Iterator[Location]:
+    is_new = not to.folder.exists()
+    with to.held() as draft:
+        if isinstance(draft, Path) and permissions.has_other_users(spark):
+            if is_new:  # one that was there has the access that its owner chose
+                permissions.let_read(draft.parents[1])
+            permissions.let_through(draft.parent)
+            permissions.let_through(draft)
+        yield draft
+
+
+@contextmanager
+def _engine(
+    spark: Session, draft: Location, plans: list[LayerPlan], files: SourceFiles
+) -> Iterator["Engine"]:
+    from assay.spark.engine import Engine
+
+    with closing(Engine(spark, draft)) as engine:
+        names = ", ".join(string(file.name) for file in files.delivery.files)
+        spark.sql(f"DECLARE OR REPLACE {plan.FILE_NAMES} ARRAY<STRING> = array({names})")
+        plan.refuse(engine.unfit(query for layer in plans for query in layer.queries))
+        yield engine
+
+
+def _verify(workbook: Workbook, out: Path, spark: Session, to: To) -> bool:
+    """Build the local slice in `to`, up to the first layer that differs from the local one."""
+    from assay.spark.building import Build
+    from assay.spark.engine import Stop
+
+    files, records = SourceFiles(local.slice_of(out)).without_copies(), dict[str, Record]()
+    plans = plan.make(workbook, out, to, files.delivery.location)
+    with _held(to, spark) as draft, _engine(spark, draft, plans, files) as engine:
+        for layer in plans:
+            name = layer.record.layer
+            build = Build(layer, records, engine, files, Options())
+            records[name] = build.record
+            try:
+                build.run()
+                build.publish(to)
+                found = verifying.differences(out, layer.record, records[name], to.layer(name))
+            except CheckFailed:
+                failed = (result for result in build.results.values() if result.status == "fail")
+                found = [f"{result.table}: {result.name} fails only on Spark." for result in failed]
+            except Stop as stop:
+                raise AssayError(
+                    f"{stop}\n  {stop.place}, on the local slice. Nothing was published."
+                ) from None
+            if found:
+                lines = [f"✗ On the local slice, Spark's {name} is not DuckDB's.", *found]
+                print(
+                    *lines,
+                    "Nothing was published. See 'What can still differ' in docs/spark.md.",
+                    sep="\n  ",
+                    file=sys.stderr,
+                )
+                return False
+            print(f"✓ {name} of the local slice is the same on both engines", flush=True)
+    return True
+
+
+@dataclass(frozen=True, kw_only=True)
 class _ParquetRun(LayerRun):
+    to: To
+    source: SourceFiles
+
     def _name(self, name: str) -> tuple[str, str]:
+        """A table is named without its build's number, so that it is one data set from run to run."""
         layer, _, table = name.partition(".")
-        if layer in LAYERS and self.graph.kinds.get(name) not in ("file", "seed"):
+        kind = self.graph.kinds.get(name)
+        if kind == "file" and self.source.stubs:
+            return _data_set(self.source.stubs.remote / name)
+        if layer in LAYERS and kind not in ("file", "seed"):
             spelled = next((own for own in self.records[layer].columns if own.lower() == table), table)
-            return "file", Destination(self.parent.out).table(layer, spelled).as_posix()
+            return _data_set(self.to.folder / layer / as_file_name(spelled))
         return super()._name(name)
+
+
+def _data_set(location: Location) -> tuple[str, str]:
+    """Its namespace and name in OpenLineage, where a key on S3 has no slash in front."""
+    if isinstance(location, Path):
+        return "file", location.as_posix()
+    scheme, host = urlsplit(location.url)[:2]
+    if scheme in ("s3", "s3a", "s3n"):
+        return as_namespace(f"s3://{host}"), path_of(location).lstrip("/")
+    return as_namespace(f"{scheme}://{host}"), path_of(location)
 
 
 @dataclass
 class Run:
     workbook: Workbook
-    to: Destination
-    delivery: Delivery
+    to: To
+    files: SourceFiles
     engine: "Engine"
     options: Options
     records: dict[str, Record] = field(default_factory=dict)
 
     def execute(self, plans: list[LayerPlan]) -> int:
-        folder, redact = self.to.folder, redactor(self.workbook, self.to.folder, self.delivery.location)
-        self.redact = redact
+        folder, delivery = self.to.summaries, self.files.delivery
+        redact = self.redact = redactor(self.workbook, folder, delivery.location)
         outcome = self.outcome = Outcome(
-            self.workbook, folder, plans[-1].record.parameters, redact, self.delivery.provenance()
+            self.workbook, folder, plans[-1].record.parameters, redact, delivery.provenance()
         )
-        outcome.engine, outcome.left_out = (
-            f"Spark {self.engine.spark.version}",
-            [n for layer in plans for n in layer.notes],
-        )
+        outcome.engine = f"Spark {self.engine.spark.version}"
+        outcome.left_out = [note for layer in plans for note in layer.notes]
         self.event_log = EventLog(WorkbookRun(self.workbook, folder, outcome.id, outcome.started))
         for layer in plans:
             if outcome.failure:
                 outcome.add(str(layer.record.notebook), "not run")
             else:
                 outcome.write(_failure(layer, layer.place, UNFINISHED))
+                self.to.send_summaries()
                 self._layer(layer)
         outcome.write()
         self.event_log.close(outcome.failure and redact(outcome.failure["message"]))
+        self.to.send_summaries()
         return outcome.tell()
-
-    def _new_record(self, local: Record) -> Record:
-        """The model is the local run's. All that was counted is not."""
-        return replace(
-            local,
-            build_id=uuid.uuid4().hex,
-            published_at=None,
-            inputs={layer: record.build_id for layer, record in self.records.items()},
-            source=self.delivery.provenance(),
-            starved={table: file for r in self.records.values() for table, file in r.starved.items()},
-            checks=[],
-            loads={},
-            accounts={},
-            rows={},
-            changes={},
-        )
 
     def _layer(self, layer: LayerPlan) -> None:
         from assay.spark.building import Build
         from assay.spark.engine import Stop
 
-        outcome, record, begun = self.outcome, self._new_record(layer.record), time.time()
-        build = Build(layer, record, self.engine, self.delivery, self.options)
+        build = Build(layer, self.records, self.engine, self.files, self.options)
+        outcome, record, begun = self.outcome, build.record, time.time()
         try:
             build.run()
-            record.published_at = timestamp()
-            folders = {table: self.engine.folder(stored) for table, stored in layer.published.items()}
-            self.to.publish(record, folders, self.engine.draft)
-            self.engine.clear()
+            build.publish(self.to)
         except CheckFailed as error:
             outcome.failure = _failure(layer, build.place, str(error), is_check=True)
         except (AssayError, OSError) as error:
@@ -140,13 +241,15 @@ class Run:
         status, seconds = status_of(checks, outcome.failure), round(time.time() - begun, 2)
         outcome.add(str(record.notebook), status, seconds, checks)
         done = f"{counted(len(layer.published), 'table')}, {counted(len(checks), 'check')}"
+        if not outcome.failure and isinstance(self.to, NumberedBuilds):
+            done += f", in {self.to.layer(record.layer)}"
         print(f"{MARKS[status]} {record.notebook:<14} {seconds:6.1f} s  {done}", flush=True)
         self.records[record.layer] = record
-        files = {file.name: Path(self.delivery.folder, file.name) for file in self.delivery.files}
+        delivery = self.files.delivery
+        files = {file.name: Path(delivery.folder, file.name) for file in delivery.files}
         message = outcome.redact(outcome.failure["message"]) if outcome.failure else None
-        self.event_log.emit(
-            _ParquetRun(self.event_log.run, dict(self.records), checks, files, time.time(), message).events()
-        )
+        told = (self.event_log.run, self.redact.records(self.records), checks, files, time.time(), message)
+        self.event_log.emit(_ParquetRun(*told, to=self.to, source=self.files).events())
 
 
 def _failure(layer: LayerPlan, place: Place, message: str, *, is_check: bool = False) -> RunFailure:

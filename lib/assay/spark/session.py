@@ -32,6 +32,18 @@ PINNED = {
 }
 
 
+_NO_CONNECT = (
+    "Spark Connect is not supported: assay spark needs a driver of its own, for files and Python tasks."
+    " Give a master such as spark://head:7077 or yarn, and unset SPARK_REMOTE and spark.remote."
+)
+
+
+def require_classic(master: str | None) -> None:
+    is_asked = os.environ.get("SPARK_API_MODE") == "connect" or "SPARK_CONNECT_MODE_ENABLED" in os.environ
+    if is_asked or os.environ.get("SPARK_REMOTE") or (master or "").startswith("sc://"):
+        raise AssayError(_NO_CONNECT)
+
+
 def require_installed() -> None:
     if not find_spec("pyspark"):
         raise AssayError(
@@ -78,6 +90,8 @@ def _start(master: str | None) -> Session:
     try:
         SparkContext._ensure_initialized()  # only then does a SparkConf know the user's settings
         conf = SparkConf().setAppName("assay")
+        if conf.get("spark.remote") or conf.get("spark.api.mode") == "connect":
+            raise AssayError(_NO_CONNECT)
         master = master or conf.get("spark.master") or "local[*]"
         conf.set("spark.ui.showConsoleProgress", str(sys.stderr.isatty()).lower())
         defaults: dict[str, str] = {}
