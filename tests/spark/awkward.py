@@ -63,6 +63,7 @@ TABLES = {
     "isos": _column(["2024-02-29", "2023-02-29", "2024-01-02T03:04", "2024-01-02 03:04:05.1234567", "x"]),
     "zoned": _column(ZONED),
     "jsons": _column(JSON),
+    "counts": _column(["[]", "[0]", "[null]", "[-1,null,9007199254740993]"]),
     "doubles": _column(DOUBLES, "DOUBLE"),
     "decimals": _column(["0", "0.5", "2.5", "-2.5", "1.005", "-0.004", "999.999"], "DECIMAL(9, 3)"),
     "integers": _column(["0", "1", "-1", "7", "-7", "2147483647"], "INTEGER"),
@@ -90,6 +91,7 @@ EXPRESSIONS = {
         regexp_full_match(x, '\Q50%\E\x{25}?'); regexp_extract(x, '\w+'); regexp_extract(x, '(z)?(\pL)', 1)
         regexp_replace(x, '(a)', '\1\10$\\'); regexp_replace(x, '[a,]', '', 'g')
         to_json({'x': x, 'n': 1, 'l': [x, NULL]}); greatest(x, 'b', NULL); is_id(x, 'tt'); tidy(x)
+        regexp_extract_all(x, '\pL+|,'); unflagged(x || ' p'); flag_of(x || ' (e)')
         sorted_letters(x); list_of(x, ','); trimmed(x); plain_signs(x); is_total(x)
         CASE x WHEN 'a' THEN 1 WHEN NULL THEN 2 ELSE 3.5 END; if(x = '', NULL, x); x IS DISTINCT FROM 'a'
     """,
@@ -110,6 +112,12 @@ EXPRESSIONS = {
     "isos": "TRY_CAST(x AS DATE); TRY_CAST(x AS TIMESTAMP)",
     "zoned": "as_utc(x)",
     "jsons": "TRY_CAST(TRY_CAST(x AS JSON) AS VARCHAR[])",
+    "counts": """
+        TRY(CAST(TRY_CAST(x AS JSON) AS BIGINT[])); CAST(CAST(x AS JSON) AS DECIMAL(20, 2)[])
+        CAST(CAST(CAST(x AS JSON) AS BIGINT[]) AS DOUBLE[]) = CAST(CAST(x AS JSON) AS DOUBLE[])
+        CAST(CAST(replace(x, '0]', '1.5e-3]') AS JSON) AS DOUBLE[])
+        CAST(CAST(regexp_replace(x, '-?[0-9]+', 'true', 'g') AS JSON) AS BOOLEAN[])
+    """,
     "doubles": """
         round(x, 1); round(x, 4); round(x, 11)
         CAST(x AS VARCHAR); printf('%.10g', x); round(x); round(x, 2); floor(x); ceil(x); abs(x); -x

@@ -81,6 +81,7 @@ def test_queries_give_the_same_rows(tables, engine, sql):
         ("TRY_CAST(x || 'e-100' AS INTEGER) FROM numbers", "may differ from DuckDB on this text"),
         ("TRY_CAST(x AS DATE) FROM dates", "needs try_strptime"),
         ("TRY_CAST(TRY_CAST('[' || x || ']' AS JSON) AS VARCHAR[]) FROM jsons", "not a flat list"),
+        ("TRY(CAST(TRY_CAST(x AS JSON) AS BIGINT[])) FROM jsons", "not a flat list of its type"),
     ],
 )
 def test_a_value_that_fails_or_may_differ_stops_the_run(tables, engine, sql, message):

@@ -14,8 +14,10 @@ from assay.spark.sql.values import (
     Refusal,
     Value,
     constant,
+    element,
     fields,
     folded,
+    kind,
     let,
     name,
     named,
@@ -178,9 +180,11 @@ def _list(items: Sequence[Value]) -> Value:
 def _cast(node: exp.Cast, scope: Scope) -> Value:
     only(node, "this", "to", "safe", "requires_string")
     to, lenient, inner = named(node.to.sql("duckdb")), isinstance(node, exp.TryCast), node.this
-    if str(to) == "VARCHAR[]" and isinstance(inner, exp.Cast) and inner.to.is_type("json"):
+    if to.id == "list" and isinstance(inner, exp.Cast) and inner.to.is_type("json"):
         text = translate(inner.this, scope)
-        if text.kind == "varchar":
+        if text.kind == "varchar" and (item := reading_text.JSON_ITEMS.get(kind(element(to)))):
+            return cast(Value(f"({let(text.sql, reading_text.json_items(item))})", named("VARCHAR[]")), to)
+        if text.kind == "varchar" and str(to) == "VARCHAR[]":
             is_lenient = lenient and isinstance(inner, exp.TryCast)
             return Value(f"({let(text.sql, read(reading_text.json_texts(), 'a list', is_lenient))})", to)
     value = translate(inner, scope)

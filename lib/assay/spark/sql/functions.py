@@ -111,10 +111,20 @@ def _regex(pattern: Value, form: str = "{}") -> str:
     return string(form.format(patterns.java(pattern.known("a regular expression"))))
 
 
+def _require_some_text(function: str, pattern: Value) -> None:
+    """The engines go on differently after an empty match."""
+    if "\\b" in pattern.known("a pattern") or evaluated(f"regexp_matches('', {pattern.constant})"):
+        raise Refusal(f"{function} with a pattern that can match no text. Write + in the place of *")
+
+
+def _regexp_extract_all(text: Value, pattern: Value) -> str:
+    _require_some_text("regexp_extract_all", pattern)
+    return f"regexp_extract_all({text.sql}, {_regex(pattern)}, 0)"
+
+
 def _regexp_replace(text: Value, pattern: Value, by: Value, options: Value | None = None) -> str:
-    new, is_open = patterns.replacement(by.known("a replacement")), "\\b" in pattern.known("a pattern")
-    if is_open or evaluated(f"regexp_matches('', {pattern.constant})"):
-        raise Refusal("regexp_replace with a pattern that can match no text. Write + in the place of *")
+    new = patterns.replacement(by.known("a replacement"))
+    _require_some_text("regexp_replace", pattern)
     if not options:  # Spark replaces every match, so the first takes the rest of the text with it
         whole = _regex(pattern, "(?:{})(?<rest>(?s:.*))")
         return f"regexp_replace({text.sql}, {whole}, {string(new + '${rest}')})"
@@ -230,7 +240,9 @@ RULES: dict[str, dict[str, Rule]] = {
         "text text": lambda text, pattern: f"regexp_extract({text.sql}, {_regex(pattern)}, 0)",
         "text text int": lambda text, pattern, n: f"regexp_extract({text.sql}, {_regex(pattern)}, {n.sql})",
     },
+    "regexp_extract_all": {"text text": _regexp_extract_all},
     "regexp_replace": {"text text text": _regexp_replace, "text text text text": _regexp_replace},
+    "try": {"any": "{0}"},  # a value for which DuckDB would give NULL stops the run
     "to_json": {"struct": _to_json, "list": _to_json},
     "list_extract": {"list int": lambda items, place: lists.item_at(items.sql, place)},
     "list_contains": {"list any": lists.contains},

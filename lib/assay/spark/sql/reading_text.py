@@ -111,3 +111,22 @@ def json_texts() -> str:
         f"CASE WHEN {_is(flat)} THEN from_json({whole}, 'ARRAY<STRING>', map('mode', 'FAILFAST'))"
         f" WHEN {_is(other)} THEN {unsure('JSON that is not a flat list of texts', '§')} END"
     )
+
+
+_WHOLE = r"-?(?:0|[1-9]\d*+)"
+JSON_ITEMS = {
+    "int": _WHOLE,
+    "decimal": rf"{_WHOLE}(?:\.\d++)?",
+    "double": rf"{_WHOLE}(?:\.\d++)?(?:[eE][-+]?\d\d?)?",
+    "boolean": "true|false",
+}
+
+
+def json_items(item: str) -> str:
+    """The texts in a flat list of numbers or booleans, as bronze has one from Parquet."""
+    flat = rf"\[(?:{item}|null)(?:,(?:{item}|null))*+\]"
+    texts = "transform(split(btrim(§, '[]'), ','), one -> nullif(one, 'null'))"
+    other = unsure("JSON that is not a flat list of its type", "§")
+    return (
+        f"CASE WHEN § = '[]' THEN array() WHEN {_is(flat)} THEN {texts} WHEN § IS NOT NULL THEN {other} END"
+    )
