@@ -62,7 +62,7 @@ def slice_of(out: Path) -> Delivery:
 
 def _anchored(delivery: Delivery, out: Path) -> Delivery:
     """With absolute paths, so that it needs no output folder."""
-    files = [replace(file, unpacked=file.unpacked and str(out / file.unpacked)) for file in delivery.files]
+    files = [replace(file, elsewhere=file.elsewhere and str(out / file.elsewhere)) for file in delivery.files]
     return replace(delivery, folder=str(out / delivery.folder), files=files)
 
 

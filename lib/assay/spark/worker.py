@@ -63,5 +63,5 @@ def _placed(delivery: Delivery, content: Path | bytes, folder: Path) -> Delivery
         path.symlink_to(content)
     else:
         path.write_bytes(content)
-    found = replace(file, size=path.stat().st_size, modified_ns=path.stat().st_mtime_ns, unpacked="")
+    found = replace(file, size=path.stat().st_size, modified_ns=path.stat().st_mtime_ns, elsewhere="")
     return replace(delivery, folder=str(folder), files=[found])
