@@ -83,3 +83,13 @@ def test_a_refusal_changes_nothing(book, tmp_path, capsys):
         assert add(book, source) == 2
         assert message in capsys.readouterr().err
     assert files_of(book) == before
+
+
+@pytest.mark.slow
+def test_references_are_found_to_rows_whose_files_are_gone(tmp_path):
+    book = Generated(tmp_path, {"orders_1.csv": ORDERS}, history=True).run()
+    (book.data / "orders_1.csv").unlink()
+    with (book.folder / "sql" / "macros.sql").open("a") as macros:
+        macros.write("CREATE MACRO twice(n) AS 2 * n;")
+    assert add(book.deliver({"refunds.csv": REFUNDS}), book.data) == 0
+    assert any('relationships("order_id", to="orders"' in cell.source for cell in book.cells())

@@ -96,7 +96,7 @@ def test_files_with_no_key_that_overlap(tmp_path):
 def test_a_later_overlap_with_no_key_warns(tmp_path, capsys):
     book = Generated(tmp_path, {"bank_1.csv": BANK}).run()
     assert "Published silver: 2 tables, 4 checks, 0 warnings" in capsys.readouterr().out
-    book.deliver({"bank_1 (1).csv": BANK.replace("20.00", "21.00")}).run()
+    book.deliver({"bank_2.csv": BANK.replace("20.00", "21.00")}).run()
     assert "! silver.bank: no line is in two files" in capsys.readouterr().out
 
 
@@ -107,3 +107,11 @@ def test_with_history_a_file_that_is_gone_is_still_superseded(tmp_path):
     (book.run().data / "t_9.csv").unlink()
     book.deliver({"t_10.csv": states((2, "shut"))}).run()
     assert book.rows("t") == [(1, "p1", "open"), (2, "p2", "shut")]
+
+
+@pytest.mark.parametrize("key", ["t=", "t=source_file,id"])
+def test_a_correction_is_not_counted_beside_its_original(tmp_path, key):
+    book = Generated(tmp_path, MONTHS, keys=[key])
+    book.deliver({"t_2024-01_v2.csv": states((8, "open"))}).run()  # it shares no row
+    with pytest.raises(AssayError, match=r"t_2024-02 \(1\).csv is named like a correction of t_2024-02.csv"):
+        book.deliver({"t_2024-02 (1).csv": states((2, "shut"), (3, "shut"))}).run()

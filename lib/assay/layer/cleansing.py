@@ -23,10 +23,9 @@ import duckdb
 from assay.checks import duplicate_keys
 from assay.core import database
 from assay.core.errors import AssayError, nearest
-from assay.core.formatting import as_text
 from assay.core.sql_text import fold, literal, quote
 from assay.layer.accounting import EXACT_DUPLICATE, IN_ANOTHER_FILE, REPEATED_LINE, SUPERSEDED
-from assay.layer.versions import Versions
+from assay.layer.versions import Files
 from assay.record.entries import Account, CleansingPlan
 from assay.record.parsing import split
 
@@ -124,7 +123,8 @@ def separate(
 
     `file_column` is bronze's column for the file of each row. With it, a line that one file repeats is a
     fault unless `drop_repeated_lines`, and so is a key on which files disagree unless `last_file_wins`.
-    That may be a list, from first to last, of the files whose names do not tell their order.
+    That may be a list, from first to last, of the files whose names do not tell their order. Where
+    every file's rows are kept, a file that is named as a correction of another, and shares rows, is refused.
     """
     source, key = source or table, [key] if isinstance(key, str) else key
     bronze = database.relations(con, "bronze")
@@ -142,15 +142,19 @@ def separate(
         )
     files = None
     if file_column:
-        files = _files(con, source, file_column, last_file_wins, drop_repeated_lines)
+        files = Files.of(con, source, file_column, last_file_wins, drop_repeated_lines)
     if last_file_wins and not (files and key):
         raise AssayError("last_file_wins needs a key, and the file_column that bronze.load was given.")
+    if files and (not key or file_column in key):
+        identifying = [column for column in staged.columns if column.raw and column.name != file_column]
+        shared = [quote(column.name) for column in identifying if not key or column.name in key]
+        files.require_no_correction(con, f"{staged.view} WHERE {staged.filter} IS NULL", shared)
     if key:
         write(staged.repeats(staged.view), shortcut=partial(_find_repeats, con, staged, source))
     suspect, clean = staged.split(prefer, ignore, files)
     write(suspect)
-    if files and files.versions:
-        _require_order(con, staged, files.name, files.versions)
+    if files:
+        files.require_order(con, staged.suspect, staged.key)
     write(clean)
     for sql in [*split(QUARANTINE_TABLE), emptying(source), staged.quarantine(source)]:
         write(sql, part=source)
@@ -164,44 +168,6 @@ def _find_repeats(
     rows = database.one(con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
     with duplicate_keys.suspects(con, staged.key, staged.view, rows) as suspects:
         run(staged.repeats(suspects))
-
-
-@dataclass(frozen=True)
-class Files:
-    """`name` is SQL for a staged row's file. With `versions`, the last file wins."""
-
-    name: str
-    versions: Versions | None
-    drops_repeated_lines: bool
-
-
-def _files(
-    con: database.Connection, source: str, column: str, last_wins: bool | Sequence[str], drops_lines: bool
-) -> Files:
-    rows = quote("bronze", source)
-    if column.lower() not in map(str.lower, columns := con.sql(f"FROM {rows}").columns):
-        raise AssayError(f"bronze.{source} has no file_column {column!r}. {nearest(column, columns)}")
-    versions = None
-    if last_wins:
-        names = con.execute(f"SELECT DISTINCT {quote(column)} FROM {rows}").fetchall()
-        versions = Versions.of([name for (name,) in names], () if last_wins is True else last_wins)
-    return Files(f"original.{quote(column)}", versions, drops_lines)
-
-
-def _require_order(con: database.Connection, staged: "Staged", file: str, versions: Versions) -> None:
-    """No row gives way to another because of the alphabet."""
-    winner = f"max({file}) FILTER (dropped_for IS NULL) OVER (PARTITION BY {staged.key})"
-    rivals = con.execute(
-        f"SELECT DISTINCT {file}, {winner} FROM {staged.suspect}"
-        f" QUALIFY dropped_for = '{SUPERSEDED}' ORDER BY ALL"
-    ).fetchall()
-    if pair := versions.untold(rivals):
-        listed = [*versions.stated, *(name for name in pair if name not in versions.stated)]
-        raise AssayError(
-            f"{as_text(pair[0])} and {as_text(pair[1])} have different rows for one {staged.key}, and their"
-            " names do not tell which is later. Put a date or a number in the names, or give cleanse the"
-            f" files from first to last, as in last_file_wins={listed!r}."
-        )
 
 
 def emptying(source: str) -> str:
@@ -328,6 +294,9 @@ WHERE is_repeated AND dropped_for IS NULL""",
             return f"OVER (PARTITION BY {self.fault}, {columns} ORDER BY {order})"
 
         reasons = {f"{self.fault} IS NOT NULL": self.fault}
+        if files and files.versions:  # Spark runs this on other files, whose order it cannot know
+            is_unknown = f"is_repeated AND {files.versions.rank(files.name)} IS NULL"
+            reasons[is_unknown] = "'repeated key in a file that the local run did not have'"
         if files and not files.drops_repeated_lines:
             reasons[f"row_number() {among(f'{content}, {files.name}')} > 1"] = literal(REPEATED_LINE)
         reasons[f"row_number() {among(content)} > 1"] = literal(EXACT_DUPLICATE)

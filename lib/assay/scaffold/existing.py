@@ -69,8 +69,7 @@ def current_silver(workbook: Workbook, out: Path, unread: AddedSource, scratch: 
     If `out` has none, a copy of the workbook builds it, with `unread` among its sources.
     """
     last = notebook_of(workbook, "silver")
-    published = published_records(out, ("silver",)).get("silver")
-    if not last or (published and published.code == workbook.digests(last.stem)):
+    if not last or _is_current(workbook, out, last):
         return out if last else None
     print("Building silver in a temporary folder, to look for references to it.", flush=True)
     root = scratch / "trial"
@@ -96,5 +95,12 @@ def current_silver(workbook: Workbook, out: Path, unread: AddedSource, scratch: 
         "--source",
         source,
     ]
+    if published_records(out):  # which may hold rows whose files are gone
+        command += ["--from", str(out)]
     subprocess.run(command, capture_output=True, check=False)
-    return root / "out" if published_records(root / "out", ("silver",)) else None
+    return root / "out" if _is_current(Workbook.at(folder), root / "out", last) else None
+
+
+def _is_current(workbook: Workbook, out: Path, last: Path) -> bool:
+    silver = published_records(out, ("silver",)).get("silver")
+    return bool(silver and silver.code == workbook.digests(last.stem))

@@ -1,7 +1,7 @@
 """A table's key, and what becomes of rows that share it. What the files leave open is asked, not guessed."""
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from assay.checks.catalog import Catalog
@@ -14,6 +14,7 @@ from assay.layer.versions import Versions
 from assay.profiling import keys, naming
 from assay.profiling.facts import facts_of
 from assay.scaffold.choices import Choices
+from assay.sources.ordering import revisions
 
 if TYPE_CHECKING:
     from assay.scaffold.tables import Table
@@ -30,17 +31,18 @@ class Identity:
     file_order: list[str] = field(default_factory=list)  # of the files whose names do not tell it
     drops_repeated_lines: bool = False
     watches_overlap: bool = False  # with no key: a line in two files would be news
+    has_corrections: bool = False  # by their names, and the user has said what to do with them
     has_repeats: bool = False  # in the first files
 
 
 def identity(con: Connection, table: "Table", others: list[str], choices: Choices) -> Identity:
     given = _given_key(table, choices)
     key = _likely_key(con, table, others) if given is None else given
-    if key and (found := _with_key(con, table, key, bool(given), choices)):
-        return found
-    if given == [] or choices.repeated_lines == "keep":
-        return Identity()
-    return _without_key(con, table, choices)
+    found = _with_key(con, table, key, bool(given), choices) if key else None
+    if not found:
+        is_settled = given == [] or choices.repeated_lines == "keep"
+        found = Identity() if is_settled else _without_key(con, table, choices)
+    return replace(found, has_corrections=bool(revisions(table.file_names)))
 
 
 def kept_rows(table: "Table") -> str:
@@ -152,10 +154,10 @@ def _order(con: Connection, table: "Table", key: list[str], choices: Choices) ->
 
 
 def _without_key(con: Connection, table: "Table", choices: Choices) -> Identity:
-    """Dated lines that seldom repeat in a file do not turn up in two files by chance."""
+    """Lines that seldom repeat do not turn up by chance in two dated files, or in one and its correction."""
     if choices.repeated_lines == "skip":
         return Identity(drops_repeated_lines=True, has_repeats=True)
-    if not table.period or len(table.content) < 2:
+    if not (table.period or revisions(table.file_names)) or len(table.content) < 2:
         return Identity()
     file, line = quote(table.file), f"hash({_listed(table.content)})"
     lines = f"SELECT {line} AS line, {file} AS file, count(*) AS copies FROM {TYPED} GROUP BY ALL"
@@ -172,7 +174,7 @@ def _without_key(con: Connection, table: "Table", choices: Choices) -> Identity:
             "  They overlap, so count such a line once: --repeated-lines skip\n"
             "  Records, to keep them all:               --repeated-lines keep"
         )
-    return Identity(watches_overlap=bool(is_distinctive))
+    return Identity(watches_overlap=bool(is_distinctive and table.period))
 
 
 def _listed(names: list[str]) -> str:

@@ -106,9 +106,11 @@ class Table:
     def cleansing(self) -> dict[str, Any]:
         """The options for `cleanse`."""
         identity = self.identity
+        keeps_every_file = not identity.key or self.file in identity.key
+        is_answered = identity.has_corrections or (identity.drops_repeated_lines and not identity.key)
         options = {
             "key": identity.key,
-            "file_column": identity.key and self.file,
+            "file_column": None if keeps_every_file and is_answered else self.file,
             "last_file_wins": identity.file_order or identity.last_file_wins,
             "drop_repeated_lines": identity.key and identity.drops_repeated_lines,
             "renamed": self.renamed,

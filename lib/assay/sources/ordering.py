@@ -3,9 +3,9 @@
 import calendar
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations
+from itertools import combinations, groupby
 from pathlib import Path
 
 from assay.sources import archives
@@ -83,6 +83,15 @@ def is_next_in_series(earlier: str, later: str) -> bool:
     places = _readings([earlier, later])[0]
     one, other = places[earlier], places[later]
     return one.words == other.words and (one.date, one.numbers) != (other.date, other.numbers)
+
+
+def revisions(names: Iterable[str]) -> list[tuple[str, str]]:
+    """Each two files, the earlier first, that are named as one and its correction: `a.csv`, `a (1).csv`."""
+    places = _readings(names)[0]
+    ordered = sorted(places, key=lambda name: (places[name], name))
+    alike = groupby(ordered, key=lambda name: replace(places[name], revision=()))
+    pairs = (pair for _, same in alike for pair in combinations(same, 2))
+    return [(one, other) for one, other in pairs if places[one].revision != places[other].revision]
 
 
 def _readings(names: Iterable[str]) -> list[dict[str, _Place]]:
