@@ -16,6 +16,7 @@ from assay.scaffold.creating import create
 from assay.sources import Publisher, fetch
 from assay.sources.databases import extracting
 from assay.sources.settings import location_of
+from scaffold.generated import Generated
 from support import assay, last_run, query
 
 SHOP = """
@@ -170,6 +171,26 @@ def test_new_takes_each_table_with_its_name_and_key(write, capsys):
     assert "suppliers: 1 row of 2 columns" in said and "odd_name: 0 rows" in said
     assert "sales_2024: 2 rows of 3 columns from sales_2024.parquet; key shop, line." in said
     assert "Left out, since the view broken cannot be read" in said
+
+
+def test_a_databases_types_reach_silver():
+    types = {
+        "1.5::DECIMAL(12,4)": "DECIMAL(12,4)",
+        "'007'": "VARCHAR",
+        "[1, 2]": "INTEGER[]",
+        "TIME '10:00'": "TIME",
+        "uuid()": "UUID",
+        "INTERVAL 1 DAY": "INTERVAL",
+        "'nan'::DOUBLE": "DOUBLE",
+        "'\\x00'::BLOB": "BLOB",
+        "MAP {'a': 1}": "MAP(VARCHAR, INTEGER)",
+        "json_object('a', n)": "JSON",
+    }
+    values = ", ".join(f"{value} AS c{place}" for place, value in enumerate(types))
+    source = Path(in_duckdb(f"CREATE TABLE t AS SELECT {values} FROM range(30) AS numbers(n)")).resolve()
+    book = Generated(source.parent, source=source).run("[0123]*")
+    assert list(book.types("t").values()) == list(types.values())
+    assert book.query("SELECT count(COLUMNS(*)) FROM silver.t") == [(30,) * len(types)]
 
 
 def test_a_folder_with_two_databases_is_a_question():
