@@ -80,7 +80,8 @@ class StagedColumn:
 
     @property
     def cleaned(self) -> str:
-        value = f"nullif({quote(self.name)}, '')" if self.type.id == "varchar" else quote(self.name)
+        is_text = str(self.type) == "VARCHAR"  # JSON has the same id, and no empty value
+        value = f"nullif({quote(self.name)}, '')" if is_text else quote(self.name)
         if "trim" in self.marks:
             cut = f"list_filter({value}, lambda element: NOT list_contains({self.mark('trim')}, element))"
             value = f"CASE WHEN len({self.mark('trim')}) > 0 THEN {cut} ELSE {value} END"

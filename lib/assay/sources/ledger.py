@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from assay.record import Record
 from assay.record.entries import FileStatus, LedgerEntry, SourceFile
 from assay.sources import archives
 from assay.sources.archives import File
-from assay.sources.delivery import Delivery
 from assay.sources.listing import plain_name
 from assay.sources.ordering import file_order, is_next_in_series
 
@@ -236,16 +235,6 @@ def _judged(
     if was and had_other_rows and "rows" in was:
         entry["rows_before"] = was["rows"]
     return entry
-
-
-def without_copies(delivery: Delivery, out: Path) -> Delivery:
-    """For a build that has no ledger."""
-    copies = set()
-    for table in {file.table for file in delivery.files}:
-        if len(files := delivery.files_of(out, table)) > 1:
-            entries = reconcile([], identified(table, files, [])).entries
-            copies |= {(table, entry["name"]) for entry in entries if entry["status"] == "copy"}
-    return replace(delivery, files=[f for f in delivery.files if (f.table, f.name) not in copies])
 
 
 def just_forgotten(bronze: Record) -> set[str]:
