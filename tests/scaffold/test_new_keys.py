@@ -115,3 +115,7 @@ def test_a_correction_is_not_counted_beside_its_original(tmp_path, key):
     book.deliver({"t_2024-01_v2.csv": states((8, "open"))}).run()  # it shares no row
     with pytest.raises(AssayError, match=r"t_2024-02 \(1\).csv is named like a correction of t_2024-02.csv"):
         book.deliver({"t_2024-02 (1).csv": states((2, "shut"), (3, "shut"))}).run()
+
+
+def test_a_second_download_is_no_question(tmp_path):
+    assert len(Generated(tmp_path, {"bank.csv": BANK, "bank (1).csv": BANK}).run().rows("bank")) == 2

@@ -167,3 +167,17 @@ def test_private_columns_are_written_down_and_their_values_are_not(tmp_path):
     text = "\n".join(cell.source for cell in Generated(tmp_path, private=["sales.kind"]).cells())
     assert 'silver.private("sales", "kind", "email")' in text
     assert "example.org" not in text and "jam" not in text
+
+
+def test_explore_lists_the_tables_and_queries_one(tmp_path):
+    book = Generated(tmp_path, {"sales_1.csv": sales(range(2))}).run("[0-3]*")
+    queries = [
+        cell.source.removeprefix("%%sql") for cell in book.cells("explore") if "%%sql" in cell.source[:5]
+    ]
+    tables, rows, *_ = map(book.query, queries)
+    assert {row[:2] for row in tables} >= {
+        ("bronze", "sales"),
+        ("silver", "sales"),
+        ("gold", "sales_summary"),
+    }
+    assert len(rows) == 20

@@ -20,8 +20,9 @@ from assay.scaffold.database_tables import survey_tables
 from assay.scaffold.file_options import naming_the_option
 from assay.scaffold.survey import survey, unread
 from assay.scaffold.tables import Table
-from assay.sources import Publisher, fetch, listing, loading
+from assay.sources import Publisher, fetch, ledger, listing, loading
 from assay.sources.copies import copy_of
+from assay.sources.delivery import Delivery
 
 
 @dataclass
@@ -72,6 +73,7 @@ def read(
             raise AssayError(f"--key: there is no table {unknown[0]!r}. {nearest(unknown[0], names)}")
         patterns, ignore = {group.name: group.patterns for group in groups}, unread(files, groups, choices)
         delivery = fetch(files, out, publisher=Publisher(""), files=patterns, ignore=ignore, added=())
+        delivery = _without_copies(delivery, out, notes)
         for table in found:
             raws = [column.raw for column in table.columns]
             options: dict[str, Any] = {"aliases": table.aliases, "file_column": table.file}
@@ -84,6 +86,18 @@ def read(
             )
     _require_used(found, choices)
     return Decided(found, ignore, notes)
+
+
+def _without_copies(delivery: Delivery, out: Path, notes: list[str]) -> Delivery:
+    """Bronze reads a second download of one file once, so that is no question."""
+    files = []
+    for table in dict.fromkeys(file.table for file in delivery.files):
+        own = ledger.identified(table, delivery.files_of(out, table), [], keeps_rows=False)
+        entries = ledger.reconcile([], own, set(), keeps_rows=False).entries
+        copies = [entry["name"] for entry in entries if entry["status"] not in ledger.WITH_ROWS]
+        notes += [f"{as_text(name)} is a copy of another file, and is not read." for name in copies]
+        files += [file for file in delivery.files if file.table == table and file.name not in copies]
+    return replace(delivery, files=files)
 
 
 def with_checks(con: Connection, decided: Decided, built: Path | None = None) -> Decided:
