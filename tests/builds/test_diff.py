@@ -160,3 +160,15 @@ def test_a_draft_is_compared_with_the_published_layer(tmp_path, monkeypatch):
     assert MARKUP in repr(second.diff()) and "<img" not in second.diff()._repr_html_()
     second.execute("INSERT INTO bronze.t VALUES (1, 2, '')")  # its check is out of date now
     assert second.diff().tables["bronze.t"].key == []
+
+
+def test_the_command_shows_no_private_value(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("Ada Quill", "Bo Inkwell"):
+        bronze = assay.open_layer("bronze", tmp_path / "out")
+        bronze.execute(f"CREATE TABLE bronze.t AS SELECT 1 AS id, '{name}' AS buyer, {len(name)} AS amount")
+        bronze.check("t", unique("id"))
+        bronze.private("t", "buyer")
+        bronze.publish()
+    (found,) = diff(tmp_path / "out")[1].tables.values()
+    assert found.rows.examples.rows == [["was", "1", "[private]", "9"], ["is now", "1", "[private]", "10"]]

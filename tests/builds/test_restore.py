@@ -66,6 +66,7 @@ def test_diff_looks_back_as_far_as_restore_would(folder, capsys):
     assert orders("--against", 3)["removed"] == 2
 
 
+@pytest.mark.slow
 def test_three_earlier_builds_are_kept_as_links_unless_the_workbook_says_otherwise(folder, capsys):
     folder.run(1, 2, 4)
     folder.run(1, 2, 5)
@@ -109,6 +110,7 @@ def test_it_says_which_rows_and_requests_it_leaves_behind(folder, capsys):
         folder.run(1, 2, 900)
 
 
+@pytest.mark.slow
 def test_the_code_is_held_back_if_no_file_came(folder):
     folder.model("with a mistake")
     folder.run()
@@ -131,6 +133,7 @@ def test_after_a_failed_run_it_brings_back_the_last_good_build(folder):
     assert (folder.out / "failed.json").exists()
 
 
+@pytest.mark.slow
 def test_what_is_published_by_hand_is_kept_but_pushes_out_no_run(folder):
     (folder.root / "workbook.toml").write_text("keep_builds = 1")
     for amount in (4, 5, 6):
@@ -189,6 +192,7 @@ def test_a_damaged_or_deleted_layer_can_be_restored(folder):
     assert (folder.command("restore"), folder.shows()) == (0, 903)
 
 
+@pytest.mark.slow
 def test_without_hard_links_builds_are_copied(folder, monkeypatch):
     def refuse(*arguments):
         raise PermissionError

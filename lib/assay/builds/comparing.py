@@ -2,12 +2,15 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.layer.diff import Diff, Side, TableDiff, compare, named_table, tables_of
+from assay.privacy import MASKED
+from assay.privacy.columns import PrivateColumns, private_columns
 from assay.record import LAYERS, Record
 from assay.record.kept_builds import build_before, kept_builds, named_build, seal_of
 from assay.record.storage import attach_all, attach_published, layer_file, published_folder
@@ -50,7 +53,24 @@ def diff(
             if key or not _is_same_file(layer, out, other, records, earlier):
                 tables = [name.partition(".")[2] for name in wanted if name.startswith(f"{layer}.")]
                 found += compare(con, layer, now, before, tables, key, with_examples=with_examples)
+    if any(each.rows.examples for each in found):  # a terminal's text ends up in logs
+        private = private_columns(records, {}) | private_columns(earlier, {})
+        found = [_masked(each, private) for each in found]
     return label, Diff({each.name: each for each in found})
+
+
+def _masked(table: TableDiff, private: PrivateColumns) -> TableDiff:
+    if not (examples := table.rows.examples):
+        return table
+    hidden = [(table.name, column) in private for column in examples.columns]
+    rows = [
+        [
+            MASKED if is_hidden and value is not None else value
+            for value, is_hidden in zip(row, hidden, strict=True)
+        ]
+        for row in examples.rows
+    ]
+    return replace(table, rows=replace(table.rows, examples=replace(examples, rows=rows)))
 
 
 def _other(out: Path, records: dict[str, Record], against: str | None) -> tuple[str, Path]:

@@ -82,11 +82,14 @@ def _attach_copy(con: Connection, path: Path, name: str) -> None:
     _originals[copy] = path
 
 
-def is_held(path: Path) -> bool:
-    """Whether a program has the file open for writing."""
-    with open_connection() as con, suppress(duckdb.Error):  # damage is told by whoever reads it
-        return not _attach_unless_held(con, path, "probe")
-    return False
+def held(paths: list[Path]) -> list[Path]:
+    """Those of the files that a program has open for writing."""
+    found = []
+    with open_connection() as con:
+        for number, path in enumerate(paths):
+            with suppress(duckdb.Error):  # damage is told by whoever reads it
+                found += [] if _attach_unless_held(con, path, f"probe{number}") else [path]
+    return found
 
 
 def log_of(path: Path) -> Path:

@@ -60,12 +60,13 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
     """Keep what is published in this folder, or a copy of what is in the `other`."""
     builds, last = kept_builds(out), [*records.values()][-1]
     is_clean = all(check["status"] == "pass" for record in records.values() for check in record.checks)
-    number = builds[-1].number + 1 if builds else 1
+    follows = State.of(out).last  # a short disk may have cost that one its place
+    number = max([follows or 0, *(build.number for build in builds)]) + 1
     folder = out / BUILDS / str(number)
     _mirror(other or out, folder, scratch=out / BUILDS, link=not other)
     build = Build(
         number,
-        State.of(out).last,
+        follows,
         "--from" if other else "run" if last.notebook or last.format_version == 1 else "by hand",
         "unfinished" if not is_good else "passed" if is_clean else "warned",
         max(record.published_at or "" for record in records.values()),

@@ -16,19 +16,17 @@ def free_layers(out: Path) -> list[str]:
     Otherwise each of a run's readers would make a copy of its own, and what the program writes later would
     reach the kept builds through their links. The caller holds the folder's lock.
     """
-    notes = []
-    for file in (layer_file(out, layer) for layer in LAYERS):
-        if file.exists() and database.is_held(file):
-            (out / BUILDS).mkdir(exist_ok=True)
-            links = [kept for kept in (out / BUILDS).glob(f"[0-9]*/{file.name}") if kept.samefile(file)]
-            with draft_in(out / BUILDS) as draft:
-                shutil.copy2(file, draft / "copy")
-                for place in [*links, file]:
-                    link_or_copy(draft / "copy", draft / "link")
-                    (draft / "link").replace(place)
-            notes.append(
-                f"Another program has {file.name} open for writing. It keeps the old file, and nothing"
-                " that it writes is published."
-            )
+    files = [file for layer in LAYERS if (file := layer_file(out, layer)).exists()]
+    held = database.held(files) if files else []
+    for file in held:
+        (out / BUILDS).mkdir(exist_ok=True)
+        links = [kept for kept in (out / BUILDS).glob(f"[0-9]*/{file.name}") if kept.samefile(file)]
+        with draft_in(out / BUILDS) as draft:
+            shutil.copy2(file, draft / "copy")
+            for place in [*links, file]:
+                link_or_copy(draft / "copy", draft / "link")
+                (draft / "link").replace(place)
+    for file in files:
         database.log_of(file).unlink(missing_ok=True)
-    return notes
+    advice = "It keeps the old file, and nothing that it writes is published."
+    return [f"Another program has {file.name} open for writing. {advice}" for file in held]
