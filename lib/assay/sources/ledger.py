@@ -265,8 +265,8 @@ def news(bronze: Record, previous: Record | None) -> list[str]:
         "changed": "Changed",
         "renamed": "Renamed",
         "copy": "Not read twice",
-        "kept": "Gone, with their rows kept",
-        "gone": "Gone, with their rows",
+        "kept": "Gone, rows kept",
+        "gone": "Gone, rows dropped",
         "forgotten": "Forgotten",
     }
     told = [e for e in bronze.ledger if e["status"] != "kept" or (e["table"], e["name"]) not in kept]
