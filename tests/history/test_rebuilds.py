@@ -7,6 +7,8 @@ from assay import CheckFailed
 from assay.checks import row_count, unique
 from assay.layer.incremental import model_of
 
+pytestmark = pytest.mark.slow
+
 MERGE = """CREATE OR REPLACE TEMP VIEW arrived AS {model};
 CREATE TABLE IF NOT EXISTS gold.orders AS FROM arrived LIMIT 0;
 MERGE INTO gold.orders AS kept USING arrived ON kept.id = arrived.id

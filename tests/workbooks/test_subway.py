@@ -193,6 +193,8 @@ def test_an_old_gap_can_be_accepted_and_a_vanished_last_file_is_named(build, fil
     build(files, tmp_path / "out", "-p", "accept_gaps_until", "2024-03-01")
     assert warnings(tmp_path / "out") == {}
     (files / LAST_WEEK).unlink()
+    assert f"assay forget subway {LAST_WEEK}" in build(files, tmp_path / "out", expect=1)
+    assay("forget", "subway", LAST_WEEK, "--out", tmp_path / "out")
     build(files, tmp_path / "out")
     assert "2024-03-16" in warnings(tmp_path / "out")["no day has gone since the last run"]
 
