@@ -8,7 +8,7 @@ import duckdb
 import nbformat
 import pytest
 
-from support import ROOT, Shop, last_run, query, write_notebook
+from support import ROOT, Shop, assay, last_run, query, write_notebook
 
 PEOPLE = range(12)
 IN_THE_SOURCE = [
@@ -112,7 +112,11 @@ def people(tmp_path_factory):
 
 
 def run(shop, *arguments, **options):
-    return shop.run("--source", shop.data, *arguments, env=os.environ | {"SHOP_LOGIN": SECRETS[2]}, **options)
+    """What it printed, and its JUnit file."""
+    junit, env = shop.root / "junit.xml", os.environ | {"SHOP_LOGIN": SECRETS[2]}
+    return (
+        shop.run("--source", shop.data, "--junit", junit, *arguments, env=env, **options) + junit.read_text()
+    )
 
 
 @pytest.mark.slow
@@ -129,6 +133,12 @@ def test_no_build_shares_what_is_planted(people):
     assert query(people.out, "SELECT mail FROM silver.people WHERE id = 1") == [("zq1@example.org",)]
     shown = nbformat.read(people.out / "notebooks" / "50_analysis.ipynb", 4).cells[3].outputs[0].data
     assert "Leeds  [private]  [private]" in shown["text/plain"]
+
+    page = people.root / "page.html"
+    said = assay(
+        "share", people.notebooks / "50_analysis.ipynb", "--out", people.out, "--to", page, cwd=people.root
+    )
+    assert leaks(people, said + page.read_text()) == [] and "York" in page.read_text()
 
     deliver(people, town="Hull")
     assert (leaks(people, run(people, *GIVEN)), last_run(people.out)["status"]) == ([], "warned")

@@ -6,9 +6,11 @@ import pytest
 from nbclient import NotebookClient
 from profiled import publish
 
+import assay
 from assay import AssayError
+from assay.checks import row_count
 from assay.core.sql_text import literal
-from assay.profiling import sample
+from assay.profiling import sample, ydata_reports
 from support import MARKUP, write_notebook
 
 
@@ -68,3 +70,21 @@ def test_an_empty_table_gets_no_page(kernel_run):
 
 def test_a_plain_chart_still_shows_afterwards(kernel_run):
     assert ["image/png" in output.get("data", {}) for output in kernel_run[1][-1]] == [True]
+
+
+@pytest.mark.slow
+def test_a_page_has_dates_on_its_histogram_and_no_private_value(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bronze = assay.open_layer("bronze", tmp_path)
+    bronze.execute(
+        "CREATE TABLE bronze.t AS SELECT DATE '2024-01-01' + range::INT AS day, 'Xanthe' || range AS who,"
+        " 91370 + range AS pay, if(range = 1, 'only.here@example.org', 'note ' || range) AS note"
+        " FROM range(40)"
+    )
+    bronze.private("t", "who", "pay")
+    bronze.check("t", row_count(min_value=1))
+    bronze.publish()
+    ydata_reports(assay.connect(tmp_path), "bronze.t")
+    page = (tmp_path / "report" / "profiles" / "bronze.t.html").read_text(encoding="utf-8")
+    assert ">2024-02-09</text>" in page and re.search(r"note \d", page)
+    assert not [value for value in ("Xanthe", "9137", "only.here") if value in page]

@@ -31,7 +31,7 @@ _IN_SETTINGS = re.compile(
 )
 _STRING = r"""'((?:[^'\n]|'')*)'|"([^"\n]*)\""""
 _ASSIGNED = re.compile(
-    rf"""(?:^[ \t]*|\bVARIABLE\s+"?|\bSET\s+(?:GLOBAL\s+)?){_NAME}"?"""
+    rf"""(?:^|\bVARIABLE\s+"?|\bSET\s+(?:GLOBAL\s+)?){_NAME}"?"""
     rf"""(?:: *str)?\s*(?:=|\bTO\b)\s*(?:{_STRING})""",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -71,7 +71,9 @@ def within(text: str) -> set[str]:
 
 def in_code(code: str) -> set[str]:
     """Those that are typed into Python or SQL: under a secret's name, in CREATE SECRET, or in a string."""
-    found = {"".join(parts) for parts in _ASSIGNED.findall(code)}
+    # In SQL, a line that starts `token = ` compares.
+    assigned = code.replace("\n", "\n ") if code.lstrip().startswith("%%sql") else code
+    found = {"".join(parts) for parts in _ASSIGNED.findall(assigned)}
     for options in _CREATE_SECRET.findall(code):
         found |= {value for name, value in _OPTION.findall(options) if name.lower() not in _OPEN_OPTIONS}
     for single, double in re.findall(_STRING, code):

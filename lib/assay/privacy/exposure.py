@@ -15,10 +15,22 @@ from assay.privacy.queries import Queries
 from assay.record.parsing import parse, split
 
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_UNKNOWN = "_from_jinja_"
+_BEFORE_VALUE = re.compile(r"([=<>]|\b(limit|offset|like|in\s*\(|between(\s+\S+\s+and)?))\s*$", re.IGNORECASE)
 _KEPT_AS = re.compile(r"\s*(\w+)\s*(=?)\s*<<")
 _QUERY = re.compile(r"\s*\(*\s*(select|from|with|pivot|unpivot|summarize|create)\s", re.IGNORECASE)
 # What these show is masked by what it is, so a query or a DataFrame that goes into them exposes nothing.
 _SELF_MASKING = ("check", "cleanse", "store", "profile", "ydata_reports")
+
+
+def _filled(jinja: re.Match[str]) -> str:
+    """SQL in the place of Jinja. What it puts in may be any column's name, which lineage cannot follow."""
+    if jinja[0].startswith("{%"):
+        return ""
+    is_value = re.search(r"\|\s*literal\s*}}", jinja[0]) or _BEFORE_VALUE.search(
+        jinja.string[: jinja.start()]
+    )
+    return "NULL" if is_value else _UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -64,10 +76,12 @@ class Exposures:
     def _last_query(self, sql: str) -> str | None:
         """Empty if the last statement shows no rows of a query. None if that cannot be told."""
         with suppress(duckdb.Error):
-            statements = split(_JINJA.sub(" NULL ", sql))
+            statements = split(_JINJA.sub(_filled, sql))
             for statement in statements:
                 self.queries.note(statement)
             if self._names_private(" ".join(_JINJA.findall(sql))):
+                return None
+            if any(_UNKNOWN in name for each in statements for name in self.queries.reads(each)):
                 return None
             return statements[-1] if statements and parse(statements[-1]).kind == "query" else ""
         return None
@@ -76,7 +90,12 @@ class Exposures:
         """For SQL that cannot be parsed: whether it names a table or a variable with private values."""
         words = set(re.findall(r"\w+", text.lower()))
         tables = {table.partition(".")[2] for table in self.queries.private.why}
-        return not words.isdisjoint({*tables, *self.queries.views, *map(str.lower, self.variables)})
+        is_open = bool(
+            re.search(r"\b(from|join)\s+(\w+\.)?\{", text, re.IGNORECASE)
+        )  # Python names the table
+        return is_open or not words.isdisjoint(
+            {*tables, *self.queries.views, *map(str.lower, self.variables)}
+        )
 
     def _is_loose(self, line: ast.stmt) -> bool:
         if isinstance(line, ast.Expr) and called(line.value) in _SELF_MASKING:
@@ -105,6 +124,8 @@ class Exposures:
                 )
             case ast.Call(_, [ast.Constant(str(name)), *_]) if called(node) in ("table", "view", "suggest"):
                 return self.queries.touches(f"FROM {quote(*name.split('.'))}")
+            case ast.JoinedStr([ast.Constant(str(start)), *_]) if _QUERY.match(start):
+                return self._names_private(ast.unparse(node))
             case ast.Constant(str(sql)) if _QUERY.match(sql):
                 if (query := self._last_query(sql)) is None:  # such as a part of an f-string
                     return self._names_private(sql)

@@ -12,7 +12,7 @@ from assay.core import database, secrets
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import digest, read_json, write_json
-from assay.core.personal import kind_of_values
+from assay.core.personal import kind_of_values, personal_parts
 from assay.core.sql_text import quote
 from assay.privacy.columns import PrivateColumns, names_in, private_columns
 from assay.privacy.evidence import masked_by_column
@@ -25,6 +25,7 @@ from assay.record.storage import layer_file, load_record
 Check = TypeVar("Check", bound=CheckResult)
 _REMEMBERED = ".private.json"  # tracing takes time, and each kernel of a run would repeat it
 _STRING = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")""")
+_QUOTING = ("Original Line", "It starts")  # how DuckDB and the readers bring in a line of a file
 _COUNTS = ("name", "type", "kind", "rows", "missing", "distinct", "nan", "infinite", "length", "approximate")
 
 
@@ -124,6 +125,15 @@ class Mask:
     def text(self, text: str) -> str:
         """Any text that may quote the data, such as an error's."""
         return self.values.masked(secrets.hidden(text))
+
+    def error(self, message: str) -> str:
+        """A load that fails may quote a line of its file, which is in no table to be looked up in."""
+        lines = message.split("\n")
+        for place, line in enumerate(lines if self.draft and self.draft.layer == LAYERS[0] else ()):
+            label, colon, quoted = line.partition(": ")
+            if colon and (any(personal_parts(quoted)) or (self.columns and label.endswith(_QUOTING))):
+                lines[place] = f"{label}: {MASKED}"
+        return self.text("\n".join(lines))
 
     def cell(self, text: str) -> str:
         """A value of a column that is not private. Its numbers are its own, whatever they equal."""

@@ -91,8 +91,8 @@ class _Outputs:
     def _error(self, output: Json) -> None:
         if output["ename"] == "CheckFailed":  # the results above it have the rows
             output["evalue"] = self.mask.code("\n".join(output["traceback"]))
-        output["evalue"] = self.mask.text(output["evalue"])
-        output["traceback"] = [self.mask.text(_COLOUR.sub("", line)) for line in output["traceback"]]
+        output["evalue"] = self.mask.error(output["evalue"])
+        output["traceback"] = [self.mask.error(_COLOUR.sub("", line)) for line in output["traceback"]]
 
     def _shown(self, data: Json, kind: str | None, results: list[Any] | None) -> bool:
         """Mask the forms of one output, or say that it cannot be done."""

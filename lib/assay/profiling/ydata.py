@@ -23,6 +23,7 @@ from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 from assay.privacy import MASKED, Mask
 from assay.profiling.sampling import sample
+from assay.profiling.ydata_loading import quick_reports
 from assay.record import describe_source
 
 # ydata-profiling writes names, and some values, into its page unescaped. So it gets Unicode noncharacters
@@ -86,7 +87,13 @@ def _flat(db: Connection, query: str, private: Collection[str]) -> pd.DataFrame:
         if kind.id in ("varchar", "enum") or value.startswith("CAST"):
             value = f"translate(CAST({value} AS VARCHAR), {literal(_MARKUP)}, {literal(_STAND_INS)})"
         columns.append(f"{value} AS {quote(name.translate(str.maketrans(_MARKUP, _STAND_INS)))}")
-    return db.sql(f"SELECT {', '.join(columns)} FROM ({query})").df()
+    frame = db.sql(f"SELECT {', '.join(columns)} FROM ({query})").df()
+    for name in frame.select_dtypes(["datetime", "datetimetz"]):
+        try:  # its histograms take every time for nanoseconds
+            frame[name] = frame[name].dt.as_unit("ns")
+        except pd.errors.OutOfBoundsDatetime:
+            frame[name] = frame[name].map(str, na_action="ignore")
+    return frame
 
 
 def _page_of(frame: pd.DataFrame, table: str, file: str) -> str:
@@ -111,10 +118,9 @@ def _render(frame: pd.DataFrame, title: str) -> str:
         contextlib.redirect_stderr(quiet),
         contextlib.redirect_stdout(quiet),
         plt.rc_context(style),
+        quick_reports() as profile_report,
     ):
-        from ydata_profiling import ProfileReport  # takes seconds, so only now
-
-        page = ProfileReport(
+        page = profile_report(
             frame,
             title=escape(title),
             minimal=True,

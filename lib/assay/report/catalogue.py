@@ -10,7 +10,7 @@ from assay.lineage.graph import reach
 from assay.privacy import Mask
 from assay.record import Record
 from assay.record.entries import CheckResult
-from assay.report.summary import current_checks, home_of
+from assay.report.summary import current_checks, home_of, is_stale
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,12 @@ def describe(
 ) -> list[Entry]:
     """Gold first, since that is what a reader will use. `checks` may have some of a draft's."""
     profiles = (read_json(out / "profile.json") or {}).get("tables", {})
-    published = current_checks([], records)
+    # What silver counted of an earlier bronze says nothing of this one.
+    published = current_checks([], {n: r for n, r in records.items() if not is_stale(r, records)})
     drafted = [check for check in checks if check["status"] != "pass" and not home_of(check, records)]
     entries = []
     for layer, record in reversed(records.items()):
+        own = current_checks([], {layer: record}) if is_stale(record, records) else published
         for table, types in record.columns.items():
             name, comments = f"{layer}.{table}", record.comments.get(table, {})
             profile = profiles.get(name, {})
@@ -101,7 +103,7 @@ def describe(
                     comments.get(""),
                     record.rows.get(table, profile["rows"] if is_current else None),
                     columns,
-                    [check for check in published if check["table"].lower() == name.lower()],
+                    [check for check in own if check["table"].lower() == name.lower()],
                     [check for check in drafted if check["table"].lower() == name.lower()],
                     graph.statements(name),
                     [parent for parent in parents if graph.kinds[parent] == "file"],

@@ -25,6 +25,10 @@ def is_from(run: RunSummary, record: Record) -> bool:
     return (record.published_at or "") >= run["started_at"]
 
 
+def is_stale(record: Record, records: dict[str, Record]) -> bool:
+    return any(name in records and records[name].build_id != was for name, was in record.inputs.items())
+
+
 @dataclass(frozen=True)
 class Build:
     """A published layer. One that `is_old` is not what this run's files and notebooks would give."""
@@ -39,11 +43,10 @@ def builds(run: RunSummary, records: dict[str, Record]) -> dict[str, Build]:
     done = {each["name"] for each in run["notebooks"] if each["status"] not in ("failed", "not run")}
     found = {}
     for layer, record in records.items():
-        is_stale = any(
-            name in records and records[name].build_id != was for name, was in record.inputs.items()
-        )
         is_left = bool(run["failure"]) and not is_from(run, record) and record.notebook not in done
-        found[layer] = Build(layer, record.published_at or "", is_from(run, record), is_stale or is_left)
+        found[layer] = Build(
+            layer, record.published_at or "", is_from(run, record), is_left or is_stale(record, records)
+        )
     return found
 
 

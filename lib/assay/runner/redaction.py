@@ -90,7 +90,7 @@ class Redactor:
         mask, failed = self.mask, [check for check in checks if check["status"] == "fail"]
         if message.startswith("✗") and (masked := mask.checks(failed)) != failed:
             return secrets.hidden("\n".join(Result.of(check).explain() for check in masked))
-        return secrets.hidden(message) if message.startswith("✗") and failed else mask.text(message)
+        return secrets.hidden(message) if message.startswith("✗") and failed else mask.error(message)
 
     def records(self, records: Mapping[str, Record]) -> dict[str, Record]:
         """For what is made from them, such as lineage events."""

@@ -12,6 +12,7 @@ from assay.checks.results import sample_query
 from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.reusable_sql import load_reusable_sql, macro_scripts
+from assay.core.secrets import HIDDEN
 from assay.core.sql_text import quote
 from assay.core.workbook import Workbook
 from assay.record import Record, entries
@@ -30,6 +31,8 @@ from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, sp
 FILE_NAMES = "assay_file_names"  # a variable of the session
 To = Destination | NumberedBuilds
 Problems = list[tuple[Place, str]]
+
+_SECRET = "a secret, which the record does not keep. Build this table with `assay run`"
 
 
 @dataclass
@@ -158,6 +161,8 @@ def _follow(plan: LayerPlan, python: Python, is_comparable: bool) -> Problems:
     loads = {f"{record.layer}.{table.lower()}": table for table in record.loads}
     for step in in_order(record):
         here = place_of(step)
+        if HIDDEN in str(step.get("sql") if step.get("target") else step.get("setting")):
+            replay.problems.append((here, _SECRET))
         if is_statement(step):
             if step["generated"] and (table := loads.get(step["target"])):
                 replay.tables[step["target"]] = _load(plan, table, here)
@@ -180,7 +185,8 @@ def _try(plan: LayerPlan, step: entries.Trial, is_comparison: bool, is_comparabl
     if "variables" in step:
         plan.parameters = step["variables"]
         for name, sql in plan.parameters.items():
-            replay.variables[name.lower()] = constant(f"CAST({sql} AS {constant(sql).type})")
+            value = constant(f"CAST({sql} AS {constant(sql).type})")
+            replay.variables[name.lower()] = Refusal(_SECRET) if HIDDEN in sql else value
     elif "setting" in step:
         replay.set(step["setting"], here)
     elif "cleansing" in step:

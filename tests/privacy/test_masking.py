@@ -1,0 +1,162 @@
+"""Which columns are private, and what is masked, on invented layers that are made in this process."""
+
+import matplotlib.pyplot as plt
+import pytest
+from nbformat import v4
+
+import assay
+from assay.checks import accepted_range, no_rows, row_count
+from assay.core.formatting import Table
+from assay.privacy import MASKED, Mask
+from assay.privacy.figures import mask_labels
+from assay.privacy.notebooks import WITHHELD, masked_notebook
+from assay.profiling import profile
+from assay.record import Record
+
+LONG = "Flat 2, 14 Larkspur Crescent, Upper Nowhere"
+MODELS = {
+    "bronze": {
+        "people": f"""FROM (VALUES ('1', 'Will', 'w@example.org', '51234', '{LONG}', 'Leeds'),
+            ('2', 'Zoë O''Hara', 'z@example.org', '7', NULL, 'York'))
+            AS _(id, "Who", mail, pay, home, town)""",
+        "stores": "SELECT 'Corner' AS name, 'corner@example.org' AS mail",
+    },
+    "silver": {
+        "people": "SELECT id::INT AS id, Who AS name, mail, pay::INT AS pay, home, town FROM bronze.people",
+        "stores": "FROM bronze.stores",
+    },
+    "gold": {
+        "town": "SELECT town, count(DISTINCT mail) AS n, list(upper(name)) AS names,"
+        " min(split_part(mail, '@', 2)) AS host FROM silver.people GROUP BY 1",
+        "store": "SELECT name, mail FROM silver.stores",
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    out = tmp_path_factory.mktemp("masking")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(out)
+        for name, models in MODELS.items():
+            layer = assay.open_layer(name, out)
+            for table, select in models.items():
+                layer.execute(f"CREATE TABLE {name}.{table} AS {select}")
+                layer.check(table, row_count(min_value=1))
+            if name == "silver":
+                layer.private("people", "name", "pay", "home")
+                layer.public("stores", "mail")
+            if name == "gold":
+                layer.public("town", "host")
+            layer.publish()
+        yield out
+
+
+def test_privacy_follows_lineage_both_ways_and_stops_at_counts_and_public_columns(out):
+    why = Mask(out).columns.why
+    assert {table: sorted(names) for table, names in why.items()} == {
+        "bronze.people": ["home", "mail", "pay", "who"],
+        "bronze.stores": ["mail"],
+        "silver.people": ["home", "mail", "name", "pay"],
+        "silver.quarantine": ["original", "value"],
+        "gold.town": ["names"],
+    }
+    assert why["bronze.people"]["who"] == "it goes into silver.people.name"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Will will ask zoë o'hara.", "* will ask *."),
+        (f"at {LONG[:30]}… and {LONG}", "at *… and *"),
+        ("7 rows, 51234, 512345 and Willow", "7 rows, *, 512345 and Willow"),
+        ("new@example.org, w@exam…, corner@example.org", "*, *, corner@example.org"),
+        ("call +1 202 555 0143 on 2024-01-03", "call * on 2024-01-03"),
+    ],
+)
+def test_values_are_found_in_text(out, text, shown):
+    assert Mask(out).text(text) == shown.replace("*", MASKED)
+
+
+def test_failing_rows_and_groups_keep_their_counts(out):
+    checks = [
+        accepted_range("pay", max_value=5, severity="warn", group_by_columns=["name", "town"]),
+        no_rows("SELECT id, pay * 2 AS twice FROM silver.people", severity="warn"),
+    ]
+    results = assay.check("silver.people", *checks, con=assay.connect(out))
+    ranged, twice = Mask(out).checks([result.summary() for result in results])
+    assert sorted(ranged["groups"]["rows"]) == [[MASKED, "Leeds", "1", "1"], [MASKED, "York", "1", "1"]]
+    assert twice["sample"]["rows"] == [["1", MASKED], ["2", MASKED]]
+    assert results[1].sample.rows == [("1", "102468"), ("2", "14")]
+
+
+def test_a_profile_is_real_in_the_kernel_and_has_only_counts_in_its_file(out):
+    found = profile(assay.connect(out), "silver")
+    real, shared = (
+        {c["name"]: c for c in t["silver.people"]["columns"]} for t in (found.tables, found.shared)
+    )
+    assert (real["pay"]["max"], shared["id"]) == (51234, real["id"])
+    assert (shared["pay"]["distinct"], shared["home"]["missing"]) == (2, 1)
+    assert not {"min", "max", "mean", "sum", "quantiles", "histogram"} & shared["pay"].keys()
+    assert "51234" not in (out / "profile.json").read_text(encoding="utf-8")
+
+
+def shown(out, *cells):
+    """What the last cell shows in a shared copy. Each is its code, and perhaps an output's forms and tags."""
+    made = []
+    for code, data, *tags in cells:
+        if isinstance(data, Table):
+            data = {"text/plain": repr(data), "text/html": data._repr_html_()}
+        outputs = [v4.new_output("display_data", data)] if data else []
+        made.append(v4.new_code_cell(code, outputs=outputs, metadata={"tags": tags}))
+    return masked_notebook(v4.new_notebook(cells=made), Mask(out)).cells[-1].outputs[0].data["text/plain"]
+
+
+def test_a_result_is_masked_through_a_view_of_the_notebook(out):
+    view = "%%sql\nCREATE TEMP VIEW v AS SELECT town AS a, pay + 1 AS b FROM silver.people"
+    assert (
+        shown(out, (view, None), ("%%sql\nFROM v", Table(["a", "b"], [["York", 8]])))
+        == f"a  b\nYork  {MASKED}"
+    )
+    assert "Corner" in shown(out, ("%%sql\nSELECT name FROM gold.store", Table(["name"], [["Corner"]])))
+    limited = "%%sql\nSELECT id + 1 AS b FROM silver.people WHERE town = {{ place }} LIMIT {{ n }}"
+    assert MASKED not in shown(out, (limited, Table(["b"], [[2]])))
+    assert MASKED in shown(out, ("%%sql\nSELECT pay AS b FROM silver.{{ t }}", Table(["b"], [[7]])))
+    jinja = "%%sql\nSELECT town, {{ column }} AS b FROM silver.people"
+    assert shown(out, (jinja, Table(["town", "b"], [["York", 7]]))) == f"town  b\nYork  {MASKED}"
+
+
+def test_python_that_has_had_private_values_shows_no_text_or_picture(out):
+    loose, safe = (f'rows = db.sql("SELECT {column} FROM silver.people").df()' for column in ("pay", "town"))
+    picture = {"image/png": "AAAA", "text/plain": "<Figure>"}
+    assert shown(out, (loose, None), ("rows.plot()", picture)) == WITHHELD
+    assert shown(out, (loose, None), ("rows.plot()", picture, "public")) == "<Figure>"
+    assert shown(out, (loose, None), (safe, None), ("rows.plot()", picture)) == "<Figure>"
+    assert shown(out, ("1", {"text/plain": "1"}, "private")) == WITHHELD
+    assert (
+        shown(out, ("rows = %sql FROM silver.people", None), ("rows[0][3]", {"text/plain": "7"})) == WITHHELD
+    )
+
+
+def test_a_failed_load_quotes_no_line_of_a_file_with_private_columns(out):
+    mask = Mask(out, draft=Record("bronze", "shop", "new"))
+    message = (
+        "CSV Error on Line: 4\nOriginal Line: 3,Someone New\nIt has: 4, Another, a@example.org\nIt has: id"
+    )
+    assert (
+        mask.error(message) == f"CSV Error on Line: 4\nOriginal Line: {MASKED}\nIt has: {MASKED}\nIt has: id"
+    )
+
+
+def test_a_chart_has_no_private_label(out):
+    figure, panel = plt.subplots()
+    panel.barh(["Will", "Leeds"], [1, 2], label="z@example.org")
+    legend = panel.legend()
+    assert mask_labels(figure, Mask(out))
+    figure.canvas.draw()
+    assert [text.get_text() for text in [*panel.get_yticklabels(), *legend.texts]] == [
+        MASKED,
+        "Leeds",
+        MASKED,
+    ]
+    plt.close(figure)

@@ -1,0 +1,66 @@
+"""What counts as a secret. All of these are invented."""
+
+import pytest
+
+import assay
+from assay.checks import row_count
+from assay.core import secrets
+from assay.core.secrets import HIDDEN
+from support import query
+
+
+@pytest.fixture(autouse=True)
+def nothing_known(monkeypatch):
+    monkeypatch.setattr(secrets, "known", set())
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("api_token", "x", "*"),
+        ("dbPassword", "tea", "*"),
+        ("AWS_SECRET_ACCESS_KEY", "a/b+c", "*"),
+        ("dsn", "host=db password='two words' user=me", "host=db password='*' user=me"),
+        ("dsn", "Server=db;Pwd={a;b};Uid=me", "Server=db;Pwd={*};Uid=me"),
+        ("url", "postgresql://me:p@ss@db/shop", "postgresql://me:*@db/shop"),
+        ("url", "https://example.org/a?day=1&sig=abc", "https://example.org/a?day=1&sig=*"),
+        ("headers", {"Authorization": "Bearer abcdefgh1"}, {"Authorization": "*"}),
+        ("api_token", "", ""),
+        ("max_tokens", 4096, 4096),
+        ("sort_key", "name", "name"),
+        ("token_column", "word", "word"),
+    ],
+)
+def test_parameters(name, value, shown):
+    assert repr(secrets.shown_parameters({name: value})[name]) == repr(shown).replace("*", HIDDEN)
+
+
+@pytest.mark.parametrize(
+    ("code", "found"),
+    [
+        ("CREATE OR REPLACE SECRET s (TYPE s3, KEY_ID 'id1', SECRET 'a)b', REGION 'eu')", {"id1", "a)b"}),
+        ("SET VARIABLE api_key = 'k1'; SET s3_secret_access_key TO 'k2'", {"k1", "k2"}),
+        ("ATTACH 'host=db password=pw1' AS db (TYPE postgres)", {"pw1"}),
+        ('api_token = "t1"\nconnect(password=password)', {"t1"}),
+        ("SET VARIABLE api_key = '{{ api_key }}'", set()),
+        ("SELECT * FROM words WHERE token = 'the'", set()),
+        ("%%sql\nSELECT * FROM words WHERE\n  token = 'word'", set()),
+    ],
+)
+def test_code(code, found):
+    assert secrets.in_code(code) == found
+
+
+def test_a_layer_uses_a_secret_and_stores_none(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(assay.AssayError, match="Set the environment variable SHOP_LOGIN"):
+        assay.secret("SHOP_LOGIN")
+    monkeypatch.setenv("SHOP_LOGIN", "FAKE'one")
+    bronze = assay.open_layer("bronze", tmp_path, api_token="FAKE_two")
+    bronze.execute("CREATE SECRET (TYPE http, BEARER_TOKEN 'FAKE_three')")
+    login = assay.secret("SHOP_LOGIN").replace("'", "''")
+    bronze.execute(f"CREATE TABLE bronze.t AS SELECT length('{login}' || getvariable('api_token')) AS n")
+    bronze.check("t", row_count(min_value=1))
+    bronze.publish()
+    assert (query(tmp_path, "FROM bronze.t"), bronze.parameter("api_token")) == ([(16,)], "FAKE_two")
+    assert "FAKE" not in str(query(tmp_path, "FROM bronze._assay.record"))
