@@ -216,3 +216,16 @@ def test_what_goes_on_from_the_last_build_is_refused_by_cell(shop, tmp_path, old
     arguments = [shop.root, "--out", shop.out, "--source", shop.deliver(), "--to", tmp_path / "to"]
     printed = " ".join(on_spark(*arguments, expect=2).split())
     assert printed.count(f"✗ 10_bronze.ipynb, cell 3 Spark cannot take {problem}") == 1
+
+
+def test_a_model_that_used_a_secret_is_refused(shop, tmp_path):
+    (shop.notebooks / "20_silver.ipynb").unlink()
+    notebook = shop.notebooks / "10_bronze.ipynb"
+    edit_notebook(notebook, '"bronze", out)', '"bronze", out, hash_secret="FAKE_salt")')
+    salted = "bronze.execute(\"CREATE TABLE bronze.h AS SELECT md5(getvariable('hash_secret')) AS h\")"
+    edit_notebook(
+        notebook, "bronze.publish()", f'{salted}\nbronze.check("h", row_count(min_value=1))\nbronze.publish()'
+    )
+    shop.run()
+    arguments = [shop.root, "--out", shop.out, "--source", shop.deliver(), "--to", tmp_path / "to"]
+    assert "a secret, which the record does not keep" in " ".join(on_spark(*arguments, expect=2).split())
