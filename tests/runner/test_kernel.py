@@ -2,6 +2,7 @@
 
 import time
 
+import nbformat
 import psutil
 import pytest
 
@@ -114,3 +115,13 @@ def test_a_killed_runner_leaves_no_process(tmp_path):
     assert len(family) >= 3  # the server, the kernel and its child
     for process in family:
         wait_for_end(process)
+
+
+def test_the_executed_copy_holds_none_of_the_outputs_that_were_saved(tmp_path):
+    write_notebook(path := tmp_path / "n.ipynb", "", "pass")
+    notebook = nbformat.read(path, 4)
+    notebook.cells[1].outputs = [nbformat.v4.new_output("stream", text="a real row")]
+    nbformat.write(notebook, path)
+    kernel = Kernel(path, {})
+    assert kernel.run({}, lambda *_: None) is None
+    assert "a real row" not in nbformat.writes(kernel.notebook)

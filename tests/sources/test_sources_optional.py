@@ -9,7 +9,7 @@ import pytest
 
 import assay
 from assay import AssayError, CheckFailed
-from assay.checks import at_least_one, each, equal_rowcount, relationships, unique
+from assay.checks import at_least_one, each, equal_rowcount, equality, relationships, unique
 from assay.core.options import Options
 from assay.lineage import trace
 from assay.record import published_records
@@ -162,6 +162,21 @@ def test_a_missing_file_does_not_excuse_a_table_that_it_did_not_empty():
     silver.execute(f"CREATE TABLE silver.t AS SELECT id, 1 AS tags FROM {joined} LIMIT 0")
     with pytest.raises(CheckFailed):
         silver.check("t", at_least_one("id"))
+
+
+def test_a_subquery_of_the_missing_table_excuses_nothing():
+    silver = build("in")
+    silver.execute(
+        "CREATE TABLE silver.t AS FROM silver.films WHERE id = 'typo' AND id NOT IN (FROM silver.tags)"
+    )
+    with pytest.raises(CheckFailed):
+        silver.check("t", at_least_one("id"))
+
+
+def test_a_table_that_must_equal_the_missing_one_may_be_empty_too():
+    silver = build("in")
+    silver.execute("CREATE TEMP VIEW unpacked AS SELECT unnest([]::VARCHAR[]) AS id FROM silver.films")
+    assert silver.check("unpacked", equality("tags")) == []
 
 
 def test_a_file_that_is_left_out_is_not_read_although_it_is_there():

@@ -42,7 +42,9 @@ def _row_counts(table: Subject, compare_model: Any, examined: str, failed: str) 
     )
 
 
-def _same_rows(table: Subject, other: Subject, ours: list[str], theirs: list[str], names: list[str]) -> Rule:
+def _same_rows(
+    table: Subject, other: Subject, ours: list[str], theirs: list[str], names: list[str]
+) -> QueryRule:
     both = _side_by_side(table, other, ours, theirs)
     keys = [
         key for key, label in zip(table.named_keys, table.group_labels, strict=True) if label not in names
@@ -103,9 +105,8 @@ def equality(
             for column in columns
         ]
 
-    return _same_rows(
-        table, other, values(table), values(other), [table.spelling(c) or str(c) for c in columns]
-    )
+    names = [table.spelling(column) or str(column) for column in columns]
+    return replace(_same_rows(table, other, values(table), values(other), names), same_as=other.label)
 
 
 @define(named_by=["column_name", "to"])

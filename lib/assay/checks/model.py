@@ -78,6 +78,7 @@ class QueryRule:
     why_empty: str = ""
     shortcut: Callable[[], str | None] | None = None  # may find a cheaper query with the same counts
     key: tuple[str, ...] = ()  # the columns that are unique in the whole table if it passes
+    same_as: str = ""  # the table that it must equal, and so be empty with
     compared: "QueryRule | None" = None  # if it looks at `previous`: the rule where that has the table
 
 

@@ -6,6 +6,7 @@ the results: it has not passed, and it is no news.
 
 from collections.abc import Iterable
 
+from assay.checks.model import QueryRule
 from assay.checks.results import Result, Results
 from assay.layer.table_stats import TableStats
 from assay.record import QUARANTINE, Record
@@ -58,8 +59,9 @@ def excuse(record: Record, stats: TableStats, result: Result) -> str | None:
     catalog, _, name = table.partition(".")
     if (file := cause(record, stats, table)) or not stats.has(table):
         return file
-    if stats.is_empty(catalog, name):  # for a reason of its own
-        return None
+    if stats.is_empty(catalog, name):  # for a reason of its own, unless it has to equal such a table
+        rule = result.step.rule if result.step else None
+        return cause(record, stats, rule.same_as.lower()) if isinstance(rule, QueryRule) else None
     causes = (cause(record, stats, other) for other in sorted(filter(is_relation, result.fingerprints)))
     return next(filter(None, causes), None)
 

@@ -121,6 +121,8 @@ class Kernel:
             return Failure("Interrupted." if self.is_interrupted else _DIED, self.cell)
         finally:
             self.stop()
+            # papermill notes its input, which is the whole notebook with the outputs that were saved in it.
+            self.notebook.metadata.get("papermill", {}).pop("input_path", None)
             for number in raising:
                 signal.signal(number, signal.default_int_handler)
         return Failure("Interrupted.") if self.is_interrupted else None
