@@ -131,15 +131,20 @@ def test_the_command_compares_two_folders(tmp_path, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("key", [["id"], []])
-def test_tables_larger_than_the_memory_limit(tmp_path, key):
+def test_long_lists_that_are_larger_than_the_memory_limit(tmp_path):
+    length = "if(range % 5000 = 0, 20000, if(range < 20000, 150, 8))"
+    item = "{'n': i, 'title': 'an invented title ' || i * range % 100000, 'roles': ['a role']}"
     table = (
-        "CREATE TABLE t AS SELECT range AS id, repeat(md5(range::TEXT), 3) AS text,"
-        " [{{'n': range % {}, 's': md5(range::TEXT)}}] AS items FROM range(1000000)"
+        f"CREATE TABLE t AS SELECT range AS id, list_transform(range({length}), lambda i: {item}) AS items"
     )
-    old, new = (publish_gold(tmp_path / str(n), table.format(n)) for n in (10**6, 999_990))
-    (found,) = diff(new, str(old), "t", key, memory_limit="150MB")[1].tables.values()
-    assert found.rows.changed + found.rows.added == 10
+    old = publish_gold(tmp_path / "old", f"{table} FROM range(200000)")
+    edit = "UPDATE t SET items = list_reverse(items) WHERE id IN (7, 100001)"
+    new = publish_gold(tmp_path / "new", f"{table} FROM range(200000); {edit}")
+    for key in (["id"], []):
+        (found,) = diff(new, str(old), "t", key, memory_limit="250MB")[1].tables.values()
+        assert found.rows.changed + found.rows.added == 2
+    with pytest.raises(AssayError, match="gold.t cannot be compared within the memory limit"):
+        diff(new, str(old), "t", memory_limit="20MB")
 
 
 def test_a_draft_is_compared_with_the_published_layer(tmp_path, monkeypatch):

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from html import escape
 from textwrap import indent
 
+import duckdb
+
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
@@ -131,7 +133,13 @@ def compare(
         name, was, types = f"{layer}.{table}", old.get(table.lower()), new.get(table.lower())
         sources = [quote(side.database or "", table) for side in (before, now)]
         if was and types:
-            found = _of_table(con, name, sources, was, types, _Keys(name, before, now, key), with_examples)
+            try:
+                found = _of_table(
+                    con, name, sources, was, types, _Keys(name, before, now, key), with_examples
+                )
+            except duckdb.OutOfMemoryException:
+                advice = "Try a higher --memory-limit."
+                raise AssayError(f"{name} cannot be compared within the memory limit. {advice}") from None
         elif types:
             found = TableDiff(name, RowDiff(added=_count(con, sources[1])), table="added")
         else:
