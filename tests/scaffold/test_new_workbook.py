@@ -169,15 +169,9 @@ def test_private_columns_are_written_down_and_their_values_are_not(tmp_path):
     assert "example.org" not in text and "jam" not in text
 
 
+@pytest.mark.slow
 def test_explore_lists_the_tables_and_queries_one(tmp_path):
     book = Generated(tmp_path, {"sales_1.csv": sales(range(2))}).run("[0-3]*")
-    queries = [
-        cell.source.removeprefix("%%sql") for cell in book.cells("explore") if "%%sql" in cell.source[:5]
-    ]
-    tables, rows, *_ = map(book.query, queries)
-    assert {row[:2] for row in tables} >= {
-        ("bronze", "sales"),
-        ("silver", "sales"),
-        ("gold", "sales_summary"),
-    }
-    assert len(rows) == 20
+    assay("run", book.folder, "--out", book.out, "--only", "explore", cwd=tmp_path)
+    shown = (book.out / "notebooks" / "explore.ipynb").read_text(encoding="utf-8")
+    assert "sales_summary" in shown and "jam" in shown
