@@ -49,7 +49,7 @@ def launch(workbook: Workbook, out: str | None, arguments: Sequence[str]) -> Non
         os.environ["ASSAY_OUT"] = str(workbook.output(out))
     explore = workbook.folder / "explore.ipynb"
     first = explore if explore.exists() else workbook.notebooks[0]
-    LabApp.launch_instance(
+    server = LabApp.initialize_server(
         [
             f"--ServerApp.root_dir={workbook.root}",
             f"--LabApp.default_url=/lab/tree/{first.relative_to(workbook.root).as_posix()}",
@@ -57,6 +57,7 @@ def launch(workbook: Workbook, out: str | None, arguments: Sequence[str]) -> Non
             f"--OwnKernelOnly.workbook={workbook.folder}",
             *_OFFLINE,
             *arguments,
-        ],
-        tornado_settings={"page_config_hook": _without_plugins},
+        ]
     )
+    server.web_app.settings["page_config_hook"] = _without_plugins
+    server.start()
