@@ -4,7 +4,7 @@ import os
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from playwright.sync_api import expect
 
@@ -91,6 +91,16 @@ class Lab:
         )
         expect(output).to_contain_text(until, timeout=PATIENCE)
         return output
+
+    def complete(self):
+        """Press Tab, and return what is offered. Lab waits only a second, which a busy machine may miss."""
+        offered = self.page.locator(".jp-Completer:visible .jp-Completer-match")
+        for _ in range(20):
+            self.page.keyboard.press("Tab")
+            with suppress(AssertionError):
+                expect(offered.first).to_be_visible()
+                break
+        return offered.all_inner_texts()
 
     def run_all(self, until):
         self.do("notebook:run-all-cells")

@@ -75,7 +75,7 @@ def test_a_subfolder_belongs_to_its_project_outside_lab_too(built):
         ("rows = %sql FROM silver.q|", ["quarantine"]),
         ("%sqlcmd columns --table silver.o|", ["orders"]),
         ("%%sql\nSELECT {{ wante|", ["wanted"]),
-        ("assay.con|", ["connect"]),
+        ("db = assay.c|", ["check", "connect"]),
     ],
 )
 def test_tab_completes(lab, cell, first):
@@ -123,8 +123,9 @@ def test_a_draft_can_be_looked_at_and_keeps_the_magic(lab, built, capsys):
     lab.run_cell("gold = assay.open_layer('gold')").raise_error()
     sql(lab, "CREATE VIEW gold.cheap AS FROM silver.orders WHERE price < 3")
     profiled = lab.run_cell("profile(gold)").result
+    assert lab.run_cell("profile(gold, 'cheap')").result.tables == profiled.tables
     assert profiled.tables["gold.cheap"]["rows"] == 1 and "Zebedee" not in str(profiled.shared)
-    for cell in ("draw(gold, 'gold.cheap')", CHART.format("gold"), "db = assay.connect()"):
+    for cell in ("draw(gold, 'cheap')", CHART.format("gold"), "db = assay.connect()"):
         lab.run_cell(cell).raise_error()
     assert "gold.cheap ← silver.orders" in capsys.readouterr().out
     assert sql(lab, "SELECT count(*) FROM gold.cheap")[0][0] == 1

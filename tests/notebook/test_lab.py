@@ -56,15 +56,14 @@ class TestANewNotebook:
 
     def test_tab_completes_tables_and_columns(self, new):
         new.type("%%sql\nFROM silver.")
-        new.page.keyboard.press("Tab")
-        offered = new.page.locator(".jp-Completer:visible .jp-Completer-match")
-        expect(offered).to_have_text(["orders", "quarantine"], timeout=PATIENCE)
+        assert new.complete() == ["orders", "quarantine"]
         new.page.keyboard.press("Enter")
         new.page.keyboard.type(" SELECT pri")
-        new.page.keyboard.press("Tab")
-        expect(offered.first).to_have_text("price", timeout=PATIENCE)
+        assert new.complete()[0] == "price"
         new.page.keyboard.press("Enter")
         expect(new.last_cell).to_contain_text("FROM silver.orders SELECT price")
+        new.type("assay.c")
+        assert new.complete() == ["check", "connect"]
 
     def test_nothing_offers_to_format_sql_or_to_fetch_news(self, new, address):
         expect(new.page.get_by_text("Format SQL")).to_have_count(0)

@@ -3,7 +3,9 @@
 import os
 import signal
 import threading
+from datetime import datetime
 
+import pandas
 import pytest
 import sqlalchemy
 from cells import shown, sql
@@ -165,7 +167,7 @@ def test_a_python_value_goes_in_with_one_filter(shell, value):
 @pytest.mark.parametrize(
     ("cell", "said"),
     [
-        ("SELECT '{{name}}'", r"Write \{\{ name \| literal \}\}"),
+        ("SELECT '{{name}}'", r"write \{\{ name \| literal \}\}"),
         ("SELECT {{ other | literal }}", "'other' is undefined"),
         ("SELECT\n{{ name", "Jinja, line 3"),
         ("SELECT {{ 1 / 0 }}", "ZeroDivisionError"),
@@ -187,6 +189,20 @@ def test_an_interrupt_is_one_word_and_the_next_cell_runs(shell, capsys, start):
     assert not outcome.success
     assert capsys.readouterr().out.strip() == "Interrupted."
     assert sql(shell, "SELECT 2")[0][0] == 2
+
+
+def test_values_out_of_a_dataframe_go_in_as_what_they_are(shell):
+    days = pandas.to_datetime(pandas.Series(["2024-01-31", None]))
+    shell.user_ns |= {"days": days, "missing": pandas.NA, "data": b"'\xff"}
+    cell = "SELECT {{ days | literal }}, {{ days.values | literal }}, {{ missing | literal }}, {{ data | literal }}"
+    expected = [datetime(2024, 1, 31), None]
+    assert sql(shell, cell)[0] == (expected, expected, None, b"'\xff")
+
+
+def test_a_saved_snippet_means_the_same_to_other_magics(shell):
+    sql(shell, "SELECT range AS v FROM range(9) WHERE range < 3", line="--save few")
+    assert len(sql(shell, "SELECT * FROM few", line="--with few")) == 3
+    assert ConnectionManager.current.execute("SELECT count(*) FROM few", ["few"]).fetchall() == [(3,)]
 
 
 def test_tables_and_columns_are_listed_across_the_layers(shell):

@@ -1,6 +1,7 @@
 """Tab inside `%%sql`: layers, tables, columns, macros and DuckDB's own words."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout, suppress
@@ -51,6 +52,17 @@ def matcher(current_wire: Callable[[], SqlConnection | None]) -> Any:
         return {"completions": []}
 
     return complete_sql
+
+
+@context_matcher(priority=100, identifier="assay.names")
+def complete_assay(context: CompletionContext) -> Any:
+    """Jedi would offer the internals too, and its first answer comes later than JupyterLab waits."""
+    typed = re.search(r"(?<![\w.])(?<!from )(?<!import )assay\.(\w*)$", context.text_until_cursor)
+    if not typed:
+        return {"completions": []}
+    names = [name for name in sys.modules["assay"].__all__ if name.startswith(typed[1])]
+    found = [SimpleCompletion(name, type="class" if name[0].isupper() else "function") for name in names]
+    return {"completions": found, "matched_fragment": typed[1], "suppress": True}
 
 
 def suggestions(wire: SqlConnection, before: str, cell: str) -> tuple[str, list[Suggestion]]:

@@ -50,6 +50,11 @@ class Look:
     def source(self) -> Source | None:
         return [*self.records.values()][-1].source
 
+    def whole_name(self, name: str) -> str:
+        """A draft's own table needs no layer before it, as in its checks."""
+        is_own = self.draft and name.lower() in map(str.lower, self.draft.columns) and name not in LAYERS
+        return f"{self.draft.layer}.{name}" if self.draft and is_own else name
+
     @property
     def is_for_the_report(self) -> bool:
         """A run's notebooks make the report, and a script may. Other notebooks, and drafts, only look."""

@@ -19,14 +19,10 @@ from assay.notebook.result_view import MOST_ROWS
 from assay.notebook.results import Result
 from assay.notebook.shell import connection_of_magic
 from assay.notebook.shell import shell as current_shell
-from assay.notebook.sql_connection import Execute, SqlConnection
+from assay.notebook.sql_connection import MASK, Execute, SqlConnection
 from assay.record.parsing import parse
 
 ALIAS = "assay"
-# jupysql and sqlparse give these characters meanings of their own, even inside a string. They cross
-# jupysql as Unicode noncharacters, which no text holds, and are put back before DuckDB sees them.
-_SPECIAL, _STAND_INS = "<{:\\#@$`", "".join(map(chr, range(0xFDD0, 0xFDD8)))
-_MASK, _UNMASK = str.maketrans(_SPECIAL, _STAND_INS), str.maketrans(_STAND_INS, _SPECIAL)
 _ASSIGNMENT = r"\s*(?:\w+\s*=?\s*<<)?\s*"
 _FIRST_WORDS = (
     "select from with create insert update delete merge set values pivot unpivot copy comment"
@@ -50,7 +46,7 @@ def load(shell: Any) -> None:
     shell.register_magic_function(_guarded(shell, magic), "line_cell", "sql")
     for name in ("sqlcmd", "sqlplot"):
         shell.register_magic_function(_connected(shell.find_line_magic(name)), "line", name)
-    shell.Completer.custom_matchers.append(completion.matcher(current_wire))
+    shell.Completer.custom_matchers += [completion.matcher(current_wire), completion.complete_assay]
     _show_as(shell, jupysql.inspect.TableDescription, lambda it: Table(it._table.field_names, it._table.rows))
     shell.set_custom_exc((KeyboardInterrupt, RuntimeError), _show_briefly)
 
@@ -128,7 +124,7 @@ def _guarded(shell: Any, magic: Any) -> Callable[..., Any]:
             if not line and not text.strip():  # Jinja left nothing; jupysql would list its connections
                 return None
             start = len(re.findall(f"^{_ASSIGNMENT}", text)[0])
-            return magic.execute(line, text[:start] + text[start:].translate(_MASK), local_ns)
+            return magic.execute(line, text[:start] + text[start:].translate(MASK), local_ns)
         except Exception as error:
             if sql_errors.is_interrupt(error):
                 raise KeyboardInterrupt from None
@@ -164,16 +160,14 @@ def _statements(sql: str) -> Iterator[tuple[str, int]]:
         beside, newline, below = after.partition("\n")
         if code:
             blank = text[: len(text) - len(text.lstrip())]
-            yield (text + beside).strip().translate(_UNMASK), line + blank.count("\n")
+            yield (text + beside).strip(), line + blank.count("\n")
         line, carried = line + text.count("\n"), newline + below
 
 
 def _run_statements(conn: Any, sql: str, config: Any, parameters: Any = None) -> Any:
     """jupysql's own has sqlparse build each statement's tree twice, which is slow, and fails on long ones."""
-    if not hasattr(conn, "wire"):
+    if not hasattr(conn, "wire") or parameters:
         return jupysql.run_statements(conn, sql, config, parameters)
-    if parameters:  # `:name` is SQLAlchemy's to fill in
-        return jupysql.run_statements(conn, sql.translate(_UNMASK), config, parameters)
     rows = None
     for statement, line in _statements(sql.lstrip()):
         try:
@@ -198,7 +192,7 @@ def _listed(own: Callable[..., Any], query: Callable[..., str]) -> Callable[...,
         if not (wire := current_wire()):
             return own(**arguments)
         config = current_shell().magics_manager.registry["SqlMagic"]
-        return _run_statements(ConnectionManager.current, query(wire, **arguments).translate(_MASK), config)
+        return _run_statements(ConnectionManager.current, query(wire, **arguments).translate(MASK), config)
 
     return listed
 

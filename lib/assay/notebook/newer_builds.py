@@ -29,8 +29,8 @@ def watch(shell: Any, con: Connection, out: Path, opened: Builds) -> None:
             return
         if newer := [layer for layer, build in builds_in(out).items() if build != opened.get(layer)]:
             print(
-                f"A newer build of {' and '.join(newer)} has been published. To read it here,"
-                " run the cell with assay.connect() again, or restart the kernel.",
+                f"A newer build of {' and '.join(newer)} has been published.\n"
+                "To read it here, run the cell with assay.connect() again, or restart the kernel.",
                 file=sys.stderr,
             )
 

@@ -12,7 +12,10 @@ MOST_HTML = 120_000  # characters, since each result is stored in its notebook
 FEW_ROWS = 20  # these are shown whole, as text too
 TEXT_ROWS = 10  # of any more
 LONGEST_VALUE = 2000
-_MORE = "For others, add WHERE or OFFSET; for all, `rows = %sql …` and rows.DataFrame()."
+_MORE = (
+    "For more, add WHERE or OFFSET, run <code>%config SqlMagic.displaylimit = 1000</code>,"
+    " or keep the result and call its <code>.DataFrame()</code>."
+)
 _STYLE = (
     "<style>"
     ".assay-rows table.rows{margin:0}"
@@ -71,7 +74,7 @@ class Rows:
         return (
             f'{_STYLE}<div class="mathjax_ignore assay-rows" style="{height}overflow:auto">'
             f'<table class="rows"><thead><tr>{head}</tr></thead>\n{"".join(lines)}</table></div>'
-            + ("" if self.total == 1 else f"<p><small>{escape(note)}</small></p>")
+            + ("" if self.total == 1 else f"<p><small>{note}</small></p>")
         )
 
 

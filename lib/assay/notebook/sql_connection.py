@@ -13,6 +13,10 @@ from assay.core.errors import AssayError
 from assay.record.parsing import parse
 
 PREFETCH = 1000
+# jupysql and sqlparse give these characters meanings of their own, even inside a string. They cross
+# jupysql as Unicode noncharacters, which no text holds, and are put back before DuckDB sees them.
+_SPECIAL, _STAND_INS = "<{:\\#@$`", "".join(map(chr, range(0xFDD0, 0xFDD8)))
+MASK, _UNMASK = str.maketrans(_SPECIAL, _STAND_INS), str.maketrans(_STAND_INS, _SPECIAL)
 Execute = Callable[[str, Any], object]
 
 
@@ -47,7 +51,7 @@ class Cursor:
         self.description: Any = None
 
     def execute(self, sql: str, parameters: Any = None) -> None:
-        self.query = (sql, parameters or None)
+        self.query = (sql.translate(_UNMASK), parameters or None)
         self.connection.run(*self.query)
         self.connection.writes += parse(self.query[0]).kind != "query"
         con = self.connection.con

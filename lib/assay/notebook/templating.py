@@ -1,5 +1,7 @@
 """Jinja in a `%%sql` cell, as jupysql has it, but strict, and with filters that quote."""
 
+import sys
+from collections.abc import Iterable
 from typing import Any
 
 import jinja2
@@ -9,12 +11,18 @@ from assay.core.sql_text import literal, quote
 
 
 def _literal(value: Any) -> str:
+    """Also for what comes out of a DataFrame, or out of a result."""
     if isinstance(value, jinja2.Undefined):
         return str(value)  # which raises
-    if hasattr(value, "tolist"):  # an array or a Series
-        value = value.tolist()
-    if isinstance(value, set | frozenset | range):
-        value = sorted(value)
+    if isinstance(value, bytes):
+        return f"from_hex('{value.hex()}')"
+    if isinstance(value, Iterable) and not isinstance(value, str | dict):
+        items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
+        return f"[{', '.join(map(_literal, items))}]"
+    if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.datetime64):
+        value = value.astype("datetime64[us]")  # in nanoseconds it would become an integer
+    if (pandas := sys.modules.get("pandas")) and (value is pandas.NA or value is pandas.NaT):
+        value = None
     return literal(value)
 
 
@@ -31,10 +39,10 @@ def advice_on_quotes(cell: str, names: dict[str, Any]) -> str:
     """For a statement that failed, if a value with a quote in it went in as it is."""
     for output in _JINJA.parse(cell).find_all(jinja2.nodes.Output):
         for name in (node.name for node in output.nodes if isinstance(node, jinja2.nodes.Name)):
-            if isinstance(value := names.get(name), str) and value.count("'") % 2:
+            if isinstance(value := names.get(name), str) and "'" in value.replace("''", ""):
                 return (
-                    f"\n\nThe value of {name} has a quote in it."
-                    f" Write {{{{ {name} | literal }}}}, with no quotes around it."
+                    f"\n\nThe value of {name} has a quote in it. If it is text,"
+                    f" write {{{{ {name} | literal }}}}, with no quotes around it."
                 )
     return ""
 
