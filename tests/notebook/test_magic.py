@@ -194,7 +194,7 @@ def test_an_interrupt_is_one_word_and_the_next_cell_runs(shell, capsys, start):
 def test_values_out_of_a_dataframe_go_in_as_what_they_are(shell):
     days = pandas.to_datetime(pandas.Series(["2024-01-31", None]))
     shell.user_ns |= {"days": days, "missing": pandas.NA, "data": b"'\xff"}
-    cell = "SELECT {{ days | literal }}, {{ days.values | literal }}, {{ missing | literal }}, {{ data | literal }}"
+    cell = "SELECT {{days|literal}}, {{days.values|literal}}, {{missing|literal}}, {{data|literal}}"
     expected = [datetime(2024, 1, 31), None]
     assert sql(shell, cell)[0] == (expected, expected, None, b"'\xff")
 

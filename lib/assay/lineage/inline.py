@@ -34,4 +34,4 @@ def draw(db: Place = None, table: str | None = None) -> None:
         graph = trace(look.records)
     if table in LAYERS:
         table = None
-    show(Drawing(graph, table and graph.find(table)))
+    show(Drawing(graph, table and graph.find(look.whole_name(table))))

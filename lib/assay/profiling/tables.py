@@ -40,7 +40,9 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
         con, tables, options = look.con, {}, Options.current()
         earlier = (read_json(look.out / "profile.json") or {}).get("tables", {}) if options.reuse else {}
         recipes, reused = {}, 0
-        for layer, name in _tables(con, names or ([look.draft.layer] if look.draft else [])):
+        for layer, name in _tables(
+            con, [*map(look.whole_name, names)] or ([look.draft.layer] if look.draft else [])
+        ):
             table, record = f"{layer}.{name}", look.records[layer]
             stamps = {k: made["stamp"] for k, made in record.made.items() if k.split("/")[0] == table.lower()}
             if options.installed and stamps and not look.draft:
