@@ -36,7 +36,7 @@ HARMLESS = (
     "python_scan_all_frames",
 )
 SEARCH_PATH = ("search_path", "schema")
-_CATALOG = ("information_schema.", "pg_catalog.", "duckdb_", "sqlite_", "pg_", "pragma_")
+_CATALOG = ("_assay.", "information_schema.", "pg_catalog.", "duckdb_", "sqlite_", "pg_", "pragma_")
 
 
 def fingerprint_in(known: Mapping[str, str | None], key: str) -> str | None:
