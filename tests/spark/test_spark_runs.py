@@ -208,7 +208,8 @@ def test_a_new_workbook_of_delimited_and_parquet_files(spark, tmp_path):
 
     book, out, to = tmp_path / "book", tmp_path / "out", tmp_path / "to"
     assay("new", book, "--source", write(tmp_path / "slice", 30))
-    (book / "notebooks/40_profiling.ipynb").unlink()
+    for reader in book.glob("notebooks/[45]0_*.ipynb"):  # Spark runs only those that build a layer
+        reader.unlink()
     assay("run", book)
     on_spark(book, "--source", write(tmp_path / "all", 300), "--to", to)
     assay("run", book, "--out", out, "--source", tmp_path / "all")
