@@ -10,7 +10,7 @@ from IPython.core.completer import provisionalcompleter
 import assay
 from assay import AssayError, cli
 from assay.core.workbook import Workbook
-from support import Shop, edit_notebook, write_notebook
+from support import Shop, edit_notebook, last_run, write_notebook
 
 CHART = """from assay.charts import chart
 with chart({}, "prices", "Tea is cheap", x="Order", y="Price") as axes:
@@ -141,7 +141,7 @@ def test_a_duplicate_is_no_step_and_the_run_says_so(built, capsys):
     finally:
         copy.unlink()
     assert "20_silver-Copy1.ipynb is a copy, and is not run" in said
-    assert built.statuses() == ["skipped", "skipped"]
+    assert [step["name"] for step in last_run(built.out)["notebooks"]] == ["10_bronze", "20_silver"]
 
 
 def share(built, *cells):
