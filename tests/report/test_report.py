@@ -6,13 +6,17 @@ import uuid
 
 import nbformat
 import pytest
+from bs4 import BeautifulSoup
 from nbformat import v4
 
 import assay
 from assay import report
 from assay.checks import not_null
-from assay.core.files import write_json
+from assay.core import secrets
+from assay.core.files import read_json, write_json
 from assay.record import published_records
+from assay.report import neighbourhoods
+from assay.sources import Layout, Publisher, fetch
 from support import MARKUP
 
 
@@ -88,3 +92,46 @@ def test_what_describes_an_earlier_build_is_left_out(out):
     assert "Silver is older than its input" in words(page(out))
     publish(out, "FROM bronze.t", "silver")
     assert not re.search("Why|complete|older than", words(page(out)))
+
+
+def test_a_secret_leaves_the_history_and_spares_the_script(out):
+    page(out)
+    history = read_json(out / "history.json")
+    write_json(out / "history.json", [history[0] | {"id": "old", "parameters": {"api_token": "FAKE_old"}}])
+    shown = report.write(out, secrets.hider(["test", "root"])).read_text(encoding="utf-8")
+    assert "FAKE_old" not in shown + (out / "history.json").read_text(encoding="utf-8")
+    assert ":root" in shown and ".test(" in shown
+
+
+def test_the_top_names_the_gold_that_a_missing_file_left_empty(out):
+    (out / "in").mkdir()
+    (out / "in" / "a.csv").write_text("Sales\nv\n1\n")
+    fetch("in", out, publisher=Publisher("Shop"), files={"a": "a.csv", "b": "b.csv"}, optional=["b"])
+    for name, earlier in [("bronze", None), ("silver", "bronze"), ("gold", "silver")]:
+        layer = assay.open_layer(name, out)
+        for table in "ab":
+            if earlier:
+                layer.execute(f"CREATE TABLE {name}.{table} AS FROM {earlier}.{table}")
+            else:
+                layer.load(table, ["v"], Layout())
+            layer.check(table, not_null("v"))
+        layer.publish()
+    said = words(page(out))
+    assert "Empty for want of a file. Without b.csv: gold.b " in said
+    assert "a.csv 1 above the header Sales" in said
+
+
+def test_a_large_lineage_opens_on_one_table(out, monkeypatch):
+    monkeypatch.setattr(neighbourhoods, "MOST_LINES", 2)
+    layer = assay.open_layer("bronze", out)
+    for table, select in {
+        "a": "SELECT 1 AS v",
+        "b": "FROM bronze.a",
+        "c": "FROM bronze.a",
+        "d": "FROM bronze.c",
+    }.items():
+        layer.execute(f"CREATE TABLE bronze.{table} AS {select}")
+        layer.check(table, not_null("v"))
+    layer.publish()
+    around = BeautifulSoup(page(out), "html.parser").find(id="around~bronze.d")
+    assert [box["data-table"] for box in around.select("a")] == ["bronze.a", "bronze.c", "bronze.d"]

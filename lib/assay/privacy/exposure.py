@@ -12,6 +12,7 @@ from assay.core.cells import Cell
 from assay.core.sql_text import quote
 from assay.notebook.cell_code import called, python_of
 from assay.privacy.queries import Queries
+from assay.record import LAYERS
 from assay.record.parsing import parse, split
 
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
@@ -124,6 +125,8 @@ class Exposures:
                 )
             case ast.Call(_, [ast.Constant(str(name)), *_]) if called(node) in ("table", "view", "suggest"):
                 return self.queries.touches(f"FROM {quote(*name.split('.'))}")
+            case ast.Call(ast.Attribute(ast.Name(owner), "diff")) if owner in LAYERS:
+                return any(table.startswith(f"{owner}.") for table in self.queries.private.why)
             case ast.JoinedStr([ast.Constant(str(start)), *_]) if _QUERY.match(start):
                 return self._names_private(ast.unparse(node))
             case ast.Constant(str(sql)) if _QUERY.match(sql):

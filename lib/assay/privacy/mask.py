@@ -13,11 +13,10 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import digest, read_json, write_json
 from assay.core.personal import kind_of_values, personal_parts
-from assay.core.sql_text import quote
 from assay.privacy.columns import PrivateColumns, names_in, private_columns
 from assay.privacy.evidence import masked_by_column
 from assay.privacy.queries import Queries
-from assay.privacy.values import MASKED, NO_VALUE, Lookup, Values
+from assay.privacy.values import MASKED, NO_VALUE, Lookup, Values, values_in
 from assay.record import LAYERS, QUARANTINE, Record, published_records
 from assay.record.entries import CheckResult, Load, Privacy, Rows
 from assay.record.storage import layer_file, load_record
@@ -90,18 +89,20 @@ class Mask:
 
     @cached_property
     def values(self) -> Values:
-        private, public = list[str](), list[str]()
+        private, public, words = list[str](), list[str](), set(LAYERS)
         for layer, record in self.records.items():
             is_there = bool(record.published_at) and layer_file(self.out, layer).exists()
-            for table in (table for table in record.rows if is_there and f"{layer}.{table}" != QUARANTINE):
-                for name, type_ in record.columns[table].items():
-                    column = (f"{layer}.{table}", name)
-                    value = f"unnest({quote(name)})" if type_.endswith("]") else quote(name)
-                    sql = f"SELECT CAST({value} AS VARCHAR) AS value FROM {quote(layer, table)}"
-                    if "STRUCT" not in type_:  # its fields are in the columns that it is made from
-                        private += [sql] * (column in self.columns)
-                        public += [sql] * self.columns.is_public(column)
-        words = {word for table, names in self.tables.items() for word in (*table.split(".", 1), *names)}
+            for table, types in record.columns.items():
+                name = f"{layer}.{table}"
+                words |= {table, *types}
+                if is_there and table in record.rows and name != QUARANTINE:
+                    private += values_in(
+                        layer, table, {c: t for c, t in types.items() if (name, c) in self.columns}
+                    )
+                    public += values_in(
+                        layer, table, {c: t for c, t in types.items() if self.columns.is_public((name, c))}
+                    )
+        words |= {name for names in self.tables.values() for name in names}
         return Values(Lookup(lambda: self._connection, private, public), words)
 
     def hold_layers(self) -> None:

@@ -147,7 +147,8 @@ class _Outputs:
         if not homes:
             is_index = not name and all(value.isdigit() or value == "..." for value in values)
             return self.exposure.is_loose and not is_index
-        return any(homes) and (self.exposure.is_loose or any(map(self.mask.values.has, values)))
+        is_likely = self.exposure.is_loose or any(map(self.mask.values.has, values))
+        return all(homes) or (any(homes) and is_likely)
 
 
 def _with_value(cell: re.Match[str], value: str) -> str:

@@ -12,6 +12,8 @@ from typing import TypeVar
 
 from assay.core.database import Connection
 from assay.core.personal import personal_parts
+from assay.core.sql_text import quote
+from assay.record.entries import Types
 
 T = TypeVar("T")
 MASKED = "[private]"
@@ -21,6 +23,14 @@ SHORTEST, FEWEST_DIGITS = 3, 4  # anything shorter would be met by chance
 _START = re.compile(r"(?<![^\W_])[^\W_]|[+(](?=\d)")
 _END = re.compile(r"[^\W_](?![^\W_])|[.)!?]")
 _NUMBER = re.compile(r"[\W\d]*")
+
+
+def values_in(layer: str, table: str, columns: Types) -> list[str]:
+    """Queries for these columns' values. A struct's fields are in the columns that it is made from."""
+    plain = {quote(name): type_ for name, type_ in columns.items() if "STRUCT" not in type_}
+    texts = ", ".join(f"CAST({name} AS VARCHAR)" for name, type_ in plain.items() if not type_.endswith("]"))
+    lists = [name for name, type_ in plain.items() if type_.endswith("]")] + [f"[{texts}]"] * bool(texts)
+    return [f"SELECT CAST(unnest({each}) AS VARCHAR) AS value FROM {quote(layer, table)}" for each in lists]
 
 
 @dataclass(frozen=True)

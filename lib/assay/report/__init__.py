@@ -67,5 +67,7 @@ def write(out: Path, redact: Callable[[str], str], mask: Mask | None = None) -> 
         pages=notebook_pages.mark_earlier(out, run, records),
     )
     index = out / "report" / "index.html"
-    write_text(index, redact(page))
+    # A password may be any word, and the page's own style and script must keep theirs.
+    start, end = page.index("<body>"), page.rindex("<script>")
+    write_text(index, page[:start] + redact(page[start:end]) + page[end:])
     return index

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.files import read_json, write_json
+from assay.core.secrets import shown_parameters
 from assay.record.entries import CheckResult
 from assay.record.run_summary import RunSummary
 from assay.report.catalogue import Entry
@@ -38,6 +39,8 @@ def add(out: Path, run: RunSummary, tables: list[Entry], checks: list[CheckResul
         },
     }
     earlier = [other for other in read_json(out / "history.json") or [] if other["id"] != run["id"]]
+    for other in earlier:  # an earlier Assay kept their secrets
+        other["parameters"] = shown_parameters(other["parameters"])
     runs = [*earlier, this][-KEPT_RUNS:]
     write_json(out / "history.json", runs)
     return runs
