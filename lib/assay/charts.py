@@ -28,6 +28,7 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = COLOURS = (
     "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#8A8F98",
 )  # fmt: skip
 DPI = 150
+NARROW, NARROW_LETTERS = 4.4, 32  # inches, and the letters of tick labels that fit side by side in them
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
@@ -55,12 +56,14 @@ class Picture:
     title: str
     png: bytes
     is_empty: bool = False  # then the report has a sentence in its place
+    narrow: bytes | None = None  # what the report shows on a phone
 
     def __repr__(self) -> str:
         return f"Chart: {self.title}"
 
     def _repr_png_(self) -> tuple[str, dict[str, Any]]:
         about = {"width": 760, "alt": self.title} | ({"is_empty": True} if self.is_empty else {})
+        about |= {"narrow": base64.b64encode(self.narrow).decode()} if self.narrow else {}
         return base64.b64encode(self.png).decode(), about
 
 
@@ -113,17 +116,42 @@ def chart(
             mask = Mask(look.out, look.published, look.draft)
             has_private, shared_title = mask_labels(figure, mask), mask.cell(title)
             shared = real if real and not has_private else _png(figure, shared_title)
+        narrow = _narrow(figure, axes) if look.is_for_the_report and not (is_live or is_empty) else None
     if look.is_for_the_report:
         file = look.out / "report" / "charts" / f"{name}.png"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(shared)
-    show(Picture(title, real, is_empty) if real else Picture(shared_title, shared, is_empty))
+    show(Picture(title, real, is_empty) if real else Picture(shared_title, shared, is_empty, narrow))
 
 
 def _png(figure: Figure, title: str) -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", metadata={"Software": None, "Title": title})
     return png.getvalue()
+
+
+def _narrow(figure: Figure, axes: list[Axes]) -> bytes:
+    """The chart at a phone's width. The report writes its title above it, and the source at the top."""
+    figure.set_size_inches(NARROW, figure.get_figheight() * 0.9)
+    for text in figure.texts:
+        text.set_visible(False)
+    for panel in axes:
+        if legend := panel.get_legend():
+            entries = [
+                (h, t.get_text()) for h, t in zip(legend.legend_handles, legend.texts, strict=True) if h
+            ]
+            columns = 2 if all(len(label) <= NARROW_LETTERS / 3 for _, label in entries) else 1
+            place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+            panel.legend(*zip(*entries, strict=True), ncols=columns, **place)
+        for side in ("left", "center", "right"):
+            if title := panel.get_title(side):
+                panel.set_title(textwrap.fill(title, NARROW_LETTERS), loc=side, size=9)
+        for text in panel.texts:
+            text.set_fontsize(min(8, float(text.get_fontsize())))
+    labels = [label.get_text() for label in axes[-1].get_xticklabels()]
+    if max(map(len, "\n".join(labels).splitlines()), default=0) * len(labels) > NARROW_LETTERS:
+        plt.setp(axes[-1].get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+    return _png(figure, "")
 
 
 def _finish(panel: Axes) -> None:

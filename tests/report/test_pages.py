@@ -94,6 +94,8 @@ def test_nothing_is_wider_than_a_phone(run, request):
         page.goto((request.getfixturevalue(run) / "report" / "index.html").as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 375
+        charts = page.eval_on_selector_all("figure img", "all => all.map(i => [i.naturalWidth, i.width])")
+        assert charts == [[660, 343]] * 4
 
 
 def test_a_failed_run_leads_with_the_failure(failed):

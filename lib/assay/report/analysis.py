@@ -24,6 +24,7 @@ class Block:
     html: str = ""
     text: str = ""
     png: str = ""
+    narrow: str = ""  # the chart at a phone's width
     tables: list[str] = field(default_factory=list)
 
 
@@ -52,6 +53,15 @@ def _prose(markdown: str) -> Block:
     return Block(html=re.sub(r"<(/?)h([1-4])>", lambda tag: f"<{tag[1]}h{int(tag[2]) + 2}>", html))
 
 
+def _chart(data: dict[str, str], about: dict[str, Any]) -> Block:
+    title = data.get("text/plain", "").removeprefix("Chart: ")
+    if about.get("is_empty"):
+        return Block(text=f"{title}: there are no rows to draw.")
+    images = (data["image/png"], about.get("narrow", ""))
+    png, narrow = (base64.b64encode(base64.b64decode(image)).decode() for image in images)
+    return Block(text=title, png=png, narrow=narrow)
+
+
 def _blocks(cells: list[dict[str, Any]], source: str) -> list[Block]:
     blocks: list[Block] = []
     tables: list[str] = []  # they wait for the chart that they lead up to
@@ -73,14 +83,7 @@ def _blocks(cells: list[dict[str, Any]], source: str) -> list[Block]:
             }
             printed = "".join(output.get("text", "")) if output.get("name") == "stdout" else ""
             if "image/png" in data:
-                png = base64.b64encode(base64.b64decode(data["image/png"])).decode()
-                title = data.get("text/plain", "").removeprefix("Chart: ")
-                is_empty = output["metadata"].get("image/png", {}).get("is_empty")
-                place(
-                    Block(text=f"{title}: there are no rows to draw.")
-                    if is_empty
-                    else Block(png=png, text=title)
-                )
+                place(_chart(data, output["metadata"].get("image/png", {})))
             elif "text/markdown" in data:
                 place(_prose(data["text/markdown"]))
             elif "text/html" in data and output["metadata"].get("assay", {}).get("shows") != "checks":
