@@ -11,7 +11,7 @@ import duckdb
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
-from assay.core.formatting import as_text
+from assay.core.formatting import WIDEST, as_text
 from assay.core.sql_text import quote
 from assay.layer import row_diff
 from assay.layer.row_diff import RowDiff, Versions
@@ -210,7 +210,7 @@ def _of_table(
     old_types = {column.lower(): type_ for column, type_ in was.items()}
     shared = [column for column in now if column.lower() in old_types]
     types = {c: [old_types[c.lower()], now[c]] for c in shared if old_types[c.lower()] != now[c]}
-    values = [f"CAST({quote(c)} AS {_common_type(*types[c])})" if c in types else quote(c) for c in shared]
+    values = [_comparable(column, old_types[column.lower()], now[column]) for column in shared]
     select = ", ".join(f"{value} AS c{place}" for place, value in enumerate(values))
     before, after = (f"SELECT {select} FROM {source}" for source in sources)
     versions = Versions(before, after, shared, frozenset(map(shared.index, types)))
@@ -228,6 +228,15 @@ def _of_table(
         columns_removed=[column for column in was if column.lower() not in map(str.lower, now)],
         types=types,
     )
+
+
+def _comparable(column: str, was: str, now: str) -> str:
+    """SQL for a column's values, which has one type in both versions."""
+    if any("[" in type_ or "MAP(" in type_ for type_ in (was, now)):
+        # Joining or grouping long lists runs out of memory, so each gives way to its start and a digest.
+        text = f"CAST({quote(column)} AS VARCHAR)"
+        return f"if(strlen({text}) <= {WIDEST}, {text}, left({text}, {WIDEST}) || '… ' || md5({text}))"
+    return quote(column) if was == now else f"CAST({quote(column)} AS {_common_type(was, now)})"
 
 
 def _common_type(one: str, other: str) -> str:

@@ -41,15 +41,13 @@ def is_unique(con: Connection, rows: str, key: Sequence[int]) -> bool:
 def by_key(con: Connection, versions: Versions, key: Sequence[int], with_examples: bool) -> RowDiff:
     """`key` has the places of columns that are unique in both."""
     others = [place for place in range(len(versions.names)) if place not in key]
-    types = con.sql(versions.now).types
-    lists = [place for place in others if "[" in str(types[place]) or "MAP(" in str(types[place])]
     counts = ", ".join(f"count_if(_differs{place})" for place in others)
     first_keys = (
         f"list_transform(min(struct_pack({_listed(key)}), {EXAMPLES}), lambda _key: {_as_text(key, '_key.')})"
     )
     groups = con.execute(
         f"SELECT _kind, count(*), CAST([{counts}] AS BIGINT[]), {first_keys}"
-        f" FROM ({_matched(versions, key, others, lists)}) WHERE _kind IS NOT NULL GROUP BY _kind"
+        f" FROM ({_matched(versions, key, others)}) WHERE _kind IS NOT NULL GROUP BY _kind"
     ).fetchall()
     totals = {kind: total for kind, total, _, _ in groups}
     by_column: list[int] = next((counts for kind, _, counts, _ in groups if kind == "changed"), [])
@@ -68,7 +66,7 @@ def by_key(con: Connection, versions: Versions, key: Sequence[int], with_example
     )
 
 
-def _matched(versions: Versions, key: Sequence[int], others: Sequence[int], lists: Sequence[int]) -> str:
+def _matched(versions: Versions, key: Sequence[int], others: Sequence[int]) -> str:
     """A row for each key of either version. `_kind` is NULL if it is the same in both."""
     differs = {place: f"_old.c{place} IS DISTINCT FROM _new.c{place}" for place in others}
     columns = [
@@ -77,16 +75,9 @@ def _matched(versions: Versions, key: Sequence[int], others: Sequence[int], list
         "CASE WHEN _old._is IS NULL THEN 'added' WHEN _new._is IS NULL THEN 'removed'"
         f" WHEN {' OR '.join(differs.values()) or 'FALSE'} THEN 'changed' END AS _kind",
     ]
-    # A join that carries long lists runs out of memory, so it carries their digests. Unlike `hash`, the text
-    # of a list tells its order and its nesting.
-    values = [
-        f"md5_number(CAST(c{place} AS VARCHAR)) AS c{place}" if place in lists else f"c{place}"
-        for place in others
-    ]
-    carried = ", ".join([_listed(key), *values, "TRUE AS _is"])
     return (
-        f"SELECT {', '.join(columns)} FROM (SELECT {carried} FROM ({versions.now})) AS _new"
-        f" FULL JOIN (SELECT {carried} FROM ({versions.before})) AS _old"
+        f"SELECT {', '.join(columns)} FROM (SELECT *, TRUE AS _is FROM ({versions.now})) AS _new"
+        f" FULL JOIN (SELECT *, TRUE AS _is FROM ({versions.before})) AS _old"
         f" ON {' AND '.join(f'_old.c{place} IS NOT DISTINCT FROM _new.c{place}' for place in key)}"
     )
 
