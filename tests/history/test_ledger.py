@@ -7,10 +7,11 @@ import shutil
 import duckdb
 import pytest
 
+import assay
 from assay import AssayError, CheckFailed
 from assay.checks import row_count
 from assay.record import published_records
-from assay.sources import Layout, OneOf, delimited, forgetting
+from assay.sources import Json, Layout, OneOf, delimited, forgetting
 from support import write_notebook
 
 
@@ -126,6 +127,27 @@ def test_history_reads_only_new_files_and_a_file_replaces_its_own_rows(two_days,
     inbox.silver()
     source = published_records(inbox.out)["silver"].source
     assert [file["name"] for file in source["files"]] == ["day_1.csv", "day_2.csv", "day_3.csv"]
+
+
+def test_two_tables_keep_their_own_history_in_any_format(inbox):
+    def build():
+        inbox.fetch(files={"orders": "*.csv", "visits": "*.json"})
+        bronze = assay.open_layer("bronze", inbox.out)
+        for table, layout in (("orders", Layout()), ("visits", Json())):
+            bronze.load(table, ["id", "amount"], layout, history=True)
+            bronze.check(table, row_count(min_value=1))
+        bronze.publish()
+
+    inbox.deliver("day_1.csv", {1: 10})
+    (inbox.folder / "day_1.json").write_text('[{"id": 1, "amount": 5}]')
+    build()
+    (inbox.folder / "day_1.csv.gz").write_bytes(gzip.compress((inbox.folder / "day_1.csv").read_bytes()))
+    inbox.archive("day_1.csv", "day_1.json")
+    (inbox.folder / "day_2.json").write_text('[{"id": 2, "amount": 6}]')
+    build()
+    assert inbox.rows() == [("1", "10", "day_1.csv.gz")]
+    assert inbox.rows("bronze.visits") == [("1", "5", "day_1.json"), ("2", "6", "day_2.json")]
+    assert inbox.statuses() == {"day_1.csv.gz": "unchanged", "day_1.json": "kept", "day_2.json": "new"}
 
 
 def test_an_empty_inbox_is_a_quiet_day(two_days):

@@ -3,14 +3,25 @@
 import argparse
 
 from assay.cli.arguments import Commands
+from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
 
 
 def _forget(arguments: argparse.Namespace) -> int:
-    from assay.runner.forgetting import forget
+    from assay.layer.draft import alone_in_output
+    from assay.record import published_records
+    from assay.record.layer_record import require_same_workbook
+    from assay.sources import forgetting, ledger
 
     workbook = Workbook.find(arguments.workbook)
-    forget(workbook, workbook.output(arguments.out), arguments.files)
+    if not (out := workbook.output(arguments.out)).is_dir():
+        raise AssayError(f"There is no output folder {out}.")
+    with alone_in_output(out):
+        records = published_records(out, ("bronze",))
+        require_same_workbook(records, workbook.name)
+        chosen = forgetting.request(out, records.get("bronze"), arguments.files)
+    print(f"To be forgotten: {ledger.listed(chosen)}.")
+    print("The next run takes their rows out of bronze, and builds silver and gold without them.")
     return 0
 
 

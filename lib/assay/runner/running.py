@@ -39,6 +39,7 @@ from assay.runner.redaction import HidingStream, Redactor, redactor, without_sec
 from assay.runner.shared_copies import SharedCopies
 from assay.runner.steps import Step, Steps, is_always_run
 from assay.runner.stopping import Stopping, mark_report, mark_unmended
+from assay.sources import forgetting
 from assay.sources.delivery import Delivery
 from assay.sources.settings import Settings
 
@@ -208,6 +209,8 @@ class Run:
             return None  # only the server knows
         if set(secrets.secret_parameters(self.settings.parameters)) & declared(path).keys():
             return None  # the last one is not kept to compare with
+        if forgetting.pending(self.out, self.records.get("bronze")):
+            return None
         step = self.steps.current(path, self._key(path))
         if not step or (self.options.strict and status_of(step["checks"]) != "passed"):
             return None
