@@ -107,7 +107,7 @@ def test_where_other_files_are_expected_they_simply_take_over(inbox, how):
 def test_history_reads_only_new_files_and_a_file_replaces_its_own_rows(two_days, monkeypatch):
     inbox, read, load = two_days, [], delimited.load
     inbox.bronze(history=True, file_column=None)
-    monkeypatch.setattr(delimited, "load", lambda target, *a: read.extend(target.paths) or load(target, *a))
+    monkeypatch.setattr(delimited, "load", lambda target, *a: read.extend(target.files) or load(target, *a))
     inbox.archive("day_1.csv")
     inbox.deliver("day_3.csv", {5: 50})
     inbox.bronze(history=True)

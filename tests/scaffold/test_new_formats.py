@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import signal
 import zipfile
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -16,6 +17,7 @@ from openpyxl.worksheet.table import Table
 
 from assay import AssayError, CheckFailed
 from assay.record import published_records
+from assay.scaffold.scratch import scratch_near
 
 
 def zipped(members):
@@ -49,6 +51,11 @@ SHAPES = {
     "census.json": ('[["l1","l2"],["x","1"],["y","2"]]', [("x", 1), ("y", 2)]),
     "keyed.json": ('{"x":{"m1":1},"y":{"m1":2}}', [("x", 1), ("y", 2)]),
     "deep.json": ('{"ok":true,"body":{"n":1,"docs":[{"n1":"x"}]}}', [("x",)]),
+    "places.geojson": (
+        '{"type":"X","features":[{"s1":[[1,2.5]],"s2":[-1,2],"s3":[{"a":1}]},{"s1":[[[1,2]]],"s2":[],"s3":[]}]}',
+        [(["[1,2.5]"], [-1, 2], ['{"a":1}']), (["[[1,2]]"], [], [])],
+    ),
+    "fenced.csv": ("```csv\nt1,t2\nZoe\u0308,1\n```\n", [("Zo\xeb", 1)]),
     "cards.csv": ("o1,o2\nLidl,70\n*AMZN Mktp,\n", [("*AMZN Mktp", None), ("Lidl", 70)]),
     "banks.csv": ("p1,p2\nAldi,70\n\nBank of Ireland,\n", [("Aldi", 70), ("Bank of Ireland", None)]),
     "films.csv": (
@@ -131,6 +138,34 @@ def test_what_is_open_is_asked_and_one_option_settles_it(tmp_path, name):
 def test_an_option_for_no_file_is_refused(tmp_path):
     with pytest.raises(AssayError, match="An option is for 'u.csv'"):
         Generated(tmp_path, {"t.csv": "a,b\nx,1\n"}, delimiters=["u.csv=;"])
+
+
+def test_a_file_that_is_no_table_names_its_way_out(tmp_path, capsys):
+    files = {"t.csv": "a,b\nx,1\n", "run.log": "10:00:00,123 up\n10:00:01,456 down\n", "u.csv": "x,1\n"}
+    with pytest.raises(AssayError, match="--ignore u.csv"):
+        Generated(tmp_path, files)
+    assert Generated(tmp_path, ignore=["u.csv"]).run().rows("t") == [("x", 1)]
+    assert "Not read: run.log, u.csv." in capsys.readouterr().out
+
+
+def test_a_killed_new_leaves_nothing_for_long(tmp_path):
+    with scratch_near(tmp_path / "other") as running:
+        (left := tmp_path / "book" / ".assay-new-killed").mkdir(parents=True)
+        (left / "begun").touch()
+        Generated(tmp_path, {"t.csv": "a,b\nx,1\n"})
+        assert running.exists() and not left.exists()
+    with pytest.raises(SystemExit), scratch_near(tmp_path / "other") as ended:
+        signal.raise_signal(signal.SIGTERM)
+    assert not ended.exists()
+
+
+def test_a_question_mark_in_the_path(tmp_path):
+    (home := tmp_path / "why?").mkdir()
+    book = Generated(home, {"t.csv": "a,b\nx,1\n"})
+    with pytest.raises(AssayError, match="question mark.*--out"):
+        book.run()
+    book.out = tmp_path / "out"
+    assert book.run().rows("t") == [("x", 1)]
 
 
 def test_tables_below_each_other(tmp_path):

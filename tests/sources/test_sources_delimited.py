@@ -105,6 +105,7 @@ REFUSED = {
     "repeated column": (b"id,fullName,city,ID\n", "t.csv has the column id more than once"),
     "data above the header": (ONE + HEAD + TWO, "t.csv, line 1: this looks like data"),
     "short line": (GOOD + b"3,Bo\n" + ONE, "t.csv, line 4: 2 fields, not 3"),
+    "header again, reordered": (GOOD + b"City,ID,fullName\n", "t.csv, line 4: the header comes again"),
     "cut last line": (GOOD + b"3", "t.csv, line 4: 1 field, not 3"),
     "surplus empty field": (GOOD + b"3,Bo,Rome,\n", "t.csv, line 4: 4 fields, not 3"),
     "lines counted as an editor does": (b"Title\n" + HEAD + b'1,"a\nb",c\n\n2\n', "t.csv, line 6: 1 field"),
@@ -140,11 +141,12 @@ DAMAGED = {
 
 
 @pytest.mark.parametrize("fault", DAMAGED)
-def test_damaged_archive_leaves_no_table(fault):
+@pytest.mark.parametrize("layout", [CSV, Layout(footnotes=True)], ids=["plain", "footnotes"])
+def test_damaged_archive_leaves_no_table(fault, layout):
     name, data, message = DAMAGED[fault]
     bronze = deliver({name: data})
     with pytest.raises(AssayError, match=f"{name} .*{message}"):
-        bronze.load("t", COLUMNS, CSV)
+        bronze.load("t", COLUMNS, layout)
     assert bronze.con.execute("SHOW TABLES FROM bronze").fetchall() == []
     assert bronze.record.loads == {}
 
@@ -175,6 +177,21 @@ def test_backslash_escapes():
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_named_encoding(encoding):
     assert read(GOOD.decode().encode(encoding), Layout(encoding=encoding)) == ROWS
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.csv.bz2"])
+def test_each_skipped_line_is_recorded_with_its_text(name):
+    data = b"People\n\n" + HEAD + ONE + b",,\n" + HEAD + HEAD + TWO + b"\nSource: invented\n"
+    pack = {"gz": gzip.compress, "bz2": bz2.compress}.get(name.rpartition(".")[2], bytes)
+    bronze = deliver({name: pack(data)})
+    bronze.load("t", COLUMNS, Layout(footnotes=True))
+    assert rows(bronze) == ROWS
+    assert [tuple(line.values()) for line in bronze.record.loads["t"]["skipped"]] == [
+        (name, 1, "People", "above the header", 1),
+        (name, 5, ",,", "blank row", 1),
+        (name, 6, "id,fullName,city", "repeated header", 2),
+        (name, 10, "Source: invented", "footnote", 1),
+    ]
 
 
 def test_header_alone_gives_no_rows():

@@ -52,8 +52,8 @@ def _walk(stream: Stream, path: list[str], encoding: str, found: Outline) -> set
         return None
     own = Outline()
     children = {key: _walk(stream, [*path, key], encoding, own) for key in stream.names()}
-    if _are_rows(list(children.values()), is_root=not path):
-        if all(key.isdecimal() for key in next(iter(children.values())) or ()):
+    if _are_rows(list(children.values()), fewest=3 if path or own.tables else 2):
+        if "0" in (inner := next(iter(children.values())) or ()) and all(map(str.isdecimal, inner)):
             raise AssayError(f"{stream.name} has an object for each column. Save it with orient='records'.")
         taken = {key for keys in children.values() for key in keys or ()}
         own = Outline([Json(under or None, encoding=encoding, keyed_by="outer_" * (KEY in taken) + KEY)])
@@ -62,10 +62,10 @@ def _walk(stream: Stream, path: list[str], encoding: str, found: Outline) -> set
     return set(children)
 
 
-def _are_rows(children: list[set[str] | None], *, is_root: bool) -> bool:
+def _are_rows(children: list[set[str] | None], fewest: int) -> bool:
     """Whether an object's values are objects that have some key in common."""
     keys = [each for each in children if each]
-    return len(keys) == len(children) >= (2 if is_root else 3) and bool(set.intersection(*keys))
+    return len(keys) == len(children) >= fewest and bool(set.intersection(*keys))
 
 
 def columns(file: File, layout: Json, whole: Collection[str] = ()) -> Columns:

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -54,15 +55,16 @@ def survey(source: Path, choices: Choices, scratch: Path) -> tuple[list[Group], 
         entry for entry in listing.newest(present) if not listing.is_ignored(entry.name, choices.ignore)
     ]
     files = [file for entry in candidates if (file := _readable(entry, source, scratch / "out"))]
-    read = {file.name for file in files}
+    remarks: list[str] = []
+    found = [part for file in files for part in _parts(file, files, choices, scratch, remarks)]
+    read = {part.file.name for part in found}
     left = [entry.name for entry in present if entry.name not in read]
-    notes = [f"Not read: {as_text(', '.join(left), 400)}."] if left else []
-    if not files:
+    notes = [f"Not read: {as_text(', '.join(left), 400)}."] * bool(left) + remarks
+    if not found:
         raise AssayError(
             f"There is no file to read in {source}. Assay reads {', '.join(listing.READABLE)}, plain, .gz,"
             f" .bz2 or in a zip archive. {' '.join(notes)}".strip()
         )
-    found = [part for file in files for part in parts.parts_of(file, choices, scratch, notes)]
     file_options.require_all_used(choices, [(part.file.name, part.sheet) for part in found])
     groups: list[Group] = []
     for part in found:
@@ -101,6 +103,20 @@ def _readable(entry: Entry, source: Path, out: Path) -> File | None:
     return None
 
 
+def _parts(file: File, files: list[File], choices: Choices, scratch: Path, notes: list[str]) -> list[Part]:
+    """A log that only looks like rows must not stand in the way of the files that are named as data."""
+    try:
+        with file_options.naming_the_option():
+            return parts.parts_of(file, choices, scratch, notes)
+    except AssayError as error:
+        if len(files) == 1:
+            raise
+        if parts.ending(file.name) in listing.READABLE or not any(listing.is_data(f.name) for f in files):
+            raise AssayError(f"{error}\nTo leave the file out: --ignore {shlex.quote(file.name)}") from None
+        notes.append(f"Left out: {error}")
+        return []
+
+
 def _belongs(part: Part, group: Group) -> bool:
     first = group.parts[0]
     own, theirs = Counter(map(folded, part.fields)), Counter(map(folded, group.fields))
@@ -109,12 +125,13 @@ def _belongs(part: Part, group: Group) -> bool:
             sparse = {folded(key) for each in (part, *group.parts) for key in each.sparse}
             return bool(own & theirs) and own.keys() ^ theirs.keys() <= sparse
         case (Layout() as one, Layout() as other) | (Sheets() as one, Sheets() as other):
-            is_alike = (one.part, one.header) == (other.part, other.header)
-            # Without a header, only the order of the fields and their separator tell what they are.
-            delimiters = {getattr(layout, "delimiter", "") for layout in (one, other)}
-            return is_alike and (
-                own == theirs if one.header else part.fields == first.fields and len(delimiters) == 1
-            )
+            if (one.part, one.header) != (other.part, other.header):
+                return False
+            if one.header:
+                return own == theirs
+            # Without a header, only the order of the fields and the layout tell what they are.
+            shapes = {(each.titles, getattr(each, "delimiter", "")) for each in (one, other)}
+            return part.fields == first.fields and len(shapes) == 1
     return own == theirs and part.layout == first.layout
 
 

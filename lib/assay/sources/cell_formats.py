@@ -96,9 +96,10 @@ class Xls:
     def shown(self, sheet: str) -> Iterator[Shown]:
         import xlrd
 
-        book = xlrd.open_workbook(
-            file_contents=self.data, formatting_info=True, on_demand=True, logfile=io.StringIO()
-        )
+        try:
+            book = xlrd.open_workbook(file_contents=self.data, formatting_info=True, logfile=io.StringIO())
+        except (xlrd.XLRDError, xlrd.compdoc.CompDocError, AssertionError) as error:
+            raise ValueError(error) from None
         zeros = {
             key: len(f.format_str)
             for key, f in book.format_map.items()

@@ -44,6 +44,8 @@ class Spreadsheet:
         has_merges = not isinstance(self.formats, cell_formats.Ods)
         sheet = self.book.get_sheet_by_name(name, load_merged_cells=has_merges)
         limits.require_columns(f"{self.name} [{name}]", sheet.width)
+        if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > limits.MOST_CELLS:
+            raise AssayError(f"{self.name} [{name}] spans more than {limits.MOST_CELLS:,} cells, the limit.")
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         grid = [[value if type(value) is str else _text(value) for value in row] for row in values]
         for row, column, shown in self.formats.shown(name) if self.formats else ():

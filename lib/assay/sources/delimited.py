@@ -44,11 +44,15 @@ class _Source:
         return _Source(self.file, tidy.copy(self.file, self.header, copy), copy, is_parsed=True)
 
     def readable(self, copy: Path) -> "_Source":
-        if tidy.needs_parsing(self.file, self.header):
+        file, header = self.file, self.header
+        if tidy.needs_parsing(header):
             return self.parsed(copy)
-        if not tidy.needs_recoding(self.file, self.header):
-            return self
-        return replace(self, copy=copy) if tidy.recode(self.file, self.header, copy) else self.parsed(copy)
+        if not tidy.needs_recoding(file, header):
+            return self.parsed(copy) if tidy.has_footnotes(file, header) else self
+        as_utf8 = replace(header, layout=replace(header.layout, encoding="utf-8"))
+        if tidy.recode(file, header, copy) and not tidy.has_footnotes(File(copy, f"{file.name} (copy)"), as_utf8):
+            return replace(self, copy=copy)
+        return self.parsed(copy)
 
 
 def load(target: Target, layout: Layout, *, by_locale: Sequence[str] = ()) -> Loaded:
@@ -58,7 +62,8 @@ def load(target: Target, layout: Layout, *, by_locale: Sequence[str] = ()) -> Lo
         raise AssayError("by_locale is a list of some of the columns, and needs a file_column.")
     headers = {file: find(file, target.columns, layout, target.aliases) for file in target.files}
     sources = [_Source(*pair).readable(target.scratch / str(n)) for n, pair in enumerate(headers.items())]
-    with _verifying([s.file for s in sources if s.compression == "gzip" and not target.is_verified]):
+    is_verified = target.is_verified or layout.footnotes  # the search for those has read each file to its end
+    with _verifying([s.file for s in sources if s.compression == "gzip" and not is_verified]):
         sql, sources = _create(target, sources)
     by_name = {file.name: header for file, header in headers.items()}
     if file_column:

@@ -25,7 +25,7 @@ _SENTENCE = 6  # words; a name, such as Bank of Ireland, has fewer
 def _is_note(row: list[str], widths: range, is_set_off: bool, is_below_numbers: bool) -> bool:
     """What could be a row is one, unless it says that it is a note or has words below numbers."""
     if not _LETTER.search(row[0]):
-        return False
+        return len(row) == 1 < widths.start and not any(map(str.isdigit, row[0]))  # a rule, or a code fence
     says_so, is_alone, words = bool(_SAYS_SO.match(row[0])), not "".join(row[1:]).strip(), len(row[0].split())
     is_labelled = says_so or bool(_LABEL.match(row[0]))
     if len(row) not in widths:
@@ -39,7 +39,7 @@ def _is_note(row: list[str], widths: range, is_set_off: bool, is_below_numbers: 
 
 def above(rows: Iterable[Numbered], width: int, slack: int, notes: list[Numbered]) -> Iterator[Numbered]:
     """The rows that are not blank, less the notes at the end, which are left in `notes`."""
-    widths = range(max(width - slack, min(width, 2)), width + slack + 1)
+    widths = range(max(width - slack, 1), width + slack + 1)
     follows_blank, has_rows, has_words = False, False, False
     for line, row in rows:
         if not "".join(row).strip():

@@ -61,6 +61,8 @@ class Layout:
             pairs = {self.escape * 2: self.escape * 2, self.null: self.escape + self.null}
             pattern = re.compile("|".join(map(re.escape, pairs)))
             lines = (pattern.sub(lambda found: pairs[found[0]], line) for line in lines)
+        if self.delimiter == " " and self.padded:
+            lines = (line.rstrip(" \r\n") + "\n" for line in lines)
         if len(self.delimiter) > 1:
             return _LongDelimiterReader(self, lines, strict)
         return csv.reader(

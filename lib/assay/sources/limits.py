@@ -7,6 +7,7 @@ LONGEST_ROW = 2_000_000  # of a delimited file; DuckDB's own limit, in bytes
 LONGEST_RECORD = 64_000_000  # of JSON, in characters; a country's outline in GeoJSON takes some 20 million
 DEEPEST_NESTING = 100
 MOST_COLUMNS = 10_000
+MOST_CELLS = 100_000_000  # of a sheet, which is held in memory; python-calamine has the same limit
 # Real rows seldom pack to less than a hundredth. gzip and zip cannot pass a thousandth.
 ALWAYS_UNPACKED, MOST_INFLATION = 1_000_000_000, 300
 

@@ -23,9 +23,9 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 READABLE = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", *JSON, ".parquet", *SPREADSHEETS)
 UNPACKED = "unpacked"  # in the output folder
 _UNREADABLE = (".xml", ".zip", ".7z", ".zst", ".xz", ".tar", ".tgz")
-_ABOUT = re.compile(r"(read_?me|licen[cs]e|source|notes?|changelog|requirements|citation)\.txt")
-# Hidden files, the lock that Excel keeps beside an open file, and what macOS adds to a zip.
-_UNSEEN = (".", "~$", "__MACOSX")
+_ABOUT = re.compile(r"(read[ _-]?me.*|licen[cs]e|source|notes?|changelog|requirements|citation)\.txt")
+# Hidden files, the lock that Excel keeps beside an open file, and what the system adds to a zip or a disk.
+_UNSEEN = (".", "~$", "__MACOSX", "lost+found")
 # A folder with one of these is a workbook, an output folder or a Python environment.
 _NO_SOURCE = ("workbook.toml", "notebooks/workbook.toml", "pyvenv.cfg", "bronze.duckdb")
 

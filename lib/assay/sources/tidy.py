@@ -32,7 +32,7 @@ class StrayQuote(AssayError):
 
 def is_needed(file: File, header: Header) -> bool:
     """Whether it is known beforehand that DuckDB would fail on the file as it is, or misread it."""
-    return needs_recoding(file, header) or needs_parsing(file, header)
+    return needs_recoding(file, header) or needs_parsing(header) or has_footnotes(file, header)
 
 
 def needs_recoding(file: File, header: Header) -> bool:
@@ -41,14 +41,17 @@ def needs_recoding(file: File, header: Header) -> bool:
     return is_bzip2 or header.layout.encoding != "utf-8" or header.lines_above > 0
 
 
-def needs_parsing(file: File, header: Header) -> bool:
+def needs_parsing(header: Header) -> bool:
     layout = header.layout
     if layout.escape or layout.slack or layout.padded or header.stop:
         return True
     has_line_break = bool({"\r", "\n"} & set("".join(header.fields)))  # DuckDB would take it for the line end
-    if has_line_break or len(layout.delimiter.encode()) > _LONGEST_DELIMITER:
-        return True
-    return layout.footnotes and footnotes.are_likely(file, layout, len(header.fields))
+    return has_line_break or len(layout.delimiter.encode()) > _LONGEST_DELIMITER
+
+
+def has_footnotes(file: File, header: Header) -> bool:
+    """Whether that is likely. It reads the file to its end, and so tests an archive's checksum."""
+    return header.layout.footnotes and footnotes.are_likely(file, header.layout, len(header.fields))
 
 
 def recode(file: File, header: Header, target: Path) -> bool:
