@@ -18,7 +18,8 @@ from assay.core import database
 from assay.sources import Json, Layout, Parquet, Publisher, Sheets, fetch, loading
 
 COLUMNS = ["id", "name", "day", "amount", "city", "note"]
-ROWS = """SELECT n AS id, 'name ' || hash(n) % 50000 AS name, DATE '2020-01-01' + CAST(n % 1500 AS INTEGER) AS day,
+ROWS = """SELECT n AS id, 'name ' || hash(n) % 50000 AS name,
+    DATE '2020-01-01' + CAST(n % 1500 AS INTEGER) AS day,
     hash(n, 1) % 100000 / 100 AS amount, 'city ' || n % 40 AS city, md5(CAST(n AS VARCHAR)) AS note
 FROM range({}) AS numbers(n)"""
 CSV = Layout(footnotes=True)  # as `assay new` writes it
@@ -51,7 +52,7 @@ def write(folder: Path, rows: int) -> None:
     (folder / "packed.csv.bz2").write_bytes(bz2.compress(text, 1))
     with zipfile.ZipFile(folder / "packed.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("plain.csv", text)
-    duckdb.sql(ROWS.format(rows // 10)).df().to_excel(folder / "tenth.xlsx", index=False)
+    duckdb.execute(ROWS.format(rows // 10)).df().to_excel(folder / "tenth.xlsx", index=False)
 
 
 def with_assay(con: database.Connection, file: Path) -> None:

@@ -53,7 +53,7 @@ SHAPES = {
     "deep.json": ('{"ok":true,"body":{"n":1,"docs":[{"n1":"x"}]}}', [("x",)]),
     "places.geojson": (
         '{"type":"X","features":[{"s1":[[1,2.5]],"s2":[-1,2],"s3":[{"a":1}]},{"s1":[[[1,2]]],"s2":[],"s3":[]}]}',
-        [(["[1,2.5]"], [-1, 2], ['{"a":1}']), (["[[1,2]]"], [], [])],
+        [([["1", "2.5"]], [-1, 2], ['{"a":1}']), ([["[1,2]"]], [], [])],
     ),
     "fenced.csv": ("```csv\nt1,t2\nZoe\u0308,1\n```\n", [("Zo\xeb", 1)]),
     "cards.csv": ("o1,o2\nLidl,70\n*AMZN Mktp,\n", [("*AMZN Mktp", None), ("Lidl", 70)]),
@@ -338,6 +338,13 @@ def test_later_files_of_another_kind(tmp_path):
     assert skipped(book, "t") == [(4, "Source: us", "footnote")]
     account = published_records(book.out)["silver"].accounts["t"]
     assert (account["read"], account["skipped"]) == (2005, {"footnote": 1})
+
+
+def test_a_later_amount_with_an_exponent(tmp_path):
+    book = Generated(tmp_path, {"t.csv": "a,price\nx,1.25\n"})
+    assert book.deliver({"t.csv": "a,price\nx,1.2345E+3\n"}).run().rows("t") == [("x", Decimal("1234.50"))]
+    with pytest.raises(CheckFailed, match="price"):
+        book.deliver({"t.csv": "a,price\nx,1.2345E+1\n"}).run()
 
 
 PAST_A_LIMIT = {

@@ -12,7 +12,9 @@ from assay.sources.archives import File
 
 def read(tmp_path, content, layout):
     (path := tmp_path / "t.json").write_text(content, encoding="utf-8")
-    return [json.loads(jsonrows.as_json(row, "t.json")) for row in jsonrows.records(File(path, "t.json"), layout)]
+    return [
+        json.loads(jsonrows.as_json(row, "t.json")) for row in jsonrows.records(File(path, "t.json"), layout)
+    ]
 
 
 def invented(chance, depth=0):

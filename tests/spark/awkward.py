@@ -78,6 +78,7 @@ TABLES = {
 # For each table, expressions of its column x, one to a line or between semicolons.
 EXPRESSIONS = {
     "texts": r"""
+        nfc_normalize(x || chr(776))
         upper(x); lower(x); trim(x); ltrim(x); rtrim(x); trim(x, 'a '); ltrim(x, 'a'); rtrim(x, '')
         length(x); substr(x, 2); substr(x, 2, 2); left(x, 2); left(x, -1); right(x, 2); right(x, -1)
         lpad(x, 3, 'xy'); md5(x); replace(x, 'a', '$1\'); replace(x, '', '-'); translate(x, 'a😀a,', 'b€c')

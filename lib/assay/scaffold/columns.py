@@ -15,7 +15,8 @@ from assay.scaffold.values import PROGRAM_MARKERS
 from assay.sources import Layout
 from assay.sources.locales import TWO_WAY_NUMBER
 
-TEXT = Reading("VARCHAR", "trimmed({})")
+# macOS writes an accent as a character of its own, which would make two values of one name.
+TEXT = Reading("VARCHAR", "nfc_normalize(trimmed({}))")
 _WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIMESTAMP": "times", "TIME": "times of day"}
 SAMPLE = 2000  # rows, which are enough to show that a column is plain text
 

@@ -108,4 +108,6 @@ def naming_the_option() -> Iterator[None]:
     except tidy.WrongWidth as error:
         short = "If rows leave out their last fields where those are empty, say --short-rows pad."
         long = "If the header lacks a name, give all of them with --columns, and its line with --header-line."
-        raise AssayError(f"{error}\n{short if error.is_short else long} If the file is no table: --ignore.") from None
+        raise AssayError(
+            f"{error}\n{short if error.is_short else long} If the file is no table: --ignore."
+        ) from None

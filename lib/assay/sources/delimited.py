@@ -50,7 +50,9 @@ class _Source:
         if not tidy.needs_recoding(file, header):
             return self.parsed(copy) if tidy.has_footnotes(file, header) else self
         as_utf8 = replace(header, layout=replace(header.layout, encoding="utf-8"))
-        if tidy.recode(file, header, copy) and not tidy.has_footnotes(File(copy, f"{file.name} (copy)"), as_utf8):
+        if tidy.recode(file, header, copy) and not tidy.has_footnotes(
+            File(copy, f"{file.name} (copy)"), as_utf8
+        ):
             return replace(self, copy=copy)
         return self.parsed(copy)
 

@@ -29,7 +29,13 @@ CREATE OR REPLACE MACRO as_double(text, point := '.', thousands := '') AS
 
 -- For a cast to DECIMAL, which would round a number with more places.
 CREATE OR REPLACE MACRO within_places(text, places, point := '.', thousands := '') AS
-    nullif(regexp_extract(plain_number(text, point, thousands), '^[-+]?\d*(\.\d{0,' || places || '}0*)?$'), '');
+    nullif(regexp_extract(
+        -- An exponent is written out first.
+        CASE WHEN regexp_matches(text, '\d[eE][-+]?[01]?\d\s*$')
+        THEN CAST(TRY_CAST(plain_number(text, point, thousands) AS DECIMAL(38, 22)) AS VARCHAR)
+        ELSE plain_number(text, point, thousands) END,
+        '^[-+]?\d*(\.\d{0,' || places || '}0*)?$'
+    ), '');
 
 -- A statistical office's '110 e', '110 (p)' or '110*' is the number '110', and a flag.
 CREATE OR REPLACE MACRO flag_pattern() AS '([\d:])( [bcdefnprsuz]{1,3}| ?[(\[][A-Za-z]{1,3}[)\]]| ?[*†‡]{1,3})$';

@@ -30,6 +30,7 @@ _KINDS = {
     "moment": {"date", "timestamp"},
 }
 _SPACES = string(" \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))))
+_COMPOSED = "reflect('com.ibm.icu.text.Normalizer', 'compose', {0}, false)"
 _INFINITY = "CAST('inf' AS DOUBLE)"
 
 
@@ -212,6 +213,8 @@ RULES: dict[str, dict[str, Rule]] = {
     "least": {"...": partial(_extreme, "least")},
     "hash": {"...": _hash},
     "md5": {"text": "md5({0})"},
+    # Spark has no such function, but it ships with ICU. `reflect` does not work within `let`.
+    "nfc_normalize": {"text": f"if(octet_length({{0}}) > length({{0}}), {_COMPOSED}, {{0}})"},
     "upper": {"text": partial(_case, "upper")},
     "lower": {"text": partial(_case, "lower")},
     "trim": {"text": f"trim(BOTH {_SPACES} FROM {{0}})", "text text": "trim(BOTH {1} FROM {0})"},
