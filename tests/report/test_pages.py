@@ -70,8 +70,9 @@ def test_the_report_works_alone_with_search_and_lineage(passed, tmp_path):
         page.goto(f"file://{mailed}")
         expect(page.locator(".verdict")).to_contain_text("No check failed")
         assert (
-            page.eval_on_selector_all("figure img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 4
+            page.eval_on_selector_all("figure img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 2
         )
+        expect(page.get_by_text("(no rows to draw)")).to_have_count(2)  # in so small a sample
 
         page.fill("#search", "billing")
         expect(page.locator("details.table:visible b")).to_have_text(["gold.business_title", "gold.credit"])
@@ -95,7 +96,7 @@ def test_nothing_is_wider_than_a_phone(run, request):
         page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         charts = page.eval_on_selector_all("figure img", "all => all.map(i => [i.naturalWidth, i.width])")
-        assert charts == [[660, 343]] * 4
+        assert charts == [[660, 343]] * 2
 
 
 def test_a_failed_run_leads_with_the_failure(failed):

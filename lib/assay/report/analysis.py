@@ -56,7 +56,7 @@ def _prose(markdown: str) -> Block:
 def _chart(data: dict[str, str], about: dict[str, Any]) -> Block:
     title = data.get("text/plain", "").removeprefix("Chart: ")
     if about.get("is_empty"):
-        return Block(text=f"{title}: there are no rows to draw.")
+        return Block(text=f"{title} (no rows to draw).")
     images = (data["image/png"], about.get("narrow", ""))
     png, narrow = (base64.b64encode(base64.b64decode(image)).decode() for image in images)
     return Block(text=title, png=png, narrow=narrow)
