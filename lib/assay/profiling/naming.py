@@ -1,6 +1,7 @@
 """What a column's name says about it. Values alone cannot tell an id from a counter that never repeats."""
 
 import re
+from functools import lru_cache
 
 _IDENTIFIERS = {"id", "key", "code", "no", "nr", "number", "uuid", "guid", "sku", "ref", "reference", "isbn"}
 _ORDINALS = {"ordering", "line", "seq", "sequence", "position", "index", "rank", "version", "num"}
@@ -51,6 +52,7 @@ _SCALES = {
 }
 
 
+@lru_cache(maxsize=4096)
 def _spelt(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     return re.findall(r"[^\W_]+", spaced.casefold()) or [name]
@@ -61,6 +63,7 @@ def words(name: str) -> list[str]:
     return [_singular(word) for word in _spelt(name)]
 
 
+@lru_cache(maxsize=4096)
 def _singular(word: str) -> str:
     # `movie` and `category` end alike here, since their plurals do.
     word = re.sub(r"(?<=..)ies?$", "y", {"people": "person"}.get(word, word))

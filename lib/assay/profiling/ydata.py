@@ -12,7 +12,6 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
 import pandas as pd
 
 from assay.core import database
@@ -109,6 +108,8 @@ def _page_of(frame: pd.DataFrame, table: str, file: str) -> str:
 
 
 def _render(frame: pd.DataFrame, title: str) -> str:
+    import matplotlib.pyplot as plt  # a profile alone, and `assay new`, draw nothing
+
     os.environ["YDATA_PROFILING_NO_ANALYTICS"] = "true"
     quiet = io.StringIO()  # it draws progress bars and advertises, whatever it is told
     style: dict[Any, Any] = {"text.parse_math": False}

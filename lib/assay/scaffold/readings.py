@@ -68,7 +68,7 @@ class Reading:
 
 def booleans(values: Shapes) -> Iterator[Reading]:
     # A column of nothing but NO may be Norway.
-    if not values.any("(?i)^no$") or values.any("(?i)^(yes|true)$"):
+    if values.any("(?i)^(yes|true)$") or (values.any("(?i)^false$") and not values.any("(?i)^no$")):
         yield Reading("BOOLEAN", "as_flag({})", misfits=values.misfits("as_flag({})"))
 
 
@@ -128,7 +128,7 @@ def _unit(values: Shapes) -> tuple[str, str]:
     # Without a space, 5m may be five million, and 2t a code.
     pattern = rf"([$€£¥%])|^({CURRENCIES}) ?[-\d]|\d ({UNITS})$|\d\b({UNITS})$|\d({CURRENCIES}|kg|km|cm|mm)$"
     groups = ", ".join(f"regexp_extract(plain_signs(text), {literal(pattern)}, {n})" for n in range(1, 6))
-    units = values.con.execute(f"SELECT DISTINCT concat({groups}) FROM {SHAPES}").fetchall()
+    units = values.ask(f"SELECT DISTINCT concat({groups}) FROM {SHAPES}")
     found = {unit for (unit,) in units}
     unit = max(found)
     # A column of 0.5 and 50% is on two scales, and so may one of 500 and 2 kg be.
@@ -166,13 +166,12 @@ def numbers(values: Shapes, name: str) -> Iterator[Reading]:
 
 
 def _number_type(values: Shapes, text: str, marks: str, is_money: bool, is_id: bool) -> tuple[str, str]:
-    places, whole, digits, is_plain, has_fraction, is_integer = database.one(
-        values.con,
+    places, whole, digits, is_plain, has_fraction, is_integer = values.ask(
         rf"""SELECT max(length(regexp_extract(n, '\.(\d*?)0*$', 1))), max(length(regexp_extract(n, '\d+'))),
             max(length(trim(regexp_replace(n, '[eE].*|\D', '', 'g'), '0'))), bool_and(n NOT ILIKE '%e%'),
             bool_or(n LIKE '%.%'), bool_and(regexp_full_match(n, '[-+]?\d+(\.0{{0,2}})?'))
         FROM (SELECT plain_number({text.replace("{}", "text")}{marks}) AS n FROM {SHAPES})""",
-    )
+    )[0]
     if is_integer and (is_id or not has_fraction):  # pandas writes ids as 1.0 once one is missing
         return "BIGINT", f"as_integer({text}{marks})"
     # 17 digits are what a program prints of a double; more, or a large amount to the cent, it cannot hold.

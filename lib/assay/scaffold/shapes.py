@@ -4,15 +4,19 @@ Two values have one shape if they differ only in which of the digits 1 to 9 they
 number, and of which kind, depends on its shape alone. Whether it is a date does not.
 """
 
+import json
 import re
+from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.sql_text import literal
 from assay.scaffold.values import MARKERS
 
-SHAPES = "column_shapes"  # a temporary table, for the column in hand: `text`, `last` and `rows`
+# For `Shapes.ask`: a row for each shape, with its `text` and its `rows`.
+SHAPES = """(SELECT unnest(from_json($1, '[{"text": "VARCHAR", "rows": "BIGINT"}]'), recursive := true))"""
 
 
 @dataclass(frozen=True)
@@ -26,17 +30,24 @@ class Shapes:
 
     @classmethod
     def of(cls, con: Connection, relation: str, value: str) -> "Shapes":
-        con.execute(
-            f"CREATE OR REPLACE TEMP TABLE {SHAPES} AS"
-            " SELECT trimmed(min(value)) AS text, trimmed(max(value)) AS last, sum(n) AS rows"
+        found = con.execute(
+            "SELECT trimmed(min(value)), trimmed(max(value)), sum(n)"
             f" FROM (SELECT {value} AS value, count(*) AS n FROM {relation} GROUP BY 1)"
             " WHERE value IS NOT NULL GROUP BY translate(value, '23456789', '11111111')"
-        )
-        marked = f"DELETE FROM {SHAPES} WHERE list_contains({literal(MARKERS)}, lower(text)) RETURNING text"
-        markers = sorted({text for (text,) in con.execute(marked).fetchall()})
-        found = con.execute(f"SELECT text, max(last), sum(rows) FROM {SHAPES} GROUP BY 1").fetchall()
-        rows_of = {text: rows for text, _, rows in found}
-        return cls(con, relation, value, rows_of, {text: last for text, last, _ in found}, markers)
+        ).fetchall()
+        rows_of, last_of, markers = Counter[str](), dict[str, str](), set[str]()
+        for text, last, rows in found:
+            if text.lower() in MARKERS:
+                markers.add(text)
+            else:
+                rows_of[text] += rows
+                last_of[text] = max(last, last_of.get(text, ""))
+        return cls(con, relation, value, rows_of, last_of, sorted(markers))
+
+    def ask(self, query: str) -> list[tuple[Any, ...]]:
+        """The answer to a query that selects from `SHAPES`."""
+        shapes = [{"text": text, "rows": rows} for text, rows in self.rows_of.items()]
+        return self.con.execute(query, [json.dumps(shapes)]).fetchall()
 
     @property
     def rows(self) -> int:
@@ -55,7 +66,7 @@ class Shapes:
     def misfits(self, cast: str) -> int:
         """The rows that a cast makes NULL. It has `{}` for the text, and must depend on the shape alone."""
         is_lost = f"{cast.replace('{}', 'text')} IS NULL"
-        return database.one(self.con, f"SELECT coalesce(sum(rows), 0) FROM {SHAPES} WHERE {is_lost}")[0]
+        return self.ask(f"SELECT coalesce(sum(rows), 0) FROM {SHAPES} WHERE {is_lost}")[0][0]
 
     def misfits_by_value(self, cast: str) -> int:
         """The same for any cast, which is tried on every value."""
