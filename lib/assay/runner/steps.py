@@ -185,6 +185,9 @@ def _installed() -> list[Path]:
     """Assay, packages of macros, and the list of all that is installed."""
     packages = [files("assay"), *(files(entry.module) for entry in entry_points(group="assay.macros"))]
     found = [
-        path for package in packages for path in Path(str(package)).rglob("*.*") if path.suffix != ".pyc"
+        path
+        for package in packages
+        for path in Path(str(package)).rglob("*.*")
+        if path.parent.name != "__pycache__"
     ]
     return sorted([*found, *(path for place in sys.path for path in Path(place).glob("*.dist-info/RECORD"))])
