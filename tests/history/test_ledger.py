@@ -107,7 +107,12 @@ def test_where_other_files_are_expected_they_simply_take_over(inbox, how):
 def test_history_reads_only_new_files_and_a_file_replaces_its_own_rows(two_days, monkeypatch):
     inbox, read, load = two_days, [], delimited.load
     inbox.bronze(history=True, file_column=None)
-    monkeypatch.setattr(delimited, "load", lambda target, *a: read.extend(target.files) or load(target, *a))
+
+    def watched_load(target, layout):
+        read.extend(target.files)
+        return load(target, layout)
+
+    monkeypatch.setattr(delimited, "load", watched_load)
     inbox.archive("day_1.csv")
     inbox.deliver("day_3.csv", {5: 50})
     inbox.bronze(history=True)
@@ -115,7 +120,7 @@ def test_history_reads_only_new_files_and_a_file_replaces_its_own_rows(two_days,
     inbox.deliver("day_1.csv", {1: 11, 2: 20})
     inbox.bronze(history=True)
 
-    assert [path.name for path in read] == ["day_3.csv", "day_1.csv"]
+    assert [file.name for file in read] == ["day_3.csv", "day_1.csv"]
     assert inbox.rows(columns="id, amount") == [("1", "11"), ("2", "20"), ("4", "40"), ("5", "50")]
     record = published_records(inbox.out)["bronze"]
     assert [(file["name"], file["rows"]) for file in record.loads["orders"]["files"]] == [
@@ -205,6 +210,7 @@ def test_loading_twice_or_after_a_broken_file_keeps_the_held_rows_once(two_days)
     assert inbox.rows(columns="id") == [("1",), ("2",), ("3",), ("4",), ("5",)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("history", [False, True])
 def test_forgetting_takes_the_rows_out_though_every_table_halves(two_days, history):
     inbox = two_days
@@ -225,6 +231,7 @@ def test_forgetting_takes_the_rows_out_though_every_table_halves(two_days, histo
     assert inbox.statuses() == {"day_1.csv": "new", "day_2.csv": "unchanged"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("history", [False, True])
 def test_a_series_that_returns_to_an_earlier_state_ends_in_it(inbox, history):
     for name, amount in [("s_1.csv", 1), ("s_2.csv", 2), ("s_10.csv", 1), ("s_2 (1).csv", 2)]:

@@ -198,6 +198,7 @@ def test_what_is_not_installed_is_named(monkeypatch, tmp_path):
         session.require_installed()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [

@@ -42,7 +42,7 @@ def losses(con: Connection, previous: Record | None, record: Record, whole: Coll
 def _loss(
     record: Record, table: str, had: int, lost: int, detail: str, safe_way: str, name: str = _NAME
 ) -> Result:
-    advice = f"{safe_way}\nTo drop them all the same, {_ACCEPT}"
+    advice = f"\n{safe_way}\nTo drop them all the same, {_ACCEPT}"
     return Result(
         f"{record.layer}.{table}", name, "fail", had, lost, detail=detail, advice=advice, is_change=True
     )
