@@ -244,6 +244,13 @@ def test_a_series_that_returns_to_an_earlier_state_ends_in_it(inbox, history):
     assert len(inbox.rows()) == 2
 
 
+def test_a_pattern_forgets_only_what_it_matches_whole(two_days):
+    two_days.bronze()
+    with pytest.raises(AssayError, match="holds no file"):
+        forget(two_days, "2023/*.csv")
+    assert [entry["name"] for entry in forget(two_days, "DAY_[2-9].*")] == ["day_2.csv"]
+
+
 def test_sql_that_ranks_files_by_the_alphabet_is_stopped_only_where_that_is_wrong(inbox):
     inbox.deliver("orders_2.csv", {1: 10})
     inbox.deliver("orders_10.csv", {2: 20})

@@ -25,6 +25,8 @@ IN_ORDER = [
     "o_2024-12.csv|o_2024-13.csv|o_2024-14.csv",
     "south_2024-01.csv|north_2024-02.csv",
     "turnstile_231230.txt|turnstile_240106.txt",
+    "2024/9/o.csv|2024/10/o.csv|2025/1/o.csv",
+    "feed_1.zip/o.csv|feed_1 (1).zip/o.csv|feed_1_v2.zip/o.csv|feed_2.zip/o.csv",
     "o_1998.csv|o_1999.csv|o_2000.csv",
     "o_2024_9.csv|o_2024_12.csv|o_2024_13.csv|o_2025_1.csv",
 ]

@@ -57,7 +57,8 @@ def _named(known: Sequence[LedgerEntry], name: str) -> list[LedgerEntry]:
     found: list[LedgerEntry] = []
     for plain in ("/".join(parts[start:]) for start in range(len(parts))):
         found = found or [entry for entry in known if plain_name(entry["name"]) == plain]
-        found = found or [entry for entry in known if fnmatchcase(plain_name(entry["name"]), plain)]
+    # A pattern keeps its folders: without them, `2023/*` would match every file.
+    found = found or [entry for entry in known if fnmatchcase(plain_name(entry["name"]), "/".join(parts))]
     if not found:
         raise AssayError(f"Bronze holds no file {name!r}. {nearest(name, [e['name'] for e in known])}")
     return found

@@ -104,13 +104,16 @@ def _readings(names: Iterable[str]) -> list[dict[str, _Place]]:
 
 @cache
 def _places(name: str) -> dict[str, _Place]:
-    stem, revision = (
-        Path(name.lower().replace("/", "_").removesuffix(archives.compression(name))).stem,
-        list[int](),
-    )
-    while mark := _REVISION.search(stem):
-        revision.insert(0, int(mark[1] or mark[2] or 1))
-        stem = stem[: mark.start()] + stem[mark.end() :]
+    *folders, file = name.lower().removesuffix(archives.compression(name)).split("/")
+    parts, revision = [], list[int]()
+    for part in [*(folder.removesuffix(".zip") for folder in folders), Path(file).stem]:
+        marks = list[int]()
+        while mark := _REVISION.search(part):
+            marks.insert(0, int(mark[1] or mark[2] or 1))
+            part = part[: mark.start()] + part[mark.end() :]
+        parts.append(part)
+        revision += marks
+    stem = "_".join(parts)
     dates, rest = dict.fromkeys(_FIELD_ORDERS, Date()), stem
     for match in (match for pattern in _DATES for match in pattern.finditer(stem)):
         found = {order: _date(match.groupdict(), order) for order in _FIELD_ORDERS}
