@@ -56,6 +56,7 @@ SHAPES = {
         [([["1", "2.5"]], [-1, 2], ['{"a":1}']), ([["[1,2]"]], [], [])],
     ),
     "fenced.csv": ("```csv\nt1,t2\nZoe\u0308,1\n```\n", [("Zo\xeb", 1)]),
+    "remarked.csv": ("# made, by us\n# today\n# at noon, or so\nu1,u2\nx,1\n", [("x", 1)]),
     "cards.csv": ("o1,o2\nLidl,70\n*AMZN Mktp,\n", [("*AMZN Mktp", None), ("Lidl", 70)]),
     "banks.csv": ("p1,p2\nAldi,70\n\nBank of Ireland,\n", [("Aldi", 70), ("Bank of Ireland", None)]),
     "films.csv": (
@@ -118,6 +119,8 @@ ASKED = {
         {"tables": ["one"]},
         [("x", "1"), ("y", "due"), ("z", "2")],
     ),
+    "words": ("a,b,c\nx,y,z\n\nd,e\np,q\n", "--tables several", {"tables": ["several"]}, [("x", "y", "z")]),
+    "word banner": ("Our,staff\n\na,b\nx,y\n", "--header-line", {"header_lines": ["3"]}, [("x", "y")]),
     "full banner": (
         "p,q\nr,s\nt,u\nv,w\nx,y\na,b\nx,1\n",
         "--header-line",

@@ -1,5 +1,7 @@
 """Which of a table's opening rows is its header."""
 
+from itertools import pairwise, takewhile
+
 from assay.core.errors import AssayError
 from assay.sources import fields
 from assay.sources.header import SEARCHED_LINES
@@ -12,7 +14,10 @@ def find(name: str, rows: Rows, width: int) -> int:
     places = [place for place, (_, row) in enumerate(rows) if fields.filled(row)]
     table = [[field.strip() for field in rows[place][1]] for place in places]
     fullest = max((len(fields.filled(row)) for row in table if len(row) == width), default=0)
-    first = next((n for n, row in enumerate(table) if not _is_title(row, width, fullest)), None)
+    comments = _comments(table)
+    first = next(
+        (n for n, row in enumerate(table) if n >= comments and not _is_title(row, width, fullest)), None
+    )
     if first is None:
         raise AssayError(f"{name} has no line that names its columns. Say which it is with --header-line.")
     first += _banner_height(table[first:])
@@ -22,7 +27,23 @@ def find(name: str, rows: Rows, width: int) -> int:
             f"{name}, line {line}: this looks like data, and no line above it names the columns. Name them"
             f" with --columns, as in --columns '{name}=a,b,c', or say which line has them with --header-line."
         )
+    # Among nothing but words, only a blank row below it can show that a banner is one.
+    gaps = [lower - upper > 1 for upper, lower in pairwise(places[first : first + 3])]
+    if gaps == [True, False] and width > 1 and not any(map(fields.is_data, below)):
+        raise AssayError(
+            f"{name}: line {line} may be the header, or a title above the one on line"
+            f" {rows[places[first + 1]][0]}. Say which is the header with --header-line."
+        )
     return places[first]
+
+
+def _comments(table: list[list[str]]) -> int:
+    """How many opening rows start with #. The last of them is the header, unless one follows."""
+    count = len(list(takewhile(lambda row: row[0].startswith("#"), table)))
+    is_header_below = count + 1 < len(table) and fields.heads(table[count], table[count + 1])
+    if count and table[count - 1][0].startswith("# ") and is_header_below:
+        return count
+    return max(count - 1, 0) if table[0][0].startswith("# ") else 0
 
 
 def _is_title(row: list[str], width: int, fullest: int) -> bool:

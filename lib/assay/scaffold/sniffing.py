@@ -116,8 +116,9 @@ def _stacked_tables(
         above, own = rows[place - 1], rows[place]
         is_headed = len(above) > 1 and fields.heads(*above[:2])
         is_like_a_row = widths[place] == widths[place - 1] and sum(map(fields.is_value, own[-1])) < 2
-        if not blocks[place].title and (is_like_a_row or not is_headed):
-            line = blocks[place].start + 1
+        is_in_doubt = not blocks[place].title and (is_like_a_row or not is_headed)
+        if is_in_doubt or len(own) < 2 or not fields.heads(*own[:2]):
+            line = blocks[place].start + 1 + bool(blocks[place].title)
             raise AssayError(
                 f"{file.name}: line {line} looks like a header, and so does a line above it. If these are two"
                 f" tables, say --tables several. If line {line} is a row, say --tables one. If all above it"

@@ -119,6 +119,8 @@ def _parts(file: File, files: list[File], choices: Choices, scratch: Path, notes
 
 def _belongs(part: Part, group: Group) -> bool:
     first = group.parts[0]
+    if (part.fields, part.layout) == (first.fields, first.layout):  # which spares thousands of files the rest
+        return True
     own, theirs = Counter(map(folded, part.fields)), Counter(map(folded, group.fields))
     match part.layout, first.layout:
         case Json(), Json() if part.layout == first.layout:

@@ -24,7 +24,7 @@ class Block:
 
 
 def blocks(file: File, layout: Layout) -> list[Block]:
-    """A new table has a blank row above it, perhaps titles, and then a header above numbers or dates."""
+    """A new table has a blank row above it, perhaps titles, and then a header."""
     reader = layout.reader(text.lines(file, layout.encoding), strict=False)
     starts, gap, title = [(0, "")], None, ""
     opening: list[list[str]] = []  # the present block's first rows, among which its header is
@@ -39,7 +39,7 @@ def blocks(file: File, layout: Layout) -> list[Block]:
             gap is not None
             and len(opening) > 1
             and (title or names not in opening)
-            and fields.heads(row, below)
+            and _starts_table(row, below, opening)
         ):
             starts.append((gap, title))
             opening = []
@@ -48,6 +48,16 @@ def blocks(file: File, layout: Layout) -> list[Block]:
         gap, title = None, ""
     stops = [*(start for start, _ in starts[1:]), reader.line_num]
     return [Block(start, stop, title) for (start, title), stop in zip(starts, stops, strict=True)]
+
+
+def _starts_table(row: list[str], below: list[str], rows_above: list[list[str]]) -> bool:
+    """Names stand above numbers or dates, or else words above words, in a width that is new."""
+    if fields.heads(row, below):
+        return True
+    names = fields.filled(row)
+    is_note = ":" in names[0] or not names[0][0].isalpha() or any(len(name.split()) > 4 for name in names)
+    is_new_width = len(names) == len(fields.filled(below)) and len(names) not in map(len, rows_above)
+    return is_new_width and not is_note and not any(map(fields.is_value, names))
 
 
 def _rows(reader: Any) -> Iterator[tuple[int, list[str], bool]]:
