@@ -8,6 +8,9 @@ from assay.core.workbook import Workbook
 
 
 def _run(arguments: argparse.Namespace, workbook: Workbook) -> int:
+    from assay.runner import fork_server
+
+    fork_server.start()  # it imports the kernels' libraries while this process imports its own
     from assay.runner.running import run
 
     return run(

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Iterator
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
@@ -14,16 +15,24 @@ from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
 
+_STANDARDS = {"iso_countries": "3166-1", "iso_languages": "639-3"}
+
 
 def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
     """Macros from installed packages, then the project's, which win; and the schema `seeds`."""
     con.execute("CREATE SCHEMA seeds")
-    for name, standard in (("iso_countries", "3166-1"), ("iso_languages", "639-3")):
+    for name, standard in _STANDARDS.items():
         _create_seed(con, name, ["code", "name"], _iso_codes(standard))
     for path in sorted(workbook.sql.glob("seeds/*.csv")):
         _create_seed(con, path.stem, *_read_seed(path))
     for name, script in macro_scripts(workbook):
         run_script(con, name, script)
+
+
+def preload() -> None:
+    """Read now what every connection will need."""
+    for standard in _STANDARDS.values():
+        _iso_codes(standard)
 
 
 def macro_scripts(workbook: Workbook) -> Iterator[tuple[str, str]]:
@@ -33,6 +42,7 @@ def macro_scripts(workbook: Workbook) -> Iterator[tuple[str, str]]:
         yield str(path.relative_to(workbook.root)), path.read_text(encoding="utf-8-sig")
 
 
+@cache
 def _iso_codes(standard: str) -> list[list[str]]:
     """From pycountry's copy of iso-codes. Making its objects for all 7,900 languages is slow."""
     entries = json.loads(Path(pycountry.DATABASE_DIR, f"iso{standard}.json").read_bytes())[standard]
@@ -58,7 +68,8 @@ def _read_seed(path: Path) -> tuple[list[str], list[list[str]]]:
 
 def _create_seed(con: Connection, name: str, header: list[str], rows: list[list[str]]) -> None:
     columns = ", ".join(f"nullif(fields[{n}], '') AS {quote(column)}" for n, column in enumerate(header, 1))
+    lists = f"CAST(CAST({literal(json.dumps(rows))} AS JSON) AS VARCHAR[][])"  # one literal parses quickly
     con.execute(
         f"CREATE OR REPLACE TABLE seeds.{quote(name)} AS"
-        f" SELECT {columns} FROM (SELECT unnest(CAST({literal(rows)} AS VARCHAR[][])) AS fields)"
+        f" SELECT {columns} FROM (SELECT unnest({lists}) AS fields)"
     )

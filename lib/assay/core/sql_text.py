@@ -78,13 +78,13 @@ def tokens(sql: str) -> list[Token]:
 
 def without_layout(sql: str) -> str:
     """The same for two texts that differ only in comments, spacing and the case of keywords."""
-    keywords = _reserved_words()
+    keywords = reserved_words()
     return " ".join(token.word if token.word in keywords else token.text for token in tokens(sql))
 
 
 @cache
-def _reserved_words() -> frozenset[str]:
+def reserved_words() -> frozenset[str]:
     """Any other word may be a name, whose case is kept in the table."""
-    with duckdb.connect() as con:
+    with duckdb.connect(config={"threads": 1}) as con:
         words = con.execute("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category = 'reserved'")
         return frozenset(word for (word,) in words.fetchall())

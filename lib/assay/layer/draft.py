@@ -86,22 +86,8 @@ class Draft:
 
     def publish(self, target: Path) -> None:
         """Rename the file into place. DuckDB must have closed it, or its last writes would be lost."""
-        self._tell_of_newer_types()
         with self.file.open("rb+") as file:
             os.fsync(file.fileno())
         target.parent.mkdir(parents=True, exist_ok=True)
         database.log_of(target).unlink(missing_ok=True)
         self.file.replace(target)
-
-    def _tell_of_newer_types(self) -> None:
-        """DuckDB refuses to store its other new types in the older format, but lets this one through."""
-        with database.open_connection() as con:
-            database.attach(con, self.file, self.layer)
-            for table, column in con.execute(
-                "SELECT table_name, column_name FROM duckdb_columns()"
-                " WHERE NOT internal AND contains(data_type, 'TIMESTAMPTZ_NS') ORDER BY ALL"
-            ).fetchall():
-                print(
-                    f"{self.layer}.{table}.{column} holds TIMESTAMPTZ_NS, so {self.file.name} needs"
-                    " DuckDB 2.0. Cast it to TIMESTAMPTZ, and 1.4 and 1.5 open the file too."
-                )

@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 import weakref
+from functools import partial
 from pathlib import Path
 from shutil import rmtree
 from typing import Any
@@ -17,7 +18,7 @@ from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
 from assay.layer.session import Session, note_inputs, state_of_inputs
 from assay.notebook import newer_builds
-from assay.notebook.looking import OpenLayer, layer_on
+from assay.notebook.looking import OpenLayer, layer_on, unwatched
 from assay.notebook.progress import watched
 from assay.notebook.shell import connection_of_magic, shell
 from assay.record import describe_source, staleness
@@ -46,6 +47,7 @@ def connect(out: str | Path | None = None) -> Connection:
         session = Session(con)
         session.state = state_of_inputs(con, workbook, records, None)
         _sessions.append(session)
+        unwatched[id(con)] = partial(session.own_work, session.apply)
     if (ipython := shell()) and (layer := _draft_of_magic()):
         print(f"%%sql stays on the draft of {layer.name}. This connection reads the published layers.")
     elif ipython:

@@ -149,6 +149,15 @@ class Publisher(Recorder):
         self._say(f"{columns} make {self.draft.file.name} need DuckDB 2.0. Cast them for older clients.")
         return True
 
+    def _tell_of_newer_types(self) -> None:
+        """DuckDB refuses to store its other new types in the older format, but lets this one through."""
+        for table, types in self.record.columns.items():
+            for column in (column for column, type_ in types.items() if "TIMESTAMPTZ_NS" in type_):
+                self._say(
+                    f"{self.name}.{table}.{column} holds TIMESTAMPTZ_NS, so {self.draft.file.name} needs"
+                    " DuckDB 2.0. Cast it to TIMESTAMPTZ, and 1.4 and 1.5 open the file too."
+                )
+
     def _say(self, line: str) -> None:
         """In the cell, and in the terminal, which shows nothing else that a cell prints."""
         print(line := as_text(line, 400))
@@ -243,6 +252,7 @@ class Publisher(Recorder):
                 self._make_way(accept_changes or self.options.accept_changes)
                 self._swap()
                 self._tell_of_files()
+                self._tell_of_newer_types()
                 if news := self.session.reuse.news(self.record):
                     self._say(news)
                 self._published_verdicts = [*map(_verdict, checks)]
@@ -487,7 +497,8 @@ class Publisher(Recorder):
                 ) from None
             self.session.state.homes = ("memory",)
             try:
-                gate.require_self_contained(self.draft.file, self.name)
+                if self.record.columns.keys() - self.record.rows.keys():  # it has views
+                    gate.require_self_contained(self.draft.file, self.name)
                 self.con.execute("DETACH DATABASE IF EXISTS previous")
                 self.draft.publish(layer_file(self._home, self.name))
             except BaseException:

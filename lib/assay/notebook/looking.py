@@ -1,7 +1,7 @@
 """What `chart`, `draw` and `profile` look at: the published layers, or a draft on top of them."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -32,6 +32,8 @@ class OpenLayer(Protocol):
 
 
 open_layers: WeakSet[OpenLayer] = WeakSet()
+# For each connection from `connect` whose queries a run follows: what leaves a look out of them.
+unwatched: dict[int, Callable[[], AbstractContextManager[None]]] = {}
 Place = Connection | OpenLayer | str | None  # a name, or nothing, means where `%%sql` is connected
 
 
@@ -75,7 +77,8 @@ def look_at(place: Place) -> Iterator[Look]:
         with layer.looking():
             yield Look(con, layer.out, _published(con), None if layer.is_published else _as_it_stands(layer))
     elif published := _published(con):
-        yield Look(con, database.read_only_files(con)[[*published][-1]].parent, published)
+        with unwatched.get(id(con), nullcontext)():
+            yield Look(con, database.read_only_files(con)[[*published][-1]].parent, published)
     else:
         raise AssayError("This needs the published layers: pass the connection that assay.connect() returns.")
 

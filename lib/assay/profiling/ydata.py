@@ -10,9 +10,7 @@ import warnings
 from collections.abc import Collection
 from html import escape
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from assay.core import database
 from assay.core.database import Connection
@@ -24,6 +22,9 @@ from assay.privacy import MASKED, Mask
 from assay.profiling.sampling import sample
 from assay.profiling.ydata_loading import quick_reports
 from assay.record import describe_source
+
+if TYPE_CHECKING:  # `profile` comes with this module, and need not wait for pandas
+    import pandas as pd
 
 # ydata-profiling writes names, and some values, into its page unescaped. So it gets Unicode noncharacters
 # in place of these, which are escaped afterwards.
@@ -58,7 +59,7 @@ def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 
     return Table(["table", "rows", "profiled", "page"], written)
 
 
-def _masked(frame: pd.DataFrame, mask: Mask) -> pd.DataFrame:
+def _masked(frame: "pd.DataFrame", mask: Mask) -> "pd.DataFrame":
     """A column that is not private may still have an address in it."""
     texts = {name: frame[name].dropna().unique() for name in frame.select_dtypes(object)}
     shown = mask.values.at_once(
@@ -69,8 +70,10 @@ def _masked(frame: pd.DataFrame, mask: Mask) -> pd.DataFrame:
     return frame
 
 
-def _flat(db: Connection, query: str, private: Collection[str]) -> pd.DataFrame:
+def _flat(db: Connection, query: str, private: Collection[str]) -> "pd.DataFrame":
     """ydata-profiling skips lists and structs, so it gets their lengths and their text."""
+    import pandas as pd
+
     shape = db.sql(query)
     columns = []
     for name, kind in zip(shape.columns, shape.types, strict=True):
@@ -95,7 +98,7 @@ def _flat(db: Connection, query: str, private: Collection[str]) -> pd.DataFrame:
     return frame
 
 
-def _page_of(frame: pd.DataFrame, table: str, file: str) -> str:
+def _page_of(frame: "pd.DataFrame", table: str, file: str) -> str:
     """The last run's page will do if it was made of the same rows."""
     options = Options.current()
     rows = digest([options.installed, table, frame.dtypes.astype(str).to_dict(), frame.to_numpy().tolist()])
@@ -107,7 +110,7 @@ def _page_of(frame: pd.DataFrame, table: str, file: str) -> str:
     return _with_policy(_render(frame, table), mark)
 
 
-def _render(frame: pd.DataFrame, title: str) -> str:
+def _render(frame: "pd.DataFrame", title: str) -> str:
     import matplotlib.pyplot as plt  # a profile alone, and `assay new`, draw nothing
 
     os.environ["YDATA_PROFILING_NO_ANALYTICS"] = "true"

@@ -69,8 +69,8 @@ def statements_in(sql: str) -> list[Any]:
 def built_in_functions() -> dict[str, bool]:
     """For each, whether it can give another answer to the same arguments."""
     query = "SELECT function_name, bool_or(stability = 'VOLATILE') FROM duckdb_functions() GROUP BY 1"
-    with _parsing:
-        found = _parser().execute(query).fetchall()
+    with duckdb.connect(config={"threads": 1}) as con:  # not the parser, which must not cross a fork
+        found = con.execute(query).fetchall()
     return {name: bool(is_volatile) and name != "error" for name, is_volatile in found}
 
 

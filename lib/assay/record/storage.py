@@ -1,7 +1,7 @@
 """Saving a record in its layer's schema `_assay`, and reading those of an output folder."""
 
 import json
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ from assay.record.validation import validated
 UNMENDED = "failed.json"
 BUILDS = ".builds"
 RESTORING = f"{BUILDS}/restoring.json"  # while it exists, the build that it names is the published one
+_Fields = list[tuple[str, str]]
+# Opening a database costs more than all else in reading a record, and a run asks for each one many times.
+_last_read: dict[Path, tuple[object, _Fields]] = {}
 
 
 def save_record(con: Connection, record: Record) -> None:
@@ -37,11 +40,18 @@ def save_record(con: Connection, record: Record) -> None:
 
 
 def load_record(con: Connection, attached_as: str, file: str) -> Record:
+    return _record_in(_fields(con, attached_as, file), file)
+
+
+def _fields(con: Connection, attached_as: str, file: str) -> _Fields:
     try:
-        rows = con.execute(f"SELECT field, value FROM {quote(attached_as, '_assay', 'record')}").fetchall()
+        return con.execute(f"SELECT field, value FROM {quote(attached_as, '_assay', 'record')}").fetchall()
     except duckdb.CatalogException:
         raise AssayError(f"{file} was not written by Assay. Move it, or use another output folder.") from None
-    return record_of({name: json.loads(value) for name, value in rows}, file)
+
+
+def _record_in(fields: _Fields, file: str) -> Record:
+    return record_of({name: json.loads(value) for name, value in fields}, file)
 
 
 def record_of(values: dict[str, Any], file: str) -> Record:
@@ -64,10 +74,22 @@ def published_folder(out: Path) -> Path:
 def attach_published(con: Connection, out: Path, layer: str, name: str | None = None) -> Record | None:
     """Attach a published layer read-only and return its record; None if there is no such layer."""
     path = layer_file(published_folder(out), layer)
-    if not path.exists():
+    if not (version := _version_of(path)):
         return None
     database.attach(con, path, name or layer)
-    return load_record(con, name or layer, path.name)
+    fields = _fields(con, name or layer, path.name)
+    if _version_of(path) == version:
+        _last_read[path] = version, fields
+    return _record_in(fields, path.name)
+
+
+def _version_of(path: Path) -> object:
+    """It changes when the file is replaced or written to."""
+    try:
+        state = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
 
 
 def attach_all(con: Connection, out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, Record]:
@@ -75,8 +97,18 @@ def attach_all(con: Connection, out: Path, layers: tuple[str, ...] = LAYERS) -> 
 
 
 def published_records(out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, Record]:
-    with database.open_connection() as con:
-        return attach_all(con, out, layers)
+    records, con = {}, None
+    with ExitStack() as stack:
+        for layer in layers:
+            path = layer_file(published_folder(out), layer)
+            version, (known, fields) = _version_of(path), _last_read.get(path, (None, []))
+            if version and version == known:
+                records[layer] = _record_in(fields, path.name)
+            elif version:
+                con = con or stack.enter_context(database.open_connection())
+                if record := attach_published(con, out, layer):
+                    records[layer] = record
+    return records
 
 
 def readable_records(out: Path) -> dict[str, Record]:

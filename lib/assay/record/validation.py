@@ -8,12 +8,12 @@ from pydantic import TypeAdapter, ValidationError
 from assay.core.errors import AssayError
 
 T = TypeVar("T")
-_adapter = cache(TypeAdapter)
+adapter = cache(TypeAdapter)
 
 
 def validated(kind: type[T], value: object, file: object) -> T:
     try:
-        return _adapter(kind).validate_python(value)  # type: ignore[arg-type]
+        return adapter(kind).validate_python(value)  # type: ignore[arg-type]
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "its content"

@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from assay.core.options import GC_THRESHOLD
+from assay.core.options import GC_THRESHOLD, Options
 
 # None may keep a thread or a connection, or read a kernel's folder or environment as it is imported.
 # matplotlib does that, and numpy.random would give each kernel the same numbers.
@@ -25,6 +25,11 @@ PRELOADED = [
     "tornado.platform.asyncio",
     "wcwidth",
 ]
+_NEEDED_FOR = {
+    "assay.charts": "chart",
+    "assay.profiling": "profile",
+    "assay.layer.inherited_descriptions": "publish",
+}
 
 
 def preload() -> None:
@@ -50,6 +55,29 @@ def preload() -> None:
             import_module(name)
     StandIn.clear_instance()
     import_module("sqlparse").split("")  # compiles its patterns
+    _fill_caches()
+
+
+def _fill_caches() -> None:
+    """With what depends on the installed code alone, and each kernel would work out anew."""
+    from assay.core import reusable_sql, sql_text
+    from assay.record import Record, query_uses, validation
+
+    reusable_sql.preload()
+    sql_text.reserved_words()
+    query_uses.built_in_functions()
+    validation.adapter(Record)
+
+
+def _import_ahead(notebook: Path) -> None:
+    """Those of Assay's own modules that the notebook will need, while the one before it still runs."""
+    from assay.core.cells import code_cells
+    from assay.notebook.cell_code import calls
+
+    with suppress(Exception):  # the cell that needs one will say what is wrong
+        sources = [cell.source for cell in code_cells(notebook)]
+        for name in (name for name, call in _NEEDED_FOR.items() if any(calls(s, call) for s in sources)):
+            import_module(name)
 
 
 def run(arguments: list[str], folder: str, environment: dict[str, str]) -> None:
@@ -69,6 +97,7 @@ def run(arguments: list[str], folder: str, environment: dict[str, str]) -> None:
     # These race with ipykernel's own threads, and can hang. The sockets close with the process.
     atexit.unregister(app.close)
     atexit.unregister(app.iopub_thread.stop)
+    _import_ahead(Path(f"{Options.current().notebook}.ipynb"))
     gc.freeze()  # so `_leave` sees only the files of cells
     app.start()
 
