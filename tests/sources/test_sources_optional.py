@@ -12,8 +12,9 @@ from assay import AssayError, CheckFailed
 from assay.checks import at_least_one, each, equal_rowcount, equality, relationships, unique
 from assay.core.options import Options
 from assay.lineage import trace
+from assay.privacy import Mask
 from assay.record import published_records
-from assay.report.summary import row_flows
+from assay.report.row_flow import flows
 from assay.sources import Layout, Publisher, fetch
 
 FILES = {"films": "films.csv", "tags": "tags.csv"}
@@ -76,7 +77,8 @@ def test_one_warning_names_the_file_and_idle_checks_are_not_passed():
     assert all(check["examined"] for check in checks)
     assert records["gold"].starved == dict.fromkeys(["bronze.tags", "silver.tags", "gold.tag"], "tags.csv")
     assert trace(records).column("gold.tag", "id").sources == [("tags.csv (missing)", "id")]
-    assert [flow.files for flow in row_flows(records)] == [["films.csv"], ["tags.csv (missing)"]]
+    shown = flows(assay.connect("out"), records, Mask(Path("out")))
+    assert [flow.files for flow in shown] == [["films.csv"], ["tags.csv (missing)"]]
 
 
 def test_a_table_that_is_empty_for_another_reason_still_warns():
