@@ -6,8 +6,10 @@ import random
 import pytest
 
 from assay import AssayError
-from assay.sources import Json, json_stream, jsonrows, text
+from assay.core import database
+from assay.sources import Json, json_stream, jsonrows, records, text
 from assay.sources.archives import File
+from assay.sources.target import Target
 
 
 def read(tmp_path, content, layout):
@@ -50,3 +52,13 @@ def test_a_fault_is_named_by_its_line(tmp_path, monkeypatch, content, message):
     monkeypatch.setattr(json_stream, "LONGEST_RECORD", 1000)
     with pytest.raises(AssayError, match=f"t.json, {message}"):
         read(tmp_path, content, Json())
+
+
+@pytest.mark.parametrize(
+    "sizes", [[], [1] * 45, [1, 40_000_000, 1]], ids=["no rows", "several batches", "large"]
+)
+def test_each_row_reaches_the_table(tmp_path, sizes):
+    (path := tmp_path / "t.json").write_text(json.dumps([{"a": "x" * size, "b": True} for size in sizes]))
+    with database.open_connection() as con:
+        records.load(Target(con, "memory", "t", ["a", "b"], [File(path, "t.json")], tmp_path), Json())
+        assert con.execute("SELECT length(a), b FROM t").fetchall() == [(size, "true") for size in sizes]

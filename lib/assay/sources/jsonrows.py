@@ -116,6 +116,11 @@ def parents(paths: Iterable[str]) -> set[str]:
     return {path[:place] for path in paths for place, character in enumerate(path) if character == "."}
 
 
+def unnested(value: Any, name: str) -> Any:
+    """An array or an object as JSON, and any other value as it is."""
+    return as_json(value, name) if type(value) in (list, dict) else value
+
+
 def as_json(value: Any, name: str, depth: int = 1) -> str:
     if type(value) is Number:
         return value

@@ -3,9 +3,10 @@
 import glob
 import json
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,8 +24,8 @@ from assay.sources.jsonrows import Json
 from assay.sources.layout import Layout
 from assay.sources.target import Loaded, Target
 
-_NESTED = frozenset([list, dict])
-_ARRAYS = "format = 'newline_delimited', records = false, columns = {'json': 'VARCHAR[]'}, "
+_BATCH = 20  # rows; each call of the encoder costs as much as a row does
+_USUAL_OBJECT_SIZE = 8_000_000  # bytes; half of what DuckDB reads unless it is told more
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Readable(NamedTuple):
     values: dict[str, str]
     rows: int
     types: Mapping[str, str] = {}  # those that a Parquet file states
+    options: str = ""  # for DuckDB's reader
 
 
 def parquet(con: database.Connection, file: File, spare: Path) -> Readable:
@@ -65,33 +67,46 @@ def _json(file: File, layout: Json, target: Target, copy: Path) -> Readable:
     """The copy has an array for each row, since DuckDB takes the keys `id` and `ID` for one name."""
     wanted = {folded(name) for name in [*target.columns, *target.aliases]}
     is_column = cache(lambda path: folded(path) in wanted)
-    flat = (jsonrows.flat(record, is_column, file.name) for record in jsonrows.records(file, layout))
-    keys, count, encode = (
-        dict[str, None](),
-        0,
-        json.JSONEncoder(ensure_ascii=False, check_circular=False).encode,
-    )
-    filled: set[str] = set()
-    with copy.open("w", encoding="utf-8") as lines:
-        for record in flat:
-            if not record.keys() <= keys.keys():
-                keys.update(dict.fromkeys(record))
-                limits.require_columns(file.name, len(keys))
-            if not record.keys() <= filled:
-                filled.update(key for key, value in record.items() if value is not None)
-            row, count = [*map(record.get, keys)], count + 1
-            if not _NESTED.isdisjoint(map(type, row)):
-                row = [jsonrows.as_json(v, file.name) if type(v) in _NESTED else v for v in row]
-            try:
-                lines.write(encode(row) + "\n")
-            except UnicodeEncodeError:
-                raise AssayError(f"{file.name}, record {count}: a \\u escape is half a character.") from None
+    keys, filled = dict[str, None](), set[str]()
+
+    def as_row(nested: jsonrows.Record) -> list[object]:
+        record = jsonrows.flat(nested, is_column, file.name)
+        if not filled.issuperset(record):
+            keys.update(dict.fromkeys(record))
+            filled.update(key for key, value in record.items() if value is not None)
+            limits.require_columns(file.name, len(keys))
+        if list in (kinds := set(map(type, record.values()))) or dict in kinds:
+            record = {key: jsonrows.unnested(value, file.name) for key, value in record.items()}
+        return list(map(record.get, keys))
+
+    count, longest = _write_array(file.name, map(as_row, jsonrows.records(file, layout)), copy)
     # An object that is null in some rows is no column beside those of its keys.
     parents = jsonrows.parents([*keys, *target.columns])
     places = {
         key: n for n, key in enumerate(keys, 1) if is_column(key) or key not in parents or key in filled
     }
-    return Readable(copy, {key: f"json[{place}]" for key, place in places.items()}, count)
+    options = "format = 'array', records = false, columns = {'json': 'VARCHAR[]'}, "
+    options += f"maximum_object_size = {2 * longest}, " if longest > _USUAL_OBJECT_SIZE else ""
+    return Readable(copy, {key: f"json[{place}]" for key, place in places.items()}, count, options=options)
+
+
+def _write_array(name: str, rows: Iterator[list[object]], copy: Path) -> tuple[int, int]:
+    """Return the number of rows, and a size that none of them passes."""
+    count = longest = 0
+    with copy.open("wb") as array:
+        array.write(b"[")
+        while batch := list(islice(rows, _BATCH)):
+            try:
+                items = json.dumps(batch, ensure_ascii=False, check_circular=False)[1:-1].encode()
+            except UnicodeEncodeError:
+                raise AssayError(
+                    f"{name}, one of the records {count + 1} to {count + len(batch)}:"
+                    " a \\u escape is half a character."
+                ) from None
+            array.write(b"," * bool(count) + items)
+            count, longest = count + len(batch), max(longest, len(items))
+        array.write(b"]")
+    return count, longest
 
 
 def header_of(
@@ -114,20 +129,15 @@ def load(target: Target, layout: Json | Parquet) -> Loaded:
     for number, file in enumerate(target.files, 1):
         spare, variable = target.scratch / str(number), f"{target.table}_file_{number}"
         if isinstance(layout, Json):
-            read, optional, reader, options = (
-                _json(file, layout, target, spare),
-                layout.optional,
-                "read_json",
-                _ARRAYS,
-            )
+            read, optional, reader = _json(file, layout, target, spare), layout.optional, "read_json"
         else:
-            read, optional, reader, options = parquet(con, file, spare), (), "read_parquet", ""
+            read, optional, reader = parquet(con, file, spare), (), "read_parquet"
         header = headers[file.name] = header_of(file.name, read, columns, target.aliases, optional)
         found = dict(zip(header.columns, read.values.values(), strict=True))
         values = [f"{found.get(name, 'CAST(NULL AS VARCHAR)')} AS {quote(name)}" for name in columns]
         values += [f"{literal(file.name)} AS {quote(target.file_column)}"] if target.file_column else []
         database.set_variables(con, {variable: glob.escape(str(read.path))})
-        scan = f"{reader}(getvariable({literal(variable)}), {options}hive_partitioning = false)"
+        scan = f"{reader}(getvariable({literal(variable)}), {read.options}hive_partitioning = false)"
         selects.append("SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}")
         counts.append({"name": file.name, "rows": read.rows})
     try:
