@@ -65,6 +65,7 @@ bench: $(READY) ## Time the check planner, a small run, the commands, then IMDb 
 	@$(BIN)/python bench/small_run.py
 	@$(BIN)/python bench/commands.py
 	@$(BIN)/python bench/readers.py
+	@$(BIN)/python bench/new.py
 	@$(BIN)/python bench/pipeline.py $(if $(SCALE),--scale $(SCALE))
 
 lock: $(READY) ## Pin requirements.txt and requirements-spark.txt from pyproject.toml

@@ -13,6 +13,8 @@ from assay.profiling.suggestion import as_code
 
 # What `cleanse` and the starter gold tables put beside a table's own columns.
 TAKEN = ("original", "row_filter", "dropped_for", "is_repeated", "row_count", "rowid")
+# A query that names one of these may mean the clock, and so is never skipped.
+_CLOCK = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
 
 
 @cache
@@ -30,6 +32,8 @@ def snake(text: str, default: str) -> str:
     text = "".join(base if (base := unicodedata.normalize("NFD", c)[0]).isascii() else c for c in text)
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text).casefold()
     name = "_".join("".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split())[:60]
+    if name in _CLOCK:
+        return f"{name}_value"
     if name[:1].isdigit():
         return f"{default}_{name}"
     return re.sub(r"(_fault|_trim|_unknown)$", r"\1_value", name or default)
