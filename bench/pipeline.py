@@ -1,19 +1,21 @@
 """The IMDb workbook on the sample at a given scale, against the floor: plain DuckDB loading its files."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import nbformat
 import psutil
 
-from assay.record import LAYERS
 from assay.record.storage import layer_file
+from assay.sources.samples import is_sample
 
 FLOOR = r"""
 import duckdb, pathlib, sys
@@ -24,6 +26,14 @@ with duckdb.connect(out / "floor.duckdb", config={"memory_limit": sys.argv[2]}) 
         options = r"delim = '\t', quote = '', nullstr = '\N', header = true, all_varchar = true"
         con.execute(f"CREATE TABLE t{number} AS FROM read_csv(?, {options})", [str(file)])
 """
+
+SMALL_TABLE = [
+    """%%sql
+-- One row per kind of title.
+CREATE OR REPLACE TABLE gold.kind AS SELECT title_type, count(*) AS titles FROM gold.title GROUP BY ALL""",
+    'gold.check("kind", unique("title_type"))',
+]
+SAMPLE = "sample"
 
 
 @dataclass
@@ -49,8 +59,9 @@ class Meter:
                 family = [self.process, *self.process.children(recursive=True)]
                 self.cpu = max(self.cpu, sum(sum(member.cpu_times()[:4]) for member in family))
                 self.cost.memory = max(self.cost.memory, sum(member.memory_info().rss for member in family))
-                built = (path for path in self.out.rglob("*") if path.parent.name != "sample")
-                self.cost.disk = max(self.cost.disk, sum(path.stat().st_size for path in built))
+                built = (path.stat() for path in self.out.rglob("*") if path.parent.name != SAMPLE)
+                sizes = {file.st_ino: file.st_size for file in built}  # a kept build links to the layers
+                self.cost.disk = max(self.cost.disk, sum(sizes.values()))
             time.sleep(0.2)
 
     def lap(self, name: str) -> Cost:
@@ -73,19 +84,43 @@ def measure(arguments: list[str], out: Path, rest: str) -> Iterator[Cost]:
     yield meter.lap(rest)
 
 
+def start_afresh(out: Path) -> Path:
+    """Leave only the sample, so that nothing is reused. Return a copy of the workbook, to edit."""
+    if any(out.glob("*")) and not is_sample(out / SAMPLE):
+        sys.exit(f"{out} has files but no sample, and would be emptied. Remove it, or give another --out.")
+    for path in out.glob("*"):
+        if path.is_file():
+            path.unlink()
+        elif path.name != SAMPLE:
+            shutil.rmtree(path)
+    list(measure(["-m", "assay", "new", str(out / "workbook"), "--like", "imdb"], out, ""))
+    return out / "workbook"
+
+
+@contextmanager
+def with_small_table(path: Path) -> Iterator[None]:
+    """Meanwhile, the notebook makes and checks one more table before its last cell publishes."""
+    original, notebook = path.read_bytes(), nbformat.read(path, as_version=4)
+    notebook.cells[-1:-1] = map(nbformat.v4.new_code_cell, SMALL_TABLE)
+    nbformat.write(notebook, path)
+    yield
+    path.write_bytes(original)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", default="0.02", help="1 is the size of the real dump")
     parser.add_argument("--memory-limit", default="4GB")
-    parser.add_argument("--out", type=Path, help="default: build/bench/<scale>, where the sample is kept")
+    parser.add_argument(
+        "--out", type=Path, help="default: build/bench/<scale>. It is emptied, but for the sample"
+    )
     options = parser.parse_args()
     out = options.out or Path("build", "bench", options.scale)
-    run = ["-m", "assay", "run", "imdb", "--out", str(out), "--memory-limit", options.memory_limit]
-    run += ["-p", "scale", options.scale]
+    workbook = start_afresh(out)
+    command = ["-m", "assay", "run", str(workbook), "--out", str(out), "--memory-limit", options.memory_limit]
 
-    def clear(*layers: str) -> None:
-        for layer in layers:
-            layer_file(out, layer).unlink(missing_ok=True)
+    def run(*arguments: str) -> Iterator[Cost]:
+        return measure([*command, "-p", "scale", options.scale, *arguments], out, "the report")
 
     def show(cost: Cost) -> Cost:
         figures = f"{cost.wall:9.1f}{cost.wall / floor.wall:8.2f}{cost.cpu:9.1f}"
@@ -93,19 +128,20 @@ def main() -> None:
         return cost
 
     print(f"IMDb's sample at scale {options.scale}, memory limit {options.memory_limit}", flush=True)
-    clear("floor", *LAYERS)
-    list(measure([*run, "--only", "download", "--source", "sample"], out, "sample"))
+    list(run("--only", "download", "--source", SAMPLE))
     print(f"{'':30}{'wall s':>9}{'floors':>8}{'CPU s':>9}{'memory GB':>11}{'disk GB':>9}", flush=True)
     (floor,) = measure(["-c", FLOOR, str(out), options.memory_limit], out, "the floor")
     show(floor)
-    clear("floor")
-    whole = [
-        show(cost)
-        for cost in measure([*run, "--source", "sample", "-p", "objects", "true"], out, "the report")
-    ]
+    layer_file(out, "floor").unlink()
+
+    whole = [show(cost) for cost in run("--source", SAMPLE)]
     show(total("the whole run", whole))
-    clear("gold")
-    gold, _ = measure([*run, "--only", "gold", "-p", "objects", "false"], out, "")
+
+    with with_small_table(workbook / "notebooks" / "30_gold.ipynb"):
+        show(total("add a small gold table, run", [show(cost) for cost in run()]))
+
+    layer_file(out, "gold").unlink()
+    gold, _ = run("--only", "gold", "--force", "-p", "objects", "false")
     gold.name = "30_gold without objects"
     earlier = [cost for cost in whole if cost.name in ("10_bronze", "20_silver")]
     show(total("bronze to gold without objects", [*earlier, show(gold)]))
