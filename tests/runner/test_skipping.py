@@ -173,6 +173,21 @@ def test_a_check_against_the_clock_is_never_skipped(shop):
     assert shop.statuses() == ["skipped", "passed"]
 
 
+def test_another_environment_with_the_same_packages_outdates_nothing(shop, tmp_path, monkeypatch):
+    record = tmp_path / "site" / "rules-1.dist-info" / "RECORD"
+    record.parent.mkdir(parents=True)
+    record.write_text("rules.py,sha256=one")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    folder = Folder(shop)
+    assert folder.run() == BOTH
+
+    (tmp_path / "elsewhere").hardlink_to(record)  # as uv installs
+    assert folder.run() == []
+
+    record.write_text("rules.py,sha256=two")
+    assert folder.run() == BOTH
+
+
 def test_a_tag_makes_a_notebook_run_every_time(shop):
     folder = Folder(shop)
     append(folder.silver, "", tags=["always-run"])

@@ -5,6 +5,7 @@ import shutil
 import sys
 import uuid
 from collections.abc import Callable
+from hashlib import sha256
 from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
@@ -49,7 +50,7 @@ class Steps:
         unwatched = {"inputs": {"files": {}, "unseen": ["what was not watched"]}, "checks": [], "final": []}
         saved = {name: step if "inputs" in step else step | unwatched for name, step in saved.items()}
         self.steps = validated(dict[str, Step], saved, out / "steps.json")
-        self.installed = digest([*map(state_of, _installed())])
+        self.installed = _digest_of(_installed())
 
     def key(self, notebook: Path, parameters: Parameters) -> str:
         """Of all that is known before it runs. For the notebook that fetches, that includes the source."""
@@ -179,6 +180,11 @@ def _signature(path: Path) -> object:
     if path.name == "source.json":  # every fetch writes it anew
         return digest(read_json(path))
     return [path.stat().st_size, path.stat().st_mtime_ns]
+
+
+def _digest_of(paths: list[Path]) -> str:
+    """By content: uv links one file into many environments, and each new link changes its ctime."""
+    return digest([(path.name, sha256(path.read_bytes()).hexdigest()) for path in paths if path.is_file()])
 
 
 def _installed() -> list[Path]:
