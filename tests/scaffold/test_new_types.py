@@ -3,7 +3,10 @@
 from datetime import time
 from decimal import Decimal
 
+import pytest
 from generated import Generated
+
+from assay import CheckFailed
 
 KEPT = object()
 COLUMNS = {
@@ -64,3 +67,9 @@ def test_the_sample_only_ever_settles_plain_text(tmp_path, capsys):
     book = Generated(tmp_path, {"t.csv": text})
     assert "such as '2024-02-30'" in capsys.readouterr().out
     assert book.run().types("t") == {"word": "VARCHAR", "n": "VARCHAR", "day": "VARCHAR", "rare": "BIGINT"}
+
+
+def test_a_numbering_that_reaches_ten_later_stops_the_run(tmp_path):
+    book = Generated(tmp_path, {"t.csv": "item,title\n1.1,Scope\n1.2,Terms\n"}).run()
+    with pytest.raises(CheckFailed, match="(?s)values of item.*1.10"):
+        book.deliver({"t_more.csv": "item,title\n1.10,Notices\n"}).run()

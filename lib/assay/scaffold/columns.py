@@ -69,6 +69,8 @@ def decide(
         _examine(values, file, column, choices)
         if column.reading.type == "VARCHAR":
             column.flag = ""
+        if column is columns[0]:
+            column.reading = readings.guarding_numbering(values, column.name, column.reading)
         # A spreadsheet's number 1.234 may stand among texts such as 1.250,5.
         is_mixed = not isinstance(layout, Layout) and "thousands := '.'" in column.reading.sql
         if is_mixed and values.any(TWO_WAY_NUMBER):

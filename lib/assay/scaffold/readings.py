@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from assay.core import database
@@ -119,6 +119,14 @@ def is_numbering(values: Shapes, name: str, file: str) -> bool:
         r" AS twin FROM spelt WHERE regexp_matches(text, '\.\d*[1-9]0$')) AS long"
         " JOIN spelt ON spelt.file = long.file AND spelt.text = twin AND twin <> long.text)",
     )[0]
+
+
+def guarding_numbering(values: Shapes, name: str, reading: Reading) -> Reading:
+    """A first column of 1.1, 1.2 and 2.1 may be a numbering that has yet to reach 1.10."""
+    if reading.type != "DOUBLE" or naming.is_quantity(name) or not values.all(r"[1-9]\d?(\.[1-9])?"):
+        return reading
+    sql = f"CASE WHEN NOT regexp_matches({{}}, '[.]10$') THEN {reading.sql} END"
+    return replace(reading, sql=sql, why="a later 1.10 stops the run, since it may be a code and not 1.1")
 
 
 def _unit(values: Shapes) -> tuple[str, str]:
