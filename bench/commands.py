@@ -1,4 +1,4 @@
-"""The commands that read published layers, each beside a plain program that does the least of its job."""
+"""The commands and Python entries, each beside a plain program that does the least of its job."""
 
 import argparse
 import sys
@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import duckdb
 import nbformat
 from nbformat import v4
 from small_run import seconds
@@ -24,6 +25,7 @@ SIZES = {
     "columns": replace(Size(), columns=80),
     "tables": replace(Size(), tables=50),
 }
+ASSAY = [sys.executable, "-m", "assay"]
 PLAIN = """
 import duckdb, pathlib, shutil, sys
 out, work = map(pathlib.Path, sys.argv[1:])
@@ -35,6 +37,20 @@ listing = "SELECT database_name, table_name FROM duckdb_tables() WHERE schema_na
 tables = con.sql(listing).fetchall()
 """
 FLOORS = {
+    "run": """
+for layer, table in tables:
+    con.execute(f"ATTACH IF NOT EXISTS '{work}/{layer}.duckdb' AS new_{layer}")
+    con.execute(f"CREATE TABLE new_{layer}.{table} AS FROM {layer}.{table}")
+    con.sql(f"SELECT count(*) - count(DISTINCT id) FROM new_{layer}.{table}").fetchall()
+""",
+    "check": """con.sql("SELECT count(*) - count(DISTINCT id), min(amount) FROM gold.orders").fetchall()""",
+    "profile": """
+for table in (table for layer, table in tables if layer == "gold"):
+    con.sql(f"SUMMARIZE gold.{table}").fetchall()
+""",
+    "suggest": """con.sql("SUMMARIZE gold.orders").fetchall()""",
+    "share": """con.sql("FROM gold.orders ORDER BY amount, id LIMIT 300").df().to_html(work / "page.html")""",
+    "add": """con.execute(f"CREATE TABLE added AS FROM '{out.parent}/orders.csv'")""",
     "diff": """
 for layer in layers:
     con.execute(f"ATTACH '{out}/.builds/1/{layer}.duckdb' AS old_{layer} (READ_ONLY)")
@@ -62,6 +78,15 @@ for layer in layers:
     shutil.copyfile(out / f".builds/1/{layer}.duckdb", work / layer)
 """,
 }
+ENTRIES = {
+    "check": "assay.check('gold.orders', unique('id'), accepted_range('amount', 0), con=db)",
+    "profile": "import assay.profiling; assay.profiling.profile(db, 'gold')",
+    "suggest": "assay.suggest('gold.orders', con=db)",
+}
+CONNECT = (
+    "import sys, assay; from assay.checks import accepted_range, unique; db = assay.connect(sys.argv[1])"
+)
+LOOK = ["import assay\ndb = assay.connect(out)", "%%sql\nFROM gold.orders ORDER BY amount, id LIMIT 300"]
 GRAPH = """from assay.graph import open_graph
 graph = open_graph(out)
 graph.con.execute("CREATE TEMP VIEW placed AS SELECT customer_id, id FROM gold.orders")
@@ -89,7 +114,7 @@ def write_workbook(folder: Path, size: Size) -> None:
             sql = f"CREATE TABLE {layer}.{table} AS {f'FROM {earlier}.{table}' if earlier else invented}"
             lines += [f"{layer}.execute({sql!r})", f"{layer}.check('{table}', unique('id'))"]
         cells.append("\n".join([*lines, f"{layer}.publish()"]))
-    for name, sources in [("10_layers", cells), ("graph", [GRAPH])]:
+    for name, sources in [("10_layers", cells), ("graph", [GRAPH]), ("look", LOOK)]:
         first = v4.new_code_cell("out = None\nday = 1", metadata={"tags": ["parameters"]})
         spec = {"name": "python3", "display_name": "Python 3", "language": "python"}
         notebook = v4.new_notebook(
@@ -101,17 +126,24 @@ def write_workbook(folder: Path, size: Size) -> None:
 def measure(folder: Path, name: str, wanted: list[str]) -> None:
     out, work = folder / "out", folder / "plain"
 
-    def assay(command: str, *arguments: str) -> float:
-        return seconds([sys.executable, "-m", "assay", command, str(folder), *arguments, "--out", str(out)])[
-            1
-        ]
+    def assay(command: str, *arguments: str, on: Path = folder) -> float:
+        return seconds([*ASSAY, command, str(on), "--out", str(out), *arguments])[1]
+
+    def add() -> float:
+        with tempfile.TemporaryDirectory(dir=work) as book:
+            seconds([*ASSAY, "new", book, "--source", str(folder / "customers.csv")])
+            return seconds([*ASSAY, "add", book, "--source", str(folder / "orders.csv")])[1]
 
     if not out.exists():
         work.mkdir(parents=True)
         write_workbook(folder, SIZES[name])
         for day in "12":
             assay("run", "-p", "day", day)
+        with duckdb.connect(out / "gold.duckdb", read_only=True) as con:
+            for table in ("orders", "customers"):
+                con.table(table).to_csv(str(folder / f"{table}.csv"))
     commands = {
+        "run": ["run", "--force", "--out", str(work / "again")],
         "diff": ["diff"],
         "export": ["export", "--to", str(folder / "export")],
         "lineage": ["lineage", "gold.orders.amount"],
@@ -121,7 +153,12 @@ def measure(folder: Path, name: str, wanted: list[str]) -> None:
     for command in wanted:
         with tempfile.TemporaryDirectory(dir=work) as scratch:
             plain = seconds([sys.executable, "-c", PLAIN + FLOORS[command], str(out), scratch])[1]
-        own = assay(*commands[command])
+        if command in ENTRIES:
+            own = seconds([sys.executable, "-c", f"{CONNECT}; {ENTRIES[command]}", str(out)])[1]
+        elif command == "share":
+            own = assay("share", "--to", str(work / "page.html"), on=folder / "look.ipynb")
+        else:
+            own = add() if command == "add" else assay(*commands[command])
         print(f"{name:10}{command:10}{own:10.2f}{plain:10.2f}{own / plain:8.1f}", flush=True)
         if command == "restore":
             assay("restore", "--to", "2")

@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 from statistics import median
 
+import dbt_shop
+
 STEPS = ("assay new", "the first run", "a run with nothing to do")
 
 
@@ -49,10 +51,17 @@ def one_round(assay: list[str], source: Path) -> list[tuple[float, float]]:
         return [seconds([*assay, "new", folder, "--source", str(source)]), seconds(run), seconds(run)]
 
 
+def dbt_round(dbt: list[str], source: Path) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        return seconds([*dbt, *dbt_shop.write_project(Path(folder), source)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", metavar="COMMAND", help="another Assay, such as old/.venv/bin/assay")
-    parser.add_argument("--source", type=Path, metavar="FOLDER", help="default: an invented shop")
+    other = parser.add_mutually_exclusive_group()
+    other.add_argument("--source", type=Path, metavar="FOLDER", help="default: an invented shop")
+    other.add_argument("--dbt", metavar="COMMAND", help="dbt with dbt-duckdb, to build the invented shop too")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     commands = [[sys.executable, "-m", "assay"], *([shlex.split(options.against)] if options.against else [])]
@@ -60,6 +69,7 @@ def main() -> None:
         source = options.source or invent_shop(Path(folder, "shop"))
         # They take turns, so that a busy spell slows both. The first round, which may compile, is left out.
         rounds = [[one_round(assay, source) for assay in commands] for _ in range(options.rounds + 1)][1:]
+        by_dbt = [dbt_round(shlex.split(options.dbt), source) for _ in rounds] if options.dbt else []
 
     heads = ["wall s", "CPU s", *(["its wall", "its CPU", "wall share"] if options.against else [])]
     print(f"{f'The median of {options.rounds}':26}" + "".join(f"{head:>12}" for head in heads))
@@ -71,6 +81,8 @@ def main() -> None:
         ]
         figures += [figures[0] / figures[2]] if options.against else []
         print(f"{name:26}" + "".join(f"{figure:12.2f}" for figure in figures))
+    if by_dbt:
+        print(f"{'dbt build':26}" + "".join(f"{median(clock):12.2f}" for clock in zip(*by_dbt, strict=True)))
 
 
 if __name__ == "__main__":

@@ -244,8 +244,9 @@ def just_forgotten(bronze: Record) -> set[str]:
 
 def listed(entries: Sequence[LedgerEntry]) -> str:
     """The first few files, each with what there is to say of it."""
-    more = f" and {len(entries) - _SHOWN_NAMES:,} more" if len(entries) > _SHOWN_NAMES else ""
-    return ", ".join(map(_described, entries[:_SHOWN_NAMES])) + more
+    files = [*dict.fromkeys(map(_described, entries))]  # several tables may come from one archive
+    more = f" and {len(files) - _SHOWN_NAMES:,} more" if len(files) > _SHOWN_NAMES else ""
+    return ", ".join(files[:_SHOWN_NAMES]) + more
 
 
 def _described(entry: LedgerEntry) -> str:
