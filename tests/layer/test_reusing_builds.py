@@ -2,7 +2,10 @@
 
 import json
 import random
+from pathlib import Path
 
+import duckdb
+import pandas as pd
 import pytest
 
 import assay
@@ -162,3 +165,40 @@ def test_a_run_says_what_it_reused_and_force_reuses_nothing(shop):
     again = json.loads((shop.out / "profile.json").read_text())["tables"]
     assert again["silver.orders"]["columns"] == profiles["silver.orders"]["columns"]
     assert "Reused" not in shop.run("--force")
+
+
+def from_a_file(layer, n):
+    Path("n.csv").write_text(f"n\n{n}\n")
+    layer.execute("SET VARIABLE file = 'n.csv'")
+
+
+def from_a_database(layer, n):
+    Path("n.duckdb").unlink(missing_ok=True)
+    with duckdb.connect("n.duckdb") as con:
+        con.execute(f"CREATE TABLE t AS SELECT {n} AS n")
+    layer.execute("ATTACH 'n.duckdb' AS other")
+
+
+WAYS_IN = {
+    "FROM frame": lambda layer, n: layer.con.register("frame", pd.DataFrame({"n": [n]})),
+    "FROM viewed": lambda layer, n: layer.con.from_df(pd.DataFrame({"n": [n]})).create_view("viewed"),
+    "SELECT own() AS n": lambda layer, n: layer.con.create_function("own", lambda: n, [], "BIGINT"),
+    "SELECT getvariable('n') AS n": lambda layer, n: layer.con.execute("SET VARIABLE n = ?", [n]),
+    "FROM given": lambda layer, n: layer.execute("CREATE TEMP TABLE given AS SELECT ? AS n", [n]),
+    "FROM 'n.csv'": from_a_file,
+    "FROM read_csv(getvariable('file'))": from_a_file,
+    "FROM other.t": from_a_database,
+}
+
+
+@pytest.mark.parametrize("sql", WAYS_IN)
+def test_a_value_from_outside_is_never_the_last_builds(tmp_path, monkeypatch, sql):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
+    for n in (1, 2):
+        layer = assay.open_layer("bronze", tmp_path / "out")
+        WAYS_IN[sql](layer, n)
+        layer.execute(f"CREATE TABLE bronze.t AS {sql}")
+        layer.check("t", row_count(min_value=1))
+        layer.publish()
+        assert query(tmp_path / "out", "FROM bronze.t") == [(n,)]
