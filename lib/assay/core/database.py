@@ -28,9 +28,8 @@ def open_connection(spill: Path | None = None, limit: str | None = None) -> Conn
     # DuckDB would take 80% of the machine's memory, or of its container's. Half leaves room for a desktop.
     limit = limit or f"{int(memory_limit(con) / 0.8 / 2)} bytes"
     con.execute(f"SET memory_limit = {literal(limit)}")
-    con.execute(
-        "SET enable_progress_bar_print = false; SET enable_progress_bar = true"
-    )  # see `notebook.progress`
+    # `notebook.progress` shows it.
+    con.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
     return con
 
 

@@ -65,9 +65,7 @@ class Draft:
         self.discard = weakref.finalize(self, _remove, self.folder, owner)
 
     def copy(self, file: Path) -> None:
-        """Start from all that a layer's file holds, in the format that older DuckDBs read if that can
-        hold it.
-        """
+        """Start from all that a layer's file holds, in the older format if that can hold it."""
         with database.open_connection(self.folder / "spill") as con:
             database.attach(con, file, "published")
             if database.has_newer_storage(con, "published"):

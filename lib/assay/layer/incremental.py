@@ -25,9 +25,7 @@ MODEL = "the model"
 def model_texts(
     workbook: Workbook, layer: str, notebook: Path | None, cells: list[Cell] | None = None
 ) -> list[str]:
-    """The macros, the seeds, and the `%%sql` cells as far as the layer's notebook, whose `cells` may be
-    unsaved.
-    """
+    """The macros, seeds and `%%sql` cells as far as this notebook, whose `cells` may be unsaved."""
     files = [*workbook.macro_files, *sorted(workbook.sql.glob("seeds/*.csv"))]
     texts = [path.read_text(encoding="utf-8-sig") for path in files]
     for path in workbook.notebooks:

@@ -1,25 +1,16 @@
-"""A draft from its opening to its publication, and the order in which the gate tries it."""
+"""`publish`: all that a draft is tried for, in its order."""
 
-import uuid
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
-
-import duckdb
 
 from assay.checks.recording import described
 from assay.checks.results import Result, Results
 from assay.checks.run import show_and_raise
-from assay.core import database, secrets
+from assay.core import secrets
 from assay.core.cells import Cell, code_digest
 from assay.core.errors import AssayError
-from assay.core.files import state_of, timestamp
-from assay.core.formatting import as_text, counted
+from assay.core.files import timestamp
+from assay.core.formatting import counted
 from assay.core.options import Options
-from assay.core.reusable_sql import load_reusable_sql
-from assay.core.sql_text import literal
-from assay.core.workbook import Workbook
 from assay.layer import (
     accounting,
     cleansing,
@@ -34,120 +25,26 @@ from assay.layer import (
     private_columns,
     set_aside,
     standing_checks,
-    starting,
 )
-from assay.layer.draft import Draft, folder_lock
-from assay.layer.notebooks import Share, part_folder
-from assay.layer.recorder import Recorder
-from assay.layer.reuse import Reuse, worth_setting_aside
+from assay.layer.draft import folder_lock
+from assay.layer.open_draft import OpenDraft
 from assay.layer.run_all import RunAll, removal
-from assay.layer.session import state_of_inputs, take_in
 from assay.layer.standing_checks import Call
-from assay.layer.table_stats import TableStats
 from assay.notebook.live_cells import live_cells
 from assay.notebook.progress import watched
-from assay.record import LAYERS, QUARANTINE, Record, published_records
-from assay.record.catalog import columns_in, comments_in, macros_in
-from assay.record.entries import CheckResult, Privacy
+from assay.record import LAYERS, QUARANTINE, Record
+from assay.record.catalog import columns_in, comments_in
+from assay.record.entries import CheckResult
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import tell
 from assay.record.run_summary import RunCheck
-from assay.record.storage import attach_all, attach_published, layer_file, save_record
+from assay.record.storage import save_record
 from assay.sources import forgetting, ledger
 from assay.sources.delivery import Delivery
 
 
-class Publisher(Recorder):
-    """`Layer` builds on it, and adds what a notebook does in between."""
-
-    def __init__(
-        self,
-        name: str,
-        out: Path,
-        workbook: Workbook,
-        keep: bool,
-        parameters: dict[str, Any],
-        options: Options = Options(),  # noqa: B008 (frozen)
-        share: Share = Share(),  # noqa: B008
-    ) -> None:
-        self.out, self.workbook, self.share = out, workbook, share
-        self.keep, self.parameters = keep, parameters
-        self.draft = Draft(out, name)
-        super().__init__(name, self.draft.folder / "spill", options)
-        self.notebook, self.stats = share.name, TableStats(self.con)
-        self.reusable_sql = workbook.reusable_sql()
-        self.calls: list[Call] = []
-        self.declarations: list[private_columns.Declaration] = []
-        self._published_verdicts: list[tuple[str, ...]] = []
-        self._merge_settings: dict[str, Any] | None = None
-        self.record = Record(name, workbook.name, "")
-        with self._own_work():
-            self._open()
-        if self.cells:
-            self.cells.on_cell_end.append(self._cell_ended)
-
-    def _open(self) -> None:
-        con, name = self.con, self.name
-        with folder_lock(self.out):
-            inputs = self._inputs = attach_all(con, self.out, LAYERS[: LAYERS.index(name)])
-            self.previous = attach_published(con, self.out, name, "previous")
-            record = starting.new_record(
-                name, self.workbook, self.out, inputs, self.previous, self.parameters
-            )
-            file, reusable = layer_file(self.out, name), set[str]()
-            if self.previous and self.previous.location == record.location:
-                reusable = worth_setting_aside(file, self.previous, inputs, self.options)
-            self.start = starting.start(
-                con, self.draft, self.workbook, record, self.previous, self.share, self.keep, reusable
-            )
-        self.record = self.start.record
-        self.bronze = inputs.get(LAYERS[0], self.record)  # the record that has the ledger
-        self.record.private = self._declared()
-        load_reusable_sql(con, self.workbook)
-        self.session.state = state_of_inputs(con, self.workbook, inputs | {name: self.record}, name)
-        if self.previous:
-            take_in(self.session.state, con, self.previous, "previous")
-        self.session.set_variables({"file_names": self.file_names, **self.parameters})
-        self._begin_reuse()
-        self._initial = dict(self.session.state.fingerprints)
-        shown = secrets.shown_parameters(self.parameters)
-        self._note_trial(variables={key: literal(value) for key, value in shown.items()})
-        self.record.seeds, self.record.macros = columns_in(con, "memory", "seeds"), macros_in(con)
-
-    def _begin_reuse(self) -> None:
-        reuse = self.session.reuse = Reuse(self.con, self.name, self.options.installed)
-        for name, record in self._inputs.items():
-            reuse.know(record, name)
-        if self.previous:
-            reuse.know(self.previous, "previous")
-            reuse.published = self.previous if self.options.reuse else None
-        reuse.continue_from(self.start.base, is_part=bool(self.start.part))
-
-    def _declared(self) -> Privacy:
-        return private_columns.recorded(self.start.base.private if self.start.part else {}, self.declarations)
-
-    def close(self) -> None:
-        """Give up the draft, and free its memory and files."""
-        if self.cells:
-            self.cells.on_cell_end.remove(self._cell_ended)
-        self.is_closed, self.calls = True, []
-        self.con.close()
-        self.draft.discard()
-
-    def _make_room_for(self, error: duckdb.Error) -> bool:
-        """Move the draft to DuckDB's newest format, if the error is that of a type which needs it."""
-        kind, is_too_new, _ = str(error).partition(" are not supported in storage versions")
-        if not is_too_new or self.session.state.at_begin:
-            return False
-        (path,) = database.one(self.con, "SELECT current_setting('search_path')")
-        self.con.execute(
-            f"USE memory; DETACH {self.name};"
-            f"ATTACH {literal(str(self.draft.file))} AS {self.name} (STORAGE_VERSION 'latest');"
-            f"SET search_path = {literal(path)}"
-        )
-        columns = kind.rpartition(": ")[2]
-        self._say(f"{columns} make {self.draft.file.name} need DuckDB 2.0. Cast them for older clients.")
-        return True
+class Publisher(OpenDraft):
+    """`Layer` builds on it, and adds what a notebook does before."""
 
     def _tell_of_newer_types(self) -> None:
         """DuckDB refuses to store its other new types in the older format, but lets this one through."""
@@ -157,30 +54,6 @@ class Publisher(Recorder):
                     f"{self.name}.{table}.{column} holds TIMESTAMPTZ_NS, so {self.draft.file.name} needs"
                     " DuckDB 2.0. Cast it to TIMESTAMPTZ, and 1.4 and 1.5 open the file too."
                 )
-
-    def _say(self, line: str) -> None:
-        """In the cell, and in the terminal, which shows nothing else that a cell prints."""
-        print(line := as_text(line, 400))
-        tell(self.options.journal, {"note": line})
-
-    def _cell_ended(self, is_success: bool) -> None:
-        with suppress(duckdb.Error), self._own_work():  # what it did through `con` is this cell's
-            pass
-        if not is_success and not self.is_published:
-            with suppress(OSError):  # a full disk has its own message
-                tell(self.options.journal, {"draft": self.record, "attempt": self.attempt})
-
-    @property
-    def file_names(self) -> list[str]:
-        """The names of the files whose rows bronze has, each table's from the earliest to the latest."""
-        return ledger.file_names(self.bronze)
-
-    @property
-    def has_comparable_previous(self) -> bool:
-        """Whether `previous` is attached, and is from the same source and parameters."""
-        return bool(
-            self.previous and not self.is_published and self.previous.settings == self.record.settings
-        )
 
     @property
     def _limit(self) -> accounting.Limit:
@@ -291,12 +164,6 @@ class Publisher(Recorder):
                 f"The notebook has ended with its draft of {self.name} unpublished."
                 f" End it with {self.name}.publish()."
             )
-
-    @property
-    def has_changed_kept_tables(self) -> bool:
-        """What was changed in place cannot be made again by running a cell."""
-        kept = {key: was for key, was in self._initial.items() if key.startswith(f"{self.name}.") and was}
-        return self._is_live and not self.session.state.holds(kept)
 
     def _as_run_all_would(self) -> tuple[list[Call], list[Cell] | None]:
         """Refuse a draft that Restart and Run All would not give. Return the standing checks and cells."""
@@ -445,39 +312,6 @@ class Publisher(Recorder):
             *gate.shrinkage(self.previous, record, self.stats.tables(self.name), is_edited=is_edited),
         ]
 
-    def changed_since_opened(self) -> str | None:
-        delivery = Delivery.current(self.out)
-        if self.name == LAYERS[0] and delivery and delivery.provenance() != self.record.source:
-            return "Other files have been fetched since this draft was opened"
-        own = self.record if self.is_published and not self.share.later else self.previous
-        expected = {**self.record.inputs, self.name: own.build_id if own else None}
-        now = {name: record.build_id for name, record in published_records(self.out, tuple(expected)).items()}
-        if changed := [name for name, build_id in expected.items() if now.get(name) != build_id]:
-            return f"Another run has published {' and '.join(changed)} since this draft was opened"
-        if self.reusable_sql != self.workbook.reusable_sql():
-            return "A macro or seed has changed"
-        return starting.why_part_is_stale(
-            self.out, self.workbook, self.share, self.record, own, self.start.part
-        )
-
-    def _require_unchanged_inputs(self) -> None:
-        if changed := self.changed_since_opened():
-            raise AssayError(f"{changed}. Run this notebook again from the top.")
-        modules = self.cells.inputs.modules if self.cells and self._is_live else {}
-        for file in (file for file, state in modules.items() if state_of(file) != state):
-            raise AssayError(
-                f"{Path(file).name} has changed since it was imported. Restart the kernel, and run all cells."
-            )
-
-    @property
-    def _home(self) -> Path:
-        """The folder in which `publish` puts the file."""
-        return (
-            part_folder(self.out, self.share.notebook)
-            if self.share.later and self.share.notebook
-            else self.out
-        )
-
     def _make_way(self, is_accepted: bool) -> None:
         with folder_lock(self.out):
             held_back.require_not_held(self.out, self.workbook, self.record, is_accepted=is_accepted)
@@ -485,47 +319,6 @@ class Publisher(Recorder):
             is_replaced_by_hand = not self.options.notebook and self.previous and not self.share.later
             if is_replaced_by_hand and (note := keeping.keep_if_good(self.out, self.workbook)):
                 print(note)
-
-    def _swap(self) -> None:
-        with folder_lock(self.out):
-            self._require_unchanged_inputs()
-            try:
-                self.con.execute(f"USE memory; CHECKPOINT {self.name}; DETACH {self.name}")
-            except duckdb.TransactionException:
-                raise AssayError(
-                    "A transaction is still open. Run COMMIT or ROLLBACK, then publish."
-                ) from None
-            self.session.state.homes = ("memory",)
-            try:
-                if self.record.columns.keys() - self.record.rows.keys():  # it has views
-                    gate.require_self_contained(self.draft.file, self.name)
-                self.con.execute("DETACH DATABASE IF EXISTS previous")
-                self.draft.publish(layer_file(self._home, self.name))
-            except BaseException:
-                database.attach(self.con, self.draft.file, self.name, read_only=False)
-                raise
-            database.attach(self.con, layer_file(self._home, self.name), self.name)
-        self.is_published, self.session.reuse.published = True, None
-
-    def _reopen(self) -> None:
-        """A cell that writes is run again after `publish`: go on in a copy of what was published."""
-        with folder_lock(self.out):
-            self._require_unchanged_inputs()
-            self.draft.copy(layer_file(self._home, self.name))
-            self.con.execute(f"USE memory; DETACH {self.name}")
-            self.previous = attach_published(self.con, self.out, self.name, "previous")
-        database.attach(self.con, self.draft.file, self.name, read_only=False)
-        state = self.session.state
-        if self.previous and not self.share.later:
-            for key in [key for key in state.fingerprints if key.startswith("previous.")]:
-                state.fingerprints[key] = None
-            take_in(state, self.con, self.previous, "previous")
-            homes = ("previous.", f"{self.name}.", f"comment {self.name}.") if self.keep else "previous."
-            self._initial |= {
-                key: value for key, value in state.fingerprints.items() if key.startswith(homes)
-            }
-            self.record.continues[:1] = [self.previous.build_id]
-        self.record.build_id, self.is_published = uuid.uuid4().hex, False
 
 
 def _verdict(check: CheckResult) -> tuple[str, ...]:

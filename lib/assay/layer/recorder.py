@@ -31,7 +31,7 @@ _VIEW_OF_A_FRAME = "temp.__"  # DuckDB makes these itself
 
 
 class Recorder:
-    """`Layer` builds on it. Read through `con`; every write reaches the record, through `con` too."""
+    """`OpenDraft` builds on it. Read through `con`; every write reaches the record, through `con` too."""
 
     record: Record
     notebook: str | None = None

@@ -36,9 +36,7 @@ class Start:
     def checks_that_stand(
         self, checked_now: Collection[str], stats: TableStats, notebook: str | None
     ) -> list[CheckResult]:
-        """Those of other notebooks; and this one's earlier checks of a kept table that it has not checked
-        since.
-        """
+        """Those of other notebooks, and this one's last checks of a kept table that has no new ones."""
         return [
             check
             for check in self.base.checks
@@ -231,9 +229,7 @@ def _copy_tables(con: Connection, layer: str, tables: list[str]) -> None:
 def why_part_is_stale(
     out: Path, workbook: Workbook, share: Share, record: Record, published: Record | None, taken: str | None
 ) -> str | None:
-    """Why the draft that the notebook before has left is not what it would leave now, or not the one
-    `taken`.
-    """
+    """Why the earlier notebook's draft is not what it would leave now, or not the one `taken`."""
     if not share.earlier:
         return None
     name, notebook = record.layer, share.earlier.stem

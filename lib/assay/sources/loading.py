@@ -37,9 +37,7 @@ def load(
     file_column: str | None = None,
     **options: Any,
 ) -> Loaded:
-    """Make `<catalog>.<table>`, with copies of the files in `folder` if need be. An error may leave a
-    part of it.
-    """
+    """Make `<catalog>.<table>`, copying files to `folder` if need be. An error may leave a part."""
     _require_sound_names(columns, aliases or {}, file_column)
     if not any(file.table == table for file in delivery.files):
         fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)

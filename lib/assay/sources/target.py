@@ -13,9 +13,7 @@ from assay.sources.archives import File
 
 @dataclass(frozen=True)
 class Target:
-    """The table to make on `con`, from `files`. `scratch` is an empty folder that lasts as long as the
-    reading.
-    """
+    """The table to make on `con`, from `files`. `scratch` is an empty folder for the reading."""
 
     con: Connection
     catalog: str

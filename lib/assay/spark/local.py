@@ -91,9 +91,7 @@ def place_of(step: Statement | Trial) -> Place:
 
 
 class Python:
-    """The Python of the notebooks that built a layer: what Spark cannot repeat, and what compares two
-    builds.
-    """
+    """Of a layer's notebooks: the Python that Spark cannot repeat, and what compares two builds."""
 
     def __init__(self, workbook: Workbook, record: Record) -> None:
         steps: list[Statement | Trial] = [*record.statements, *record.trials]

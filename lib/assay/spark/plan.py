@@ -267,9 +267,7 @@ def sample(sql: str, first: Sequence[str], place: Place, replay: Replay) -> Quer
 
 
 def _restated(plan: LayerPlan, is_comparable: bool) -> Iterator[Trial]:
-    """A check holds for the rows that are published, so one whose tables were written later is made on
-    those.
-    """
+    """A check holds for the published rows, so it moves behind any later write to its tables."""
     for trial in plan.trials:
         later = {table for entry in plan.record.statements[trial.after :] for table in entry["writes"]}
         table = trial.checking["checks"][0]["terms"]["table"].lower() if trial.checking else ""
