@@ -22,7 +22,7 @@ from assay.profiling.columns import ProfiledColumn, columns_of, with_fields
 from assay.profiling.distribution import distribution
 from assay.profiling.summary import Profile
 from assay.profiling.totals import Figures, plain, scaled, totals
-from assay.record import LAYERS
+from assay.record import LAYERS, Record
 from assay.record.journal import tell
 
 EXACT_UP_TO = 2_000_000
@@ -44,7 +44,7 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
             con, [*map(look.whole_name, names)] or ([look.draft.layer] if look.draft else [])
         ):
             table, record = f"{layer}.{name}", look.records[layer]
-            stamps = {k: made["stamp"] for k, made in record.made.items() if k.split("/")[0] == table.lower()}
+            stamps = stamps_of(record, table)
             if options.installed and stamps and not look.draft:
                 recipes[table] = digest([options.installed, stamps, exact_up_to])
             if table in recipes and earlier.get(table, {}).get("recipe") == recipes[table]:
@@ -62,6 +62,11 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
     if look.is_for_the_report:
         _save(look.out / "profile.json", shared, is_whole=not names or any(name in LAYERS for name in names))
     return Profile(tables, shared)
+
+
+def stamps_of(record: Record, table: str) -> dict[str, str]:
+    """While these are the same, so are the table's rows. A view has none."""
+    return {key: made["stamp"] for key, made in record.made.items() if key.split("/")[0] == table.lower()}
 
 
 def _masked(tables: dict[str, Figures], look: Look) -> dict[str, Figures]:

@@ -8,11 +8,12 @@ import os
 import re
 import warnings
 from collections.abc import Collection
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from assay.core import database
+from assay.core import database, secrets
 from assay.core.database import Connection
 from assay.core.files import as_file_name, digest, write_text
 from assay.core.formatting import Table, counted
@@ -20,6 +21,7 @@ from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 from assay.privacy import MASKED, Mask
 from assay.profiling.sampling import sample
+from assay.profiling.tables import stamps_of
 from assay.profiling.ydata_loading import quick_reports
 from assay.record import describe_source
 
@@ -39,23 +41,16 @@ def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 
     for table in tables:
         page = out / "report" / "profiles" / f"{as_file_name(table)}.html"
         total = database.one(db, f"SELECT count(*) FROM {quote(*table.split('.'))}")[0]
-        frame = _masked(
-            _flat(db, sample(db, table, rows, seed), mask.columns.why.get(table.lower(), {})), mask
-        )
-        if frame.empty:
+        if not total:
             page.unlink(missing_ok=True)
             written.append((table, "0", "0", "none: the table is empty"))
             continue
         scope = (
-            f"a random {len(frame):,} of {total:,} rows (seed {seed})"
-            if total > rows
-            else counted(total, "row")
+            f"a random {rows:,} of {total:,} rows (seed {seed})" if total > rows else counted(total, "row")
         )
-        write_text(
-            page,
-            _captioned(_page_of(frame, table, page.name), f"{table}, {scope}. {describe_source(source)}"),
-        )
-        written.append((table, f"{total:,}", f"{len(frame):,}", page.relative_to(out).as_posix()))
+        html = _page_of(db, table, sample(db, table, rows, seed), mask, page.name)
+        write_text(page, _captioned(html, f"{table}, {scope}. {describe_source(source)}"))
+        written.append((table, f"{total:,}", f"{min(rows, total):,}", page.relative_to(out).as_posix()))
     return Table(["table", "rows", "profiled", "page"], written)
 
 
@@ -98,16 +93,28 @@ def _flat(db: Connection, query: str, private: Collection[str]) -> "pd.DataFrame
     return frame
 
 
-def _page_of(frame: "pd.DataFrame", table: str, file: str) -> str:
-    """The last run's page will do if it was made of the same rows."""
-    options = Options.current()
-    rows = digest([options.installed, table, frame.dtypes.astype(str).to_dict(), frame.to_numpy().tolist()])
+def _page_of(db: Connection, table: str, query: str, mask: Mask, file: str) -> str:
+    """The last run's page will do if it was made of the same rows. The stamps tell that without a scan."""
+
+    @cache
+    def frame() -> "pd.DataFrame":
+        return _masked(_flat(db, query, mask.columns.why.get(table.lower(), {})), mask)
+
+    options, record = Options.current(), mask.records.get(table.lower().partition(".")[0])
+    # What is masked depends on more than this table.
+    has_secrets = secrets.known or options.secrets or secrets.in_environment()
+    may_be_masked = has_secrets or any(each.private or each.personal for each in mask.records.values())
+    if record and (stamps := stamps_of(record, table)) and not may_be_masked:
+        content: object = [stamps, query]
+    else:
+        content = [frame().dtypes.astype(str).to_dict(), frame().to_numpy().tolist()]
+    rows = digest([options.installed, table, content])
     mark = f'<meta name="assay-rows" content="{rows}">'
     if options.reuse and options.earlier_pages:
         earlier = Path(options.earlier_pages, "profiles", file)
         if earlier.exists() and mark in (page := earlier.read_text(encoding="utf-8")):
             return page
-    return _with_policy(_render(frame, table), mark)
+    return _with_policy(_render(frame(), table), mark)
 
 
 def _render(frame: "pd.DataFrame", title: str) -> str:
