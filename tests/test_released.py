@@ -76,7 +76,7 @@ def test_a_generated_workbook_and_its_output_open_export_trace_and_run_again(rel
     assay("run", book, "--out", copy, "--only", "30")  # on the released silver
     assay("run", book, "--out", out)
     assert contents(out) == contents(copy) == before and verdicts(out) >= checked
-    assert 1 not in versions(out) and len(json.loads((out / "history.json").read_text())["runs"]) == 2
+    assert 1 not in versions(out) and len(json.loads((out / "history.json").read_text())) == 2
 
 
 def test_an_incremental_layer_is_merged_into_with_all_its_rows(released, shop):
