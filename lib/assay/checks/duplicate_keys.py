@@ -5,23 +5,26 @@ Equal keys have equal hashes, so a key whose hash occurs once is unique. The oth
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import numpy as np
-import numpy.typing as npt
+from typing import TYPE_CHECKING
 
 from assay.core import database
 from assay.core.database import Connection
 
+if TYPE_CHECKING:
+    from numpy import uint64
+    from numpy.typing import NDArray
+
 WORTHWHILE = 200_000  # rows
 MOST_SUSPECTS = 0.05  # of the rows; past that, grouping them all is no slower
 MEMORY_SHARE = 0.1  # of DuckDB's limit, and on top of it
-Hashes = npt.NDArray[np.uint64]
 
 
-def shared_hashes(con: Connection, key: str, relation: str, rows: int) -> Hashes | None:
+def shared_hashes(con: Connection, key: str, relation: str, rows: int) -> "NDArray[uint64] | None":
     """The values of `hash(key)` that several of the `rows` rows have; None if plain SQL is the better way."""
     if rows < WORTHWHILE:
         return None
+    import numpy as np  # small tables, and the commands that check nothing, do without
+
     passes = int(rows * 8 / (MEMORY_SHARE * database.memory_limit(con))) + 1
     room, shared = np.empty(int(rows / passes * 1.1) + 1000, np.uint64), []
     for part in range(passes):

@@ -1,6 +1,7 @@
 """The `assay` command. Exit status: 0 passed or warned, 1 a check failed, 2 anything else."""
 
 import argparse
+import atexit
 import gc
 import io
 import signal
@@ -29,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a log in another encoding cannot hold every character
         sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # the last collection would go through every library
     parser = _parser()
     arguments, unknown = parser.parse_known_args(argv)
     if (

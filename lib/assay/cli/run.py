@@ -1,6 +1,7 @@
 """`assay run` and `assay refresh`."""
 
 import argparse
+import sys
 
 from assay.cli.arguments import Commands, add_command, add_gate_options, add_memory_limit, path
 from assay.core.options import Options
@@ -11,6 +12,7 @@ def _run(arguments: argparse.Namespace, workbook: Workbook) -> int:
     from assay.runner import fork_server
 
     fork_server.start()  # it imports the kernels' libraries while this process imports its own
+    sys.setswitchinterval(0.0005)  # or each message from a kernel waits 5 ms for the thread that writes pages
     from assay.runner.running import run
 
     return run(

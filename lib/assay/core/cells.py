@@ -12,9 +12,7 @@ from assay.core.files import digest
 @dataclass(frozen=True)
 class Cell:
     source: str
-    number: int | None = (
-        None  # as a reader counts them: from 1, with the text cells. None if it is not saved.
-    )
+    number: int | None = None  # as a reader counts: from 1, with the text cells; None if it is not saved
     id: str | None = None
     tags: tuple[str, ...] = ()
 

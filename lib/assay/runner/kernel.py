@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import nbformat
 import papermill
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME
 from jupyter_core.utils import run_sync
@@ -18,8 +19,8 @@ from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
+from assay.core.errors import AssayError
 from assay.runner.kernel_process import Manager
-from assay.runner.parameters import read_notebook
 
 if TYPE_CHECKING:
     from _typeshed import SupportsWrite
@@ -39,6 +40,13 @@ class Failure:
     message: str
     cell: int | None = None
     is_check: bool = False
+
+
+def read_notebook(path: Path) -> NotebookNode:
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, nbformat.ValidationError) as error:
+        raise AssayError(f"{path.name} is not a valid notebook: {error}") from None
 
 
 class Kernel:

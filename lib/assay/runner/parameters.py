@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import nbformat
-
 from assay.core import secrets, urls
+from assay.core.cells import code_cells
 from assay.core.errors import AssayError, nearest
 from assay.core.workbook import Workbook
 from assay.sources.settings import SAMPLE, Settings
@@ -18,8 +17,7 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 def declared(notebook: Path) -> dict[str, Any]:
     """The names that a notebook's `parameters` cell sets, with their defaults; None if not a literal."""
-    cells = read_notebook(notebook).cells
-    source = next((cell.source for cell in cells if "parameters" in cell.metadata.get("tags", [])), "")
+    source = next((cell.source for cell in code_cells(notebook) if "parameters" in cell.tags), "")
     try:
         statements = ast.parse(source).body
     except SyntaxError as error:
@@ -35,13 +33,6 @@ def declared(notebook: Path) -> dict[str, Any]:
                 except ValueError:
                     defaults[name] = None
     return defaults
-
-
-def read_notebook(path: Path) -> nbformat.NotebookNode:
-    try:
-        return nbformat.read(path, as_version=4)
-    except (ValueError, nbformat.ValidationError) as error:
-        raise AssayError(f"{path.name} is not a valid notebook: {error}") from None
 
 
 def resolve(workbook: Workbook, out: Path, source: str | None, pairs: Sequence[Sequence[str]]) -> Settings:

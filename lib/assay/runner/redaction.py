@@ -13,8 +13,6 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-from papermill.translators import PythonTranslator
-
 from assay.checks.results import Result
 from assay.core import secrets
 from assay.core.cells import code_cells
@@ -131,8 +129,7 @@ def _places(workbook: Workbook, out: Path, source: str, given: list[str]) -> Cal
         for whole in given
         if "://" in whole
         for text in (whole, secrets.hider(secrets.within(whole))(whole))
-        # The second is how papermill writes it into a cell.
-        for spelling in (text, PythonTranslator.translate(text)[1:-1], html.escape(text))
+        for spelling in (text, _as_papermill_writes(text), html.escape(text))
     }
 
     def clean(text: str) -> str:
@@ -145,6 +142,12 @@ def _places(workbook: Workbook, out: Path, source: str, given: list[str]) -> Cal
         )
 
     return clean
+
+
+def _as_papermill_writes(text: str) -> str:
+    from papermill.translators import PythonTranslator
+
+    return PythonTranslator.translate(text)[1:-1]
 
 
 class HidingStream:

@@ -31,7 +31,6 @@ from assay.record.journal import Told
 from assay.record.layer_record import require_same_workbook
 from assay.record.run_summary import RunFailure, last_run
 from assay.record.storage import UNMENDED, layer_file, published_folder
-from assay.runner.kernel import Failure, Kernel
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.parameters import declared, require_secrets, resolve
 from assay.runner.progress import Progress, shown
@@ -44,6 +43,7 @@ from assay.sources.delivery import Delivery
 from assay.sources.settings import Settings
 
 if TYPE_CHECKING:
+    from assay.runner.kernel import Failure, Kernel
     from assay.runner.openlineage import EventLog
 
 _BEGIN, _END = (
@@ -216,8 +216,10 @@ class Run:
             return None
         return step if (self.out / "report" / f"{path.stem}.html").exists() else None
 
-    def _start(self, path: Path) -> tuple[Kernel, str]:
+    def _start(self, path: Path) -> tuple["Kernel", str]:
         """The key is taken before the notebook is read, so an edit during the run shows as a change."""
+        from assay.runner.kernel import Kernel  # a run with nothing to do need not wait for papermill
+
         if path not in self.kernels:
             key = self._key(path)
             defaults = declared(path)
@@ -288,7 +290,7 @@ class Run:
         if any(calls(cell.source, "open_layer") for other in later for cell in code_cells(other)):
             mark_unmended(self.outcome, path.stem, self.records)
 
-    def _fail(self, path: Path, failure: Failure, told: Told, published: list[str]) -> None:
+    def _fail(self, path: Path, failure: "Failure", told: Told, published: list[str]) -> None:
         cells = code_cells(path)
         opened = [
             layer for layer in LAYERS if layer not in published and any(opens(c.source, layer) for c in cells)

@@ -2,12 +2,14 @@
 
 import time
 from pathlib import Path
-
-import nbformat
+from typing import TYPE_CHECKING
 
 from assay.core.files import read_json, write_json, write_text
 from assay.privacy import Mask
 from assay.runner.redaction import Redactor
+
+if TYPE_CHECKING:  # a run with nothing to do writes no copy
+    from nbformat import NotebookNode
 
 _MASKED = ".masked.json"  # the columns that are masked in all the copies
 _SharedUnder = tuple[str | None, set[str], set[tuple[str, str]]]  # bronze's build, tables, private columns
@@ -16,16 +18,18 @@ _SharedUnder = tuple[str | None, set[str], set[tuple[str, str]]]  # bronze's bui
 class SharedCopies:
     def __init__(self, out: Path, redact: Redactor) -> None:
         self.out, self.redact, self.started = out, redact, time.time()
-        self._executed: dict[str, tuple[nbformat.NotebookNode, _SharedUnder]] = {}
+        self._executed: dict[str, tuple[NotebookNode, _SharedUnder]] = {}
         self._were_private = _pairs(read_json(out / _MASKED) or {})
 
-    def write(self, name: str, notebook: nbformat.NotebookNode, redact: Redactor) -> None:
+    def write(self, name: str, notebook: "NotebookNode", redact: Redactor) -> None:
         mask = redact.mask
         self._executed[name] = notebook, (_bronze(mask), set(mask.tables), _pairs(mask.columns.why))
         self._write(name, notebook, redact)
 
-    def _write(self, name: str, notebook: nbformat.NotebookNode, redact: Redactor) -> bool:
+    def _write(self, name: str, notebook: "NotebookNode", redact: Redactor) -> bool:
         """Whether that changed the file."""
+        import nbformat
+
         file, text = self.out / "notebooks" / f"{name}.ipynb", nbformat.writes(redact(notebook))
         if file.exists() and file.read_text(encoding="utf-8") == text:
             return False
@@ -34,6 +38,8 @@ class SharedCopies:
 
     def settle(self) -> list[str]:
         """Mask anew all that was shared under less than is known now. Return the notebooks that changed."""
+        import nbformat
+
         mask, changed = self.redact.mask, []
         private = _pairs(mask.columns.why)
         for name, (notebook, (bronze, tables, were_private)) in self._executed.items():

@@ -15,7 +15,6 @@ from assay.notebook.inputs import note_unseen
 from assay.sources import s3
 from assay.sources.databases.extracting import extract, kind_of
 from assay.sources.databases.tables import SourceTable
-from assay.sources.download import download_all
 from assay.sources.settings import location_of
 
 Wanted = Callable[[Path], bool]
@@ -94,6 +93,8 @@ def _download(url: str, home: Path, is_named: bool) -> Path:
             raise AssayError(f"Assay stores no secret part of a URL. To read {address.shown}, {advice}")
         print(f"Reusing the {name} that was downloaded before. To ask for a newer one, {advice}")
         return path
+    from assay.sources.download import download_all  # a folder need not wait for requests
+
     download_all({name: address}, path.parent, reuse=False)
     write_json(remembered, urls.storable(url))
     return path

@@ -13,7 +13,6 @@ from assay.core.secrets import shown_parameters
 from assay.core.workbook import Workbook
 from assay.sources import copies, history, listing, samples
 from assay.sources.delivery import DeliveredFile, Delivery, Publisher
-from assay.sources.download import download_all
 from assay.sources.listing import Entry
 from assay.sources.ordering import file_order
 from assay.sources.settings import SAMPLE, Settings, location_of
@@ -87,6 +86,8 @@ def fetch(
         found = _match(files, optional, listing.entries(folder), label)
         settings = {**(sample or {}), **settings}
     elif location == "download" or (downloads and urls.is_http(location)):
+        from assay.sources.download import download_all  # a folder need not wait for requests
+
         addresses = _addresses(str(source), downloads)
         origins = {name: address.shown for name, address in addresses.items()}
         label = publisher.name if location == "download" else location
