@@ -233,7 +233,11 @@ def dates(values: Shapes, name: str) -> Iterator[Reading]:
             is_timed = any(":" in each for each in formats)
             sql = f"as_{'timestamp' if is_timed else 'date'}({{}}, {literal(formats)})"
             why = order.replace("-", " ") + ", years from 1969 to 2068" * ("%y" in sql)
-            yield Reading("TIMESTAMP" if is_timed else "DATE", sql, why, order, values.misfits_by_value(sql))
+            misfits = values.misfits_by_value(sql)
+            # Among day-first files, a later 1/13 must stop the run, since its 1/2 would be misread.
+            if not order and not is_timed:
+                sql = f"coalesce({sql}, as_evident_date({{}}))"
+            yield Reading("TIMESTAMP" if is_timed else "DATE", sql, why, order, misfits)
 
 
 def serial_dates(values: Shapes, name: str, spelt: list[Reading], system: str) -> list[Reading]:

@@ -55,6 +55,15 @@ CREATE OR REPLACE MACRO as_timestamp(text, formats) AS
 
 CREATE OR REPLACE MACRO as_date(text, formats) AS CAST(as_timestamp(text, formats) AS DATE);
 
+-- A spelling that the first files did not have, if it can mean only one day. '01/02/2024' can mean two.
+CREATE OR REPLACE MACRO as_evident_date(text) AS
+    CAST(CASE
+        WHEN NOT regexp_matches(text, '\d{4}') THEN NULL
+        WHEN regexp_matches(text, '^(1[3-9]|[23]\d)[./-]\d|^\d\d?/(1[3-9]|[23]\d)/')
+        THEN try_strptime(text, ['%d.%m.%Y', '%d/%m/%Y', '%d-%m-%Y', '%m/%d/%Y'])
+        ELSE try_strptime(text, ['%Y-%m-%d', '%Y/%m/%d', '%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y', '%B %d, %Y'])
+    END AS DATE);
+
 -- '9:05', '09:05:30' or '9:05 PM'. '25:10' is no time of day.
 CREATE OR REPLACE MACRO as_time(text) AS
     CASE WHEN regexp_matches(text, '^\s*\d\d?:\d\d') THEN CAST(try_strptime(
