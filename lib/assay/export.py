@@ -1,6 +1,5 @@
 """`assay export`: gold as Parquet or CSV files, for tools that do not read DuckDB."""
 
-import hashlib
 import json
 import re
 import tempfile
@@ -13,7 +12,7 @@ from duckdb.sqltypes import DuckDBPyType
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.files import as_file_name, read_json, write_json, write_text
+from assay.core.files import as_file_name, checksum, read_json, write_json, write_text
 from assay.core.folders import alone_in, draft_in
 from assay.core.formatting import counted
 from assay.core.sql_text import literal, quote
@@ -99,14 +98,9 @@ def _export(
     return tables
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _is_ours(path: Path, written: dict[str, list[str]]) -> bool:
     known = path.name in written and path.is_file() and not path.is_symlink()
-    return known and _digest(path) in written[path.name]
+    return known and checksum(path) in written[path.name]
 
 
 def _refuse_strangers(to: Path, names: list[str], written: dict[str, list[str]]) -> None:
@@ -119,7 +113,7 @@ def _refuse_strangers(to: Path, names: list[str], written: dict[str, list[str]])
 
 
 def _move_in(draft: Path, to: Path, names: list[str], ledger: Path, before: dict[str, Any]) -> None:
-    old, new = before["files"], {name: [_digest(draft / name)] for name in names}
+    old, new = before["files"], {name: [checksum(draft / name)] for name in names}
     _refuse_strangers(to, names, old)  # again, since writing can take minutes
     # Both versions count as ours until all are in place, so that a killed export can be repeated.
     either = {name: old.get(name, []) + new.get(name, []) for name in old | new}

@@ -18,6 +18,7 @@ from assay.notebook import templating
 from assay.notebook.cell_code import calls, names_of, python_of
 from assay.record import LAYERS
 from assay.record.catalog import columns_of
+from assay.record.entries import CHANGES_ROWS
 from assay.record.parsing import parse, split
 
 Rows = Sequence[Mapping[str, Any]]
@@ -110,19 +111,9 @@ class InMemoryLayer:
         for statement in split(sql):
             if (parsed := parse(statement)).kind != "query":
                 self.con.execute(statement, parameters)
-                if parsed.kind in (
-                    "create table",
-                    "create view",
-                    "insert",
-                    "update",
-                    "delete",
-                    "merge",
-                    "alter",
-                    "rename",
-                ):
-                    self.made.add(
-                        target := _name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))
-                    )
+                if parsed.kind in ("create table", "create view", "alter", "rename", *CHANGES_ROWS):
+                    target = _name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))
+                    self.made.add(target)
                     if target in self.given:
                         self._fill(target)
 

@@ -1,10 +1,10 @@
 """What a restore has taken back is not published again unasked."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 
 from assay.core.errors import AssayError
+from assay.core.files import checksum
 from assay.core.workbook import Workbook
 from assay.record import LAYERS, Record
 from assay.record.kept_builds import HeldFile, State
@@ -52,8 +52,7 @@ def _sha256(out: Path, delivery: Delivery, file: DeliveredFile) -> str | None:
     path = out / delivery.folder / file.name
     if not path.is_file() or (path.stat().st_size, path.stat().st_mtime_ns) != (file.size, file.modified_ns):
         return None
-    with path.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()
+    return checksum(path)
 
 
 def require_not_held(out: Path, workbook: Workbook, record: Record, *, is_accepted: bool) -> None:

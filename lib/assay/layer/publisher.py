@@ -34,7 +34,7 @@ from assay.notebook.live_cells import live_cells
 from assay.notebook.progress import watched
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.catalog import columns_in, comments_in
-from assay.record.entries import CheckResult
+from assay.record.entries import CHANGES_ROWS, CheckResult
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import tell
 from assay.record.run_summary import RunCheck
@@ -89,9 +89,7 @@ class Publisher(OpenDraft):
 
     def _replaced(self, effect: Effect) -> None:
         super()._replaced(effect)
-        if effect.target.startswith("temp.") and not effect.kind.endswith(
-            ("insert", "update", "delete", "merge")
-        ):
+        if effect.target.startswith("temp.") and effect.kind not in CHANGES_ROWS:
             for call in (
                 call for call in self.calls if call.subject == effect.target and not call.results.failures
             ):

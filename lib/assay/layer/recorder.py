@@ -20,13 +20,12 @@ from assay.notebook.cell_runs import Step, watcher
 from assay.notebook.progress import watched
 from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, macros_in
-from assay.record.entries import Placed, Statement
+from assay.record.entries import CHANGES_ROWS, Placed, Statement
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import Attempt
 from assay.record.parsing import parse, split
 
 T = TypeVar("T")
-_CHANGES_ROWS = ("insert", "update", "delete", "merge")
 _VIEW_OF_A_FRAME = "temp.__"  # DuckDB makes these itself
 
 
@@ -113,7 +112,7 @@ class Recorder:
         )
         if is_made and not quiet and self._gave_a_count() and (count := self.con.fetchall()):
             print(f"{effect.target}: {counted(count[0][0], 'row')}")
-        if effect.kind in _CHANGES_ROWS and self._is_live and not part and self._gave_a_count():
+        if effect.kind in CHANGES_ROWS and self._is_live and not part and self._gave_a_count():
             effect.writes[effect.target] = self.session.by_content(
                 effect.target, effect.writes[effect.target]
             )

@@ -28,6 +28,7 @@ Kind = Literal[
     "other",  # known to change no rows, as ATTACH and CREATE TYPE are
     "unknown",  # it may have changed any table
 ]
+CHANGES_ROWS: tuple[Kind, ...] = ("insert", "update", "delete", "merge")
 Parameters = dict[str, Any]  # a notebook's own names and values
 Types = dict[str, str]  # each column's type, in the table's order
 Privacy = dict[str, dict[str, bool]]  # by whole table and column, in lower case; "" is every column

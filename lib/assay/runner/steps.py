@@ -5,7 +5,6 @@ import shutil
 import sys
 import uuid
 from collections.abc import Callable
-from hashlib import sha256
 from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing_extensions import TypedDict
 
 from assay.core.cells import code_cells
-from assay.core.files import digest, read_json, state_of, write_json
+from assay.core.files import checksum, digest, read_json, state_of, write_json
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import share_of
 from assay.record import LAYERS
@@ -24,9 +23,7 @@ from assay.record.validation import validated
 
 ALWAYS_RUN = "always-run"
 # The runner writes these itself, after every run.
-_NOT_OUTPUTS = re.compile(
-    r"(run|steps|settings|history|failed)\.json|lineage\.jsonl|notebooks/.*|report/[^/]*\.html"
-)
+_NOT_OUTPUTS = re.compile(r"(run|steps|settings|history|failed)\.json|lineage\.jsonl|report/[^/]*\.html")
 
 
 class Step(TypedDict):
@@ -144,7 +141,7 @@ class Steps:
         }
         # When the server says that nothing is new, the notebooks after the download need not run.
         changed = {name for name in outputs if outputs[name] != was.get(name)}
-        is_same = "source.json" in outputs and changed <= {f"notebooks/{notebook.name}"}
+        is_same = "source.json" in outputs and not changed
         self.steps[notebook.stem] = {
             "id": old["id"] if old and key == old["key"] and is_same else uuid.uuid4().hex,
             "key": key,
@@ -162,7 +159,7 @@ class Steps:
         write_json(self.out / "steps.json", self.steps)
 
     def _snapshot(self) -> dict[str, object]:
-        folders = ["downloads", "sample", "report", "notebooks", "parts"]
+        folders = ["downloads", "sample", "report", "parts"]
         paths = [*self.out.glob("*"), *(path for name in folders for path in (self.out / name).rglob("*"))]
         names = [
             path.relative_to(self.out).as_posix() for path in paths if path.is_file() and path.name[0] != "."
@@ -184,7 +181,7 @@ def _signature(path: Path) -> object:
 
 def _digest_of(paths: list[Path]) -> str:
     """By content: uv links one file into many environments, and each new link changes its ctime."""
-    return digest([(path.name, sha256(path.read_bytes()).hexdigest()) for path in paths if path.is_file()])
+    return digest([(path.name, checksum(path)) for path in paths if path.is_file()])
 
 
 def _installed() -> list[Path]:

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from assay.core.errors import AssayError
-from assay.core.files import state_of, timestamp
+from assay.core.files import checksum, state_of, timestamp
 from assay.core.formatting import counted
 from assay.record import Record
 from assay.record.entries import FileStatus, LedgerEntry, SourceFile
@@ -98,8 +98,7 @@ def identified(
 
 def _checksum(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return checksum(path)
     except OSError as error:
         raise AssayError(f"Reading {path.name} failed: {error.strerror}.") from None
 
