@@ -22,7 +22,11 @@ def current_checks(own: Sequence[CheckResult], records: dict[str, Record]) -> li
 
 
 def is_from(run: RunSummary, record: Record) -> bool:
-    return (record.published_at or "") >= run["started_at"]
+    """Times are whole seconds, and the run before may have published in this one's first."""
+    if record.published_at == run["started_at"]:
+        passed = [each["name"] for each in run["notebooks"] if each["status"] in ("passed", "warned")]
+        return record.notebook is None or record.notebook in passed
+    return (record.published_at or "") > run["started_at"]
 
 
 def is_stale(record: Record, records: dict[str, Record]) -> bool:
