@@ -101,10 +101,11 @@ def test_no_type_breaks_it(con, values, kind):
 
 @pytest.mark.parametrize("is_view", [False, True])
 def test_above_the_limit_all_that_differs_is_marked(con, is_view):
-    con.execute("""CREATE TABLE t AS SELECT range AS id, 'k' || range % 7 AS kind, [range % 9, 1] AS list,
-        if(range = 7, 'rare', NULL) AS sparse FROM range(60000)""")
+    con.execute("""CREATE TABLE t AS SELECT range AS id, 'k' || range % 7 AS kind,
+        if(range % 13 = 0, [range % 9, 1], NULL) AS list, if(range = 7, 'rare', NULL) AS sparse
+        FROM range(60000)""")
     exact = profile_table(con, "t")["columns"]
-    rough = profile_table(con, "t", exact_up_to=10_000, is_view=is_view, whole_lists=True)["columns"]
+    rough = profile_table(con, "t", exact_up_to=10_000, is_view=is_view)["columns"]
     cheap = {"missing", "min", "max", "mean", "sum", "stddev", "variance", "length"}
     for truth, found in zip([*exact, exact[2]["elements"]], [*rough, rough[2]["elements"]], strict=True):
         assert not cheap & set(found["approximate"])

@@ -19,6 +19,7 @@ from assay.privacy.queries import Queries
 from assay.privacy.values import MASKED, NO_VALUE, Lookup, Values, values_in
 from assay.record import LAYERS, QUARANTINE, Record, published_records
 from assay.record.entries import CheckResult, Load, Privacy, Rows
+from assay.record.profiles import ColumnProfile, TableProfile
 from assay.record.storage import layer_file, load_record
 
 Check = TypeVar("Check", bound=CheckResult)
@@ -204,22 +205,21 @@ class Mask:
         ]
         return {**load, "skipped": lines}  # type: ignore[typeddict-item]
 
-    def profile(
-        self, table: str, columns: list[dict[str, Any]], *, only_counts: bool = False
-    ) -> list[dict[str, Any]]:
+    def profile(self, table: str, profile: TableProfile, *, only_counts: bool = False) -> TableProfile:
         """A table's figures. Of a private column, only the counts are left."""
-        return self.values.at_once(
+        columns = self.values.at_once(
             lambda: [
                 self._figures(column, only_counts or (table, column["name"]) in self.columns)
-                for column in columns
+                for column in profile["columns"]
             ]
         )
+        return profile | {"columns": columns}
 
-    def _figures(self, figures: dict[str, Any], is_private: bool) -> dict[str, Any]:
+    def _figures(self, figures: ColumnProfile, is_private: bool) -> ColumnProfile:
         def shown(value: Any) -> Any:
             return MASKED if is_private else self.cell(value) if isinstance(value, str) else value
 
-        found = {name: value for name, value in figures.items() if not is_private or name in _COUNTS}
+        found: Any = {name: value for name, value in figures.items() if not is_private or name in _COUNTS}
         for name in (name for name in ("min", "max", "smallest", "largest") if name in found):
             found[name] = [*map(shown, found[name])] if isinstance(found[name], list) else shown(found[name])
         if "frequent" in figures:

@@ -7,7 +7,7 @@ from typing import Any
 
 from assay.core.formatting import Table, as_text, counted
 from assay.privacy import MASKED
-from assay.profiling.totals import Figures
+from assay.record.profiles import ColumnProfile, TableProfile, Value
 
 _HEADER = ("column", "type", "missing", "distinct", "min", "median", "max", "commonest")
 _WIDEST = 22
@@ -17,8 +17,8 @@ _WIDEST = 22
 class Profile:
     """`shared` has the same tables without their private values."""
 
-    tables: dict[str, Figures]
-    shared: dict[str, Figures] | None = None
+    tables: dict[str, TableProfile]
+    shared: dict[str, TableProfile] | None = None
 
     def __getitem__(self, table: str) -> "Profile":
         """The profile of one table, to show by itself."""
@@ -52,17 +52,17 @@ class Profile:
         )
 
 
-def _lines(name: str, column: Figures, rows: int) -> Iterator[tuple[str, ...]]:
+def _lines(name: str, column: ColumnProfile, rows: int) -> Iterator[tuple[str, ...]]:
     def marked(field: str, text: str) -> str:
         return f"≈{text}" if text and field in column["approximate"] else text
 
-    low, high = (marked(end, _value(column.get(end))) for end in ("min", "max"))
+    low, high = marked("min", _value(column.get("min"))), marked("max", _value(column.get("max")))
     if column["kind"] == "list" and "length" in column:
-        low, high = (marked("length", counted(column["length"][end], "item")) for end in ("min", "max"))
+        low, high = (marked("length", counted(int(column["length"][end]), "item")) for end in ("min", "max"))
     if column.get("private"):
         low = high = MASKED
-    top = column.get("frequent", [{"count": 0}])[0]
-    commonest = f"{_value(top['value'])} ({_share(top['count'], rows)})" if top["count"] > 1 else ""
+    top = next(iter(column.get("frequent", [])), None)
+    commonest = f"{_value(top['value'])} ({_share(top['count'], rows)})" if top and top["count"] > 1 else ""
     yield (
         name,
         column["kind"] if "(" in column["type"] and column["kind"] != "number" else column["type"],
@@ -86,7 +86,7 @@ def _share(count: int, rows: int) -> str:
     return "<1%" if text == "0%" else ">99%" if text == "100%" and count < rows else text
 
 
-def _value(value: Any) -> str:
+def _value(value: Value | None) -> str:
     if value is None:
         return ""
     return f"{value:.10g}" if isinstance(value, float) else as_text(value, _WIDEST)

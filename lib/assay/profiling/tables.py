@@ -12,7 +12,7 @@ from assay.checks.catalog import Catalog
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.files import digest, read_json, write_json
+from assay.core.files import digest
 from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.sql_text import quote
@@ -21,9 +21,10 @@ from assay.privacy import Mask
 from assay.profiling.columns import ProfiledColumn, columns_of, with_fields
 from assay.profiling.distribution import distribution
 from assay.profiling.summary import Profile
-from assay.profiling.totals import Figures, plain, scaled, totals
+from assay.profiling.totals import plain, scaled, totals
 from assay.record import LAYERS, Record
 from assay.record.journal import tell
+from assay.record.profiles import ColumnProfile, TableProfile, read_profiles, write_profiles
 
 EXACT_UP_TO = 2_000_000
 SAMPLE_ROWS, FEWEST_ROWS = 100_000, 10_000
@@ -37,8 +38,9 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
     if isinstance(db, str):
         names = (db, *names)
     with look_at(db) as look:
-        con, tables, options = look.con, {}, Options.current()
-        earlier = (read_json(look.out / "profile.json") or {}).get("tables", {}) if options.reuse else {}
+        con, options = look.con, Options.current()
+        tables: dict[str, TableProfile] = {}
+        earlier = read_profiles(look.out) if options.reuse else {}
         recipes, reused = {}, 0
         for layer, name in _tables(
             con, [*map(look.whole_name, names)] or ([look.draft.layer] if look.draft else [])
@@ -47,12 +49,14 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
             stamps = stamps_of(record, table)
             if options.installed and stamps and not look.draft:
                 recipes[table] = digest([options.installed, stamps, exact_up_to])
-            if table in recipes and earlier.get(table, {}).get("recipe") == recipes[table]:
-                figures, reused = {key: earlier[table][key] for key in ("rows", "columns")}, reused + 1
+            if table in recipes and table in earlier and earlier[table].get("recipe") == recipes[table]:
+                figures, reused = earlier[table], reused + 1
             else:
                 is_view = database.relations(con, layer)[name] == "view"
                 figures = profile_table(con, quote(layer, "main", name), exact_up_to, is_view=is_view)
-            tables[table] = {"build_id": record.build_id, **figures}
+            tables[table] = TableProfile(
+                build_id=record.build_id, rows=figures["rows"], columns=figures["columns"]
+            )
         shared = _masked(tables, look)
     for table, recipe in recipes.items():
         if shared[table] == tables[table]:  # a masked profile cannot stand for the real one
@@ -60,7 +64,7 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
     if reused:
         tell(options.journal, {"note": f"Reused from the last build: {counted(reused, 'profile')}."})
     if look.is_for_the_report:
-        _save(look.out / "profile.json", shared, is_whole=not names or any(name in LAYERS for name in names))
+        _save(look.out, shared, is_whole=not names or any(name in LAYERS for name in names))
     return Profile(tables, shared)
 
 
@@ -69,23 +73,22 @@ def stamps_of(record: Record, table: str) -> dict[str, str]:
     return {key: made["stamp"] for key, made in record.made.items() if key.split("/")[0] == table.lower()}
 
 
-def _masked(tables: dict[str, Figures], look: Look) -> dict[str, Figures]:
+def _masked(tables: dict[str, TableProfile], look: Look) -> dict[str, TableProfile]:
     """A draft has yet to say what is private, so only its counts are shared."""
     mask = Mask(look.out, look.published) if look.draft else Mask.of(look.con)
     return mask.values.at_once(
         lambda: {
-            name: table | {"columns": mask.profile(name, table["columns"], only_counts=bool(look.draft))}
-            for name, table in tables.items()
+            name: mask.profile(name, table, only_counts=bool(look.draft)) for name, table in tables.items()
         }
     )
 
 
-def _save(file: Path, tables: dict[str, Figures], *, is_whole: bool) -> None:
+def _save(out: Path, tables: dict[str, TableProfile], *, is_whole: bool) -> None:
     """Single tables take no other's profile away, and only a run's notebook adds them."""
     if is_whole:
-        write_json(file, {"tables": tables})
+        write_profiles(out, tables)
     elif Options.current().notebook:
-        write_json(file, {"tables": (read_json(file) or {}).get("tables", {}) | tables})
+        write_profiles(out, read_profiles(out) | tables)
 
 
 def _tables(db: Connection, names: Sequence[str]) -> list[tuple[str, str]]:
@@ -105,17 +108,9 @@ def _tables(db: Connection, names: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def profile_table(
-    con: Connection,
-    relation: str,
-    exact_up_to: int = EXACT_UP_TO,
-    *,
-    is_view: bool = False,
-    whole_lists: bool = False,
-) -> Figures:
-    """The `rows` and `columns` of a relation, given as SQL, on any connection.
-
-    With `whole_lists`, a list's elements get a scan of their own however many they are.
-    """
+    con: Connection, relation: str, exact_up_to: int = EXACT_UP_TO, *, is_view: bool = False
+) -> TableProfile:
+    """The `rows` and `columns` of a relation, given as SQL, on any connection."""
     columns = columns_of(con, relation)
     rows = database.one(con, f"SELECT count(*) FROM {relation}")[0]
     weight = _weight(con, relation, columns) if rows > FEWEST_ROWS else 1
@@ -129,8 +124,7 @@ def profile_table(
     else:  # unlike DuckDB's own sample, this does not depend on the threads
         drawn = f"WHERE hash(rowid) < {int(share * 2**64)}"
     with _stored(con, f"{relation} {drawn}") as sample:
-        most = math.inf if whole_lists else exact_up_to
-        return {"rows": rows, "columns": _profiles(con, relation, sample, columns, rows, most)}
+        return {"rows": rows, "columns": _profiles(con, relation, sample, columns, rows, exact_up_to)}
 
 
 def _weight(con: Connection, relation: str, columns: list[ProfiledColumn]) -> float:
@@ -158,16 +152,17 @@ def _profiles(
     columns: list[ProfiledColumn],
     rows: int,
     most_elements: float,
-) -> list[Figures]:
+) -> list[ColumnProfile]:
     """`part` is `whole` itself, or a sample of it. Without `whole`, the sample stands for all `rows`."""
     seen, cheap = totals(con, whole or part, list(with_fields(columns)))
 
-    def describe(column: ProfiledColumn) -> Figures:
+    def describe(column: ProfiledColumn) -> ColumnProfile:
         figures = cheap[column] if whole else scaled(cheap[column], rows / seen)
         costly = distribution(con, whole, part, column, figures)
         if not whole:
             costly["approximate"] = sorted(plain(figures | costly).keys() - {"approximate"})
-        found = plain({"kind": column.kind, **figures, **costly})
+        named = {"name": column.name, "type": str(column.type), "kind": column.kind}
+        found: ColumnProfile = named | plain(figures | costly)
         if column.fields:
             found["fields"] = [describe(field) for field in column.fields]
         if count := figures.get("_elements"):
@@ -176,6 +171,6 @@ def _profiles(
             every = column.unnested(whole) if whole and is_scanned else None
             [elements] = _profiles(con, every, drawn, [column.element], count, most_elements)
             found["elements"] = elements | {"rows": count}
-        return {"name": column.name, "type": str(column.type), **found}
+        return found
 
     return [describe(column) for column in columns]

@@ -9,7 +9,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.profiling.columns import ProfiledColumn
 
-Figures = dict[str, Any]
+Figures = dict[str, Any]  # DuckDB's answers by name, until `plain` makes a `ColumnProfile` of them
 LONGEST = 200
 _SQUARABLE = 1e140  # past this a sum of squares may overflow, which to DuckDB is an error
 _SHRINK = 2.0**600  # a power of two, so that dividing by it loses no digit

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from assay.core.files import as_file_name, read_json
+from assay.core.files import as_file_name
 from assay.lineage import Graph, Origin, Statement
 from assay.lineage.graph import reach
 from assay.privacy import Mask
 from assay.record import Record
 from assay.record.entries import CheckResult
+from assay.record.profiles import ColumnProfile, read_profiles
 from assay.report.summary import current_checks, home_of, is_stale
 
 
@@ -27,7 +27,7 @@ class DescribedColumn:
     name: str
     type: str
     comment: str | None
-    profile: dict[str, Any] | None
+    profile: ColumnProfile | None
     origin: Origin
     in_files: list[InFiles]
     private: str | None  # why it is
@@ -68,7 +68,7 @@ def describe(
     out: Path, records: dict[str, Record], checks: list[CheckResult], graph: Graph, mask: Mask
 ) -> list[Entry]:
     """Gold first, since that is what a reader will use. `checks` may have some of a draft's."""
-    profiles = (read_json(out / "profile.json") or {}).get("tables", {})
+    profiles = read_profiles(out)
     # What silver counted of an earlier bronze says nothing of this one.
     published = current_checks([], {n: r for n, r in records.items() if not is_stale(r, records)})
     drafted = [check for check in checks if check["status"] != "pass" and not home_of(check, records)]
@@ -77,9 +77,10 @@ def describe(
         own = current_checks([], {layer: record}) if is_stale(record, records) else published
         for table, types in record.columns.items():
             name, comments = f"{layer}.{table}", record.comments.get(table, {})
-            profile = profiles.get(name, {})
-            is_current = profile.get("build_id") == record.build_id  # else it describes an earlier build
-            figures = {column["name"]: column for column in profile["columns"]} if is_current else {}
+            profile = profiles.get(name)
+            if profile and profile.get("build_id") != record.build_id:  # it describes an earlier build
+                profile = None
+            figures = {column["name"]: column for column in profile["columns"]} if profile else {}
             page = f"profiles/{as_file_name(name)}.html"
             private = mask.columns.why.get(name.lower(), {})
             columns = [
@@ -101,7 +102,7 @@ def describe(
                     layer,
                     "table" if table in record.rows else "view",
                     comments.get(""),
-                    record.rows.get(table, profile["rows"] if is_current else None),
+                    record.rows.get(table, profile["rows"] if profile else None),
                     columns,
                     [check for check in own if check["table"].lower() == name.lower()],
                     [check for check in drafted if check["table"].lower() == name.lower()],
@@ -109,7 +110,7 @@ def describe(
                     [parent for parent in parents if graph.kinds[parent] == "file"],
                     [parent for parent in parents if graph.kinds[parent] != "file"],
                     graph.children(name),
-                    page if is_current and (out / "report" / page).exists() else None,
+                    page if profile and (out / "report" / page).exists() else None,
                     record.starved.get(name.lower()),
                 )
             )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from assay.core.files import read_json, write_json, write_text
 from assay.privacy import Mask
+from assay.record.profiles import read_profiles, write_profiles
 from assay.runner.redaction import Redactor
 
 if TYPE_CHECKING:  # a run with nothing to do writes no copy
@@ -65,10 +66,8 @@ class SharedCopies:
                 file.unlink()
         file = self.out / "profile.json"
         if file.exists() and file.stat().st_mtime < self.started:
-            profile = read_json(file)
-            for table, figures in profile["tables"].items():
-                figures["columns"] = mask.profile(table, figures["columns"])
-            write_json(file, profile)
+            profiles = read_profiles(self.out)
+            write_profiles(self.out, {table: mask.profile(table, each) for table, each in profiles.items()})
 
 
 def _pairs(why: dict[str, dict[str, str]]) -> set[tuple[str, str]]:
