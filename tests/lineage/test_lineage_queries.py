@@ -10,6 +10,10 @@ CREATE MACRO nested(one) AS second('c', two := one);
 CREATE MACRO tagged(items, tag) AS list_transform(items, lambda item, place: item || tag || ')');
 CREATE MACRO looked_up(key) AS (SELECT z FROM seeds.b WHERE b.id = key);
 CREATE MACRO picked(one) AS one, (one, two) AS two;
+CREATE MACRO via_lookup(key) AS looked_up(key) || key;
+CREATE MACRO name_of(person) AS person.name;
+CREATE MACRO fixed() AS 7;
+CREATE MACRO decode(one, two) AS two;
 CREATE MACRO rows_of_a() AS TABLE FROM seeds.a;
 CREATE MACRO rows_of(name) AS TABLE FROM query_table(name);
 """
@@ -145,6 +149,16 @@ def table(layer, query):
         ),
         ("SELECT x FROM seeds.a ANTI JOIN (seeds.b JOIN seeds.b AS c USING (id)) USING (id)", ["a.x"]),
         ("SELECT x FROM (seeds.a ANTI JOIN seeds.b USING (id))", ["a.x"]),
+        (
+            "SELECT via_lookup(y), fixed(), decode(x, y), name_of({'name': x, 'role': y}) FROM seeds.a",
+            ["a.y b.z", "a constant", "a.y", "a.x"],
+        ),
+        (
+            f"SELECT list_transform(people, lambda p: name_of(p)), [upper(p.part.role) FOR p IN people][1],"
+            f" list_filter(people, lambda p, n: n > 1)[1].name FROM {PEOPLE}",
+            ["a.x", "a.x a.y", "a.x"],
+        ),
+        ("SELECT main.upper(x), list_transform([y], lambda e, n: n) FROM seeds.a", ["a.x", "a.y"]),
         ("VALUES (1, 2)", ["a constant", "a constant"]),
         ("SELECT looked_up(y), picked(x), picked(x, y) FROM seeds.a", ["b.z", "a.x", "a.y"]),
         (

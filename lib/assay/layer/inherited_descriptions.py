@@ -7,8 +7,9 @@ from functools import cache
 
 from assay.core.sql_text import tokens, without_layout
 from assay.record import Record, comment_text
+from assay.record.column_sources.expressions import copied_from
 from assay.record.column_sources.inputs import Description
-from assay.record.column_sources.relations import Relation, Relations
+from assay.record.column_sources.relations import Cell, Relation, Relations
 from assay.record.entries import Comments, Statement, Types
 
 
@@ -68,13 +69,15 @@ def _sources(relation: Relation, column: str) -> Iterator[str | tuple[Relation, 
     else:
         states = [(relation, column)]
         for state, name in states:  # the list grows by the table's own earlier states
-            for found in state.write.copied(name):
-                if found is None or isinstance(found, Description):
-                    yield found.text if found else None
-                elif (read := state.cell(found).relation) is not state.before:
-                    yield read, found.column
-                elif read.steps and (read, found.column) not in states:
-                    states.append((read, found.column))
+            for found in state.written_from(name, copied_from):
+                if not isinstance(found, Cell):
+                    yield found.text if isinstance(found, Description) else None
+                    continue
+                read = found.relation, found.column.lower()
+                if found.relation is not state.before:
+                    yield read
+                elif found.relation.steps and read not in states:
+                    states.append(read)
 
 
 def _is_copy(create: str) -> bool:

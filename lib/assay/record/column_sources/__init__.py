@@ -4,8 +4,8 @@
 |---|---|
 | `relations` | each state of each table in a record. Start here. |
 | `writes` | a statement as the queries that fill its target |
-| `rewrites` | a query in the forms that sqlglot follows rightly |
-| `calls`, `from_items`, `set_operations` | three of those rewrites |
+| `rewrites`, `from_items`, `set_operations` | a query in the forms that sqlglot follows rightly |
+| `query` | from one column of a query to the columns that it reads, through macros too |
+| `expressions` | which parts of an expression its value depends on |
 | `comments` | which column a comment describes |
-| `query` | from one column of a query to the columns that it reads |
 """

@@ -6,12 +6,9 @@ from itertools import pairwise
 from sqlglot import exp
 from sqlglot.tokens import Token, TokenType
 
-from assay.record.column_sources.marks import (
-    DESCRIBED,
-    mark,
-)
-from assay.record.column_sources.parsing import DUCKDB
+from assay.record.column_sources.marks import DESCRIBED, mark
 from assay.record.comment_text import above, beside, may_have_comments
+from assay.record.sqlglot_parser import DUCKDB
 
 _BEFORE_A_COLUMN = (TokenType.COMMA, TokenType.SELECT, TokenType.DISTINCT, TokenType.ALL)
 

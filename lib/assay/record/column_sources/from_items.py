@@ -1,30 +1,15 @@
 """Making each item of a FROM either a table that the schema knows, or a SELECT."""
 
-from collections.abc import Callable, Sequence
-
 from sqlglot import exp
 from sqlglot.schema import MappingSchema
 
 from assay.core.sql_text import quote
 from assay.record.column_sources.inputs import Untraceable
-from assay.record.column_sources.marks import (
-    COMPUTED,
-    EITHER,
-    GAP,
-    NOTE,
-    aliased,
-    mark,
-    rest,
-    unique,
-)
-from assay.record.column_sources.parsing import PIVOT, called
-from assay.record.replay import Macros
-
-# For a name in FROM, the table's whole name and its columns. It raises `Untraceable` if they are unknown.
-Find = Callable[[tuple[str, ...]], tuple[str, Sequence[str]]]
+from assay.record.column_sources.marks import COMPUTED, EITHER, GAP, NOTE, aliased, mark, rest, unique
+from assay.record.column_sources.parsing import PIVOT, Namespace, called
 
 
-def rewrite_source(source: exp.Expr, find: Find, schema: MappingSchema, macros: Macros) -> None:
+def rewrite_source(source: exp.Expr, namespace: Namespace, schema: MappingSchema) -> None:
     is_in_from = isinstance(source.parent, exp.From | exp.Join) or isinstance(source, exp.Table)
     function = source.this if isinstance(source, exp.Table | exp.Lateral) else source
     alias = source.args.get("alias") or exp.TableAlias()
@@ -36,7 +21,7 @@ def rewrite_source(source: exp.Expr, find: Find, schema: MappingSchema, macros: 
             raise Untraceable(PIVOT)
         if isinstance(function, exp.Identifier):
             if not _is_cte(source):
-                _give_whole_name(source, alias, find, schema)
+                _give_whole_name(source, alias, namespace, schema)
             return
         if isinstance(source, exp.Subquery) and isinstance(source.parent, exp.Join):  # LATERAL is implied
             source.set("alias", None)
@@ -45,7 +30,7 @@ def rewrite_source(source: exp.Expr, find: Find, schema: MappingSchema, macros: 
             return
         if not is_in_from and not isinstance(source, exp.Values):
             return
-        rows = exp.Select(expressions=_generated(source, function, macros))
+        rows = exp.Select(expressions=_generated(source, function, namespace.macros))
     except Untraceable as reason:
         rows = unknown(str(reason), source)
         alias.set("columns", None)
@@ -58,9 +43,9 @@ def rewrite_source(source: exp.Expr, find: Find, schema: MappingSchema, macros: 
         source.replace(rows)
 
 
-def _give_whole_name(table: exp.Expr, alias: exp.Expr, find: Find, schema: MappingSchema) -> None:
+def _give_whole_name(table: exp.Expr, alias: exp.Expr, namespace: Namespace, schema: MappingSchema) -> None:
     parts = filter(None, (table.text(key).lower() for key in ("catalog", "db", "this")))
-    name, columns = find(tuple(parts))
+    name, columns = namespace.find(tuple(parts))
     whole = exp.to_identifier(name, quoted=True)
     for key, value in {"this": whole, "db": None, "catalog": None, "alias": alias}.items():
         table.set(key, value)
@@ -100,7 +85,7 @@ def _is_cte(table: exp.Expr) -> bool:
     return False
 
 
-def _generated(source: exp.Expr, function: exp.Expr, macros: Macros) -> list[exp.Expr]:
+def _generated(source: exp.Expr, function: exp.Expr, macros: frozenset[str]) -> list[exp.Expr]:
     """The columns of VALUES, UNNEST or a series."""
     if isinstance(function, exp.Values):
         columns = zip(*(row.expressions for row in function.expressions), strict=True)

@@ -38,5 +38,5 @@ class Untraceable(Exception):
 
 
 CONSTANT = Note("a constant")
-Input = Read | Note | Gap
-Copied = Read | Description | None  # what a column is an unchanged copy of; None if it is computed
+Remark = Note | Gap | Description
+Input = Read | Remark

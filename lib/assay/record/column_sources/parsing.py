@@ -1,53 +1,71 @@
-"""Parsing DuckDB's SQL with sqlglot."""
+"""Parsing a statement or a macro's body, and the names that it can use."""
 
-import logging
-from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
 
-import sqlglot
 from sqlglot import exp
+from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokens import Token, TokenType
 
-from assay.record.column_sources.inputs import Untraceable
+from assay.core.sql_text import tokens as duckdb_tokens
+from assay.record.column_sources.inputs import Gap, Untraceable
+from assay.record.layer_record import LAYERS
+from assay.record.replay import whole_name
+from assay.record.sqlglot_parser import parser_knowing, tree_of
 
-DUCKDB = sqlglot.Dialect.get_or_raise("duckdb")
 PIVOT = "PIVOT and UNPIVOT make their columns as they run"
 BY_NAME = "<by name>"
-_MACRO = "<macro>"
+
+
+@dataclass(frozen=True)
+class Namespace:
+    """Each table that a statement names, with its columns or why they are unknown, and the macros."""
+
+    tables: tuple[tuple[str, tuple[str, ...] | Gap], ...]
+    macros: frozenset[str]
+
+    def find(self, parts: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+        """For a name in FROM, the table's whole name and its columns."""
+        tables = dict(self.tables)
+        name = whole_name(parts, tables, LAYERS)
+        if (found := tables.get(name)) is not None:
+            if isinstance(found, Gap):
+                raise Untraceable(found.text)
+            return name, found
+        if name.startswith("previous."):
+            raise Untraceable(f"it is read from {name}, an earlier build")
+        if "." in parts[-1]:  # its path stays out of the reason
+            raise Untraceable("it is read straight from a file")
+        raise Untraceable(f"it is read from {name}, a DataFrame or a table made outside the record")
 
 
 def called(node: exp.Expr) -> str:
     """The name of the function, macro or mark that a node calls, or nothing."""
     if isinstance(node, exp.Anonymous):
-        return node.name.removesuffix(_MACRO).lower()
+        return node.name.lower()
     return node.sql_name().lower() if isinstance(node, exp.Func) else ""
 
 
-def parse(sql: str, macros: Collection[str]) -> exp.Expr:
-    logger = logging.getLogger("sqlglot")
-    tokens: list[Token] = []
-    before, logger.disabled = logger.disabled, True  # it warns of what is reported here as a reason
-    try:
-        tokens = _mended(DUCKDB.tokenize(sql), macros)
-        tree = DUCKDB.parser().parse(tokens, sql)[0]
-    except (sqlglot.errors.SqlglotError, RecursionError):
-        tree = None
-    finally:
-        logger.disabled = before
-    if tree is None or isinstance(tree, exp.Command):
-        pivots = any(token.token_type in (TokenType.PIVOT, TokenType.UNPIVOT) for token in tokens)
-        raise Untraceable(PIVOT if pivots else "sqlglot cannot parse the SQL")
-    return tree
+def parse(sql: str, macros: frozenset[str]) -> exp.Expr:
+    if tree := tree_of(sql, _parser(macros), _mended):
+        return tree
+    pivots = any(token.word in ("pivot", "unpivot") for token in duckdb_tokens(sql))
+    raise Untraceable(PIVOT if pivots else "sqlglot cannot parse the SQL")
 
 
-def _mended(tokens: list[Token], macros: Collection[str]) -> list[Token]:
+@cache
+def _parser(macros: frozenset[str]) -> type[DuckDBParser]:
+    """Or a macro would be taken for another dialect's function of its name."""
+    return parser_knowing(lambda name: name not in macros)
+
+
+def _mended(tokens: list[Token]) -> list[Token]:
     """Respell what sqlglot would misread."""
     words = ["" if token.token_type == TokenType.STRING else token.text.lower() for token in tokens]
     spare: set[int] = set()
     for place, token in enumerate(tokens):
         token.comments = []  # it takes some for instructions
         match words[place : place + 4]:
-            case [name, "(", *_] if name in macros and not _names_columns(words, place):
-                token.text += _MACRO  # or it may be taken for another dialect's function of that name
             case [",", "(", "lambda", _]:  # as DuckDB stores a macro
                 spare |= {place + 1, _closing(words, place + 1)}
             case ["then", "insert" | "update", "by", "name"]:  # in MERGE; both move the same columns
@@ -65,10 +83,3 @@ def _closing(words: list[str], place: int) -> int:
         place += 1
         depth += {"(": 1, ")": -1}.get(words[place], 0)
     return place
-
-
-def _names_columns(words: list[str], place: int) -> bool:
-    """Whether `name(` is a table with its columns, as in INSERT INTO gold.name(…), and not a call."""
-    while place > 1 and words[place - 1] == ".":
-        place -= 2
-    return place > 0 and words[place - 1] in ("table", "view", "into", "exists", "with", "recursive")

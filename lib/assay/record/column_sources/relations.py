@@ -6,7 +6,9 @@ from functools import cached_property
 from itertools import count
 
 from assay.record import entries
-from assay.record.column_sources.inputs import Gap, Note, Path, Read
+from assay.record.column_sources.expressions import Rule, computed_from
+from assay.record.column_sources.inputs import Description, Gap, Note, Path, Read, Remark
+from assay.record.column_sources.parsing import Namespace
 from assay.record.column_sources.writes import Write, traced
 from assay.record.layer_record import LAYERS, QUARANTINE, Record
 from assay.record.replay import Macros, follow, with_macros
@@ -45,22 +47,27 @@ class Relation:
     def spellings(self) -> dict[str, str]:
         return {column.lower(): column for column in self.columns}
 
+    def written_from(self, column: str, rule: Rule, path: Path = ()) -> list["Cell | Remark"]:
+        """What the last step made a column of."""
+        found = dict.fromkeys(self._write.inputs(column, path, rule, self.steps[-1].macros))
+        return [self._cell(each) if isinstance(each, Read) else each for each in found]
+
     @cached_property
-    def write(self) -> Write:
-        step, before = self.steps[-1], [*self.before.spellings] if self.before else []
-        tables = {
-            name: read.columns or Gap(read.unknown or "it was made outside the record")
+    def _write(self) -> Write:
+        step, before = self.steps[-1], tuple(self.before.spellings) if self.before else ()
+        tables = tuple(
+            (name, tuple(read.columns) or Gap(read.unknown or "it was made outside the record"))
             for name, read in self._named.items()
-        }
-        return traced(step.entry["sql"], self.name, before, [*self.spellings], tables, step.macros)
+        )
+        namespace = Namespace(tables, frozenset(step.macros))
+        return traced(step.entry["sql"], self.name, before, tuple(self.spellings), namespace)
 
     @cached_property
     def _named(self) -> dict[str, "Relation"]:
         named = {read.name: read for read in self.steps[-1].reads}
         return named | ({self.name: self.before} if self.before else {})
 
-    def cell(self, read: Read) -> "Cell":
-        """What the last step read."""
+    def _cell(self, read: Read) -> "Cell":
         relation = self._named[read.table]
         return Cell(relation, relation.spellings.get(read.column, read.column), read.path)
 
@@ -87,8 +94,8 @@ class Cell:
         if relation.is_snapshot:  # its SQL reads the build before, whose versions came from the same place
             sources = [Cell(r, r.spellings[name], self.path) for r in relation.reads if name in r.spellings]
             return [*sources] or [Note("what its snapshot has recorded")]
-        found = dict.fromkeys(relation.write.inputs(name, self.path) if relation.steps else ())
-        return [relation.cell(each) if isinstance(each, Read) else each for each in found]
+        found = relation.written_from(name, computed_from, self.path) if relation.steps else []
+        return [each for each in found if not isinstance(each, Description)]
 
 
 class Relations:

@@ -1,42 +1,57 @@
 """Rewriting a query into one with the same column sources, in the forms that sqlglot follows rightly."""
 
+from typing import NamedTuple
+
 from sqlglot import exp
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.resolver import Resolver
-from sqlglot.optimizer.scope import traverse_scope
+from sqlglot.optimizer.scope import Scope, traverse_scope
 from sqlglot.schema import MappingSchema
+from sqlglot.transforms import eliminate_window_clause
 
-from assay.record.column_sources.calls import expanded
-from assay.record.column_sources.from_items import Find, rewrite_source, unknown, without_brackets
+from assay.record.column_sources.expressions import bound_to
+from assay.record.column_sources.from_items import rewrite_source, unknown, without_brackets
 from assay.record.column_sources.marks import EITHER, mark, reasons, rest
-from assay.record.column_sources.parsing import DUCKDB
-from assay.record.column_sources.set_operations import is_continued, side_by_side
-from assay.record.replay import Macros
+from assay.record.column_sources.parsing import Namespace, called
+from assay.record.column_sources.set_operations import is_continued, numbered, side_by_side
+from assay.record.layer_record import LAYERS
+from assay.record.sqlglot_parser import DUCKDB
 
 _ONLY_FILTER = ("where", "group", "having", "qualify", "order", "distinct", "limit", "sample")
+_SCHEMAS = {"main", "memory", "temp", "system", *LAYERS}
 _MOST_ROUNDS = 5  # one for each level of * over columns of one name
 
 
-def qualified(query: exp.Expr, find: Find, macros: Macros) -> tuple[exp.Expr, MappingSchema]:
-    """The query as nested SELECTs, in which each column has its table and each table its whole name."""
-    root = exp.Subquery(this=query)
-    for node in [*root.find_all(exp.Select, exp.Table, exp.Subquery)][::-1]:
+class Qualified(NamedTuple):
+    """A query as nested SELECTs, in which each column has its table and each table its whole name."""
+
+    names: list[str]  # that its columns had; they are now called by their places
+    scopes: dict[str, Scope]  # its own under "", and that of each recursive CTE
+    schema: MappingSchema
+    unknown: str  # why some of the columns in it are not known
+
+
+def qualified(query: exp.Expr, namespace: Namespace) -> Qualified:
+    root, schema, nodes = exp.Subquery(this=query), MappingSchema(dialect=DUCKDB), []
+    for node in query.walk():  # it does not enter what is dropped on the way
         if isinstance(node, exp.Select):
             _keep_to_values(node)
-        elif node.args.get("joins"):
+        nodes.append(node)
+    for node in reversed(nodes):
+        if isinstance(node, exp.Coalesce):
+            node.meta["written"] = True
+        elif isinstance(node, exp.Dot) and called(node.expression):
+            node.replace(_plain_call(node))
+        elif isinstance(node, exp.Table | exp.Subquery) and node.args.get("joins"):
             without_brackets(node)
-    root.set("this", expanded(root.this, macros))
-    schema = MappingSchema(dialect=DUCKDB)
     for source in [*root.find_all(exp.Table, exp.Subquery, exp.UDTF, exp.Pivot)][1:]:
-        rewrite_source(source, find, schema, macros)
+        rewrite_source(source, namespace, schema)
     if is_open := bool(reasons(root)):  # then no name or place is certain unless it is spelt out
         for named in [*root.find_all(exp.CTE, exp.Subquery, exp.Lateral)]:
             rows = named.this.unnest()
             if named.alias_column_names and (reasons(rows) or rows.is_star):
                 named.args["alias"].set("columns", None)
                 rows.replace(unknown(reasons(root), named))
-    for written in root.find_all(exp.Coalesce):
-        written.meta["written"] = True
     query = root.this.unnest()
     for _ in range(_MOST_ROUNDS):
         query = qualify(
@@ -50,7 +65,9 @@ def qualified(query: exp.Expr, find: Find, macros: Macros) -> tuple[exp.Expr, Ma
         )
         if not [*filter(_renames_repeats, query.find_all(exp.Select))]:
             break
-    return _after_qualifying(query, schema), schema
+    query = _as_selects(query)
+    why_unknown, names = reasons(query), [name.lower() for name in numbered(query)]
+    return Qualified(names, _scopes(query, schema), schema, why_unknown)
 
 
 def _renames_repeats(select: exp.Select) -> bool:
@@ -71,13 +88,7 @@ def _keep_to_values(select: exp.Select) -> None:
         join.set("on", None)
         if join.kind in ("SEMI", "ANTI"):
             join.pop()
-    named = {window.name.lower(): window for window in select.args.get("windows") or []}
-    select.set("windows", None)
-    for window in [*select.find_all(exp.Window)] if named else []:
-        base, unused = window, dict(named)
-        while base := unused.pop(base.alias.lower(), None):
-            for key in filter(None, [*base.args.get("partition_by", []), base.args.get("order")]):
-                window.append("partition_by", key.copy())
+    eliminate_window_clause(select)
     for item in [*select.expressions]:
         if reason := _expands(item):
             item.replace(rest(reason))
@@ -102,18 +113,35 @@ def _expands(item: exp.Expr) -> str | None:
     return None
 
 
-def _after_qualifying(query: exp.Expr, schema: MappingSchema) -> exp.Expr:
+def _plain_call(method: exp.Dot) -> exp.Expr:
+    """`x.f(y)` as `f(x, y)`. sqlglot has made bare names of the columns before the dot."""
+    call = method.expression
+    arguments = call.expressions if isinstance(call, exp.Anonymous) else [*call.iter_expressions()]
+    parts = [*method.this.walk()]
+    is_schema = all(isinstance(p, exp.Dot | exp.Identifier) and p.name.lower() in _SCHEMAS for p in parts)
+    if not is_schema:
+        for name in [name for name in parts if _is_column(name)]:
+            while isinstance(name.parent, exp.Dot) and isinstance(name.parent.expression, exp.Identifier):
+                name = name.parent
+            name.replace(exp.to_column(name.sql(DUCKDB), dialect=DUCKDB))
+        arguments = [method.this, *arguments]
+    return exp.Anonymous(this=called(call), expressions=arguments)
+
+
+def _is_column(name: exp.Expr) -> bool:
+    """Whether it is a bare name that is neither a label nor a lambda's parameter."""
+    labelled = (exp.Column, exp.Table, exp.TableAlias, exp.ColumnDef, exp.DataType, exp.Join)
+    if not isinstance(name, exp.Identifier) or isinstance(name.parent, labelled) or name.arg_key == "alias":
+        return False
+    is_key = isinstance(name.parent, exp.PropertyEQ | exp.Kwarg) and name.arg_key == "this"
+    is_field = isinstance(name.parent, exp.Dot) and name.arg_key == "expression"
+    is_parameter = isinstance(name.parent, exp.Lambda) and name.arg_key == "expressions"
+    return not (is_key or is_field or is_parameter or bound_to(name))
+
+
+def _as_selects(query: exp.Expr) -> exp.Expr:
     root = exp.Paren(this=query)
-    nodes = [
-        *root.find_all(exp.TableColumn, exp.Coalesce, exp.Lateral, exp.Select, exp.SetOperation, bfs=False)
-    ]
-    for scope in traverse_scope(query) if any(isinstance(node, exp.TableColumn) for node in nodes) else ():
-        for row in [*scope.find_all(exp.TableColumn)]:  # a table's name, which stands for its whole row
-            names = Resolver(scope, schema).get_source_columns(row.name)
-            fields = [
-                exp.PropertyEQ(this=exp.to_identifier(n), expression=exp.column(n, row.name)) for n in names
-            ]
-            row.replace(exp.Struct(expressions=fields))
+    nodes = [*root.find_all(exp.Coalesce, exp.Lateral, exp.Select, exp.SetOperation, bfs=False)]
     for node in reversed(nodes):
         if isinstance(node, exp.Coalesce) and not node.meta.get("written"):
             node.replace(_joined(node))
@@ -133,8 +161,26 @@ def _after_qualifying(query: exp.Expr, schema: MappingSchema) -> exp.Expr:
 def _joined(shared: exp.Coalesce) -> exp.Expr:
     """sqlglot takes a column of USING from every side, which is so only in a full join."""
     select = shared.parent_select
-    sides = {join.alias_or_name: join.side for join in (select.find_all(exp.Join) if select else ())}
+    assert select
+    sides = {join.alias_or_name: join.side for join in select.args.get("joins") or []}
     columns = [shared.this]
     for column in shared.expressions:
         columns = {"RIGHT": [column], "FULL": [*columns, column]}.get(sides[column.table], columns)
     return mark(EITHER, *columns)
+
+
+def _scopes(query: exp.Expr, schema: MappingSchema) -> dict[str, Scope]:
+    scopes = traverse_scope(query)
+    found = {"": scopes[-1]}
+    for scope in reversed(scopes):  # or `lineage` would lose a column of an enclosing query
+        scope.sources = {**(scope.parent.sources if scope.parent else {}), **scope.sources}
+        for row in scope.table_columns:  # a table's name, which stands for its whole row
+            names = Resolver(scope, schema).get_source_columns(row.name)
+            fields = [
+                exp.PropertyEQ(this=exp.to_identifier(n), expression=exp.column(n, row.name)) for n in names
+            ]
+            row.replace(exp.Struct(expressions=fields))
+        cte = scope.expression.parent
+        if isinstance(cte, exp.CTE) and cte.parent and cte.parent.args.get("recursive"):
+            found[cte.alias] = scope
+    return found

@@ -2,14 +2,7 @@
 
 from sqlglot import exp
 
-from assay.record.column_sources.marks import (
-    EITHER,
-    GAP,
-    REST,
-    aliased,
-    mark,
-    unique,
-)
+from assay.record.column_sources.marks import EITHER, GAP, REST, aliased, mark, unique
 
 SEVERAL = "an expression expands to several columns"
 

@@ -1,79 +1,47 @@
 """What each kind of statement does to the columns of its target."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from sqlglot import exp
 
 from assay.record.column_sources import comments
-from assay.record.column_sources.inputs import Copied, Description, Gap, Input, Path, Read, Untraceable
-from assay.record.column_sources.parsing import BY_NAME, parse
-from assay.record.column_sources.query import Query
+from assay.record.column_sources.expressions import Rule
+from assay.record.column_sources.inputs import Description, Gap, Input, Path, Read, Untraceable
+from assay.record.column_sources.parsing import BY_NAME, Namespace, parse
+from assay.record.column_sources.query import Query, Tracer
 from assay.record.column_sources.set_operations import SEVERAL
-from assay.record.layer_record import LAYERS
-from assay.record.replay import Macros, whole_name
+from assay.record.replay import Macros
 
 Writer = tuple[Query, int] | Read | Gap | Description  # a query's column is given by its place
-Tables = Mapping[
-    str, Sequence[str] | Gap
-]  # each table that it names, with its columns or why they are unknown
-MOST_KEPT = 1000
 
 
-_traced: dict[str, "Write"] = {}
-
-
-def traced(
-    sql: str, target: str, before: Sequence[str], after: Sequence[str], tables: Tables, macros: Macros
-) -> "Write":
-    """A run asks for the same statements after each layer, and again for its report."""
-    key = repr((sql, target, before, after, tables, macros))
-    if key not in _traced:
-        if len(_traced) == MOST_KEPT:
-            del _traced[next(iter(_traced))]
-        _traced[key] = Write(sql, target, before, after, tables, macros)
-    return _traced[key]
-
-
-@dataclass
 class Write:
     """One statement. `before` and `after` are its target's columns, as DuckDB had them, in lower case."""
 
-    sql: str
-    target: str
-    before: Sequence[str]
-    after: Sequence[str]
-    tables: Tables
-    macros: Macros
-    _writers: dict[str, list[Writer]] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self._writers = {n: [Read(self.target, n)] if n in self.before else [] for n in self.after}
+    def __init__(
+        self, sql: str, target: str, before: tuple[str, ...], after: tuple[str, ...], namespace: Namespace
+    ) -> None:
+        self.target, self.before, self.after, self.namespace = target, before, after, namespace
+        self._writers: dict[str, list[Writer]] = {n: [Read(target, n)] if n in before else [] for n in after}
         try:
-            tree = parse(self.sql, self.macros)
-            comments.attach(tree, self.sql)
+            tree = parse(sql, namespace.macros)
+            comments.attach(tree, sql)
             self._ctes = tree.args.get("with_")
             self._follow(tree)
-        except Exception as error:  # whatever the SQL, a layer must be published and its report written
-            is_known = isinstance(error, Untraceable)
+        except Exception as error:
             for writers in self._writers.values():
-                writers.append(Gap(str(error) if is_known else "the SQL has a form that is not followed"))
+                writers.append(_gap(error))
 
-    def inputs(self, column: str, path: Path) -> Iterator[Input]:
+    def inputs(self, column: str, path: Path, rule: Rule, macros: Macros) -> Iterator[Input]:
         for writer in self._writers[column]:
             if isinstance(writer, tuple):
-                yield from writer[0].inputs(writer[1], path)
-            elif isinstance(writer, Read):
-                yield Read(writer.table, writer.column, path)
-            elif isinstance(writer, Gap):
-                yield writer
-
-    def copied(self, column: str) -> Iterator[Copied]:
-        for writer in self._writers[column]:
-            if isinstance(writer, tuple):
-                yield from writer[0].copied(writer[1])
+                try:
+                    yield from Tracer(rule, self.namespace, macros).inputs(*writer, path)
+                except Exception as error:
+                    yield _gap(error)
             else:
-                yield None if isinstance(writer, Gap) else writer
+                yield Read(writer.table, writer.column, path) if isinstance(writer, Read) else writer
 
     def _follow(self, tree: exp.Expr) -> None:
         match tree:
@@ -100,24 +68,11 @@ class Write:
             case _:
                 raise Untraceable(f"it is filled by {tree.key.upper()}, which is not followed")
 
-    def _find(self, parts: tuple[str, ...]) -> tuple[str, Sequence[str]]:
-        name = whole_name(parts, self.tables, LAYERS)
-        if (found := self.tables.get(name)) is not None:
-            if isinstance(found, Gap):
-                raise Untraceable(found.text)
-            return name, found
-        if name.startswith("previous."):
-            raise Untraceable(f"it is read from {name}, an earlier build")
-        if "." in parts[-1]:  # its path stays out of the reason
-            raise Untraceable("it is read straight from a file")
-        raise Untraceable(f"it is read from {name}, a DataFrame or a table made outside the record")
-
     def _query(self, rows: exp.Expr) -> Query:
-        rows = rows.copy()
         if self._ctes:
             rows = _select([exp.Star()], exp.Subquery(this=rows))
             rows.set("with_", self._ctes.copy())
-        return Query(rows, self._find, self.macros)
+        return Query(rows, self.namespace)
 
     def _by_place(self, query: Query, names: Sequence[str]) -> None:
         is_certain = not query.rest and len(query.names) == len(names)
@@ -146,12 +101,13 @@ class Write:
     def _insert(self, insert: exp.Insert) -> None:
         table = insert.this.this if isinstance(insert.this, exp.Schema) else insert.this
         names = [name.name for name in insert.this.expressions] or table.alias_column_names or self.before
-        query = self._query(insert.expression)
+        conflict = insert.args.get("conflict")
+        query = self._query(insert.expression.copy() if conflict else insert.expression)
         if insert.args.get("by_name"):
             self._by_name(query, query.rest)
         else:
             self._by_place(query, names)
-        if (conflict := insert.args.get("conflict")) and conflict.expressions:
+        if conflict and conflict.expressions:
             columns = [] if insert.args.get("by_name") else [*map(exp.to_identifier, names)]
             alias = exp.TableAlias(this=exp.to_identifier("excluded"), columns=columns)
             self._set(
@@ -190,6 +146,15 @@ class Write:
             if using := action.args.get("using"):
                 self._writers[action.name.lower()] = []
                 self._set([(action.name, using)], alter.this, None)
+
+
+# A run asks for the same statements after each layer, and again for its report.
+traced = lru_cache(maxsize=1024)(Write)
+
+
+def _gap(error: Exception) -> Gap:
+    """Whatever the SQL, a layer must be published and its report written."""
+    return Gap(str(error) if isinstance(error, Untraceable) else "the SQL has a form that is not followed")
 
 
 def _select(items: list[exp.Expr], source: exp.Expr | None) -> exp.Select:

@@ -1,28 +1,19 @@
 """sqlglot's parser, told to leave each function call as it was written."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.dialects.duckdb import DuckDB
-from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokens import Token, TokenType
 
 from assay.core.formatting import as_text
+from assay.record.sqlglot_parser import DUCKDB, parser_knowing, tree_of
 from assay.spark.sql.values import Refusal
 
-_DIALECT = DuckDB()
 _BRACKETS = {TokenType.L_PAREN: 1, TokenType.L_BRACKET: 1, TokenType.R_PAREN: -1, TokenType.R_BRACKET: -1}
-
-
-class _Parser(DuckDBParser):
-    """Left to itself, it turns a call into another that is nearly the same."""
-
-    FUNCTIONS = {}
-    FUNCTION_PARSERS = {name: DuckDBParser.FUNCTION_PARSERS[name] for name in ("CAST", "TRY_CAST", "EXTRACT")}
+# Left to itself, it turns a call into another that is nearly the same.
+_PARSER = parser_knowing(lambda name: name in ("cast", "try_cast", "extract"))
 
 
 @dataclass(frozen=True)
@@ -36,15 +27,7 @@ class Macro:
 @cache
 def parse(sql: str) -> exp.Expr:
     """The tree is shared between callers, which must not change it."""
-    logger = logging.getLogger("sqlglot")
-    before, logger.disabled = logger.disabled, True
-    try:
-        tree = _Parser(dialect=_DIALECT).parse(_DIALECT.tokenize(sql), sql)[0]
-    except sqlglot.errors.SqlglotError:
-        tree = None
-    finally:
-        logger.disabled = before
-    if tree is None or isinstance(tree, exp.Command):
+    if (tree := tree_of(sql, _PARSER)) is None:
         raise Refusal(
             f"SQL that sqlglot cannot parse: {as_text(' '.join(sql.split()), 80)}. Write it plainer"
         )
@@ -92,7 +75,7 @@ def macros_of(script: str) -> dict[str, Macro]:
         return script[tokens[0].start : tokens[-1].end + 1]
 
     found = {}
-    for tokens in _split(_DIALECT.tokenize(script), TokenType.SEMICOLON):
+    for tokens in _split(DUCKDB.tokenize(script), TokenType.SEMICOLON):
         words = [token.text.lower() for token in tokens]
         if words[:1] != ["create"] or not {"macro", "function"} & set(words[:5]):
             continue
