@@ -8,8 +8,10 @@ import duckdb
 from assay import cli
 from assay.core.sql_text import literal, quote
 from assay.record import published_records
+from assay.record.catalog import macros_in
+from assay.record.parsing import split
+from assay.record.replay import by_name
 from assay.spark.replay import Place, Query, Replay, columns_from
-from assay.spark.sql.parsing import macros_of
 from assay.spark.sql.queries import translated
 from assay.spark.sql.scope import Rows
 from assay.spark.sql.values import constant
@@ -46,9 +48,14 @@ class Tables:
             self.con.execute(f"CREATE TABLE {name} AS {sql}")
             self.replay.tables[f"temp.{name}"] = copied(self.con, name)
         own = "CREATE MACRO times_of(word) AS (SELECT count(*) FROM t AS every WHERE every.g = word)"
+        self.macros = []
         for script in [*(path.read_text() for path in MACROS), own]:
-            self.con.execute(script)
-            self.replay.macros |= macros_of(script)
+            self.define(script)
+
+    def define(self, script):
+        self.con.execute(script)
+        self.macros = macros_in(self.con, split(script), self.macros)
+        self.replay.macros = by_name(self.macros)
 
     def translate(self, sql):
         return self.replay.translate(lambda statement: translated(sql, statement), HERE)

@@ -7,6 +7,7 @@ import pytest
 from engines import HERE, Tables, on_spark
 
 from assay import AssayError
+from assay.core.secrets import HIDDEN
 from assay.record import Record
 from assay.spark import session
 from assay.spark.destination import OWN, Destination
@@ -55,6 +56,28 @@ def tables():
 def test_sql_is_refused_with_the_form_to_use(tables, sql, advice):
     ((place, problem),) = tables.translate(sql).problems
     assert place == HERE and advice in problem
+
+
+@pytest.mark.parametrize(
+    ("macro", "advice"),
+    [
+        ("typed(p TINYINT) AS p", "types or overloads"),
+        ("typed_default(p DECIMAL(4, 1) := 1) AS p", "types or overloads"),
+        ("overloaded(p) AS p, (p, q) AS q", "types or overloads"),
+        (f"hidden(p) AS p || '{HIDDEN}'", "a secret"),
+    ],
+)
+def test_a_macro_that_is_not_plain_is_refused(tables, macro, advice):
+    tables.define(f"CREATE MACRO {macro}")
+    ((_, problem),) = tables.translate(f"SELECT {macro.partition('(')[0]}(id) FROM t").problems
+    assert advice in problem
+
+
+def test_a_macro_has_the_defaults_of_its_last_definition(tables):
+    tables.define("CREATE MACRO among(p, items := [1]) AS p")
+    tables.define('CREATE OR REPLACE MACRO among(p, "Items" := [1, 2], n := 3) AS items[p] + n -- Why.')
+    called, spelt = (tables.translate(f"SELECT {e} FROM t") for e in ("among(id, n := 4)", "[1, 2][id] + 4"))
+    assert not called.problems and called.rows.sql == spelt.rows.sql
 
 
 OPENING = """import assay

@@ -24,7 +24,7 @@ from assay.layer.draft import Draft, folder_lock
 from assay.layer.notebooks import Share, part_folder
 from assay.layer.recorder import Recorder
 from assay.layer.reuse import Reuse, worth_setting_aside
-from assay.layer.session import state_of_inputs, take_in
+from assay.layer.session import macro_statements, state_of_inputs, take_in
 from assay.layer.standing_checks import Call
 from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, Record, published_records
@@ -91,7 +91,8 @@ class OpenDraft(Recorder):
         self._initial = dict(self.session.state.fingerprints)
         shown = secrets.shown_parameters(self.parameters)
         self._note_trial(variables={key: literal(value) for key, value in shown.items()})
-        self.record.seeds, self.record.macros = columns_in(con, "memory", "seeds"), macros_in(con)
+        self.record.seeds = columns_in(con, "memory", "seeds")
+        self.record.macros = self._macros = macros_in(con, macro_statements(self.workbook))
 
     def _begin_reuse(self) -> None:
         reuse = self.session.reuse = Reuse(self.con, self.name, self.options.installed)

@@ -20,7 +20,7 @@ from assay.notebook.cell_runs import Step, watcher
 from assay.notebook.progress import watched
 from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, macros_in
-from assay.record.entries import CHANGES_ROWS, Placed, Statement
+from assay.record.entries import CHANGES_ROWS, Macro, Placed, Statement
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import Attempt
 from assay.record.parsing import parse, split
@@ -33,6 +33,7 @@ class Recorder:
     """`OpenDraft` builds on it. Read through `con`; every write reaches the record, through `con` too."""
 
     record: Record
+    _macros: list[Macro]  # as they are now
     notebook: str | None = None
 
     def __init__(self, name: str, spill: Path, options: Options) -> None:
@@ -201,7 +202,7 @@ class Recorder:
             "seconds": round(max(0, time.time() - started), 3),
         }
         if effect.kind in ("create macro", "drop macro"):
-            entry["macros"] = macros_in(self.con)
+            entry["macros"] = self._macros = macros_in(self.con, [sql], self._macros)
         elif effect.kind in ("create table", "create view", "alter", "rename"):
             entry["columns"] = columns_of(self.con, effect.target)
         else:

@@ -24,12 +24,16 @@ MOST_ROWS_TO_COMPARE = 10_000_000
 _START_LOG = "CALL enable_logging('QueryLog', storage = 'memory', storage_buffer_size = 0)"
 
 
+def macro_statements(workbook: Workbook) -> list[str]:
+    return [sql for _, script in macro_scripts(workbook) for sql in split(script)]
+
+
 def state_of_inputs(
     con: Connection, workbook: Workbook, records: Mapping[str, Record], layer: str | None
 ) -> State:
     """Of a connection with the macros, the seeds, and the layers attached under these names."""
     state = State(layer)
-    state.define(sql for _, script in macro_scripts(workbook) for sql in split(script))
+    state.define(macro_statements(workbook))
     files = {path.stem.lower(): path.read_bytes().hex() for path in workbook.sql.glob("seeds/*.csv")}
     for seed in map(str.lower, columns_in(con, "memory", "seeds")):
         state.fingerprints[f"seeds.{seed}"] = digest([seed, files.get(seed)])

@@ -1,8 +1,11 @@
 """What DuckDB's catalog says of a connection's tables, views and macros."""
 
+from collections.abc import Iterable
+
 from assay.core.database import Connection
 from assay.core.sql_text import literal
 from assay.record.entries import Macro, Types
+from assay.record.parsing import parse
 
 
 def columns_in(con: Connection, catalog: str, schema: str = "main") -> dict[str, Types]:
@@ -44,12 +47,18 @@ def columns_of(con: Connection, target: str) -> Types:
     )
 
 
-def macros_in(con: Connection) -> list[Macro]:
+def macros_in(con: Connection, since: Iterable[str], before: Iterable[Macro] = ()) -> list[Macro]:
+    """`since` has the statements that have run since the macros were as `before`."""
+    written = {macro["name"].lower(): macro.get("written") for macro in before}
+    written |= {made.name[-1]: made.macro for made in map(parse, since) if made.kind == "create macro"}
     rows = con.execute(
         "SELECT function_name, parameters, macro_definition FROM duckdb_functions()"
         " WHERE NOT internal AND macro_definition IS NOT NULL ORDER BY ALL"
     ).fetchall()
-    return [{"name": name, "parameters": parameters, "sql": sql} for name, parameters, sql in rows]
+    return [
+        {"name": name, "parameters": parameters, "sql": sql, "written": written.get(name.lower())}
+        for name, parameters, sql in rows
+    ]
 
 
 def views_in(con: Connection) -> dict[str, str]:

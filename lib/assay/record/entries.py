@@ -58,10 +58,18 @@ class Source(TypedDict):
     missing: dict[str, str]  # the optional tables without a file, each with the name that was looked for
 
 
+class WrittenMacro(TypedDict):
+    """A macro as its CREATE has it. DuckDB keeps no defaults, and spells the body in its own way."""
+
+    signature: str  # the parameters with their defaults, in brackets
+    body: str
+
+
 class Macro(TypedDict):
     name: str
     parameters: list[str]
     sql: str
+    written: NotRequired[WrittenMacro | None]  # None for a table macro, or one made IF NOT EXISTS
 
 
 class Placed(TypedDict):

@@ -11,7 +11,7 @@ from typing import cast
 import duckdb
 
 from assay.core.sql_text import Token, tokens
-from assay.record.entries import Kind
+from assay.record.entries import Kind, WrittenMacro
 from assay.record.query_uses import Name, Uses, dotted_name, guessed_uses, statements_in, uses_of
 
 Words = Sequence[Token]
@@ -31,6 +31,7 @@ class Parsed:
     replaces: bool = False  # OR REPLACE
     if_absent: bool = False  # IF NOT EXISTS
     part: str = ""  # the new name in a RENAME TO, or the column of a COMMENT
+    macro: WrittenMacro | None = None
 
 
 def split(sql: str) -> list[str]:
@@ -205,4 +206,6 @@ def _definition(sql: str, words: Words) -> Parsed:
     ) is None:  # a default may read the clock; it has no rows whatever is empty
         return replace(made, uses=guessed_uses(rest, Uses(empty_if=[frozenset()]), has_tables=False))
     is_table, body = _skip(rest[start + 1 :], "table") if thing == "macro" else (True, rest[start + 1 :])
+    if not is_table and not if_absent:
+        made = replace(made, macro={"signature": _text(sql, rest, rest[start]), "body": _text(sql, body)})
     return replace(made, uses=_query(sql, body, "" if is_table else "SELECT "))

@@ -9,6 +9,7 @@ from assay.record.layer_record import Record
 
 Macros = Mapping[str, Sequence[Macro]]  # the definitions of each name, which is in lower case
 T = TypeVar("T")
+S = TypeVar("S", bound=Statement | Trial)
 
 
 def in_order(record: Record) -> Iterator[Statement | Trial]:
@@ -25,16 +26,16 @@ def is_statement(step: Statement | Trial) -> TypeGuard[Statement]:
     return "sql" in step
 
 
-def with_macros(record: Record, statements: Iterable[Statement]) -> Iterator[tuple[Statement, Macros]]:
-    """Each statement, with the macros as they were after it."""
-    macros = _by_name(record.macros)
-    for entry in statements:
-        if "macros" in entry:
-            macros = _by_name(entry["macros"])
-        yield entry, macros
+def with_macros(record: Record, steps: Iterable[S]) -> Iterator[tuple[S, Macros]]:
+    """Each step, with the macros as they were after it."""
+    macros = by_name(record.macros)
+    for step in steps:
+        if is_statement(step) and "macros" in step:
+            macros = by_name(step["macros"])
+        yield step, macros
 
 
-def _by_name(macros: Iterable[Macro]) -> Macros:
+def by_name(macros: Iterable[Macro]) -> Macros:
     found: dict[str, list[Macro]] = {}
     for macro in macros:
         found.setdefault(macro["name"].lower(), []).append(macro)

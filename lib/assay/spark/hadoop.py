@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -105,21 +105,13 @@ class HadoopPath:
             self._require(system.delete(self._java, True) or not system.exists(self._java), "removed")
 
     def read_bytes(self, start: int = 0, most: int = 2**31 - 9) -> bytes:
-        with self._system() as system:
-            stream = system.open(self._java)
-            try:
-                stream.seek(start)
-                return bytes(stream.readNBytes(most))
-            finally:
-                stream.close()
+        with self._system() as system, closing(system.open(self._java)) as stream:
+            stream.seek(start)
+            return bytes(stream.readNBytes(most))
 
     def write_bytes(self, content: bytes) -> None:
-        with self._system() as system:
-            stream = system.create(self._java, True)
-            try:
-                stream.write(content)
-            finally:
-                stream.close()
+        with self._system() as system, closing(system.create(self._java, True)) as stream:
+            stream.write(content)
 
     def copy_to(self, target: "Location") -> None:
         with self._system() as system:
@@ -129,14 +121,13 @@ class HadoopPath:
             self._require(utility.copy(*places, False, self._settings), "copied")
 
     def upload(self, file: Path) -> None:
-        with self._system() as system:
-            stream = system.create(self._java, True)
-            try:  # not through Hadoop's own local paths, which take no colon in a name
-                source = self.spark._jvm.java.io.FileInputStream(str(file))
-                source.transferTo(stream)
-                source.close()
-            finally:
-                stream.close()
+        """Not through Hadoop's own local paths, which take no colon in a name."""
+        with (
+            self._system() as system,
+            closing(system.create(self._java, True)) as stream,
+            closing(self.spark._jvm.java.io.FileInputStream(str(file))) as source,
+        ):
+            source.transferTo(stream)
 
 
 Location = Path | HadoopPath

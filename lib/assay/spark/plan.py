@@ -6,8 +6,6 @@ from pathlib import Path
 from textwrap import fill
 from typing import cast
 
-from duckdb import StatementType
-
 from assay.checks.results import sample_query
 from assay.core import database
 from assay.core.errors import AssayError
@@ -18,21 +16,19 @@ from assay.core.workbook import Workbook
 from assay.record import Record, entries
 from assay.record.catalog import columns_in
 from assay.record.entries import CheckPlan, CleansingPlan, PlannedCheck
-from assay.record.replay import in_order, is_statement
+from assay.record.query_uses import statements_in
+from assay.record.replay import in_order, is_statement, with_macros
 from assay.sources.history import has_history
 from assay.spark.destination import Destination
 from assay.spark.local import Python, place_of, records_of
 from assay.spark.numbered_builds import NumberedBuilds
 from assay.spark.replay import Place, Query, Replay, Stored, View, columns_from, no_rows
-from assay.spark.sql.parsing import Macro, macros_of
 from assay.spark.sql.scope import Rows
-from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type, string
+from assay.spark.sql.values import SECRET, Refusal, Value, constant, kinds_in, named, spark_type, string
 
 FILE_NAMES = "assay_file_names"  # a variable of the session
 To = Destination | NumberedBuilds
 Problems = list[tuple[Place, str]]
-
-_SECRET = "a secret, which the record does not keep. Build this table with `assay run`"
 
 
 @dataclass
@@ -92,10 +88,11 @@ def make(workbook: Workbook, out: Path, to: To, location: str) -> list[LayerPlan
     records = records_of(out)
     plans: list[LayerPlan] = []
     problems: Problems = []
-    tables, macros = _reusable(workbook)
+    _refuse_settings(workbook)
+    tables = _seeds(workbook)
     for record in records.values():
         previous = to.record(record.layer)
-        replay = Replay(record.layer, dict(tables), dict(macros), {})
+        replay = Replay(record.layer, dict(tables), {}, {})
         is_comparable = bool(previous and previous.settings == (location, record.parameters))
         plan = LayerPlan(record, previous, Place(f"{record.notebook}.ipynb"), replay)
         if previous:
@@ -115,8 +112,13 @@ def make(workbook: Workbook, out: Path, to: To, location: str) -> list[LayerPlan
     return plans
 
 
-def _reusable(workbook: Workbook) -> tuple[dict[str, Query | View], dict[str, Macro]]:
-    """The seeds and the macros."""
+def _refuse_settings(workbook: Workbook) -> None:
+    for file, script in macro_scripts(workbook):
+        if any(statement.type.name == "SET" for statement in statements_in(script)):
+            refuse([(Place(file), "a SET among the macros. Pass a parameter to open_layer")])
+
+
+def _seeds(workbook: Workbook) -> dict[str, Query | View]:
     seeds: dict[str, Query | View] = {}
     with database.open_connection() as con:
         load_reusable_sql(con, workbook)
@@ -129,11 +131,7 @@ def _reusable(workbook: Workbook) -> tuple[dict[str, Query | View], dict[str, Ma
             columns = columns_from(types)
             values = Rows(f"SELECT * FROM VALUES {listed}", columns) if rows else no_rows(columns)
             seeds[f"seeds.{seed.lower()}"] = Query(values, Place(f"seeds/{seed}.csv"))
-        scripts = dict(macro_scripts(workbook))
-        for file, script in scripts.items():
-            if any(statement.type == StatementType.SET for statement in con.extract_statements(script)):
-                refuse([(Place(file), "a SET among the macros. Pass a parameter to open_layer")])
-    return seeds, {name: macro for script in scripts.values() for name, macro in macros_of(script).items()}
+    return seeds
 
 
 def _published(record: Record, to: To, catalog: str, place: Place) -> dict[str, Query | View]:
@@ -159,10 +157,10 @@ def _follow(plan: LayerPlan, python: Python, is_comparable: bool) -> Problems:
     ]
     replay.variables["file_names"] = Value(FILE_NAMES, named("VARCHAR[]"))
     loads = {f"{record.layer}.{table.lower()}": table for table in record.loads}
-    for step in in_order(record):
-        here = place_of(step)
+    for step, macros in with_macros(record, in_order(record)):
+        here, replay.macros = place_of(step), macros
         if HIDDEN in str(step.get("sql") if step.get("target") else step.get("setting")):
-            replay.problems.append((here, _SECRET))
+            replay.problems.append((here, SECRET))
         if is_statement(step):
             if step["generated"] and (table := loads.get(step["target"])):
                 replay.tables[step["target"]] = _load(plan, table, here)
@@ -186,7 +184,7 @@ def _try(plan: LayerPlan, step: entries.Trial, is_comparison: bool, is_comparabl
         plan.parameters = step["variables"]
         for name, sql in plan.parameters.items():
             value = constant(f"CAST({sql} AS {constant(sql).type})")
-            replay.variables[name.lower()] = Refusal(_SECRET) if HIDDEN in sql else value
+            replay.variables[name.lower()] = Refusal(SECRET) if HIDDEN in sql else value
     elif "setting" in step:
         replay.set(step["setting"], here)
     elif "cleansing" in step:

@@ -10,16 +10,15 @@ from sqlglot import exp
 from assay.core.sql_text import tokens
 from assay.record import entries, parsing
 from assay.record.fingerprints import HARMLESS
-from assay.record.replay import follow, whole_name
+from assay.record.replay import Macros, follow, whole_name
 from assay.spark.sql.calls import expression_of
 from assay.spark.sql.expressions import translate
-from assay.spark.sql.parsing import Macro, macros_of, only, parse, shown
+from assay.spark.sql.parsing import only, parse, shown
 from assay.spark.sql.queries import query, retyped, translated
 from assay.spark.sql.scope import Rows, Scope, Statement, TypedColumn
 from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type
 
 _numbers = count(1)
-_SET_BY_JUPYSQL = "python_scan_all_frames"  # where to look for DataFrames, which are refused anyway
 
 
 class Place(NamedTuple):
@@ -89,7 +88,7 @@ def no_rows(columns: Sequence[TypedColumn]) -> Rows:
 class Replay:
     layer: str
     tables: dict[str, Query | View]
-    macros: dict[str, Macro]
+    macros: Macros
     variables: dict[str, Value | Refusal]
     problems: list[tuple[Place, str]] = field(default_factory=list)  # those that concern no one table
     spellings: dict[str, str] = field(default_factory=dict)  # names are kept in lower case
@@ -99,9 +98,7 @@ class Replay:
         return self.spellings.get(name, name.partition(".")[2])
 
     def as_now(self) -> "Replay":
-        return replace(
-            self, tables=dict(self.tables), macros=dict(self.macros), variables=dict(self.variables)
-        )
+        return replace(self, tables=dict(self.tables), variables=dict(self.variables))
 
     def translate(
         self, build: Callable[[Statement], Rows], place: Place, types: Mapping[str, str] = {}, **manner: bool
@@ -185,9 +182,8 @@ class Replay:
     def apply(self, entry: entries.Statement, place: Place) -> None:
         target, kind = entry["target"], entry["kind"]
         if "macros" in entry:
-            still = {macro["name"].lower() for macro in entry["macros"]}
-            self.macros = {k: v for k, v in (self.macros | macros_of(entry["sql"])).items() if k in still}
-        elif not target or len(entry["writes"]) > 1:
+            return
+        if not target or len(entry["writes"]) > 1:
             words = [token.text.upper() for token in tokens(entry["sql"])[:2]]
             if kind not in ("comment", "begin", "commit") and words[0] not in ("CHECKPOINT", "ANALYZE"):
                 advice = "Keep to CREATE TABLE, VIEW and MACRO, INSERT, UPDATE, DELETE and DROP"
@@ -249,7 +245,7 @@ class Replay:
             self.variables[name] = (
                 constant("NULL") if words[0] == "RESET" else self._variable(name, sql, place)
             )
-        elif parsed.name[0] not in (*HARMLESS, _SET_BY_JUPYSQL):
+        elif parsed.name[0] not in HARMLESS:
             self.problems.append(
                 (place, f"{' '.join(words)}. Leave DuckDB's settings as they are, and say it in the query")
             )

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from assay.core.secrets import HIDDEN
 from assay.spark.sql import functions, reading_text
 from assay.spark.sql.casts import cast, common_type, read, unified
 from assay.spark.sql.parsing import only, parse, shown
 from assay.spark.sql.scope import Scope, plain
 from assay.spark.sql.values import (
     HASHED,
+    SECRET,
     UNORDERED,
     Refusal,
     Value,
@@ -84,17 +86,28 @@ def _variable(name: Value, scope: Scope) -> Value:
 
 
 def _macro(name: str, node: exp.Expr, scope: Scope, translate: Translate) -> Value:
-    macro = scope.statement.macros[name]
-    if macro.body is None:
-        raise Refusal(f"the macro {name}, which has types or overloads. Write a plain scalar macro")
-    by_name = {a.name.lower(): a.expression for a in node.expressions if isinstance(a, exp.PropertyEQ)}
-    in_order = [argument for argument in node.expressions if not isinstance(argument, exp.PropertyEQ)]
-    given = dict(zip(macro.parameters, in_order, strict=False)) | by_name
-    bound = {
-        parameter: translate(given.get(parameter) or expression_of(str(default)), scope)
-        for parameter, default in macro.parameters.items()
-    }
-    return translate(expression_of(macro.body), replace(scope, bound=bound))
+    macro, *overloads = scope.statement.macros[name]
+    refusal = Refusal(f"the macro {name}, which has types or overloads. Write a plain scalar macro")
+    if overloads or not (written := macro.get("written")):
+        raise refusal
+    if HIDDEN in str(written):
+        raise Refusal(SECRET)
+    try:
+        signature = expression_of(f"f{written['signature']}").this
+    except Refusal:
+        raise refusal from None
+    if not all(isinstance(parameter, exp.Column | exp.PropertyEQ) for parameter in signature.expressions):
+        raise refusal
+    parameters = [parameter.lower() for parameter in macro["parameters"]]
+    given = _by_parameter(signature, parameters) | _by_parameter(node, parameters)
+    bound = {parameter: translate(given[parameter], scope) for parameter in parameters}
+    return translate(expression_of(written["body"]), replace(scope, bound=bound))
+
+
+def _by_parameter(call: exp.Expr, parameters: Sequence[str]) -> dict[str, exp.Expr]:
+    by_name = {a.name.lower(): a.expression for a in call.expressions if isinstance(a, exp.PropertyEQ)}
+    in_order = [argument for argument in call.expressions if not isinstance(argument, exp.PropertyEQ)]
+    return dict(zip(parameters, in_order, strict=False)) | by_name
 
 
 def expression_of(sql: str) -> exp.Expr:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from assay.core.sql_text import quote
-from assay.spark.sql.parsing import Macro
+from assay.record.replay import Macros
 from assay.spark.sql.values import HASHED, Refusal, Type, Value, struct, type_of
 
 
@@ -38,7 +38,7 @@ class Statement:
 
     relation: Callable[[tuple[str, ...]], Rows]
     looped: Callable[[Rows, Callable[[Rows], Rows]], Rows]
-    macros: Mapping[str, Macro]
+    macros: Macros
     variables: Mapping[str, Value | Refusal]
     is_generated: bool = False
     is_shown: bool = False

@@ -26,6 +26,7 @@ _TYPES = {
 # What may make a value differ between the engines, or between two runs, unless it is used with care.
 UNORDERED = "a list(…) in no stated order. Write list_sort(list(…)) or list(… ORDER BY …)"
 HASHED = "hash(), which is another function on Spark. Use md5(), or keep it in a temporary table for a check"
+SECRET = "a secret, which the record does not keep. Build this table with `assay run`"
 
 
 class Refusal(Exception):
