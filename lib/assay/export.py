@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import as_file_name, checksum, read_json, write_json, write_text
-from assay.core.folders import alone_in, draft_in
+from assay.core.folders import alone_in, draft_in, scratch_folder
 from assay.core.formatting import counted
 from assay.core.sql_text import literal, quote
 from assay.record import Record, describe_source
@@ -38,7 +37,7 @@ def export(workbook: str, out: Path, to: Path, file_format: str, *, verbatim: bo
     """Write every table and view of gold into `to`, and say what was written."""
     if to.exists() and not to.is_dir():
         raise AssayError(f"{to} is a file. Give --to a folder.")
-    with tempfile.TemporaryDirectory(prefix="assay-") as spill, database.open_connection(Path(spill)) as con:
+    with scratch_folder() as spill, database.open_connection(spill) as con:
         records = attach_all(con, out)
         if "gold" not in records:
             raise AssayError(f"Gold is not published in {out} yet. Run `make all` first.")

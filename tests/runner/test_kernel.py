@@ -1,11 +1,16 @@
 """One notebook in its kernel."""
 
+import os
+import shutil
+import tempfile
 import time
+from pathlib import Path
 
 import nbformat
 import psutil
 import pytest
 
+from assay.core.folders import scratch_folder
 from assay.runner import fork_server
 from assay.runner.kernel import Failure, Kernel
 from support import command, wait_for_end, write_notebook
@@ -102,11 +107,12 @@ def test_a_server_that_was_killed_is_a_failure_and_is_replaced(run):
 
 
 @pytest.mark.skipif(not fork_server.IS_AVAILABLE, reason="kernels are not forked here")
-def test_a_killed_runner_leaves_no_process(tmp_path):
+def test_a_killed_runner_leaves_no_process_and_no_folder_for_long(tmp_path):
     cell = "import subprocess; child = subprocess.Popen(['sleep', '600']); open('busy', 'w'); child.wait()"
     write_notebook(tmp_path / "10_first.ipynb", "", cell)
     write_notebook(tmp_path / "20_next.ipynb", "", "1")
-    runner = psutil.Popen(command("run", tmp_path))
+    temp = Path(tempfile.mkdtemp())  # a socket's path has to be short
+    runner = psutil.Popen(command("run", tmp_path), env=os.environ | {"TMPDIR": str(temp)})
     while not (tmp_path / "busy").exists():
         assert runner.poll() is None
         time.sleep(0.02)
@@ -115,6 +121,11 @@ def test_a_killed_runner_leaves_no_process(tmp_path):
     assert len(family) >= 3  # the server, the kernel and its child
     for process in family:
         wait_for_end(process)
+    assert [*temp.glob("assay-*")]
+    (own := temp / "assay-of-the-user").mkdir()
+    with scratch_folder(temp) as first, scratch_folder(temp) as second:
+        assert {*temp.glob("assay-*")} == {own, first, second}
+    shutil.rmtree(temp)
 
 
 def test_the_executed_copy_holds_none_of_the_outputs_that_were_saved(tmp_path):

@@ -154,7 +154,7 @@ def test_a_file_that_is_no_table_names_its_way_out(tmp_path, capsys):
 def test_a_killed_new_leaves_nothing_for_long(tmp_path):
     with scratch_near(tmp_path / "other") as running:
         (left := tmp_path / "book" / ".assay-new-killed").mkdir(parents=True)
-        (left / "begun").touch()
+        (left / ".assay-scratch").touch()
         Generated(tmp_path, {"t.csv": "a,b\nx,1\n"})
         assert running.exists() and not left.exists()
     with pytest.raises(SystemExit), scratch_near(tmp_path / "other") as ended:

@@ -1,6 +1,5 @@
 """`assay diff`: the published layers beside a kept build, or beside another folder's."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
+from assay.core.folders import scratch_folder
 from assay.layer.diff import Diff, Side, TableDiff, compare, named_table, tables_of
 from assay.privacy import MASKED
 from assay.privacy.columns import PrivateColumns, private_columns
@@ -29,8 +29,8 @@ def diff(
     if key and not table:
         raise AssayError("--key is the key of one table. Name it with --table.")
     with (
-        tempfile.TemporaryDirectory(prefix="assay-") as spill,
-        database.open_connection(Path(spill), memory_limit) as con,
+        scratch_folder() as spill,
+        database.open_connection(spill, memory_limit) as con,
     ):
         con.execute("SET preserve_insertion_order = false")
         if not (records := attach_all(con, out)):

@@ -1,7 +1,6 @@
 """The one place that opens DuckDB, so that every connection has the same safe settings."""
 
 import shutil
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -74,8 +73,10 @@ def _attach_unless_held(con: Connection, path: Path, name: str) -> bool:
 
 def _attach_copy(con: Connection, path: Path, name: str) -> None:
     """DuckDB holds the copy open, so its space is freed with the connection, however that ends."""
-    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        copy = Path(folder).resolve() / path.name
+    from assay.core.folders import scratch_folder  # its lock is slow to import, and seldom needed
+
+    with scratch_folder() as folder:
+        copy = folder.resolve() / path.name
         shutil.copyfile(path, copy)
         con.execute(f"ATTACH {literal(str(copy))} AS {quote(name)} (READ_ONLY)")
     _originals[copy] = path

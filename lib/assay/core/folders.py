@@ -1,14 +1,17 @@
-"""Building a folder aside, and putting it in another's place so that a kill loses neither."""
+"""Folders that a kill neither loses nor leaves behind for ever."""
 
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from assay.core.errors import AssayError
+
+_BEGUN = ".assay-scratch"
 
 
 @contextmanager
@@ -20,6 +23,28 @@ def alone_in(lock: Path, if_taken: str) -> Iterator[None]:
         raise AssayError(if_taken) from None
     with held:
         yield
+
+
+@contextmanager
+def scratch_folder(home: Path | None = None, prefix: str = "assay-") -> Iterator[Path]:
+    """A temporary folder, by default the system's. Those that killed processes left there go first."""
+    home = home or Path(tempfile.gettempdir())
+    sweep_scratch(home, prefix)
+    with (
+        tempfile.TemporaryDirectory(prefix=prefix, dir=home, ignore_cleanup_errors=True) as name,
+        FileLock(Path(name, ".lock"), thread_local=False),
+    ):
+        Path(name, _BEGUN).touch()  # only now, or a sweep could take the lock first
+        yield Path(name)
+
+
+def sweep_scratch(home: Path, prefix: str) -> None:
+    """The system frees a dead process's lock, however it died."""
+    for folder in home.glob(f"{prefix}*"):
+        with suppress(OSError):  # it is another user's, or the lock is held
+            if not folder.is_symlink() and (folder / _BEGUN).exists():
+                with FileLock(folder / ".lock", timeout=0):
+                    shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

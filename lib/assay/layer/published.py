@@ -1,11 +1,10 @@
 """Reading the published layers."""
 
-import tempfile
 import warnings
 import weakref
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from shutil import rmtree
 from typing import Any
 
 import duckdb
@@ -13,6 +12,7 @@ import duckdb
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
+from assay.core.folders import scratch_folder
 from assay.core.options import Options
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
@@ -35,10 +35,11 @@ def connect(out: str | Path | None = None) -> Connection:
     """
     workbook = Workbook.here()
     folder = workbook.output(out)
-    spill = Path(tempfile.mkdtemp(prefix="assay-"))  # the output folder may be someone else's, or read-only
+    scratch = ExitStack()
+    spill = scratch.enter_context(scratch_folder())  # the output folder may be someone else's, or read-only
     options = Options.current()
     con = database.open_connection(spill, options.memory_limit)
-    weakref.finalize(con, rmtree, spill, ignore_errors=True)
+    weakref.finalize(con, scratch.close)
     builds, records = newer_builds.builds_in(folder), attach_all(con, folder)
     if not records:
         raise AssayError(f"Nothing is published in {folder} yet. Run `make all` or `assay run` first.")

@@ -4,8 +4,8 @@ import logging
 import os
 import re
 import signal
-import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
 from assay.core.errors import AssayError
+from assay.core.folders import scratch_folder
 from assay.runner.kernel_process import Manager
 
 if TYPE_CHECKING:
@@ -58,8 +59,8 @@ class Kernel:
         self.cell: int | None = None
         self.is_interrupted = False
         self.client: PapermillNotebookClient | None = None
-        self.private = tempfile.TemporaryDirectory(prefix="assay-")
-        private = self.private.name
+        self.private = ExitStack()
+        private = str(self.private.enter_context(scratch_folder()))
         self.manager = Manager(private)
         environment = {**os.environ, "IPYTHONDIR": private, **environment}
         environment.pop("MPLBACKEND", None)  # any backend but the kernel's own would lose the charts
@@ -79,7 +80,7 @@ class Kernel:
         if self.client and self.client.kc:
             self.client.kc.stop_channels()
         self.client = None
-        self.private.cleanup()
+        self.private.close()
 
     def run(
         self,

@@ -2,12 +2,12 @@
 
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from assay.core import secrets
 from assay.core.errors import AssayError
 from assay.core.files import write_text
+from assay.core.folders import scratch_folder
 from assay.core.options import Options
 from assay.core.workbook import Workbook
 from assay.record import published_records
@@ -28,8 +28,8 @@ def share(workbook: Workbook, notebook: Path, out: Path, to: Path) -> int:
         raise AssayError(f"Nothing is published in {shown(out)} yet. Run `assay run` first.")
     settings = resolve(workbook, out, None, [])
     require_secrets([notebook], settings)
-    with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        stand_in, journal = Path(folder).resolve() / out.name, Path(folder) / "journal"
+    with scratch_folder() as folder:
+        stand_in, journal = folder.resolve() / out.name, folder / "journal"
         _link(out, stand_in, [*records])
         redact = redactor(workbook, stand_in, settings.source, str(out), *settings.parameters.values())
         given = {"out": str(stand_in), **settings.parameters}
