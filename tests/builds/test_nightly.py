@@ -150,6 +150,17 @@ def test_a_refused_run_leaves_another_workbooks_folder_alone(shop):
     assert (files_in(shop.out), verdict(shop)) == before
 
 
+def test_run_json_has_failed_from_before_the_first_notebook(shop, monkeypatch):
+    def killed(*_):
+        seen.append(last_run(shop.out)["status"])
+        raise assay.AssayError("Stopped.")
+
+    seen = []
+    monkeypatch.setattr("assay.runner.running.Run.announce", killed)
+    assert main(["run", str(shop.root), "--out", str(shop.out)]) == 2
+    assert seen == ["failed"]
+
+
 @pytest.mark.slow
 def test_so_does_a_killed_one_until_the_next_has_passed(shop):
     killing = "import os\nif os.environ.get('RUNNER'): os.kill(int(open('pid').read()), 9)\nimport assay"

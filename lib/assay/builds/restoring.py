@@ -65,16 +65,18 @@ def _release(state: State, restored: dict[str, Record]) -> None:
 
 def _hold(out: Path, state: State, left: dict[str, Record], restored: dict[str, Record]) -> list[str]:
     """Hold back the files that came since. If none came, the fault is in the code."""
-    unasked = "until you pass --accept-changes"
     if files := held_back.files_only_in(out, left.get("bronze"), restored.get("bronze")):
         state.held_files += [file for file in files if file not in state.held_files]
-        return [f"No run publishes these files again {unasked}: {', '.join(file.name for file in files)}"]
+        return [
+            f"These files came after it, and are held back: {', '.join(file.name for file in files)}",
+            "  Correct or remove the bad ones. To publish any as it is, run once with --accept-changes.",
+        ]
     edited = [
         record for layer, record in left.items() if layer in restored and record.code != restored[layer].code
     ]
     if edited:
         state.held_code = edited[-1].code
-        return [f"No run publishes the same notebooks again {unasked}."]
+        return ["The notebooks are held back. Correct them, or else run once with --accept-changes."]
     return []
 
 

@@ -21,6 +21,7 @@ from assay.runner import junit
 from assay.runner.progress import list_warnings
 
 UNFINISHED = "The run was killed, or is still going."
+NONE_RUN = "No notebook was run"
 
 
 def status_of(checks: Sequence[CheckResult], failure: object = None) -> RunStatus:
@@ -84,6 +85,10 @@ class Outcome:
         """`final` has the layers whose earlier checks these replace."""
         self.notebooks.append({"name": name, "status": status, "seconds": seconds})
         self.checks = latest(self.checks, list(checks), set(final))
+
+    def begin(self, first: str) -> None:
+        """Before it is known whether any notebook has to run, which can take a while."""
+        write_json(self.out / run_summary.FILE, self.summary(failure_in(first, UNFINISHED, NONE_RUN)))
 
     def write(self, unfinished: RunFailure | None = None) -> None:
         """Before each notebook it is `unfinished`, so that a killed run never tells of the one before."""

@@ -77,6 +77,7 @@ def run(
             )
             this = Run(workbook, out, settings, replace(options, reuse=not force))
             stopping.outcome, this.outcome.junit = this.outcome, junit
+            this.outcome.begin(notebooks[0].stem)
             this.announce()
             this.execute(notebooks, force=force or bool(only))
             if not this.outcome.failure and not only:
@@ -270,6 +271,8 @@ class Run:
         builds = {layer: record.build_id for layer, record in self.records.items()}
         kernel.notebook.metadata["assay"] = {"status": status, "builds": builds}
         self._later(partial(self.copies.write, path.stem, kernel.notebook, self.redact.as_now()))
+        if self.copies.has_charts_to_save(kernel.notebook):
+            self.chores[-1].result()  # they are among the step's outputs
         published = [
             layer for layer in builds if layer not in before or before[layer].build_id != builds[layer]
         ]

@@ -16,7 +16,7 @@ from assay.record import Record, published_records, run_summary
 from assay.record.kept_builds import build_ids
 from assay.record.layer_record import require_same_workbook
 from assay.record.storage import UNMENDED
-from assay.runner.outcome import Outcome, failure_in
+from assay.runner.outcome import NONE_RUN, Outcome, failure_in
 
 _VERDICT = re.compile(r'<p class="verdict[ "].*?</p>', re.DOTALL)
 
@@ -36,7 +36,7 @@ class Stopping:
             return
         outcome = self.outcome
         notebook = outcome.running or outcome.workbook.notebooks[0].stem
-        place = f"{notebook}.ipynb" if outcome.running else "No notebook was run"
+        place = f"{notebook}.ipynb" if outcome.running else NONE_RUN
         outcome.failure = outcome.failure or failure_in(notebook, _message(error), place)
         try:
             summary = outcome.summary()
@@ -69,9 +69,7 @@ class Stopping:
                 keep_if_good(out, outcome.workbook)  # while its report is still its own
                 if self.is_whole:
                     mark_unmended(outcome, outcome.failure["notebook"], published_records(out))
-        # Without the private columns, the next run would take them for new, and remove the charts.
-        private = (read_json(out / run_summary.FILE) or {}).get("private")
-        write_json(out / run_summary.FILE, {**({"private": private} if private else {}), **summary})
+        write_json(out / run_summary.FILE, summary)
         mark_report(outcome, f"stopped. {outcome.redact(outcome.failure['message'])}")
 
 
