@@ -57,6 +57,7 @@ class Picture:
     png: bytes
     is_empty: bool = False  # then the report has a sentence in its place
     narrow: bytes | None = None  # what the report shows on a phone
+    name: str | None = None  # of its file in a run's report
 
     def __repr__(self) -> str:
         return f"Chart: {self.title}"
@@ -64,6 +65,7 @@ class Picture:
     def _repr_png_(self) -> tuple[str, dict[str, Any]]:
         about = {"width": 760, "alt": self.title} | ({"is_empty": True} if self.is_empty else {})
         about |= {"narrow": base64.b64encode(self.narrow).decode()} if self.narrow else {}
+        about |= {"name": self.name} if self.name else {}
         return base64.b64encode(self.png).decode(), about
 
 
@@ -117,11 +119,17 @@ def chart(
             has_private, shared_title = mask_labels(figure, mask), mask.cell(title)
             shared = real if real and not has_private else _png(figure, shared_title)
         narrow = _narrow(figure, axes) if look.is_for_the_report and not (is_live or is_empty) else None
-    if look.is_for_the_report:
+    # Where columns are private, the runner saves it, once it knows that it was drawn from none of them.
+    if look.is_for_the_report and not mask.columns:
         file = look.out / "report" / "charts" / f"{name}.png"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(shared)
-    show(Picture(title, real, is_empty) if real else Picture(shared_title, shared, is_empty, narrow))
+    elif look.is_for_the_report and is_live:
+        print(f"{name}.png is not saved in the report: only a run can tell that it shows no private column.")
+    saved_as = name if look.is_for_the_report else None
+    show(
+        Picture(title, real, is_empty) if real else Picture(shared_title, shared, is_empty, narrow, saved_as)
+    )
 
 
 def _png(figure: Figure, title: str) -> bytes:

@@ -103,7 +103,7 @@ def test_a_profile_is_real_in_the_kernel_and_has_only_counts_in_its_file(out):
 
 def shown(out, *cells):
     """What the last cell shows in a shared copy. Each is its code, and perhaps an output's forms and tags."""
-    made = []
+    made = [v4.new_code_cell("import assay, pandas as pd\ndb = assay.connect()\nplace = n = t = column = 1")]
     for code, data, *tags in cells:
         if isinstance(data, Table):
             data = {"text/plain": repr(data), "text/html": data._repr_html_()}
@@ -136,6 +136,69 @@ def test_python_that_has_had_private_values_shows_no_text_or_picture(out):
     assert (
         shown(out, ("rows = %sql FROM silver.people", None), ("rows[0][3]", {"text/plain": "7"})) == WITHHELD
     )
+
+
+PAY, TOWN = (f'db.sql("SELECT {column} FROM silver.people").df()' for column in ("pay", "town"))
+CHART = 'from assay.charts import chart\nwith chart(db, "c", "T", x="", y="") as axes:\n    axes.plot({})'
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [CHART.format(PAY)],
+        [CHART.format('db.sql("SELECT sum(pay) FROM silver.people GROUP BY town").df()')],
+        ["import helpers", "helpers.first_letters()"],
+        ["from helpers import *", "first_letters(db)"],
+        ["import duckdb", "duckdb.connect(place)"],
+        ["%run helpers.py", "letters"],
+        ['sql = "SELECT pay" + " FROM silver." + "people"', "db.sql(sql).fetchall()"],
+        ['sql = "SELECT pay FROM silver.people"', "pd.read_sql(sql, db)"],
+        ['db.sql(f"SELECT {column} FROM silver.people").fetchall()'],
+        ["%%sql\n{{ place }}"],
+        ['pd.read_csv("people.csv").Who.str[:2]'],
+        ["!head people.csv"],
+        ["""db.sql("SELECT Who[:2] FROM 'people.csv'").fetchall()"""],
+        ["%%sql\nFROM silver.people", "_.DataFrame().plot()"],
+        ["rows = []", f"rows.append({PAY})", "rows"],
+        ["rows = {}", f"rows[0] = {PAY}", "if n > 1:\n    rows = {}", "rows"],
+        [f"def pays():\n    return {PAY}", "pays()"],
+        ['db.execute("SELECT pay FROM silver.people")', "db.fetchall()"],
+        ["import helpers\nhelpers.make_view(db)", 'db.table("its_view").df()'],
+        [
+            "%%sql\nCREATE TEMP TABLE a AS SELECT 1; INSERT INTO a SELECT pay FROM silver.people",
+            "%sql FROM a",
+        ],
+        ["%%sql\nUSE silver", 'db.sql("SELECT pay FROM people").df()'],
+        ["from assay.profiling import profile\nfound = profile(db)", "found.tables"],
+        ["%%sql\nCREATE TEMP VIEW v AS SELECT pay AS p FROM silver.people", "%sqlplot histogram -t v -c p"],
+    ],
+)
+def test_what_python_may_have_made_of_private_values_is_withheld(out, cells):
+    *above, last = cells
+    picture = {"image/png": "AAAA", "text/plain": "Chart: T"}
+    assert shown(out, *((code, None) for code in above), (last, picture)) == WITHHELD
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [CHART.format(PAY), CHART.format(TOWN)],
+        [CHART.format('db.sql("SELECT count(pay) FROM silver.people GROUP BY town").df()')],
+        ["import helpers\nhelpers.first_letters(db)", TOWN],
+        [
+            'sql = f"SELECT town FROM silver.people WHERE pay > {n}"',
+            "[row for row in db.execute(sql).fetchall()]",
+        ],
+        ["%%sql\nCREATE TEMP VIEW v AS SELECT town FROM silver.people", 'db.table("v").df()'],
+        [f"towns = {TOWN}\ndef first(rows):\n    return rows[:n]", 'first(db.sql("FROM towns").df())'],
+        ['db.sql("FROM silver.people")', "%%sql\nFROM gold.store", "_.DataFrame().plot()"],
+        ["%sqlplot histogram --table silver.people --column id --binwidth 1"],
+    ],
+)
+def test_what_it_made_of_other_columns_is_shared(out, cells):
+    *above, last = cells
+    picture = {"image/png": "AAAA", "text/plain": "Chart: T"}
+    assert shown(out, *((code, None) for code in above), (last, picture)) == "Chart: T"
 
 
 def test_a_failed_load_quotes_no_line_of_a_file_with_private_columns(out):

@@ -8,7 +8,7 @@ import duckdb
 import nbformat
 import pytest
 
-from support import ROOT, Shop, assay, last_run, query, write_notebook
+from support import ROOT, Shop, assay, edit_notebook, last_run, query, write_notebook
 
 PEOPLE = range(12)
 IN_THE_SOURCE = [
@@ -152,3 +152,34 @@ def test_no_build_shares_what_is_planted(people):
     ]
 
     assert "20_silver.ipynb needs api_token, which is a secret" in run(people, expect=2)
+
+
+@pytest.mark.slow
+def test_a_column_that_becomes_private_leaves_the_charts_and_the_kept_builds(tmp_path):
+    shop = Shop(tmp_path)
+    chart = """with chart(db, "{0}", "By {0}", x="", y="") as axes:
+    axes.plot(db.sql("SELECT {0} FROM silver.orders").df())"""
+    start = "import assay\nfrom assay.charts import chart\nfrom assay.profiling import profile\n"
+    cells = [start + "db = assay.connect(out)\nprofile(db)", *map(chart.format, ("id", "price"))]
+    write_notebook(shop.notebooks / "50_analysis.ipynb", "out = None", *cells, "%%sql\nFROM silver.orders")
+
+    def holding_a_price(folder):
+        return [file.name for file in shareable(folder) if b"73.125" in file.read_bytes()]
+
+    def charts(folder):
+        in_report = (folder / "report" / "index.html").read_text().count('alt="By ')
+        return in_report, sorted(file.stem for file in folder.glob("report/charts/*"))
+
+    shop.run("--source", shop.deliver("1,tea,2", "2,scone,73.125"))
+    assert "index.html" in holding_a_price(shop.out) and charts(shop.out) == (2, ["id", "price"])
+
+    private = 'silver.private("orders", "price")\nsilver.publish()'
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "silver.publish()", private)
+    shop.run()
+    assert (holding_a_price(shop.out), holding_a_price(shop.out / ".builds" / "1")) == ([], [])
+    assert charts(shop.out) == (1, ["id"])
+    assert "Nothing has changed" in shop.run()
+
+    assay("restore", shop.root, "--out", shop.out)
+    assert (holding_a_price(shop.out), charts(shop.out)[0]) == ([], 1)
+    assert "scone" in (shop.out / "report" / "index.html").read_text()

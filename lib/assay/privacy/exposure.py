@@ -1,16 +1,23 @@
-"""What a notebook's cell may show of the private columns, told from its code and that of the cells above."""
+"""What a notebook's cell may show of the private columns, told from its code and that of the cells above.
+
+Python is trusted only with what is known to hold no private value. A name from anywhere else, such as a
+module of the user's, and SQL or a file that cannot be seen into, may hold any.
+"""
 
 import ast
+import builtins
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from types import CodeType
 
 import duckdb
 
 from assay.core.cells import Cell
-from assay.core.sql_text import quote
-from assay.notebook.cell_code import called, python_of
+from assay.notebook.cell_code import called, globals_of, names_of, python_of
+from assay.notebook.templating import names_in
 from assay.privacy.queries import Queries
 from assay.record import LAYERS
 from assay.record.parsing import parse, split
@@ -19,8 +26,17 @@ _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _UNKNOWN = "_from_jinja_"
 _BEFORE_VALUE = re.compile(r"([=<>]|\b(limit|offset|like|in\s*\(|between(\s+\S+\s+and)?))\s*$", re.IGNORECASE)
 _KEPT_AS = re.compile(r"\s*(\w+)\s*(=?)\s*<<")
-_QUERY = re.compile(r"\s*\(*\s*(select|from|with|pivot|unpivot|summarize|create)\s", re.IGNORECASE)
-# What these show is masked by what it is, so a query or a DataFrame that goes into them exposes nothing.
+_BUILT_IN = {*dir(builtins), "display", "get_ipython"} - {"eval", "exec", "globals", "locals", "__import__"}
+# These reach data only through the calls below.
+_LIBRARIES = {
+    *("assay", "IPython", "matplotlib", "numpy", "pandas", "scipy", "statsmodels", "sklearn"),
+    *("seaborn", "plotly", "altair"),
+    *sys.stdlib_module_names - {"importlib", "runpy", "subprocess", "sqlite3", "urllib", "http", "socket"},
+}
+_TAKE_SQL = ("sql", "execute", "query", "from_query")
+_TAKE_NAME = ("table", "view", "suggest")
+_READ = ("open", "popen", "read", "loadtxt", "genfromtxt", "ExcelFile", "system", "getoutput")
+# What these show is masked by what it is. What they return has the real values.
 _SELF_MASKING = ("check", "cleanse", "store", "profile", "ydata_reports")
 
 
@@ -36,7 +52,7 @@ def _filled(jinja: re.Match[str]) -> str:
 
 @dataclass(frozen=True)
 class Exposure:
-    """`private` tells the private ones among a result's columns. With `is_loose`, Python has had private
+    """`private` tells the private ones among a result's columns. With `is_loose`, Python may have had private
     values in its hands, and lineage cannot say what it made of them.
     """
 
@@ -49,88 +65,151 @@ class Exposures:
     """Give it a notebook's code cells from the top."""
 
     queries: Queries
-    variables: set[str] = field(default_factory=set)  # those that may hold private values
+    trusted: dict[str, bool] = field(default_factory=lambda: dict.fromkeys(_BUILT_IN, True))  # by variable
+    modules: set[str] = field(default_factory=set)
+    texts: dict[str, str | None] = field(default_factory=dict)  # what variables hold, if that is written out
+    has_unfetched: bool = False  # whether the last `execute` has left private rows on its connection
 
     def __post_init__(self) -> None:
-        self.queries.frames = self.variables
+        self.queries.is_harmless = lambda table: any(
+            is_trusted and name.lower() == table for name, is_trusted in self.trusted.items()
+        )
 
     def of(self, cell: Cell) -> Exposure:
         if not self.queries.private:
             return Exposure()
         if cell.sql is None:
             tree = python_of(cell.source)
-            lines = [*map(self._is_loose, tree.body)] if tree else []  # each one, for the variables it sets
+            lines = [*map(self._follow, tree.body)] if tree else []  # each one, for the variables it sets
+            self.trusted["_"] = self.trusted.get("_", False) and not any(lines)
             return Exposure(is_loose=any(lines))
         sql = f"{cell.source.lstrip().partition(chr(10))[0].removeprefix('%%sql')}\n{cell.sql}"
-        if kept := _KEPT_AS.match(sql):
-            sql = sql[kept.end() :]
-        if (query := self._last_query(sql)) is None:
-            is_loose = self._names_private(sql)
-        else:
-            is_loose = bool(kept and query and self.queries.gives_private(query))
-        if kept and is_loose:
-            self.variables.add(kept[1])
+        kept = _KEPT_AS.match(sql)
+        query = self._last_query(sql[kept.end() :] if kept else sql)
+        if kept:
+            self.trusted[kept[1]] = not self._gives_private(query)
+        self.trusted["_"] = query is not None and not self.queries.touches(query)  # IPython's last result
         if query is None:
-            return Exposure(is_loose=is_loose)
+            return Exposure(is_loose=True)
         return Exposure(lambda names: self.queries.by_place(query, names)) if query else Exposure()
 
-    def _last_query(self, sql: str) -> str | None:
+    def _last_query(self, sql: str | None) -> str | None:
         """Empty if the last statement shows no rows of a query. None if that cannot be told."""
+        if sql is None or not all(map(self.trusted.get, names_in(sql))):
+            return None
         with suppress(duckdb.Error):
             statements = split(_JINJA.sub(_filled, sql))
             for statement in statements:
                 self.queries.note(statement)
-            if self._names_private(" ".join(_JINJA.findall(sql))):
-                return None
             if any(_UNKNOWN in name for each in statements for name in self.queries.reads(each)):
                 return None
             return statements[-1] if statements and parse(statements[-1]).kind == "query" else ""
         return None
 
-    def _names_private(self, text: str) -> bool:
-        """For SQL that cannot be parsed: whether it names a table or a variable with private values."""
-        words = set(re.findall(r"\w+", text.lower()))
-        tables = {table.partition(".")[2] for table in self.queries.private.why}
-        is_open = bool(
-            re.search(r"\b(from|join)\s+(\w+\.)?\{", text, re.IGNORECASE)
-        )  # Python names the table
-        return is_open or not words.isdisjoint(
-            {*tables, *self.queries.views, *map(str.lower, self.variables)}
-        )
+    def _gives_private(self, query: str | None) -> bool:
+        return query is None or (bool(query) and self.queries.gives_private(query))
 
-    def _is_loose(self, line: ast.stmt) -> bool:
-        if isinstance(line, ast.Expr) and called(line.value) in _SELF_MASKING:
-            return False
-        nodes = list(ast.walk(line))
-        names = [node for node in nodes if isinstance(node, ast.Name)]
-        stored = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-        stored |= {line.name} if isinstance(line, ast.FunctionDef | ast.ClassDef) else set()
-        is_loose = any(map(self._asks_private, nodes)) or any(
-            name.id in self.variables and isinstance(name.ctx, ast.Load) for name in names
+    def _follow(self, line: ast.stmt) -> bool:
+        """Whether a line of Python is loose. If so, so is each variable that it sets or may have changed."""
+        nodes, names = list(_walk(line)), names_of(ast.unparse(line))
+        imported = dict(pair for node in nodes for pair in _imported(node))
+        self.modules |= imported.keys()
+        used = {node.id for node in nodes if isinstance(node, ast.Name)} & (names.read | _in_functions(line))
+        asking = [self._asks_private(node) for node in nodes if isinstance(node, ast.Call)]
+        is_loose = any(asking) or not all([*map(self.trusted.get, used), *imported.values()])
+        self.texts |= dict.fromkeys(
+            names.set, self._text(line.value) if isinstance(line, ast.Assign) else None
         )
+        if isinstance(line, ast.Expr) and called(line.value) == "execute":
+            self.has_unfetched = is_loose
         if is_loose:
-            self.variables |= stored
-        elif isinstance(line, ast.Assign):
-            self.variables -= stored
-        is_text = isinstance(line, ast.Assign) and isinstance(line.value, ast.Constant | ast.JoinedStr)
-        return is_loose and not is_text
+            changed = {name for node in nodes for name in _changed(node)} - self.modules
+            self.trusted |= dict.fromkeys(names.set | changed, False)
+        elif isinstance(line, ast.If | ast.Try):  # it may leave them as they were
+            self.trusted = dict.fromkeys(names.set, True) | self.trusted
+        else:
+            self.trusted |= dict.fromkeys(names.set, True)
+        self.trusted |= imported
+        return is_loose
 
-    def _asks_private(self, node: ast.AST) -> bool:
+    def _text(self, node: ast.AST) -> str | None:
+        """A string as far as it is written out, with Jinja for what an f-string puts in."""
         match node:
-            case ast.Call(_, [ast.Constant("sqlplot" | "sqlcmd"), ast.Constant(str(options)), *_]):
-                columns = {name for names in self.queries.private.why.values() for name in names}
-                is_named = not columns.isdisjoint(re.findall(r"\w+", options.lower()))
-                return self._names_private(options) and (
-                    is_named or options.startswith(("profile", "explore"))
-                )
-            case ast.Call(_, [ast.Constant(str(name)), *_]) if called(node) in ("table", "view", "suggest"):
-                return self.queries.touches(f"FROM {quote(*name.split('.'))}")
-            case ast.Call(ast.Attribute(ast.Name(owner), "diff")) if owner in LAYERS:
-                return any(table.startswith(f"{owner}.") for table in self.queries.private.why)
-            case ast.JoinedStr([ast.Constant(str(start)), *_]) if _QUERY.match(start):
-                return self._names_private(ast.unparse(node))
-            case ast.Constant(str(sql)) if _QUERY.match(sql):
-                if (query := self._last_query(sql)) is None:  # such as a part of an f-string
-                    return self._names_private(sql)
-                return bool(query) and self.queries.gives_private(query)
-        return False
+            case ast.Constant(str(text)):
+                return text
+            case ast.JoinedStr(parts):
+                return "".join(self._text(part) or "{{ 0 }}" for part in parts)
+            case ast.Name(name):
+                return self.texts.get(name)
+        return None
+
+    def _asks_private(self, call: ast.Call) -> bool:
+        name = called(call)
+        texts = [*map(self._text, [*call.args, *(each.value for each in call.keywords)])] or [""]
+        owner = getattr(getattr(call.func, "value", None), "id", None)
+        if name in ("run_line_magic", "run_cell_magic"):
+            return self._magic_asks_private(str(texts[0]), "\n".join(map(str, texts[1:])))
+        if name in _TAKE_SQL or name.startswith("read_sql"):
+            return self._gives_private(self._last_query(texts[0]))
+        if name in _TAKE_NAME:
+            table = next(filter(None, texts), None)
+            return self._gives_private(self._last_query(table and f"FROM {table}"))
+        if owner and name.startswith(("fetch", "df")):
+            return self.has_unfetched
+        is_diff = name == "diff" and owner in LAYERS
+        return is_diff or name in (*_READ, *_SELF_MASKING) or name.startswith("read_")
+
+    def _magic_asks_private(self, magic: str, text: str) -> bool:
+        if magic == "sql":
+            return self._gives_private(self._last_query(text))
+        if magic in ("sqlplot", "sqlcmd") and (table := re.search(r"(?:--table|-t)\s+(\S+)", text)):
+            columns = re.search(r"(?:--column|-c)\s+(.*?)(?=\s-|$)", text)
+            chosen = ", ".join(columns[1].split()) if columns else "*"
+            query = self._last_query(f"SELECT {chosen} FROM {table[1]}")
+            return not text.startswith("columns") and self._gives_private(query)
+        return magic not in ("matplotlib", "config", "load_ext", "sqlcmd")
+
+
+def _walk(node: ast.AST) -> Iterator[ast.AST]:
+    """In the order of the code, without the calls that only show what is masked anyway."""
+    if isinstance(node, ast.Expr):
+        shown = node.value.value if isinstance(node.value, ast.Subscript) else node.value
+        if called(shown) in _SELF_MASKING:
+            return
+    yield node
+    for child in ast.iter_child_nodes(node):
+        yield from _walk(child)
+
+
+def _imported(node: ast.AST) -> Iterator[tuple[str, bool]]:
+    """Each name, with whether it is from a known library."""
+    for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+        module = (node.module or "") if isinstance(node, ast.ImportFrom) else alias.name
+        yield alias.asname or alias.name.partition(".")[0], module.partition(".")[0] in _LIBRARIES
+
+
+def _in_functions(line: ast.stmt) -> set[str]:
+    """The variables that its functions will look up."""
+    try:
+        code = compile(ast.Module([line], []), "cell", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    except SyntaxError:  # such as a `return` outside a function; then the cell has not run
+        return set()
+    functions = [part for part in code.co_consts if isinstance(part, CodeType) and part.co_name[0] != "<"]
+    return {name for part in functions for name in globals_of(part) - {part.co_name}}
+
+
+def _changed(node: ast.AST) -> Iterator[str]:
+    """As `rows` is by `rows.append(x)` or `rows[0] = x`."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(owner, method), [_, *_])) if (
+            method not in _TAKE_SQL + _TAKE_NAME
+        ):
+            pass
+        case ast.Subscript(owner, _, ast.Store()) | ast.Attribute(owner, _, ast.Store()):
+            pass
+        case _:
+            return
+    while isinstance(owner, ast.Subscript | ast.Attribute):
+        owner = owner.value
+    if isinstance(owner, ast.Name):
+        yield owner.id

@@ -13,10 +13,10 @@ from assay.core.cells import Cell
 from assay.notebook.cell_code import opens
 from assay.privacy.exposure import Exposure, Exposures
 from assay.privacy.mask import Mask
-from assay.record import LAYERS
+from assay.record import LAYERS, describe_source
 
 Json = dict[str, Any]
-WITHHELD = "This output is not shared, since it may show private values."
+WITHHELD = "This output is not shared, since it may show private values. If not, tag its cell public."
 _TABLE = re.compile(r"<table\b.*?</table>", re.DOTALL)
 _ROW = re.compile(r"<tr\b.*?</tr>", re.DOTALL)
 _CELL = re.compile(r"(<t[hd]\b[^>]*>)(.*?)(</t[hd]>)", re.DOTALL)
@@ -77,13 +77,13 @@ class _Outputs:
         if output["output_type"] == "error":
             self._error(output)
         elif output["output_type"] == "stream":
-            is_withheld = self.is_private or (self.exposure.is_loose and output["name"] == "stdout")
-            output["text"] = f"{WITHHELD}\n" if is_withheld else self.mask.text("".join(output["text"]))
+            text, sources = "".join(output["text"]), (record.source for record in self.mask.records.values())
+            is_loose = self.exposure.is_loose and text.strip() not in map(describe_source, sources)
+            output["text"] = f"{WITHHELD}\n" if self.is_private or is_loose else self.mask.text(text)
         else:
             own = output["metadata"].get("assay", {})
-            results = own.pop("results", None)
             output["data"].update(own.pop("shared", {}))
-            if self.is_private or not self._shown(output["data"], own.get("shows"), results):
+            if self.is_private or not self._shown(output["data"], own):
                 output["data"].clear()
                 output["data"]["text/plain"] = WITHHELD
                 output["metadata"].clear()
@@ -94,19 +94,19 @@ class _Outputs:
         output["evalue"] = self.mask.error(output["evalue"])
         output["traceback"] = [self.mask.error(_COLOUR.sub("", line)) for line in output["traceback"]]
 
-    def _shown(self, data: Json, kind: str | None, results: list[Any] | None) -> bool:
-        """Mask the forms of one output, or say that it cannot be done."""
-        if kind == "checks":
-            if results and (masked := self.mask.checks(results)) != results:
-                again = Results(map(Result.of, masked))
+    def _shown(self, data: Json, own: Json) -> bool:
+        """Mask the forms of one output, or say that it cannot be done. `own` is what Assay noted of it."""
+        if own.get("shows") == "checks":
+            if not own.get("results"):
+                data |= {form: self.mask.code("".join(text)) for form, text in data.items()}
+            elif (masked := self.mask.checks(own["results"])) != own["results"]:
+                own["results"], again = masked, Results(map(Result.of, masked))  # kept, to be masked again
                 data |= {"text/plain": repr(again), "text/html": again._repr_html_()}
-            data |= {form: self.mask.code("".join(text)) for form, text in data.items() if not results}
             return True
-        if kind == "profile":
-            return True
+        if own.get("shows") == "profile" and "values_of" in own:
+            shown = ((table, name) for table, names in own["values_of"].items() for name in names)
+            return not any(column in self.mask.columns for column in shown)
         markup = "".join(data.get("text/html", ""))
-        if "".join(data.get("text/plain", "")).startswith("Chart: ") and "image/png" in data:
-            return True  # `chart` has masked its labels
         if self.exposure.is_loose and (not _TABLE.search(markup) or "span=" in markup):
             return False
         for form in [form for form in data if "json" in form and self.mask.columns]:

@@ -1,10 +1,10 @@
 """Which columns of a query's result are private. It is traced as if it were a layer's last table."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from assay.core.sql_text import quote, tokens
-from assay.privacy.columns import PrivateColumns, has_own_gap, traced
+from assay.privacy.columns import PrivateColumns, has_own_gap, names_in, traced
 from assay.record import Record
 from assay.record.entries import Statement
 from assay.record.parsing import parse
@@ -20,7 +20,7 @@ class Queries:
     records: Mapping[str, Record]
     private: PrivateColumns
     views: dict[str, str] = field(default_factory=dict)  # what a notebook without a layer has made on the way
-    frames: Collection[str] = ()  # the DataFrames that may have private values
+    is_harmless: Callable[[str], bool] = lambda _: False  # whether it names a DataFrame with nothing private
     traced: dict[Hashable, list[bool]] = field(default_factory=dict)  # the answers so far
 
     def note(self, sql: str) -> None:
@@ -30,6 +30,8 @@ class Queries:
         is_made = parsed.kind in ("create view", "create table") and len(parsed.name) == 1
         if is_made and start and f"temp.{parsed.name[0]}" not in self._made:
             self.views[parsed.name[0]] = sql.encode()[words[start + 1].start :].decode()
+        elif len(parsed.name) == 1 and self.touches(sql):  # such as an INSERT, which is not followed
+            self.views.pop(parsed.name[0], None)
 
     @property
     def _last(self) -> Record:
@@ -47,7 +49,8 @@ class Queries:
         uses, found = parse(sql).uses, set()
         for parts in uses.tables | uses.maybe_names:
             home = [part for part in parts[:-1] if part != "main"][-1:]
-            found |= {f"{each}.{parts[-1]}" for each in home or ("temp", "memory")} | {".".join(parts)}
+            homes = home or ("temp", "memory", *self.records)  # USE may have chosen a layer
+            found |= {f"{each}.{parts[-1]}" for each in homes} | {".".join(parts)}
         for macro in self._last.macros if self.records else ():
             if macro["name"].lower() in uses.table_functions | uses.functions and "FROM" in macro["sql"]:
                 found |= {table for table in self.private.why if table in macro["sql"].lower()}
@@ -66,9 +69,20 @@ class Queries:
         return found
 
     def touches(self, sql: str) -> bool:
-        """Whether it reads anything that has a private column."""
-        frames = {name.lower() for name in self.frames}
-        return bool(self.private) and not self.reads(sql).isdisjoint({*self.private.why, *frames})
+        """Whether it reads anything that has a private column, or may have one."""
+        return bool(self.private) and (
+            self._is_blind(sql) or not self.reads(sql).isdisjoint(self.private.why)
+        )
+
+    def _is_blind(self, sql: str) -> bool:
+        """Whether it reads a file, or a table or DataFrame of which nothing is known."""
+        known = {*self.views, *(name.partition(".")[2] for name in [*self._made, *names_in(self.records)])}
+        queries = [sql, *(self.views[name] for name in self.reads(sql) if name in self.views)]
+        for uses in (parse(query).uses for query in queries):
+            bare = {parts[0] for parts in uses.tables if len(parts) == 1} - known
+            if uses.files or not all(map(self.is_harmless, bare)):
+                return True
+        return False
 
     def by_place(self, sql: str, names: Sequence[str]) -> list[bool]:
         """For each column of its result, whether that is private or may be."""
@@ -89,6 +103,8 @@ class Queries:
         return self.touches(sql) and self._traced(sql, None)[0]
 
     def _traced(self, sql: str, names: Sequence[str] | None, *, is_all: bool = False) -> list[bool]:
+        if self._is_blind(sql):
+            return [True] * len(names or [None])
         reads, last = self.reads(sql), self._last
         views = [f"{quote(name)} AS ({body}\n)" for name, body in self.views.items() if name in reads]
         chosen = "_row" if names is None else "*" if is_all else ", ".join(map(quote, names))
@@ -99,7 +115,7 @@ class Queries:
         return self.traced[key]
 
     def _trace(self, query: str, table: str, places: list[str], reads: set[str]) -> list[bool]:
-        last = self._last
+        last, known = self._last, {*self._made, *names_in(self.records)}
         entry: Statement = {
             "notebook": None,
             "cell": None,
@@ -108,7 +124,7 @@ class Queries:
             "kind": "create table",
             "target": table,
             "writes": [table],
-            "reads": sorted(name for name in reads if "." in name and self._exists(name)),
+            "reads": sorted(n for n in reads if n in known or n.startswith(("seeds.", "previous."))),
             "empty_if": [],
             "generated": False,
             "started": 0,
@@ -123,6 +139,3 @@ class Queries:
             or any(parent in self.private for parent in graph.column(table, place).parents)
             for place in places
         ]
-
-    def _exists(self, name: str) -> bool:
-        return not name.startswith(("temp.", "memory.")) or name in self._made

@@ -38,7 +38,9 @@ class Profile:
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
         """With what a shared copy of the notebook shows in its place."""
-        about: dict[str, Any] = {"shows": "profile"}
+        about: dict[str, Any] = {"shows": "profile", "values_of": {}}
+        for table, profile in (self.shared or {}).items():  # any of these may become private later
+            about["values_of"][table] = [c["name"] for c in profile["columns"] if not c.get("private")]
         if self.shared and self.shared != self.tables:
             shared = Profile(self.shared)
             about["shared"] = {"text/plain": repr(shared), "text/html": shared._repr_html_()}

@@ -67,6 +67,12 @@ class Redactor:
         """For work in the background, while the next notebook publishes."""
         return copy(self)
 
+    def for_folder(self, folder: Path, records: Mapping[str, Record]) -> "Redactor":
+        """For a kept build."""
+        other = copy(self)
+        other._mask = Mask(folder, records)
+        return other
+
     def __call__(self, value: Any) -> Any:
         match value:
             case {"cells": cells, "metadata": _}:
