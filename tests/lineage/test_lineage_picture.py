@@ -12,7 +12,7 @@ from assay.checks import unique
 from assay.core.sql_text import quote
 from assay.lineage import trace
 from assay.lineage.layout import arrange, crossings, downwards
-from assay.lineage.picture import Edge, Node, svg
+from assay.lineage.picture import Arrow, Box, svg
 from assay.sources import Layout, Publisher, fetch
 from support import MARKUP
 
@@ -73,8 +73,8 @@ def test_lines_within_a_layer_run_downwards_unless_they_form_a_ring():
 
 @pytest.mark.parametrize("tables", [0, 1, 30])
 def test_boxes_never_overlap_or_leave_the_picture(tables):
-    nodes = [Node(f"{kind}.t{'x' * n}", kind) for kind in ("bronze", "silver", "gold") for n in range(tables)]
-    lines = [Edge(a.name, b.name) for a, b in list(combinations(nodes, 2))[::41]]
+    nodes = [Box(f"{kind}.t{'x' * n}", kind) for kind in ("bronze", "silver", "gold") for n in range(tables)]
+    lines = [Arrow(a.name, b.name) for a, b in list(combinations(nodes, 2))[::41]]
     root = ElementTree.fromstring(svg(nodes, lines, None, None))
     _, _, width, height = map(int, root.get("viewBox").split())
     boxes = [[int(r.get(key)) for key in ("x", "y", "width", "height")] for r in root.findall("*/{*}rect")]

@@ -11,9 +11,9 @@ from assay.record import published_records
 from assay.record.catalog import macros_in
 from assay.record.parsing import split
 from assay.record.replay import by_name
-from assay.spark.replay import Place, Query, Replay, columns_from
+from assay.spark.replay import Place, PlannedQuery, Replay, columns_from
 from assay.spark.sql.queries import translated
-from assay.spark.sql.scope import Rows
+from assay.spark.sql.scope import SparkQuery
 from assay.spark.sql.values import constant
 from support import ROOT, last_run
 
@@ -36,7 +36,7 @@ def copied(con, table):
         )
         for row in texts
     ]
-    return Query(Rows(f"SELECT * FROM VALUES ({'), ('.join(rows)})", columns_from(types)), HERE)
+    return PlannedQuery(SparkQuery(f"SELECT * FROM VALUES ({'), ('.join(rows)})", columns_from(types)), HERE)
 
 
 class Tables:

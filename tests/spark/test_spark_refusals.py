@@ -11,7 +11,7 @@ from assay.core.secrets import HIDDEN
 from assay.record import Record
 from assay.spark import session
 from assay.spark.destination import OWN, Destination
-from assay.spark.python import Reader
+from assay.spark.slice_dependence import PythonReader
 from support import edit_notebook, write_notebook
 
 
@@ -88,7 +88,7 @@ top = gold.con.sql("SELECT max(id) FROM silver.t").fetchall()[0][0]"""
 
 
 def refused(*cells):
-    reader = Reader()
+    reader = PythonReader()
     for number, cell in enumerate([OPENING, *cells], 1):
         reader.read(number, cell, wrote=False)
     return reader.problems

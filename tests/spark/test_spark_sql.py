@@ -11,7 +11,7 @@ from assay import AssayError
 from assay.checks.recording import described
 from assay.checks.run import evaluate
 from assay.spark import plan
-from assay.spark.replay import Replay, Stored
+from assay.spark.replay import Replay, StoredTable
 from assay.spark.sql import aggregates, functions
 from checks.test_checks_catalogue import CASES
 from support import ROOT
@@ -32,7 +32,7 @@ def answers(tables, engine, sql):
     assert not query.problems
     types = [str(column.type) for column in query.rows.columns]
     assert types == list(map(str, tables.con.sql(sql).types))
-    stored = Stored(query.rows.columns, HERE, query)
+    stored = StoredTable(query.rows.columns, HERE, query)
     engine.store(stored)
     as_text = "SELECT replace(CAST(COLUMNS(*) AS VARCHAR), '-nan', 'nan') FROM {} ORDER BY ALL".format
     return (

@@ -1,17 +1,16 @@
 """A call's checks as plain data for the record, and their results from that alone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
 from assay.checks import planner
 from assay.checks.comparisons import NO_PREVIOUS
 from assay.checks.model import QueryRule
 from assay.checks.planner import Step, Tally
 from assay.checks.results import Result, Results
-from assay.checks.verdicts import Terms
+from assay.checks.verdicts import judge, terms_of
 from assay.core.formatting import Table
-from assay.record import entries
 from assay.record.entries import CheckPlan
 from assay.record.fingerprints import is_relation
 
@@ -24,7 +23,7 @@ def described(results: Sequence[Result]) -> CheckPlan:
     return {
         "checks": [
             {
-                "terms": cast(entries.Terms, asdict(Terms.of(step))),
+                "terms": terms_of(step),
                 "sql": planner.failing_rows(step),
                 "shown": step.shown,
                 "columns": list(result.columns),
@@ -61,12 +60,12 @@ def judged(
             tallies.update(zip(query["counts"], planner.tallies(row), strict=True))
     results = Results()
     for place, check in enumerate(plan["checks"]):
-        terms, tally = Terms(**check["terms"]), tallies.get(place, _NOTHING)
+        terms, tally = check["terms"], tallies.get(place, _NOTHING)
         if check["compares"]:
-            terms = replace(terms, why_empty="" if place in tallies else NO_PREVIOUS)
+            terms = terms | {"why_empty": "" if place in tallies else NO_PREVIOUS}
         shown = sample(place) if tally.failing_groups and check["shown"] is not None else None
         more = {"columns": check["columns"], "key": check["key"], "is_change": check["compares"]}
         results.append(
-            terms.judge(tally, check["sql"], shown, fingerprints=dict.fromkeys(check["reads"]), **more)
+            judge(terms, tally, check["sql"], shown, fingerprints=dict.fromkeys(check["reads"]), **more)
         )
     return results

@@ -16,7 +16,7 @@ from assay.checks.model import Check, GroupRule, QueryRule, RowRule
 from assay.checks.planner import Step, Tally
 from assay.checks.results import CheckFailed, Result, Results, sample_of
 from assay.checks.subject import Subject
-from assay.checks.verdicts import Terms
+from assay.checks.verdicts import judge, terms_of
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
@@ -147,7 +147,8 @@ def _result(step: Step, tally: Tally) -> Result:
     if tally.failing_groups and step.shown is not None:
         with _blaming(table.label, step.check, [table]):
             sample = sample_of(table.con, sql, step.shown)
-    return Terms.of(step).judge(
+    return judge(
+        terms_of(step),
         tally,
         sql,
         sample,

@@ -19,7 +19,7 @@ from assay.core.workbook import Workbook
 from assay.graph import ladybug as ladybug_target
 from assay.graph import model
 from assay.graph import neo4j as neo4j_target
-from assay.graph.model import TARGETS, Edge, Node, Part
+from assay.graph.model import TARGETS, Edge, GraphPart, Node
 from assay.layer.draft import Draft, folder_lock
 from assay.layer.published import connect
 from assay.notebook.shell import show
@@ -127,7 +127,7 @@ class Graph:
         ]
         return Table(["node or edge", *TARGETS], rows)
 
-    def _write(self, targets: dict[str, dict[str, Part]], draft: Draft) -> dict[str, dict[str, int]]:
+    def _write(self, targets: dict[str, dict[str, GraphPart]], draft: Draft) -> dict[str, dict[str, int]]:
         folder = draft.folder / "graph"
         folder.mkdir()
         counts: dict[str, dict[str, int]] = {target: {} for target in TARGETS}

@@ -13,7 +13,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
-from assay.graph.model import INTEGERS, Node, Part
+from assay.graph.model import INTEGERS, GraphPart, Node
 
 FILE = "graph.lbdb"
 # For each of DuckDB's types: what it is cast to, and what Ladybug calls that.
@@ -59,7 +59,7 @@ def ask(connection: Any, query: str, parameters: dict[str, Any]) -> tuple[list[s
         return result.get_column_names(), result.get_all()
 
 
-def load(con: Connection, parts: dict[str, Part], folder: Path, scratch: Path) -> dict[str, int]:
+def load(con: Connection, parts: dict[str, GraphPart], folder: Path, scratch: Path) -> dict[str, int]:
     """Make the database, and return how many of each node and edge it says it has."""
     file, counts = scratch / "rows.parquet", {}
     path = glob.escape(file.as_posix()).replace("'", "\\'")  # Ladybug takes a path for a pattern

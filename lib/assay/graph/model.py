@@ -37,7 +37,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Part:
+class GraphPart:
     """A kind of node or edge, with the table that holds it for one target."""
 
     of: Node | Edge
@@ -64,13 +64,13 @@ def require_plain(name: str, what: str) -> None:
         raise AssayError(f"{what} {name!r} must be a letter followed by letters, digits and underscores.")
 
 
-def bind(con: Connection, of: Node | Edge, target: str) -> Part:
+def bind(con: Connection, of: Node | Edge, target: str) -> GraphPart:
     table = of.tables[target]
     try:
         rows = con.sql(f"FROM {quote(*table.split('.'))}")
     except duckdb.Error as error:
         raise AssayError(f"{of.name}: {table} cannot be read. {error}") from None
-    part = Part(of, table, dict(zip(rows.columns, rows.types, strict=True)))
+    part = GraphPart(of, table, dict(zip(rows.columns, rows.types, strict=True)))
     if isinstance(of, Edge) and len(part.columns) < 2:
         raise AssayError(f"{of.name}: {table} must begin with two columns, the keys of start and end.")
     for column in filter(None, [of.key, of.label] if isinstance(of, Node) else []):
@@ -84,7 +84,7 @@ def bind(con: Connection, of: Node | Edge, target: str) -> Part:
     return part
 
 
-def parts_for(con: Connection, described: list[Node | Edge], target: str) -> dict[str, Part]:
+def parts_for(con: Connection, described: list[Node | Edge], target: str) -> dict[str, GraphPart]:
     """What a target gets, nodes first."""
     wanted = sorted((of for of in described if target in of.tables), key=lambda of: isinstance(of, Edge))
     parts = {of.name: bind(con, of, target) for of in wanted}
@@ -101,11 +101,11 @@ def parts_for(con: Connection, described: list[Node | Edge], target: str) -> dic
     return parts
 
 
-def count(con: Connection, part: Part) -> int:
+def count(con: Connection, part: GraphPart) -> int:
     return database.one(con, f"SELECT count(*) FROM {part.sql}")[0]
 
 
-def checks_for(con: Connection, targets: dict[str, dict[str, Part]]) -> dict[str, list[Check]]:
+def checks_for(con: Connection, targets: dict[str, dict[str, GraphPart]]) -> dict[str, list[Check]]:
     """For each table, what a graph needs of it. What both targets need is checked once."""
     found: dict[str, dict[object, Check]] = {}
     for parts in targets.values():
@@ -121,7 +121,7 @@ def checks_for(con: Connection, targets: dict[str, dict[str, Part]]) -> dict[str
     return {table: list(checks.values()) for table, checks in found.items()}
 
 
-def _checks(con: Connection, part: Part, parts: dict[str, Part]) -> Iterator[tuple[object, Check]]:
+def _checks(con: Connection, part: GraphPart, parts: dict[str, GraphPart]) -> Iterator[tuple[object, Check]]:
     name = part.of.name
     if not count(con, part):  # one warning, in the place of several checks that would look at nothing
         yield (name, "rows"), row_count(min_value=1, severity="warn", name=f"the graph has some {name}")

@@ -11,7 +11,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import write_text
 from assay.core.sql_text import literal, quote
-from assay.graph.model import INTEGERS, Node, Part
+from assay.graph.model import INTEGERS, GraphPart, Node
 
 FOLDER = "neo4j"
 # Nothing can escape the delimiter inside a list, so it is the first of these that no element holds.
@@ -39,7 +39,7 @@ _IF_IT_EXISTS = (
 )
 
 
-def write(con: Connection, parts: dict[str, Part], folder: Path) -> dict[str, int]:
+def write(con: Connection, parts: dict[str, GraphPart], folder: Path) -> dict[str, int]:
     """Write a file for each node and edge, and return how many rows each has."""
     folder /= FOLDER
     folder.mkdir()
@@ -65,7 +65,7 @@ def write(con: Connection, parts: dict[str, Part], folder: Path) -> dict[str, in
     return counts
 
 
-def _keys(part: Part) -> dict[str, str]:
+def _keys(part: GraphPart) -> dict[str, str]:
     if not isinstance(part.of, Node):
         start, end = map(quote, part.keys)
         return {f":START_ID({part.of.start})": start, f":END_ID({part.of.end})": end}
@@ -84,12 +84,12 @@ def _element(type_: DuckDBPyType) -> Any:
     return element if element is not None and element.id not in _NESTED else None
 
 
-def _any_element(con: Connection, part: Part, column: str, condition: str) -> bool:
+def _any_element(con: Connection, part: GraphPart, column: str, condition: str) -> bool:
     found = f"len(list_filter({quote(column)}, lambda item: {condition})) > 0"
     return database.one(con, f"SELECT EXISTS (FROM {part.sql} WHERE {found})")[0]
 
 
-def _properties(con: Connection, part: Part, delimiter: str) -> dict[str, str]:
+def _properties(con: Connection, part: GraphPart, delimiter: str) -> dict[str, str]:
     fields = {}
     for name, type_ in part.properties.items():
         column, element = quote(name), _element(type_)
@@ -108,7 +108,7 @@ def _properties(con: Connection, part: Part, delimiter: str) -> dict[str, str]:
     return fields
 
 
-def _delimiter(con: Connection, parts: dict[str, Part]) -> str:
+def _delimiter(con: Connection, parts: dict[str, GraphPart]) -> str:
     lists = [
         (part, name)
         for part in parts.values()

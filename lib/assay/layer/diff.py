@@ -14,7 +14,7 @@ from assay.core.errors import AssayError, nearest
 from assay.core.formatting import WIDEST, as_text
 from assay.core.sql_text import quote
 from assay.layer import row_diff
-from assay.layer.row_diff import RowDiff, Versions
+from assay.layer.row_diff import ComparedRows, RowDiff
 from assay.record import Record
 from assay.record.catalog import columns_in
 from assay.record.entries import CheckResult, Types
@@ -180,7 +180,7 @@ class _Keys:
     now: Side
     given: Sequence[str]
 
-    def choose(self, con: Connection, versions: Versions) -> list[int]:
+    def choose(self, con: Connection, versions: ComparedRows) -> list[int]:
         """The places of the first key that is unique in both versions; none if there is no such key."""
         places = {name.lower(): place for place, name in enumerate(versions.names)}
         for name in (name for name in self.given if name.lower() not in places):
@@ -213,7 +213,7 @@ def _of_table(
     values = [_comparable(column, old_types[column.lower()], now[column]) for column in shared]
     select = ", ".join(f"{value} AS c{place}" for place, value in enumerate(values))
     before, after = (f"SELECT {select} FROM {source}" for source in sources)
-    versions = Versions(before, after, shared, frozenset(map(shared.index, types)))
+    versions = ComparedRows(before, after, shared, frozenset(map(shared.index, types)))
     if key := keys.choose(con, versions):
         rows = row_diff.by_key(con, versions, key, with_examples)
     elif shared:

@@ -9,7 +9,7 @@ from assay.core.sql_text import tokens, without_layout
 from assay.record import Record, comment_text
 from assay.record.column_sources.expressions import copied_from
 from assay.record.column_sources.inputs import Description
-from assay.record.column_sources.relations import Cell, Relation, Relations
+from assay.record.column_sources.table_states import ColumnState, TableState, TableStates
 from assay.record.entries import Comments, Statement, Types
 
 
@@ -18,16 +18,16 @@ def derive(
 ) -> Comments:
     """For each of `tables` and its columns, unless it is among those `given`, as `gold.orders/id`."""
     earlier = [
-        Relation(f"{layer}.{table}".lower(), [*columns])
+        TableState(f"{layer}.{table}".lower(), [*columns])
         for layer, published in inputs.items()
         for table, columns in published.columns.items()
     ]
-    relations = Relations(
+    relations = TableStates(
         replace(record, statements=_as_last_written(record.statements)), {r.name: r for r in earlier}
     )
 
     @cache
-    def meaning(relation: Relation, column: str) -> str:
+    def meaning(relation: TableState, column: str) -> str:
         now = relations.now.get(relation.name, relation)
         is_replaced = bool(now.steps and relation.steps) and now.steps[0].number != relation.steps[0].number
         if (key := f"{relation.name}/{column}") in given and not is_replaced:
@@ -52,7 +52,7 @@ def derive(
     return derived
 
 
-def _sources(relation: Relation, column: str) -> Iterator[str | tuple[Relation, str] | None]:
+def _sources(relation: TableState, column: str) -> Iterator[str | tuple[TableState, str] | None]:
     """Its own comments, the columns or tables of which it is a copy, and None for whatever is computed."""
     if not relation.steps or relation.in_files or (column and column not in relation.spellings):
         yield None
@@ -70,7 +70,7 @@ def _sources(relation: Relation, column: str) -> Iterator[str | tuple[Relation, 
         states = [(relation, column)]
         for state, name in states:  # the list grows by the table's own earlier states
             for found in state.written_from(name, copied_from):
-                if not isinstance(found, Cell):
+                if not isinstance(found, ColumnState):
                     yield found.text if isinstance(found, Description) else None
                     continue
                 read = found.relation, found.column.lower()

@@ -8,6 +8,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
+from assay.core.reach import reach
 from assay.core.sql_text import literal, quote
 from assay.layer import incremental, intake
 from assay.record import LAYERS, Record
@@ -188,12 +189,11 @@ def _types(con: Connection, relation: str) -> dict[str, str]:
 
 def _main_source(con: Connection, record: Record, table: str, columns: Collection[str]) -> str | None:
     """Of the earlier layers' tables behind it, the one that has more of its columns than any other."""
-    behind, waiting = set[str](), [table]
-    while waiting:
-        target = waiting.pop()
-        found = {name for each in record.statements if target in each["writes"] for name in each["reads"]}
-        waiting += found - behind
-        behind |= found
+
+    def read_by(target: str) -> list[str]:
+        return [name for each in record.statements if target in each["writes"] for name in each["reads"]]
+
+    behind = reach([table], read_by)
     earlier = LAYERS[: LAYERS.index(record.layer)]
     shared = {
         name: len(_types(con, name).keys() & columns) for name in behind if name.partition(".")[0] in earlier

@@ -56,7 +56,7 @@ class OpenDraft(Recorder):
         self.notebook, self.stats = share.name, TableStats(self.con)
         self.reusable_sql = workbook.reusable_sql()
         self.calls: list[Call] = []
-        self.declarations: list[private_columns.Declaration] = []
+        self.declarations: list[private_columns.PrivacyDeclaration] = []
         self._published_verdicts: list[tuple[str, ...]] = []
         self._merge_settings: dict[str, Any] | None = None
         self.record = Record(name, workbook.name, "")

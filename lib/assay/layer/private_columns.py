@@ -18,7 +18,7 @@ _TELLING_TYPES = ("VARCHAR", "BIGINT", "UBIGINT", "HUGEINT", "JSON", "VARCHAR[]"
 
 
 @dataclass(frozen=True)
-class Declaration:
+class PrivacyDeclaration:
     """One call of `private` or `public`. Without `columns`, it is about the whole table."""
 
     table: str  # with its layer, in lower case
@@ -29,21 +29,23 @@ class Declaration:
 
 def declaration(
     layer: str, table: str, columns: Sequence[str], is_private: bool, run: CellRun | None = None
-) -> Declaration:
+) -> PrivacyDeclaration:
     if not all(isinstance(name, str) for name in (table, *columns)):
         raise AssayError(f'Name a table and then each column, as in {layer}.private("customers", "email").')
     has_layer = table.lower().startswith(tuple(f"{name}." for name in LAYERS))
-    return Declaration((table if has_layer else f"{layer}.{table}").lower(), tuple(columns), is_private, run)
+    return PrivacyDeclaration(
+        (table if has_layer else f"{layer}.{table}").lower(), tuple(columns), is_private, run
+    )
 
 
-def of_cells(declarations: list[Declaration], runs: list[CellRun | None]) -> list[Declaration]:
+def of_cells(declarations: list[PrivacyDeclaration], runs: list[CellRun | None]) -> list[PrivacyDeclaration]:
     """Those that the cells make as they now stand, in their order; then those that no cell made."""
     loose = [said for said in declarations if not (said.run and said.run.cell.id)]
     stated = [said for said in declarations if said not in loose and said.run in runs]
     return [*sorted(stated, key=lambda said: runs.index(said.run)), *loose]
 
 
-def require_known(con: Connection, said: Declaration) -> None:
+def require_known(con: Connection, said: PrivacyDeclaration) -> None:
     """A misspelt name would leave the real column in the open."""
     verb = "private" if said.is_private else "public"
     layer, _, table = said.table.partition(".")
@@ -57,7 +59,7 @@ def require_known(con: Connection, said: Declaration) -> None:
             )
 
 
-def recorded(earlier: Privacy, declarations: Iterable[Declaration]) -> Privacy:
+def recorded(earlier: Privacy, declarations: Iterable[PrivacyDeclaration]) -> Privacy:
     """The last word on each column holds."""
     found = {table: dict(columns) for table, columns in earlier.items()}
     for said in declarations:

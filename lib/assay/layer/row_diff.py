@@ -14,7 +14,7 @@ Texts = tuple[str | None, ...]
 
 
 @dataclass(frozen=True)
-class Versions:
+class ComparedRows:
     """Two queries whose columns are `c0`, `c1`, …, and stand for `names`."""
 
     before: str
@@ -38,7 +38,7 @@ def is_unique(con: Connection, rows: str, key: Sequence[int]) -> bool:
     return not con.execute(repeated).fetchall()
 
 
-def by_key(con: Connection, versions: Versions, key: Sequence[int], with_examples: bool) -> RowDiff:
+def by_key(con: Connection, versions: ComparedRows, key: Sequence[int], with_examples: bool) -> RowDiff:
     """`key` has the places of columns that are unique in both."""
     others = [place for place in range(len(versions.names)) if place not in key]
     counts = ", ".join(f"count_if(_differs{place})" for place in others)
@@ -66,7 +66,7 @@ def by_key(con: Connection, versions: Versions, key: Sequence[int], with_example
     )
 
 
-def _matched(versions: Versions, key: Sequence[int], others: Sequence[int]) -> str:
+def _matched(versions: ComparedRows, key: Sequence[int], others: Sequence[int]) -> str:
     """A row for each key of either version. `_kind` is NULL if it is the same in both."""
     differs = {place: f"_old.c{place} IS DISTINCT FROM _new.c{place}" for place in others}
     columns = [
@@ -84,7 +84,7 @@ def _matched(versions: Versions, key: Sequence[int], others: Sequence[int]) -> s
 
 def _examples(
     con: Connection,
-    versions: Versions,
+    versions: ComparedRows,
     key: Sequence[int],
     keys: dict[str, list[Texts]],
     shown: Sequence[int],
@@ -113,7 +113,7 @@ def _examples(
     return Table(["", *(versions.names[place] for place in shown)], rows)
 
 
-def whole_rows(con: Connection, versions: Versions, with_examples: bool) -> RowDiff:
+def whole_rows(con: Connection, versions: ComparedRows, with_examples: bool) -> RowDiff:
     """Without a key, a changed row is one removed and one added. Each copy of a row counts."""
     places = range(len(versions.names))
     shown = places[:MOST_COLUMNS_SHOWN]

@@ -1,17 +1,15 @@
 """The questions that can be asked of lineage."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import TypeVar
 
 from assay.core.errors import AssayError, nearest
+from assay.core.reach import reach
 from assay.lineage import picture
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.column_sources.inputs import CONSTANT, Gap, Note
-from assay.record.column_sources.relations import Cell, File, Relation, Relations
-
-T = TypeVar("T")
+from assay.record.column_sources.table_states import ColumnState, FileState, TableState, TableStates
 
 
 @dataclass(frozen=True)
@@ -32,35 +30,23 @@ class Statement:
     seconds: float = field(default=0, compare=False)
 
 
-def reach(start: Iterable[T], following: Callable[[T], Iterable[T]]) -> Iterator[T]:
-    """Each of `start` and all that follows from them, once."""
-    waiting = list(dict.fromkeys(start))
-    seen = set(waiting)
-    while waiting:
-        yield (item := waiting.pop())
-        for new in following(item):
-            if new not in seen:
-                seen.add(new)
-                waiting.append(new)
-
-
 def trace(records: Mapping[str, Record]) -> "Graph":
     """The lineage of the layers in `records`, which may be any of the three."""
-    published: dict[str, Relation] = {}
+    published: dict[str, TableState] = {}
     columns: dict[str, list[str]] = {}
     kinds: dict[str, str] = {}
     for record in (records[layer] for layer in LAYERS if layer in records):
-        relations, prefix = Relations(record, dict(published)), f"{record.layer}."
+        relations, prefix = TableStates(record, dict(published)), f"{record.layer}."
         kinds |= {seed.name: "seed" for seed in relations.seeds}
         tables = {prefix + table.lower(): [*types] for table, types in record.columns.items()}
         drafted = {name: [*r.columns] for name, r in relations.now.items() if name.startswith(prefix)}
         for name, names in (tables or drafted).items():
-            outside = Relation(name, names, unknown="it was written outside the record")
+            outside = TableState(name, names, unknown="it was written outside the record")
             published[name], columns[name] = relations.current(name) or outside, names
             kinds[name] = record.layer
     for relation in reach(published.values(), lambda relation: relation.reads):
         layer = relation.name.partition(".")[0]
-        if isinstance(relation, File):
+        if isinstance(relation, FileState):
             kinds[relation.name] = "file"
         elif relation.unknown and layer in LAYERS:  # its record is missing
             kinds[relation.name] = layer
@@ -71,11 +57,11 @@ class Graph:
     """A name that it does not know has no parents, children or statements, and is untraced."""
 
     def __init__(
-        self, relations: dict[str, Relation], columns: dict[str, list[str]], kinds: dict[str, str]
+        self, relations: dict[str, TableState], columns: dict[str, list[str]], kinds: dict[str, str]
     ) -> None:
         self.relations, self._columns = relations, columns
         self.kinds = kinds  # of all that lineage can end at: a layer's name, "seed" or "file"
-        self.inputs = cache(Cell.inputs)
+        self.inputs = cache(ColumnState.inputs)
         self._dependents = cache(self._find_dependents)
 
     @property
@@ -104,15 +90,15 @@ class Graph:
         statements = (Statement(e["target"], e["sql"], e["generated"], e["seconds"]) for e in entries)
         return list(dict.fromkeys(statements))[::-1]
 
-    def cells_of(self, cell: Cell) -> list[Cell]:
+    def cells_of(self, cell: ColumnState) -> list[ColumnState]:
         """Those that it is computed from, in one step."""
-        return [each for each in self.inputs(cell) if isinstance(each, Cell)]
+        return [each for each in self.inputs(cell) if isinstance(each, ColumnState)]
 
     def column(self, table: str, column: str) -> Origin:
         relation = self.relations.get(table.lower())
         if not relation or column.lower() not in map(str.lower, self.columns(table)):
             return Origin([], [], f"{table}.{column} is not in the record", None)
-        own = Cell(relation, column)
+        own = ColumnState(relation, column)
         near = reach([own], lambda cell: self.cells_of(cell) if self._is_passed(cell.table, table) else ())
         every = list(reach([own], self.cells_of))
         parents = {(cell.table, cell.column) for cell in near if not self._is_passed(cell.table, table)}
@@ -131,9 +117,9 @@ class Graph:
         """The graph as a picture; with `around`, only what is upstream or downstream of that table."""
         return picture.svg(*self.drawing(around), href, marked=around and self.find(around))
 
-    def drawing(self, around: str | None = None) -> tuple[list[picture.Node], list[picture.Edge]]:
+    def drawing(self, around: str | None = None) -> tuple[list[picture.Box], list[picture.Arrow]]:
         shown = self.around(around)
-        nodes = {name: picture.Node(name, self.kinds[name]) for name in shown if self.kinds[name] != "file"}
+        nodes = {name: picture.Box(name, self.kinds[name]) for name in shown if self.kinds[name] != "file"}
         edges = []
         for table in (name for name in self.tables if name in shown and name != QUARANTINE):
             parents = [parent for parent in self.parents(table) if parent in shown]
@@ -141,10 +127,10 @@ class Graph:
             giving = {parent for origin in origins for parent, _ in origin.parents}
             is_sure = not any(origin.untraced for origin in origins)
             if files := [parent for parent in parents if self.kinds[parent] == "file"]:
-                box = picture.Node(", ".join(files), "file", len(files))
+                box = picture.Box(", ".join(files), "file", len(files))
                 nodes[box.name] = box
-                edges.append(picture.Edge(box.name, table))
-            edges += [picture.Edge(p, table, is_sure and p not in giving) for p in parents if p not in files]
+                edges.append(picture.Arrow(box.name, table))
+            edges += [picture.Arrow(p, table, is_sure and p not in giving) for p in parents if p not in files]
         return list(nodes.values()), edges
 
     def around(self, table: str | None) -> list[str]:
@@ -171,7 +157,7 @@ class Graph:
         """Lineage looks through what was never published, and through a table's own earlier states."""
         return name not in self.kinds or name == table.lower()
 
-    def _behind(self, table: str) -> Iterator[Relation]:
+    def _behind(self, table: str) -> Iterator[TableState]:
         start = [self.relations[table]] if table in self.relations else []
         return reach(start, lambda relation: relation.reads if self._is_passed(relation.name, table) else ())
 

@@ -23,7 +23,7 @@ KINDS = ("file", *LAYERS)
 
 
 @dataclass(frozen=True)
-class Node:
+class Box:
     name: str
     kind: str
     files: int = 1  # several files are one box, whose name lists them
@@ -36,26 +36,26 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Edge:
+class Arrow:
     start: str
     end: str
     only_filters: bool = False
 
 
 @dataclass(frozen=True)
-class Box:
+class Bounds:
     left: int
     right: int
     middle: int
 
 
-def svg(nodes: list[Node], edges: list[Edge], href: Callable[[str], str] | None, marked: str | None) -> str:
+def svg(nodes: list[Box], edges: list[Arrow], href: Callable[[str], str] | None, marked: str | None) -> str:
     rank = {node.name: KINDS.index(node.kind) for node in nodes if node.kind != "seed"}
     for seed in (node.name for node in nodes if node.kind == "seed"):  # just before its first reader
         rank[seed] = max(min((rank.get(e.end, 1) for e in edges if e.start == seed), default=1) - 1, 0)
     ranks = sorted(set(rank.values()))
     # A line that skips a column gets a lane in it, so that it never runs behind a box.
-    routes: dict[Edge, list[Hashable]] = {
+    routes: dict[Arrow, list[Hashable]] = {
         e: [e.start, *((e.start, r) for r in ranks if rank[e.start] < r < rank[e.end]), e.end] for e in edges
     }
     links = [link for e in edges if rank[e.start] < rank[e.end] for link in pairwise(routes[e])]
@@ -105,8 +105,8 @@ def svg(nodes: list[Node], edges: list[Edge], href: Callable[[str], str] | None,
 
 
 def _boxes(
-    columns: list[list[Hashable]], nodes: dict[Hashable, Node], linked: set[str]
-) -> dict[Hashable, Box]:
+    columns: list[list[Hashable]], nodes: dict[Hashable, Box], linked: set[str]
+) -> dict[Hashable, Bounds]:
     # Boxes without a line hang below the rest, so that those with one stay level with their neighbours.
     heights = [
         sum(PITCH * (item in linked) if item in nodes else LANE for item in column) for column in columns
@@ -117,19 +117,19 @@ def _boxes(
         top = TOP - 6 + (max(heights) - height) // 2
         for item in column:
             room = PITCH if item in nodes else LANE
-            boxes[item] = Box(left, left + width, top + room // 2)
+            boxes[item] = Bounds(left, left + width, top + room // 2)
             top += room
         left += width + GAP
     return boxes
 
 
-def _bulge(start: Box, end: Box) -> int:
+def _bulge(start: Bounds, end: Bounds) -> int:
     """A longer arc passes outside a shorter one, and none reaches the next column."""
     span = abs(start.middle - end.middle)
     return 12 + 120 * span // (span + 240)
 
 
-def _edge(edge: Edge, stops: list[Box], number: dict[str, int]) -> str:
+def _edge(edge: Arrow, stops: list[Bounds], number: dict[str, int]) -> str:
     first, last = stops[0], stops[-1]
     if first.left == last.left:  # an arc beside the column, which lands above the lines that leave
         bulge, y = _bulge(first, last), last.middle - 7
@@ -151,7 +151,7 @@ def _edge(edge: Edge, stops: list[Box], number: dict[str, int]) -> str:
     )
 
 
-def _node(node: Node, box: Box, number: int, href: Callable[[str], str] | None, is_marked: bool) -> str:
+def _node(node: Box, box: Bounds, number: int, href: Callable[[str], str] | None, is_marked: bool) -> str:
     fill, stroke = COLOURS[node.kind]
     look = f'stroke="{INK}" stroke-width="2"' if is_marked else f'stroke="{stroke}"'
     title = as_text(node.name, len(node.name) * 6)

@@ -6,9 +6,10 @@ from typing import Any
 
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
-from assay.lineage.graph import Graph, files_label, reach
+from assay.core.reach import reach
+from assay.lineage.graph import Graph, files_label
 from assay.record.column_sources.inputs import Gap, Note
-from assay.record.column_sources.relations import Cell, Relation
+from assay.record.column_sources.table_states import ColumnState, TableState
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def describe(graph: Graph, name: str) -> str:
         title = f"{table}.{column}"
         upstream = []
         if relation:
-            upstream = _lines(Cell(relation, column), lambda cell: _computed_from(graph, cell))
+            upstream = _lines(ColumnState(relation, column), lambda cell: _computed_from(graph, cell))
             origin = graph.column(table, column)
             remarks = [f"Not fully traced: {origin.untraced}."] if origin.untraced else []
             remarks += [f"No source column: it is {origin.note}."] if origin.note else []
@@ -81,7 +82,7 @@ def _lines(root: Hashable, grow: Grow) -> list[str]:
     return list(below(root, ""))
 
 
-def _read_by(graph: Graph, relation: Relation) -> list[Branch]:
+def _read_by(graph: Graph, relation: TableState) -> list[Branch]:
     states = reach([relation], lambda state: state.reads if state.name == relation.name else ())
     reads = {read.name: read for read in states if read.name != relation.name}
     files = sorted(name for name in reads if graph.kinds.get(name) == "file")
@@ -89,7 +90,7 @@ def _read_by(graph: Graph, relation: Relation) -> list[Branch]:
     return [*([Branch(files_label(files))] if files else []), *others]
 
 
-def _computed_from(graph: Graph, cell: Cell) -> list[Branch]:
+def _computed_from(graph: Graph, cell: ColumnState) -> list[Branch]:
     states = list(reach([cell], lambda state: graph.cells_of(state) if state.table == cell.table else ()))
     cells = {(c.table, ".".join([c.column, *c.path])): c for c in states if c.table != cell.table}
     files: dict[str, list[str]] = {}

@@ -28,7 +28,7 @@ _STYLE = (
 
 
 @dataclass(frozen=True, repr=False)
-class Rows:
+class RowsView:
     """The first `rows` of a result that has `total`; or, unless `is_exact`, more than that.
 
     With a `limit`, the reader has asked for that many, as text too.

@@ -10,7 +10,7 @@ import duckdb
 from assay.core.errors import AssayError
 from assay.notebook.frames import frame_of
 from assay.notebook.jupysql import ResultSet
-from assay.notebook.result_view import MOST_ROWS, Plan, Rows
+from assay.notebook.result_view import MOST_ROWS, Plan, RowsView
 from assay.notebook.row_count import cheap_count
 from assay.notebook.sql_connection import PREFETCH, Cursor
 
@@ -44,7 +44,7 @@ class Result(ResultSet):
         return self._view._repr_html_()
 
     @cached_property
-    def _view(self) -> Rows | Plan:
+    def _view(self) -> RowsView | Plan:
         cursor, limit = self._cursor, self._config.displaylimit
         if list(self.keys) == ["explain_key", "explain_value"]:
             return Plan("\n".join(str(text).rstrip() for _, text in cursor.rows))
@@ -56,7 +56,9 @@ class Result(ResultSet):
                 rows = self._with_own_text(rows)
                 total = total if cursor.whole else cheap_count(cursor.connection.ask, cursor.query[0])
         is_exact, asked = total is not None, None if limit == MOST_ROWS else len(rows)
-        return Rows(list(self.keys), self._types, rows, PREFETCH if total is None else total, is_exact, asked)
+        return RowsView(
+            list(self.keys), self._types, rows, PREFETCH if total is None else total, is_exact, asked
+        )
 
     def _with_own_text(self, rows: list[Any]) -> list[Any]:
         """The rows, asked for again with DuckDB's text for the columns that Python has changed."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 
 from assay.core.database import Connection
+from assay.core.reach import reach
 from assay.notebook.cell_code import globals_of
 from assay.record.entries import Fingerprints
 
@@ -50,11 +51,11 @@ def fingerprints(namespace: Mapping[str, object], names: Iterable[str]) -> Finge
 
 def with_globals(namespace: Mapping[str, object], names: Iterable[str]) -> set[str]:
     """These names, and those that the notebook's functions among them look up."""
-    found, waiting = set(), list(names)
-    while waiting:
-        if (name := waiting.pop()) not in found:
-            found.add(name)
-            value = namespace.get(name)
-            if isinstance(value, FunctionType) and value.__globals__ is namespace:
-                waiting += globals_of(value.__code__)
-    return found
+
+    def looked_up(name: str) -> set[str]:
+        value = namespace.get(name)
+        if isinstance(value, FunctionType) and value.__globals__ is namespace:
+            return globals_of(value.__code__)
+        return set()
+
+    return set(reach(names, looked_up))

@@ -14,7 +14,7 @@ from assay.profiling.facts import Facts
 from assay.profiling.keys import is_unique
 
 
-class Target(NamedTuple):
+class ReferredKey(NamedTuple):
     table: Relation
     column: str
     is_text: bool
@@ -22,13 +22,13 @@ class Target(NamedTuple):
     width: int
 
 
-def targets(con: Connection, tables: Sequence[Relation]) -> list[Target]:
+def targets(con: Connection, tables: Sequence[Relation]) -> list[ReferredKey]:
     """The columns that may be referred to. No table is read yet."""
     found = []
     for table in tables:
         columns = columns_of(con, table.sql)
         found += [
-            Target(table, column.name, column.kind == "text", place, len(columns))
+            ReferredKey(table, column.name, column.kind == "text", place, len(columns))
             for place, column in enumerate(columns)
             if (column.kind == "text" or column.is_integer)
             and (place == 0 or naming.is_identifier(column.name))
@@ -37,8 +37,8 @@ def targets(con: Connection, tables: Sequence[Relation]) -> list[Target]:
 
 
 def referred_to(
-    con: Connection, table: Relation, name: str, values: str, column: Facts, among: Sequence[Target]
-) -> Target | None:
+    con: Connection, table: Relation, name: str, values: str, column: Facts, among: Sequence[ReferredKey]
+) -> ReferredKey | None:
     """`values` is a query for the column's values, and `column` has their figures."""
     is_text = column.kind == "text"
     if not (is_text or column.column.is_integer) or not column.distinct:
@@ -64,7 +64,7 @@ def referred_to(
     return None
 
 
-def _holds_all(con: Connection, target: Target, values: str) -> bool:
+def _holds_all(con: Connection, target: ReferredKey, values: str) -> bool:
     cast = "::VARCHAR" if target.is_text else ""
     return not database.one(
         con,

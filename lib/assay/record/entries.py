@@ -125,7 +125,7 @@ class Terms(TypedDict):
     severity: str
     tolerance: int | str
     on_empty: str
-    has_where: bool
+    has_where: bool  # whether the check leaves rows out
     labels: list[str]  # of the groups
     unit: str
     why_empty: str

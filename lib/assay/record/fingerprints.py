@@ -24,6 +24,7 @@ from assay.record.entries import Fingerprints, Kind
 from assay.record.layer_record import QUARANTINE
 from assay.record.parsing import Parsed, parse
 from assay.record.query_uses import Name, Uses, built_in_functions
+from assay.record.replay import whole_name
 
 CHANCE = "chance"  # the key of what cannot be known
 # Settings that change no result. Names are resolved before they are fingerprinted.
@@ -114,10 +115,7 @@ class State:
 
     def whole_name(self, name: Name, near: str = "temp") -> str:
         """As DuckDB would find it. A name that is not found stays bare."""
-        if homes := [part for part in name[:-1] if part != "main"]:
-            return f"{homes[-1]}.{name[-1]}"
-        candidates = (f"{home}.{name[-1]}" for home in (near, "temp", *self.homes))
-        return next(filter(self.has, candidates), name[-1])
+        return whole_name(name, self.has, (near, "temp", *self.homes))
 
     def reading(self, uses: Uses) -> Reading:
         found, waiting = Reading(), [(uses, "temp", True)]

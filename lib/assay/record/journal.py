@@ -48,13 +48,7 @@ def tell(journal: str | None, line: Line) -> None:
     """In JupyterLab there is no journal."""
     if journal:
         with Path(journal).open("a", encoding="utf-8") as file:
-            file.write(
-                json.dumps(
-                    line,
-                    default=_plain,
-                )
-                + "\n"
-            )
+            file.write(json.dumps(line, default=_plain) + "\n")
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Going through a record's steps in the order in which they ran."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeGuard, TypeVar
 
 from assay.record.entries import Macro, Statement, Trial
@@ -42,13 +42,11 @@ def by_name(macros: Iterable[Macro]) -> Macros:
     return found
 
 
-def whole_name(parts: tuple[str, ...], known: Container[str], layers: Iterable[str]) -> str:
-    """Of a table as a statement names it. A bare name that is not known stays bare."""
-    if homes := [part for part in parts[:-1] if part != "main"]:
-        return f"{homes[-1]}.{parts[-1]}"
-    # A layer's table has a bare name only after USE, or in a view of that layer.
-    candidates = (f"{home}.{parts[-1]}" for home in ("temp", "memory", *layers))
-    return next((name for name in candidates if name in known), parts[-1])
+def whole_name(parts: tuple[str, ...], is_known: Callable[[str], bool], homes: Iterable[str]) -> str:
+    """Of a table as a statement names it. A bare name is looked for in `homes`, and else stays bare."""
+    if named := [part for part in parts[:-1] if part != "main"]:
+        return f"{named[-1]}.{parts[-1]}"
+    return next(filter(is_known, (f"{home}.{parts[-1]}" for home in homes)), parts[-1])
 
 
 def follow(entry: Statement, tables: dict[str, T]) -> bool:

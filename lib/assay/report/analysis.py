@@ -18,7 +18,7 @@ _ATTRIBUTES = {"a": {"href"}, "td": {"style"}, "th": {"style"}}
 
 
 @dataclass
-class Block:
+class AnalysisBlock:
     """`html` has been cleaned. `text` is a chart's title, or something that a cell printed."""
 
     html: str = ""
@@ -28,10 +28,10 @@ class Block:
     tables: list[str] = field(default_factory=list)
 
 
-def read(out: Path, records: dict[str, Record]) -> list[Block]:
+def read(out: Path, records: dict[str, Record]) -> list[AnalysisBlock]:
     """The blocks of each `*analysis*` notebook that ran to its end on the layers as they are now."""
     builds = {layer: record.build_id for layer, record in records.items()}
-    blocks: list[Block] = []
+    blocks: list[AnalysisBlock] = []
     for path in sorted(out.glob("notebooks/*analysis*.ipynb")):
         notebook = read_json(path)
         ran = notebook["metadata"]["assay"]
@@ -48,29 +48,29 @@ def _clean(html: str) -> str:
     return nh3.clean(html, tags=_TAGS, attributes=_ATTRIBUTES, filter_style_properties={"text-align"})
 
 
-def _prose(markdown: str) -> Block:
+def _prose(markdown: str) -> AnalysisBlock:
     html = _clean(str(mistune.html(markdown)))
-    return Block(html=re.sub(r"<(/?)h([1-4])>", lambda tag: f"<{tag[1]}h{int(tag[2]) + 2}>", html))
+    return AnalysisBlock(html=re.sub(r"<(/?)h([1-4])>", lambda tag: f"<{tag[1]}h{int(tag[2]) + 2}>", html))
 
 
-def _chart(data: dict[str, str], about: dict[str, Any]) -> Block:
+def _chart(data: dict[str, str], about: dict[str, Any]) -> AnalysisBlock:
     title = data.get("text/plain", "").removeprefix("Chart: ")
     if about.get("is_empty"):
-        return Block(text=f"{title} (no rows to draw).")
+        return AnalysisBlock(text=f"{title} (no rows to draw).")
     images = (data["image/png"], about.get("narrow", ""))
     png, narrow = (base64.b64encode(base64.b64decode(image)).decode() for image in images)
-    return Block(text=title, png=png, narrow=narrow)
+    return AnalysisBlock(text=title, png=png, narrow=narrow)
 
 
-def _blocks(cells: list[dict[str, Any]], source: str) -> list[Block]:
-    blocks: list[Block] = []
+def _blocks(cells: list[dict[str, Any]], source: str) -> list[AnalysisBlock]:
+    blocks: list[AnalysisBlock] = []
     tables: list[str] = []  # they wait for the chart that they lead up to
 
-    def place(block: Block) -> None:
+    def place(block: AnalysisBlock) -> None:
         if block.png:
             block.tables = tables.copy()
         else:
-            blocks.extend(Block(html=table) for table in tables)
+            blocks.extend(AnalysisBlock(html=table) for table in tables)
         tables.clear()
         blocks.append(block)
 
@@ -89,8 +89,8 @@ def _blocks(cells: list[dict[str, Any]], source: str) -> list[Block]:
             elif "text/html" in data and output["metadata"].get("assay", {}).get("shows") != "checks":
                 tables.append(_clean(data["text/html"]))
             elif (printed := printed.replace(source, "")).strip():  # the report's top says that
-                blocks.append(Block(text=printed))
+                blocks.append(AnalysisBlock(text=printed))
             elif data.get("text/plain") == WITHHELD:
-                blocks.append(Block(text=WITHHELD))
-    place(Block())
+                blocks.append(AnalysisBlock(text=WITHHELD))
+    place(AnalysisBlock())
     return blocks[:-1]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assay.core.files import as_file_name
+from assay.core.reach import reach
 from assay.lineage import Graph, Origin, Statement
-from assay.lineage.graph import reach
 from assay.privacy import Mask
 from assay.record import Record
 from assay.record.entries import CheckResult
@@ -34,7 +34,7 @@ class DescribedColumn:
 
 
 @dataclass(frozen=True)
-class Entry:
+class DescribedTable:
     name: str
     layer: str
     kind: str
@@ -66,7 +66,7 @@ def column_anchor(table: str, column: str) -> str:
 
 def describe(
     out: Path, records: dict[str, Record], checks: list[CheckResult], graph: Graph, mask: Mask
-) -> list[Entry]:
+) -> list[DescribedTable]:
     """Gold first, since that is what a reader will use. `checks` may have some of a draft's."""
     profiles = read_profiles(out)
     # What silver counted of an earlier bronze says nothing of this one.
@@ -97,7 +97,7 @@ def describe(
             ]
             parents = graph.parents(name)
             entries.append(
-                Entry(
+                DescribedTable(
                     name,
                     layer,
                     "table" if table in record.rows else "view",

@@ -8,14 +8,14 @@ from assay.core.files import read_json, write_json
 from assay.core.secrets import shown_parameters
 from assay.record.entries import CheckResult
 from assay.record.run_summary import RunSummary
-from assay.report.catalogue import Entry
+from assay.report.catalogue import DescribedTable
 
 KEPT_RUNS = 30
 NOTABLE_SHARE = 0.01
 Run = dict[str, Any]
 
 
-def add(out: Path, run: RunSummary, tables: list[Entry], checks: list[CheckResult]) -> list[Run]:
+def add(out: Path, run: RunSummary, tables: list[DescribedTable], checks: list[CheckResult]) -> list[Run]:
     """Remember this run, and return all that are remembered, the oldest first."""
     this = {
         "id": run["id"],

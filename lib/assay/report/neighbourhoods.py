@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from assay.core.reach import reach
 from assay.lineage import Graph, picture
-from assay.lineage.graph import reach
-from assay.lineage.picture import Edge, Node
+from assay.lineage.picture import Arrow, Box
 from assay.report.catalogue import anchor
 
 MOST_LINES = 100
@@ -31,14 +31,14 @@ def pictures(graph: Graph) -> Pictures:
     return Pictures(picture.svg(nodes, edges, _href, None), len(edges), around)
 
 
-def _near(table: str, edges: list[Edge]) -> list[Edge]:
+def _near(table: str, edges: list[Arrow]) -> list[Arrow]:
     """Its own lines, and those along which its values come, back to the files."""
     giving = [edge for edge in edges if not edge.only_filters]
     behind = set(reach([table], lambda name: (edge.start for edge in giving if edge.end == name)))
     return [e for e in edges if table in (e.start, e.end) or (e.end in behind and not e.only_filters)]
 
 
-def _svg(nodes: list[Node], edges: list[Edge], table: str) -> str:
+def _svg(nodes: list[Box], edges: list[Arrow], table: str) -> str:
     shown = {name for edge in edges for name in (edge.start, edge.end)}
     return picture.svg([node for node in nodes if node.name in shown], edges, _href, table)
 

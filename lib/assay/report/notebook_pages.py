@@ -28,7 +28,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
-class Cell:
+class PageCell:
     number: int | None  # as a failure counts it, which leaves out the parameters that papermill put in
     kind: str
     source: Markup
@@ -58,7 +58,7 @@ def page(
     )
 
 
-def failed_cell(out: Path, run: RunSummary) -> Cell | None:
+def failed_cell(out: Path, run: RunSummary) -> PageCell | None:
     """The cell in which the run stopped, for a reader who has only the report."""
     failure = run["failure"]
     notebook = failure and failure["cell"] and read_json(out / "notebooks" / f"{failure['notebook']}.ipynb")
@@ -85,7 +85,7 @@ def mark_earlier(out: Path, run: RunSummary, records: dict[str, Record]) -> dict
     return pages
 
 
-def _cells(cells: list[dict[str, Any]]) -> Iterator[Cell]:
+def _cells(cells: list[dict[str, Any]]) -> Iterator[PageCell]:
     count = 0
     for cell in cells:
         tags, source = cell["metadata"].get("tags", []), "".join(cell["source"])
@@ -94,13 +94,13 @@ def _cells(cells: list[dict[str, Any]]) -> Iterator[Cell]:
         is_own = "injected-parameters" not in tags
         count += is_own
         if cell["cell_type"] == "markdown":
-            yield Cell(count, "prose", prose(_with_attachments(source, cell.get("attachments", {}))))
+            yield PageCell(count, "prose", prose(_with_attachments(source, cell.get("attachments", {}))))
             continue
         magic = re.match(r"\s*%%(\w+)", source)
         language = "text" if cell["cell_type"] == "raw" else magic[1] if magic else "python"
         outputs = [_output(output) for output in _joined(cell.get("outputs", []))]
         has_failed = cell["metadata"].get("papermill", {}).get("status") == "failed"
-        yield Cell(count if is_own else None, "code", highlighted(source, language), outputs, has_failed)
+        yield PageCell(count if is_own else None, "code", highlighted(source, language), outputs, has_failed)
 
 
 def _joined(outputs: list[dict[str, Any]]) -> list[dict[str, Any]]:

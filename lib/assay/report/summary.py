@@ -34,7 +34,7 @@ def is_stale(record: Record, records: dict[str, Record]) -> bool:
 
 
 @dataclass(frozen=True)
-class Build:
+class LayerStatus:
     """A published layer. One that `is_old` is not what this run's files and notebooks would give."""
 
     layer: str
@@ -43,12 +43,12 @@ class Build:
     is_old: bool
 
 
-def builds(run: RunSummary, records: dict[str, Record]) -> dict[str, Build]:
+def builds(run: RunSummary, records: dict[str, Record]) -> dict[str, LayerStatus]:
     done = {each["name"] for each in run["notebooks"] if each["status"] not in ("failed", "not run")}
     found = {}
     for layer, record in records.items():
         is_left = bool(run["failure"]) and not is_from(run, record) and record.notebook not in done
-        found[layer] = Build(
+        found[layer] = LayerStatus(
             layer, record.published_at or "", is_from(run, record), is_left or is_stale(record, records)
         )
     return found

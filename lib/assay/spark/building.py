@@ -18,7 +18,7 @@ from assay.record.entries import CleansingPlan
 from assay.spark import plan as planning
 from assay.spark.engine import Engine, at
 from assay.spark.loading import Loader
-from assay.spark.plan import LayerPlan, Trial
+from assay.spark.plan import LayerPlan, PlannedTrial
 from assay.spark.replay import Place, Replay, View
 from assay.spark.source_files import SourceFiles
 from assay.spark.sql.values import evaluated
@@ -72,7 +72,7 @@ def _new_record(local: Record, earlier: Mapping[str, Record], files: SourceFiles
     )
 
 
-class Build:
+class LayerBuild:
     """`place` is where it has got to, and `results` what it has found so far."""
 
     def __init__(
@@ -141,7 +141,7 @@ class Build:
                 load["missing"] = self.files.delivery.missing[table]
             self._conclude(warnings)
 
-    def _account(self, trial: Trial, about: CleansingPlan) -> Results:
+    def _account(self, trial: PlannedTrial, about: CleansingPlan) -> Results:
         source, (query,) = about["source"], filter(None, trial.queries)
         account = self.record.accounts[source] = accounting.tallied(
             about["table"], self.engine.now(query), about["names"]
@@ -149,7 +149,7 @@ class Build:
         then = SparkTableStats(self.engine, trial.tables, trial.place)
         return Results(accounting.rejections(self.record, then, source, account, self.limit)).failures
 
-    def _check(self, trial: Trial) -> list[Result]:
+    def _check(self, trial: PlannedTrial) -> list[Result]:
         if trial.when and not self.engine.now(trial.when)[0][0]:
             return []
         return missing_files.without_excused(self.record, self.stats, judged(trial, self.engine))
@@ -166,7 +166,7 @@ class Build:
         record.checks = [result.summary() for result in self.results.values()]
 
 
-def judged(trial: Trial, engine: Engine) -> Results:
+def judged(trial: PlannedTrial, engine: Engine) -> Results:
     """The results of a call's checks, in their order."""
     assert trial.checking
     rows = [engine.now(query)[0] if query else None for query in trial.queries]

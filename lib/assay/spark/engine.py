@@ -22,7 +22,7 @@ from assay.core.formatting import Table
 from assay.core.sql_text import literal
 from assay.spark import permissions
 from assay.spark.hadoop import Location, pattern, url_of
-from assay.spark.replay import Place, Query, Stored, no_rows
+from assay.spark.replay import Place, PlannedQuery, StoredTable, no_rows
 from assay.spark.session import Session, reason
 from assay.spark.sql.values import evaluated, name, spark_type, struct
 
@@ -55,10 +55,10 @@ class Engine:
         self.spark, self.draft = spark, draft
         # On Hadoop's own file systems, workers act in the name of the driver's user.
         self._is_shared = isinstance(draft, Path) and permissions.has_other_users(spark)
-        self.loaders: dict[Stored, Callable[[Callable[[Any], None]], None]] = {}
+        self.loaders: dict[StoredTable, Callable[[Callable[[Any], None]], None]] = {}
         self._pool = ThreadPoolExecutor(AT_ONCE)
-        self._locks: dict[Stored, threading.Lock] = defaultdict(threading.Lock)
-        self._outcomes: dict[Stored, Stop | None] = {}
+        self._locks: dict[StoredTable, threading.Lock] = defaultdict(threading.Lock)
+        self._outcomes: dict[StoredTable, Stop | None] = {}
         self._answers: dict[str, Future[list[tuple[Any, ...]]]] = {}
         self._started: list[Future[Any]] = []
         self._is_closed = False
@@ -88,7 +88,7 @@ class Engine:
             permissions.let_read(folder)
         return folder
 
-    def finished(self, table: Stored) -> Location:
+    def finished(self, table: StoredTable) -> Location:
         """Its folder, ready to be published."""
         folder = self.folder(table)
         if isinstance(folder, Path) and self._is_shared:
@@ -108,16 +108,16 @@ class Engine:
         self._started.append(self._pool.submit(work, subject))
         return self._started[-1]
 
-    def unfit(self, queries: Iterable[Query]) -> list[tuple[Place, str]]:
+    def unfit(self, queries: Iterable[PlannedQuery]) -> list[tuple[Place, str]]:
         """What Spark's own analysis refuses, tried on empty tables."""
-        pending, seen, tables = list(queries), dict[str, Query](), set[Stored]()
+        pending, seen, tables = list(queries), dict[str, PlannedQuery](), set[StoredTable]()
         for query in pending:
             seen.setdefault(query.rows.sql, query)
             for table in set(query.reads) - tables:
                 tables |= {table, table.last} if table.last else {table}
                 pending += filter(None, [table.query, table.again])
 
-        def analyse(query: Query) -> tuple[Place, str] | None:
+        def analyse(query: PlannedQuery) -> tuple[Place, str] | None:
             try:
                 self.spark.sql(query.rows.sql)
             except FAILURES as error:
@@ -127,37 +127,37 @@ class Engine:
         list(self._pool.map(lambda t: self._frame(no_rows(t.columns).sql, t).createTempView(t.name), tables))
         return list(filter(None, self._pool.map(analyse, seen.values())))
 
-    def folder(self, table: Stored) -> Location:
+    def folder(self, table: StoredTable) -> Location:
         return table.folder or self.draft / table.name
 
-    def _names(self, table: Stored) -> list[str]:
+    def _names(self, table: StoredTable) -> list[str]:
         return [column.name if table.is_published else f"_{n}" for n, column in enumerate(table.columns)]
 
-    def _frame(self, sql: str, table: Stored) -> Any:
+    def _frame(self, sql: str, table: StoredTable) -> Any:
         return self.spark.sql(sql).toDF(*self._names(table))
 
-    def _register(self, table: Stored, *folders: Location) -> None:
+    def _register(self, table: StoredTable, *folders: Location) -> None:
         types = (
             f"{name(n)} {spark_type(c.type)}" for n, c in zip(self._names(table), table.columns, strict=True)
         )
         frame = self.spark.read.schema(", ".join(types)).parquet(*map(pattern, folders))
         frame.createOrReplaceTempView(table.name)
 
-    def _write(self, frame: Any, table: Stored, folder: Location) -> None:
+    def _write(self, frame: Any, table: StoredTable, folder: Location) -> None:
         self.write(frame.toDF(*self._names(table)), folder)
 
     def write(self, frame: Any, folder: Location) -> None:
         options = permissions.OPEN_TO_WORKERS if self._is_shared else {}
         frame.write.options(**options).mode("overwrite").parquet(url_of(folder))
 
-    def _ready(self, query: Query) -> Any:
+    def _ready(self, query: PlannedQuery) -> Any:
         for table in query.reads:
             self.store(table)
         if self._is_closed:
             raise Stop(query.place, "Interrupted.")
         return self.spark.sql(query.rows.sql)
 
-    def store(self, table: Stored) -> None:
+    def store(self, table: StoredTable) -> None:
         with self._locks[table]:
             if table not in self._outcomes:
                 try:
@@ -169,7 +169,7 @@ class Engine:
         if failure := self._outcomes[table]:
             raise failure
 
-    def _build(self, table: Stored, folder: Location) -> None:
+    def _build(self, table: StoredTable, folder: Location) -> None:
         folders = [folder]
         if table.query:
             self._write(self._ready(table.query), table, folder)
@@ -183,20 +183,20 @@ class Engine:
             self._write(self._ready(table.again), table, folders[-1])
         self._register(table, *folders)
 
-    def start(self, table: Stored) -> Future[None]:
+    def start(self, table: StoredTable) -> Future[None]:
         return self._submit(self.store, table)
 
-    def _fetch(self, query: Query) -> list[tuple[Any, ...]]:
+    def _fetch(self, query: PlannedQuery) -> list[tuple[Any, ...]]:
         with at(query.place):
             return [tuple(map(_plain, row)) for row in self._ready(query).collect()]
 
-    def ask(self, query: Query) -> Future[list[tuple[Any, ...]]]:
+    def ask(self, query: PlannedQuery) -> Future[list[tuple[Any, ...]]]:
         """Counts, or a few rows. The same query is run once."""
         if query.rows.sql not in self._answers:
             self._answers[query.rows.sql] = self._submit(self._fetch, query)
         return self._answers[query.rows.sql]
 
-    def now(self, query: Query) -> list[tuple[Any, ...]]:
+    def now(self, query: PlannedQuery) -> list[tuple[Any, ...]]:
         """Ahead of what is waiting."""
         if query.problems:
             raise Stop(query.problems[0][0], f"Spark cannot take {query.problems[0][1]}.")
@@ -205,12 +205,12 @@ class Engine:
             answer.set_result(self._fetch(query))
         return self._answers[query.rows.sql].result()
 
-    def shown(self, query: Query) -> Table:
+    def shown(self, query: PlannedQuery) -> Table:
         """A sample's rows, in DuckDB's own spelling of each value."""
         columns = query.rows.columns
         items = ", ".join(f"to_json({struct([('value', f'`_{n}`')])})" for n in range(len(columns)))
         as_json = query.rows._replace(sql=f"SELECT {items} FROM ({query.rows.sql})")
-        rows = self.now(Query(as_json, query.place, query.reads, query.problems))
+        rows = self.now(PlannedQuery(as_json, query.place, query.reads, query.problems))
         texts = [
             [_spelled(value, column.type) for value, column in zip(row, columns, strict=True)] for row in rows
         ]

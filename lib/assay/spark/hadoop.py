@@ -11,7 +11,7 @@ from assay.core.errors import AssayError
 from assay.spark.session import Session, reason
 
 
-class Entry(NamedTuple):
+class HadoopEntry(NamedTuple):
     name: str
     is_folder: bool
     size: int
@@ -71,16 +71,18 @@ class HadoopPath:
         with self._system() as system:
             return system.isDirectory(self._java)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[HadoopEntry]:
         """Of a folder, what it holds; of a file, itself; of neither, nothing."""
         with self._system() as system:
             found = system.listStatus(self._java) if system.exists(self._java) else []
             return sorted(
-                Entry(each.getPath().getName(), each.isDirectory(), each.getLen(), each.getModificationTime())
+                HadoopEntry(
+                    each.getPath().getName(), each.isDirectory(), each.getLen(), each.getModificationTime()
+                )
                 for each in found
             )
 
-    def files(self) -> list[Entry]:
+    def files(self) -> list[HadoopEntry]:
         """All that a folder holds at any depth, each named by its path inside."""
         found = []
         for entry in self.entries():

@@ -21,12 +21,12 @@ from assay.sources import archives, delimited, records, tidy
 from assay.sources.archives import File
 from assay.sources.header import Header, find
 from assay.sources.loading import missing_file
-from assay.spark import lines, worker
+from assay.spark import delimited_lines, worker
 from assay.spark.engine import FAILURES, Engine
 from assay.spark.hadoop import Location, path_of, pattern
-from assay.spark.replay import Query, Replay, Stored, columns_from, no_rows
+from assay.spark.replay import PlannedQuery, Replay, StoredTable, columns_from, no_rows
 from assay.spark.source_files import END, SourceFiles
-from assay.spark.sql.scope import Rows
+from assay.spark.sql.scope import SparkQuery
 from assay.spark.sql.values import string
 
 MOST_DOUBTFUL = 10_000  # different lines that the driver will judge
@@ -40,7 +40,7 @@ class Loader:
     """The driver finds each file's header, and the workers read its rows."""
 
     engine: Engine
-    stored: Stored
+    stored: StoredTable
     table: str
     load: Load
     source: SourceFiles
@@ -79,13 +79,12 @@ class Loader:
         """DuckDB's own statement, which leaves out blank rows and headers."""
         names = [f"field_{number + 1}" for number in range(len(header.fields))]
         listed = ", ".join(f"fields[{number}]" for number in range(len(names)))
-        rows = Rows(
-            f"SELECT {listed}, name FROM (SELECT {lines.fields(header)} AS fields, name FROM {view})",
-            columns_from(dict.fromkeys([*names, "filename"], "VARCHAR")),
-        )
+        split = f"SELECT {delimited_lines.fields(header)} AS fields, name FROM {view}"
+        columns = columns_from(dict.fromkeys([*names, "filename"], "VARCHAR"))
+        rows = SparkQuery(f"SELECT {listed}, name FROM ({split})", columns)
         place = self.stored.place
         sql = delimited.select(header, self.load["columns"], self.load["file_column"], "lines")
-        query = Replay("temp", {"temp.lines": Query(rows, place)}, {}, {}).ask(sql, place)
+        query = Replay("temp", {"temp.lines": PlannedQuery(rows, place)}, {}, {}).ask(sql, place)
         if query.problems:
             raise AssayError(f"Spark cannot take {query.problems[0][1]}.")
         return query.rows.sql
@@ -128,7 +127,10 @@ class Loader:
 
     def _count_skipped(self, files: Sequence[File]) -> list[File]:
         """Note their blank rows and repeated headers. Return the files that have no stranger line."""
-        frames = [self._lines(group).where(lines.is_doubtful(h)) for h, group in self._groups(files).items()]
+        frames = [
+            self._lines(group).where(delimited_lines.is_doubtful(h))
+            for h, group in self._groups(files).items()
+        ]
         try:
             counts = _union(frames).groupBy("name", "line").count().take(MOST_DOUBTFUL + len(files))
         except FAILURES:  # a damaged archive, which the loader will name
@@ -139,7 +141,9 @@ class Loader:
         for name, line, count in counts:
             doubtful[name][line] = count
         for file in files:
-            if (found := lines.skipped_among(file.name, self.headers[file], doubtful[file.name])) is not None:
+            if (
+                found := delimited_lines.skipped_among(file.name, self.headers[file], doubtful[file.name])
+            ) is not None:
                 self.skipped[file.name] = found
         return [file for file in files if file.name in self.skipped]
 
@@ -164,7 +168,7 @@ class Loader:
         """The files with a line that is not one row. If an archive is damaged, that may be any."""
         try:
             odd = [
-                self._lines(g).where(f"NOT ({lines.is_row(header)})")
+                self._lines(g).where(f"NOT ({delimited_lines.is_row(header)})")
                 for header, g in self._groups(files).items()
             ]
             names = {row.name for row in _union(odd).select("name").distinct().collect()}
@@ -184,7 +188,7 @@ class Loader:
         stored = spark.read.schema(schema).parquet(pattern(folder))
         self.skipped |= {file.name: [] for file in files}
         for (text,) in sorted(stored.select("note").where("note IS NOT NULL").collect()):
-            note: worker.Note = json.loads(text)
+            note: worker.FileReport = json.loads(text)
             if note["problem"]:
                 raise AssayError(note["problem"])
             self.skipped[note["file"]] = note["skipped"]

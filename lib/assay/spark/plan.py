@@ -20,10 +20,10 @@ from assay.record.query_uses import statements_in
 from assay.record.replay import in_order, is_statement, with_macros
 from assay.sources.history import has_history
 from assay.spark.destination import Destination
-from assay.spark.local import Python, place_of, records_of
+from assay.spark.local_run import NotebookPython, place_of, records_of
 from assay.spark.numbered_builds import NumberedBuilds
-from assay.spark.replay import Place, Query, Replay, Stored, View, columns_from, no_rows
-from assay.spark.sql.scope import Rows
+from assay.spark.replay import Place, PlannedQuery, Replay, StoredTable, View, columns_from, no_rows
+from assay.spark.sql.scope import SparkQuery
 from assay.spark.sql.values import SECRET, Refusal, Value, constant, kinds_in, named, spark_type, string
 
 FILE_NAMES = "assay_file_names"  # a variable of the session
@@ -32,7 +32,7 @@ Problems = list[tuple[Place, str]]
 
 
 @dataclass
-class Trial:
+class PlannedTrial:
     """A step of the record's `trials`: a call of `check`, a singular test, or the counts of a `cleanse`.
 
     `queries` and `samples` go with its own `queries` and `checks`. A query that is None has no table to
@@ -44,12 +44,12 @@ class Trial:
     cleansing: CleansingPlan | None = None
     checking: CheckPlan | None = None
     after: int = 0
-    queries: list[Query | None] = field(default_factory=list)
-    samples: list[Query | None] = field(default_factory=list)
-    when: Query | None = None
+    queries: list[PlannedQuery | None] = field(default_factory=list)
+    samples: list[PlannedQuery | None] = field(default_factory=list)
+    when: PlannedQuery | None = None
 
     @property
-    def parts(self) -> list[Query]:
+    def parts(self) -> list[PlannedQuery]:
         return [query for query in (*self.queries, *self.samples, self.when) if query]
 
 
@@ -62,13 +62,13 @@ class LayerPlan:
     place: Place
     tables: Replay
     parameters: dict[str, str] = field(default_factory=dict)
-    trials: list[Trial] = field(default_factory=list)
-    loads: dict[str, Stored] = field(default_factory=dict)
-    published: dict[str, Stored] = field(default_factory=dict)
+    trials: list[PlannedTrial] = field(default_factory=list)
+    loads: dict[str, StoredTable] = field(default_factory=dict)
+    published: dict[str, StoredTable] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
-    def queries(self) -> list[Query]:
+    def queries(self) -> list[PlannedQuery]:
         asked = [part for trial in self.trials for part in trial.parts]
         return [*(table.read() for table in self.published.values()), *asked]
 
@@ -99,7 +99,7 @@ def make(workbook: Workbook, out: Path, to: To, location: str) -> list[LayerPlan
             replay.tables |= _published(previous, to, "previous", plan.place)
         replay.spellings = {f"{n}.{t.lower()}": t for n, r in records.items() for t in r.columns}
         replay.spellings |= {f"previous.{t.lower()}": t for t in (previous.columns if previous else ())}
-        problems += _follow(plan, Python(workbook, record), is_comparable)
+        problems += _follow(plan, NotebookPython(workbook, record), is_comparable)
         tables |= _published(record, to, record.layer, plan.place)
         plans.append(plan)
     refuse(problems)
@@ -118,8 +118,8 @@ def _refuse_settings(workbook: Workbook) -> None:
             refuse([(Place(file), "a SET among the macros. Pass a parameter to open_layer")])
 
 
-def _seeds(workbook: Workbook) -> dict[str, Query | View]:
-    seeds: dict[str, Query | View] = {}
+def _seeds(workbook: Workbook) -> dict[str, PlannedQuery | View]:
+    seeds: dict[str, PlannedQuery | View] = {}
     with database.open_connection() as con:
         load_reusable_sql(con, workbook)
         for seed, types in columns_in(con, "memory", "seeds").items():
@@ -129,21 +129,21 @@ def _seeds(workbook: Workbook) -> dict[str, Query | View]:
                 for row in rows
             )
             columns = columns_from(types)
-            values = Rows(f"SELECT * FROM VALUES {listed}", columns) if rows else no_rows(columns)
-            seeds[f"seeds.{seed.lower()}"] = Query(values, Place(f"seeds/{seed}.csv"))
+            values = SparkQuery(f"SELECT * FROM VALUES {listed}", columns) if rows else no_rows(columns)
+            seeds[f"seeds.{seed.lower()}"] = PlannedQuery(values, Place(f"seeds/{seed}.csv"))
     return seeds
 
 
-def _published(record: Record, to: To, catalog: str, place: Place) -> dict[str, Query | View]:
-    tables: dict[str, Query | View] = {}
+def _published(record: Record, to: To, catalog: str, place: Place) -> dict[str, PlannedQuery | View]:
+    tables: dict[str, PlannedQuery | View] = {}
     for table, types in record.columns.items():
         folder = to.table(record.layer, table, previous=catalog == "previous")
-        stored = Stored(columns_from(types), place, folder=folder, is_published=True)
+        stored = StoredTable(columns_from(types), place, folder=folder, is_published=True)
         tables[f"{catalog}.{table.lower()}"] = stored.read()
     return tables
 
 
-def _follow(plan: LayerPlan, python: Python, is_comparable: bool) -> Problems:
+def _follow(plan: LayerPlan, python: NotebookPython, is_comparable: bool) -> Problems:
     """Fill the plan from its record."""
     record, replay = plan.record, plan.tables
     if record.is_kept:
@@ -189,7 +189,7 @@ def _try(plan: LayerPlan, step: entries.Trial, is_comparison: bool, is_comparabl
         replay.set(step["setting"], here)
     elif "cleansing" in step:
         plan.trials.append(
-            Trial(
+            PlannedTrial(
                 here,
                 replay.as_now(),
                 step["cleansing"],
@@ -210,10 +210,10 @@ def _read_by(about: CheckPlan) -> set[str]:
     return {name for check in about["checks"] for name in check["reads"]}
 
 
-def _load(plan: LayerPlan, table: str, place: Place) -> Query:
+def _load(plan: LayerPlan, table: str, place: Place) -> PlannedQuery:
     load = plan.record.loads[table]
     names = [name for name in [*load["columns"], load["file_column"]] if name]
-    stored = plan.loads[table] = Stored(columns_from(dict.fromkeys(names, "VARCHAR")), place, load=table)
+    stored = plan.loads[table] = StoredTable(columns_from(dict.fromkeys(names, "VARCHAR")), place, load=table)
     if has_history(load):
         problem = (
             f"the history of {table}, which only this folder's bronze holds. Load it without history=True"
@@ -227,8 +227,10 @@ def _load(plan: LayerPlan, table: str, place: Place) -> Query:
     return replace(stored.read(), problems=((place, problem),))
 
 
-def trial_of(about: CheckPlan, place: Place, replay: Replay, is_comparable: bool, after: int = 0) -> Trial:
-    trial = Trial(place, replay.as_now(), checking=about, after=after)
+def trial_of(
+    about: CheckPlan, place: Place, replay: Replay, is_comparable: bool, after: int = 0
+) -> PlannedTrial:
+    trial = PlannedTrial(place, replay.as_now(), checking=about, after=after)
     trial.when = replay.ask(when, place) if (when := about.get("when")) else None
     without = [
         check["compares"] and not (is_comparable and _has_previous(check, replay))
@@ -251,7 +253,7 @@ def _has_previous(check: PlannedCheck, replay: Replay) -> bool:
     return name in replay.tables and wanted <= {c.name.lower() for c in replay.read(name).rows.columns}
 
 
-def sample(sql: str, first: Sequence[str], place: Place, replay: Replay) -> Query:
+def sample(sql: str, first: Sequence[str], place: Place, replay: Replay) -> PlannedQuery:
     """The query for a few failing rows. Of two columns with one name, DuckDB calls the second `name_1`."""
     every = replay.ask(sql, place, is_shown=True)
     if every.problems:
@@ -259,12 +261,14 @@ def sample(sql: str, first: Sequence[str], place: Place, replay: Replay) -> Quer
     names: list[str] = []
     for column in every.rows.columns:
         names.append(f"{column.name}_1" if column.name in names else column.name)
-    rows = Rows(every.rows.sql, [c._replace(name=n) for c, n in zip(every.rows.columns, names, strict=True)])
+    rows = SparkQuery(
+        every.rows.sql, [c._replace(name=n) for c, n in zip(every.rows.columns, names, strict=True)]
+    )
     failing = replace(replay, tables={"temp.failing": replace(every, rows=rows)})
     return failing.ask(sample_query("FROM failing", names, first)[1], place, is_shown=True)
 
 
-def _restated(plan: LayerPlan, is_comparable: bool) -> Iterator[Trial]:
+def _restated(plan: LayerPlan, is_comparable: bool) -> Iterator[PlannedTrial]:
     """A check holds for the published rows, so it moves behind any later write to its tables."""
     for trial in plan.trials:
         later = {table for entry in plan.record.statements[trial.after :] for table in entry["writes"]}
@@ -279,7 +283,7 @@ def _publish(plan: LayerPlan, table: str) -> Problems:
     if name not in plan.tables.tables:
         return [(plan.place, f"{name}, which was made outside the record. Make it in a %%sql cell")]
     query = plan.tables.read(name)
-    stored = query.stored or Stored(query.rows.columns, query.place, query)
+    stored = query.stored or StoredTable(query.rows.columns, query.place, query)
     stored.is_published, plan.published[table] = True, stored
     plan.tables.tables[name] = stored.read()
     problems = [

@@ -15,7 +15,7 @@ from assay.spark.sql.calls import expression_of
 from assay.spark.sql.expressions import translate
 from assay.spark.sql.parsing import only, parse, shown
 from assay.spark.sql.queries import query, retyped, translated
-from assay.spark.sql.scope import Rows, Scope, Statement, TypedColumn
+from assay.spark.sql.scope import Scope, SparkQuery, Translation, TypedColumn
 from assay.spark.sql.values import Refusal, Value, constant, kinds_in, named, spark_type
 
 _numbers = count(1)
@@ -30,22 +30,22 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Query:
+class PlannedQuery:
     """`problems` has what was refused in it or in anything that it depends on, each with its place."""
 
-    rows: Rows
+    rows: SparkQuery
     place: Place
-    reads: tuple["Stored", ...] = ()
+    reads: tuple["StoredTable", ...] = ()
     problems: tuple[tuple[Place, str], ...] = ()
 
     @property
-    def stored(self) -> "Stored | None":
+    def stored(self) -> "StoredTable | None":
         """The table, if this is all of one."""
         return next((table for table in self.reads if self.rows.sql == f"SELECT * FROM {table.name}"), None)
 
 
 @dataclass(eq=False)
-class Stored:
+class StoredTable:
     """A folder of Parquet: the rows of a `query`, the files of a `load`, or a published table's `folder`.
 
     With `again`, that query is repeated on its own `last` rows until it has none.
@@ -53,17 +53,19 @@ class Stored:
 
     columns: Sequence[TypedColumn]
     place: Place
-    query: Query | None = None
+    query: PlannedQuery | None = None
     load: str | None = None
     folder: Any = None
-    again: Query | None = None
-    last: "Stored | None" = None
+    again: PlannedQuery | None = None
+    last: "StoredTable | None" = None
     is_published: bool = False
     name: str = field(default_factory=lambda: f"assay_{next(_numbers)}")
 
-    def read(self) -> Query:
+    def read(self) -> PlannedQuery:
         problems = tuple(problem for part in (self.query, self.again) if part for problem in part.problems)
-        return Query(Rows(f"SELECT * FROM {self.name}", self.columns), self.place, (self,), problems)
+        return PlannedQuery(
+            SparkQuery(f"SELECT * FROM {self.name}", self.columns), self.place, (self,), problems
+        )
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,8 @@ def columns_from(types: Mapping[str, str]) -> list[TypedColumn]:
     return [TypedColumn(name, named(type_)) for name, type_ in types.items()]
 
 
-def no_rows(columns: Sequence[TypedColumn]) -> Rows:
-    return Rows(
+def no_rows(columns: Sequence[TypedColumn]) -> SparkQuery:
+    return SparkQuery(
         f"SELECT {', '.join(f'CAST(NULL AS {spark_type(c.type)})' for c in columns)} WHERE false", columns
     )
 
@@ -87,12 +89,12 @@ def no_rows(columns: Sequence[TypedColumn]) -> Rows:
 @dataclass
 class Replay:
     layer: str
-    tables: dict[str, Query | View]
+    tables: dict[str, PlannedQuery | View]
     macros: Macros
     variables: dict[str, Value | Refusal]
     problems: list[tuple[Place, str]] = field(default_factory=list)  # those that concern no one table
     spellings: dict[str, str] = field(default_factory=dict)  # names are kept in lower case
-    staged: dict[str, Stored] = field(default_factory=dict)
+    staged: dict[str, StoredTable] = field(default_factory=dict)
 
     def spelling(self, name: str) -> str:
         return self.spellings.get(name, name.partition(".")[2])
@@ -101,39 +103,43 @@ class Replay:
         return replace(self, tables=dict(self.tables), variables=dict(self.variables))
 
     def translate(
-        self, build: Callable[[Statement], Rows], place: Place, types: Mapping[str, str] = {}, **manner: bool
-    ) -> Query:
+        self,
+        build: Callable[[Translation], SparkQuery],
+        place: Place,
+        types: Mapping[str, str] = {},
+        **manner: bool,
+    ) -> PlannedQuery:
         """What is refused keeps its recorded `types`, so that the statements after it can be tried too."""
-        used: list[Query] = []
+        used: list[PlannedQuery] = []
 
-        def relation(parts: tuple[str, ...]) -> Rows:
+        def relation(parts: tuple[str, ...]) -> SparkQuery:
             used.append(self.read(self._qualified(parts)))
             return used[-1].rows
 
-        def so_far(rows: Rows, *refused: tuple[Place, str]) -> Query:
+        def so_far(rows: SparkQuery, *refused: tuple[Place, str]) -> PlannedQuery:
             reads = dict.fromkeys(table for part in used for table in part.reads)
             problems = dict.fromkeys([*(problem for part in used for problem in part.problems), *refused])
-            return Query(rows, place, tuple(reads), tuple(problems))
+            return PlannedQuery(rows, place, tuple(reads), tuple(problems))
 
-        def looped(first: Rows, following: Callable[[Rows], Rows]) -> Rows:
-            last = Stored(first.columns, place)
-            loop = Stored(
+        def looped(first: SparkQuery, following: Callable[[SparkQuery], SparkQuery]) -> SparkQuery:
+            last = StoredTable(first.columns, place)
+            loop = StoredTable(
                 first.columns, place, so_far(first), again=so_far(following(last.read().rows)), last=last
             )
             used.append(loop.read())
             return used[-1].rows
 
         try:
-            return so_far(build(Statement(relation, looped, self.macros, self.variables, **manner)))
+            return so_far(build(Translation(relation, looped, self.macros, self.variables, **manner)))
         except Refusal as refusal:
-            return so_far(Rows("", columns_from(types)), (place, str(refusal)))
+            return so_far(SparkQuery("", columns_from(types)), (place, str(refusal)))
 
-    def ask(self, sql: str, place: Place, *, is_shown: bool = False) -> Query:
+    def ask(self, sql: str, place: Place, *, is_shown: bool = False) -> PlannedQuery:
         """A query of Assay's own, such as a check's."""
         return self.translate(lambda own: translated(sql, own), place, is_generated=True, is_shown=is_shown)
 
     def _qualified(self, parts: tuple[str, ...]) -> str:
-        name = whole_name(parts, self.tables, [self.layer])
+        name = whole_name(parts, self.tables.__contains__, ("temp", "memory", self.layer))
         if name in self.tables:
             return name
         if name.startswith("previous."):
@@ -143,21 +149,21 @@ class Replay:
             " Make it in a %%sql cell, or keep it as a seed"
         )
 
-    def read(self, name: str) -> Query:
+    def read(self, name: str) -> PlannedQuery:
         found = self.tables[name]
-        if isinstance(found, Query):
+        if isinstance(found, PlannedQuery):
             return found
         rows = self._created(found.entry, found.place)
         if not name.startswith("temp.staged_"):
             return rows
         # Cleansing reads this view several times, and its casts are the costliest part of a run.
-        table = Stored(rows.rows.columns, found.place, rows)
+        table = StoredTable(rows.rows.columns, found.place, rows)
         return (table if rows.problems else self.staged.setdefault(rows.rows.sql, table)).read()
 
-    def _created(self, entry: entries.Statement, place: Place) -> Query:
+    def _created(self, entry: entries.Statement, place: Place) -> PlannedQuery:
         types = entry.get("columns") or {}
 
-        def build(statement: Statement) -> Rows:
+        def build(statement: Translation) -> SparkQuery:
             tree, columns = parse(entry["sql"]), columns_from(types)
             only(tree, "this", "kind", "replace", "exists", "expression", "properties")
             if not tree.expression:
@@ -173,7 +179,7 @@ class Replay:
             if len(rows.columns) != len(columns):
                 raise Refusal("a view whose tables have gained or lost columns. Make the view again")
             rows = retyped(rows, [column.type for column in columns], statement)
-            return Rows(
+            return SparkQuery(
                 rows.sql, [c._replace(caveat=o.caveat) for c, o in zip(columns, rows.columns, strict=True)]
             )
 
@@ -197,7 +203,7 @@ class Replay:
         else:
             made = self._created(entry, place)
             self.tables[target] = (
-                made if entry["empty_if"] == [[]] else Stored(made.rows.columns, place, made).read()
+                made if entry["empty_if"] == [[]] else StoredTable(made.rows.columns, place, made).read()
             )
 
     def _change(self, entry: entries.Statement, place: Place) -> None:
@@ -207,7 +213,7 @@ class Replay:
         columns = before.rows.columns if before else []
         types = entry.get("columns") or {column.name: str(column.type) for column in columns}
 
-        def build(statement: Statement) -> Rows:
+        def build(statement: Translation) -> SparkQuery:
             tree = parse(entry["sql"])
             if not before:
                 raise Refusal(
@@ -218,7 +224,7 @@ class Replay:
                 rows = translated(tree.expression, statement)
                 listed = [name.name for name in tree.this.expressions]
                 if listed:
-                    rows = Rows(
+                    rows = SparkQuery(
                         rows.sql, [c._replace(name=n) for c, n in zip(rows.columns, listed, strict=True)]
                     )
                 names = [c.name for c in columns] if listed or tree.args.get("by_name") else None
@@ -227,13 +233,13 @@ class Replay:
 
         made = self.translate(build, place, types, is_generated=entry["generated"])
         if before and entry["kind"] == "insert":
-            added = Stored(made.rows.columns, place, made).read()
+            added = StoredTable(made.rows.columns, place, made).read()
             both = [
                 a._replace(caveat=a.caveat or b.caveat)
                 for a, b in zip(columns, added.rows.columns, strict=True)
             ]
-            rows = Rows(f"SELECT * FROM (({before.rows.sql}) UNION ALL ({added.rows.sql}))", both)
-            made = Query(rows, place, before.reads + added.reads, before.problems + added.problems)
+            rows = SparkQuery(f"SELECT * FROM (({before.rows.sql}) UNION ALL ({added.rows.sql}))", both)
+            made = PlannedQuery(rows, place, before.reads + added.reads, before.problems + added.problems)
         elif before:
             made = replace(made, problems=before.problems + made.problems)
         self.tables[target] = made
@@ -253,9 +259,9 @@ class Replay:
     def _variable(self, name: str, sql: str, place: Place) -> Value | Refusal:
         values: list[Value] = []
 
-        def build(statement: Statement) -> Rows:
+        def build(statement: Translation) -> SparkQuery:
             values.append(translate(expression_of(sql.partition("=")[2]), Scope(statement, query)))
-            return Rows("", [])
+            return SparkQuery("", [])
 
         self.translate(build, place)
         if values and values[0].constant:

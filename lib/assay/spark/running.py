@@ -26,7 +26,7 @@ from assay.runner.openlineage import EventLog
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.progress import MARKS, shown
 from assay.runner.redaction import redactor
-from assay.spark import local, permissions, plan, session, verifying
+from assay.spark import local_run, permissions, plan, session, verifying
 from assay.spark.destination import Destination
 from assay.spark.hadoop import HadoopPath, Location, path_of
 from assay.spark.numbered_builds import NumberedBuilds
@@ -56,10 +56,10 @@ def run(
             session.require_installed()
             return stack.enter_context(session.started(master))
 
-        local.require_finished(workbook, out)
+        local_run.require_finished(workbook, out)
         destination = _destination(_located(to, spark), scratch / "summaries")
         destination.require_ours(workbook.name)
-        files = local.delivered(out, _located(source, spark), scratch)
+        files = local_run.delivered(out, _located(source, spark), scratch)
         plans = plan.make(workbook, out, destination, files.delivery.location)
         files = files.without_copies()
         spark()
@@ -71,7 +71,7 @@ def run(
         if verify and not _verify(workbook, out, spark(), _destination(draft / "verify", scratch / "verify")):
             return 1
         engine = stack.enter_context(_engine(spark(), draft, plans, files))
-        return Run(workbook, destination, files, engine, options).execute(plans)
+        return SparkRun(workbook, destination, files, engine, options).execute(plans)
 
 
 def _require_usable(option: str, place: str) -> None:
@@ -125,15 +125,15 @@ def _engine(
 
 def _verify(workbook: Workbook, out: Path, spark: Session, to: To) -> bool:
     """Build the local slice in `to`, up to the first layer that differs from the local one."""
-    from assay.spark.building import Build
+    from assay.spark.building import LayerBuild
     from assay.spark.engine import Stop
 
-    files, records = SourceFiles(local.slice_of(out)).without_copies(), dict[str, Record]()
+    files, records = SourceFiles(local_run.slice_of(out)).without_copies(), dict[str, Record]()
     plans = plan.make(workbook, out, to, files.delivery.location)
     with _held(to, spark) as draft, _engine(spark, draft, plans, files) as engine:
         for layer in plans:
             name = layer.record.layer
-            build = Build(layer, records, engine, files, Options())
+            build = LayerBuild(layer, records, engine, files, Options())
             records[name] = build.record
             try:
                 build.run()
@@ -187,7 +187,7 @@ def _data_set(location: Location) -> tuple[str, str]:
 
 
 @dataclass
-class Run:
+class SparkRun:
     workbook: Workbook
     to: To
     files: SourceFiles
@@ -217,10 +217,10 @@ class Run:
         return outcome.tell()
 
     def _layer(self, layer: LayerPlan) -> None:
-        from assay.spark.building import Build
+        from assay.spark.building import LayerBuild
         from assay.spark.engine import Stop
 
-        build = Build(layer, self.records, self.engine, self.files, self.options)
+        build = LayerBuild(layer, self.records, self.engine, self.files, self.options)
         outcome, record, begun = self.outcome, build.record, time.time()
         try:
             build.run()

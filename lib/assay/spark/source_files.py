@@ -18,7 +18,7 @@ from assay.sources import archives, ledger
 from assay.sources.archives import File
 from assay.sources.delivery import Delivery
 from assay.spark import permissions
-from assay.spark.hadoop import Entry, HadoopPath, Location
+from assay.spark.hadoop import HadoopEntry, HadoopPath, Location
 
 T = TypeVar("T")
 END = 1 << 19  # bytes at each end of a remote file, in which its header and its footer nearly always are
@@ -35,7 +35,7 @@ class Stubs:
 
     remote: HadoopPath
     folder: Path
-    entries: dict[Path, Entry] = field(default_factory=dict)
+    entries: dict[Path, HadoopEntry] = field(default_factory=dict)
     filled: set[tuple[Path, int]] = field(default_factory=set)  # each piece, by where it starts
 
     @classmethod
@@ -53,7 +53,7 @@ class Stubs:
                 stubs._add(entry)
         return stubs, stubs.folder if is_folder else stubs.folder / source.name
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: HadoopEntry) -> None:
         path = self.folder / entry.name
         self.entries[path] = entry
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ MEMORY = "1GB"  # for each task; DuckDB spills the rest to the worker's temporar
 BATCH = 10_000
 
 
-class Note(TypedDict):
+class FileReport(TypedDict):
     file: str
     problem: str | None
     skipped: list[SkippedLine]
@@ -34,8 +34,8 @@ def layout_of(load: Load) -> Any:
 def rows(
     table: str, load: Load, delivery: Delivery, content: Path | bytes
 ) -> Iterator[tuple[str | None, ...]]:
-    """Those of the delivery's one file, each after a NULL. A last row has a `Note` in that place."""
-    note = Note(file=delivery.files[0].name, problem=None, skipped=[])
+    """Those of the delivery's one file, each after a NULL. A last row has a `FileReport` in that place."""
+    note = FileReport(file=delivery.files[0].name, problem=None, skipped=[])
     with TemporaryDirectory(prefix="assay-") as folder:
         scratch = Path(folder)
         try:

@@ -2,7 +2,7 @@
 
 | module | job |
 |---|---|
-| `relations` | each state of each table in a record. Start here. |
+| `table_states` | each state of each table in a record. Start here. |
 | `writes` | a statement as the queries that fill its target |
 | `rewrites`, `from_items`, `set_operations` | a query in the forms that sqlglot follows rightly |
 | `query` | from one column of a query to the columns that it reads, through macros too |

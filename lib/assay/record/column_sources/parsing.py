@@ -27,7 +27,8 @@ class Namespace:
     def find(self, parts: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
         """For a name in FROM, the table's whole name and its columns."""
         tables = dict(self.tables)
-        name = whole_name(parts, tables, LAYERS)
+        # A layer's table has a bare name only after USE, or in a view of that layer.
+        name = whole_name(parts, tables.__contains__, ("temp", "memory", *LAYERS))
         if (found := tables.get(name)) is not None:
             if isinstance(found, Gap):
                 raise Untraceable(found.text)

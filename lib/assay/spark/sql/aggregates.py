@@ -28,7 +28,7 @@ Key = tuple[Value, exp.Expr]  # a value, and the ORDER BY term that says its dir
 
 
 @dataclass(frozen=True)
-class Call:
+class AggregateCall:
     """`column` takes one of Spark's aggregates, and gives the name of its result."""
 
     column: Callable[[str], str]
@@ -42,14 +42,14 @@ class Call:
         return self.column(f"{function}({'DISTINCT ' * self.is_distinct}{', '.join(given)})")
 
 
-def _sum(call: Call, value: Value) -> str:
+def _sum(call: AggregateCall, value: Value) -> str:
     if value.kind not in ("int", "decimal", "double", "null"):
         raise Refusal(f"a sum or mean of {value.type}. Cast it to a number")
     wide = value.kind == "null" or value.type.id == "bigint"  # DuckDB's sum has 128 bits
     return call.of("sum", f"CAST({value.sql} AS DECIMAL(28, 0))" if wide else value.sql)
 
 
-def _mean(call: Call, value: Value) -> str:
+def _mean(call: AggregateCall, value: Value) -> str:
     """Spark's own would round a mean of decimals to four more places."""
     scale = 10 ** dict(fields(value.type))["scale"] if value.kind == "decimal" and not call.is_summed else 1
     total = _sum(call, value) + (f" * {scale}" if scale > 1 else "")
@@ -57,7 +57,7 @@ def _mean(call: Call, value: Value) -> str:
 
 
 def _extreme(function: str) -> Callable[..., str]:
-    def rule(call: Call, value: Value, most: Value | None = None) -> str:
+    def rule(call: AggregateCall, value: Value, most: Value | None = None) -> str:
         key = sort_key(value.sql, value.type)
         if most:
             keyed = f"CASE WHEN {call.condition} THEN {key} END" if call.condition else key
@@ -68,13 +68,13 @@ def _extreme(function: str) -> Callable[..., str]:
 
 
 def _at_extreme(function: str) -> Callable[..., str]:
-    def rule(call: Call, value: Value, by: Value) -> str:
+    def rule(call: AggregateCall, value: Value, by: Value) -> str:
         return call.of(function, value.sql, f"if({value.sql} IS NULL, NULL, {sort_key(by.sql, by.type)})")
 
     return rule
 
 
-def _list(call: Call, value: Value) -> str:
+def _list(call: AggregateCall, value: Value) -> str:
     """Spark's own drops NULLs, and gives an empty list where DuckDB gives NULL."""
     directions = {bool(term.args.get("desc")) for _, term in call.order}
     if len(directions) > 1 or any(term.args.get("nulls_first") for _, term in call.order):
@@ -93,7 +93,7 @@ def _list(call: Call, value: Value) -> str:
     return f"if(size({entries}) = 0, NULL, {items}.item)"
 
 
-def _string_agg(call: Call, value: Value, separator: Value | None = None) -> str:
+def _string_agg(call: AggregateCall, value: Value, separator: Value | None = None) -> str:
     if not call.order:
         raise Refusal("string_agg in no stated order. Write string_agg(… ORDER BY …)")
     if separator:
@@ -102,11 +102,11 @@ def _string_agg(call: Call, value: Value, separator: Value | None = None) -> str
     return f"if(size({items}) = 0, NULL, array_join({items}, {separator.sql if separator else repr(',')}))"
 
 
-def _count(call: Call, value: Value | None = None) -> str:
+def _count(call: AggregateCall, value: Value | None = None) -> str:
     return call.of("count", value.sql if value else "1")
 
 
-def _of_flags(function: str, form: str = "{}") -> Callable[[Call, Value], str]:
+def _of_flags(function: str, form: str = "{}") -> Callable[[AggregateCall, Value], str]:
     return lambda call, value: call.of(function, form.format(cast(value, named("BOOLEAN")).sql))
 
 
@@ -175,7 +175,7 @@ def aggregated(node: exp.Expr, scope: Scope, translate: Translate, over: str | N
 
     calls = (node.parent_select or node).find_all(exp.Anonymous)
     is_summed = any(other.name.lower() == "sum" and other.expressions == given for other in calls)
-    call = Call(column, condition, is_distinct, _keys(order, own, translate), is_summed and not over)
+    call = AggregateCall(column, condition, is_distinct, _keys(order, own, translate), is_summed and not over)
     if values[1:] and is_distinct and function != "string_agg":
         raise unlisted(node)
     type_ = type_of(f"{function}({', '.join(value.stand_in for value in values)})")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from assay.core.secrets import HIDDEN
-from assay.spark.sql import functions, reading_text
+from assay.spark.sql import functions, text_parsing
 from assay.spark.sql.casts import cast, common_type, read, unified
 from assay.spark.sql.parsing import only, parse, shown
 from assay.spark.sql.scope import Scope, plain
@@ -147,7 +147,7 @@ def _in_utc(node: exp.Expr, scope: Scope, translate: Translate) -> Value | None:
     text = translate(inner.this, scope)
     if text.kind != "varchar" or text.constant:
         return None
-    sql = let(text.sql, read(reading_text.utc(), "a time", isinstance(inner, exp.TryCast)))
+    sql = let(text.sql, read(text_parsing.utc(), "a time", isinstance(inner, exp.TryCast)))
     return applied("epoch_us", [Value(f"({sql})", named("TIMESTAMP"))])
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from assay.spark.sql import reading_text
+from assay.spark.sql import text_parsing
 from assay.spark.sql.values import (
     Refusal,
     Type,
@@ -23,12 +23,12 @@ from assay.spark.sql.values import (
 )
 
 _FROM_TEXT = {
-    "int": reading_text.integer,
-    "decimal": reading_text.decimal,
-    "double": reading_text.double,
-    "boolean": reading_text.boolean,
-    "date": reading_text.date,
-    "timestamp": reading_text.timestamp,
+    "int": text_parsing.integer,
+    "decimal": text_parsing.decimal,
+    "double": text_parsing.double,
+    "boolean": text_parsing.boolean,
+    "date": text_parsing.date,
+    "timestamp": text_parsing.timestamp,
 }
 _ALIKE = {
     *(("int", to) for to in ("int", "decimal", "double", "varchar", "boolean")),

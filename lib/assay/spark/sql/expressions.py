@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from assay.core.sql_text import literal, quote
-from assay.spark.sql import aggregates, calls, reading_text
+from assay.spark.sql import aggregates, calls, text_parsing
 from assay.spark.sql.casts import cast, common_type, read, unified
 from assay.spark.sql.parsing import only, shown, unlisted
 from assay.spark.sql.scope import Scope, packed, plain
@@ -182,11 +182,11 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
     to, lenient, inner = named(node.to.sql("duckdb")), isinstance(node, exp.TryCast), node.this
     if to.id == "list" and isinstance(inner, exp.Cast) and inner.to.is_type("json"):
         text = translate(inner.this, scope)
-        if text.kind == "varchar" and (item := reading_text.JSON_ITEMS.get(kind(element(to)))):
-            return cast(Value(f"({let(text.sql, reading_text.json_items(item))})", named("VARCHAR[]")), to)
+        if text.kind == "varchar" and (item := text_parsing.JSON_ITEMS.get(kind(element(to)))):
+            return cast(Value(f"({let(text.sql, text_parsing.json_items(item))})", named("VARCHAR[]")), to)
         if text.kind == "varchar" and str(to) == "VARCHAR[]":
             is_lenient = lenient and isinstance(inner, exp.TryCast)
-            return Value(f"({let(text.sql, read(reading_text.json_texts(), 'a list', is_lenient))})", to)
+            return Value(f"({let(text.sql, read(text_parsing.json_texts(), 'a list', is_lenient))})", to)
     value = translate(inner, scope)
     # A literal would be taken for whatever it is compared with, and a cast is not.
     typed = value.constant and folded(f"{'TRY_' * lenient}CAST({value.constant} AS {to})", [value])

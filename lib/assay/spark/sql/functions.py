@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from assay.core.sql_text import literal
-from assay.spark.sql import lists, patterns, times
+from assay.spark.sql import lists, regexes, times
 from assay.spark.sql.casts import cast, double_text, unified
 from assay.spark.sql.values import (
     Refusal,
@@ -100,7 +100,7 @@ def _substr(text: Value, start: Value, size: Value | None = None) -> str:
 
 def _split(text: Value, separator: Value) -> str:
     if between := separator.known("a separator"):
-        return f"split({text.sql}, {string(patterns.escaped(between))}, -1)"
+        return f"split({text.sql}, {string(regexes.escaped(between))}, -1)"
     return f"regexp_extract_all({text.sql}, '(?s).', 0)"
 
 
@@ -109,7 +109,7 @@ def _split_part(text: Value, separator: Value, place: Value) -> str:
 
 
 def _regex(pattern: Value, form: str = "{}") -> str:
-    return string(form.format(patterns.java(pattern.known("a regular expression"))))
+    return string(form.format(regexes.java(pattern.known("a regular expression"))))
 
 
 def _require_some_text(function: str, pattern: Value) -> None:
@@ -124,7 +124,7 @@ def _regexp_extract_all(text: Value, pattern: Value) -> str:
 
 
 def _regexp_replace(text: Value, pattern: Value, by: Value, options: Value | None = None) -> str:
-    new = patterns.replacement(by.known("a replacement"))
+    new = regexes.replacement(by.known("a replacement"))
     _require_some_text("regexp_replace", pattern)
     if not options:  # Spark replaces every match, so the first takes the rest of the text with it
         whole = _regex(pattern, "(?:{})(?<rest>(?s:.*))")
@@ -135,12 +135,12 @@ def _regexp_replace(text: Value, pattern: Value, by: Value, options: Value | Non
 
 
 def _like(text: Value, pattern: Value) -> str:
-    return f"{text.sql} RLIKE {string(patterns.like(pattern.known('a LIKE pattern')))}"
+    return f"{text.sql} RLIKE {string(regexes.like(pattern.known('a LIKE pattern')))}"
 
 
 def _ilike(text: Value, pattern: Value) -> str:
     lower = evaluated(f"lower({literal(pattern.known('a LIKE pattern'))})")
-    return f"{_case('lower', text)} RLIKE {string(patterns.like(lower))}"
+    return f"{_case('lower', text)} RLIKE {string(regexes.like(lower))}"
 
 
 def _printf(form: Value, value: Value) -> str:

@@ -8,23 +8,23 @@ from assay.spark.sql import calls
 from assay.spark.sql.casts import cast, common_type
 from assay.spark.sql.expressions import compared, condition, translate
 from assay.spark.sql.parsing import only, shown, unlisted
-from assay.spark.sql.scope import Named, Rows, Scope, TypedColumn, pick, plain
+from assay.spark.sql.scope import Named, Scope, SparkQuery, TypedColumn, pick, plain
 from assay.spark.sql.values import Refusal, element
 
 
-def renamed(rows: Rows, node: exp.Expr) -> Rows:
+def renamed(rows: SparkQuery, node: exp.Expr) -> SparkQuery:
     """By the list of names in `AS t(a, b)`."""
     names = node.alias_column_names
     columns = [column._replace(name=name) for column, name in zip(rows.columns, names, strict=False)]
-    return Rows(rows.sql, [*columns, *rows.columns[len(columns) :]])
+    return SparkQuery(rows.sql, [*columns, *rows.columns[len(columns) :]])
 
 
-def values(node: exp.Expr, scope: Scope) -> Rows:
+def values(node: exp.Expr, scope: Scope) -> SparkQuery:
     table = [[plain(translate(item, scope)) for item in row.expressions] for row in node.expressions]
     types = [common_type(column) for column in zip(*table, strict=True)]
     rows = (", ".join(cast(value, to).sql for value, to in zip(row, types, strict=True)) for row in table)
     sql = " UNION ALL ".join(f"SELECT {row}" for row in rows)
-    return Rows(sql, [TypedColumn(f"col{place}", to) for place, to in enumerate(types)])
+    return SparkQuery(sql, [TypedColumn(f"col{place}", to) for place, to in enumerate(types)])
 
 
 def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[str], Named]:
@@ -40,7 +40,7 @@ def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[str], Named]:
         if items.kind != "list":
             raise unlisted(node)
         rows, lateral = (
-            Rows(f"SELECT explode({items.sql})", [TypedColumn("", element(items.type))]),
+            SparkQuery(f"SELECT explode({items.sql})", [TypedColumn("", element(items.type))]),
             "LATERAL ",
         )
     elif isinstance(node, exp.Table):

@@ -10,18 +10,18 @@ from assay.spark.sql.aggregates import Key, ordering
 from assay.spark.sql.casts import cast, common_type
 from assay.spark.sql.expressions import condition, is_present, translate
 from assay.spark.sql.parsing import only, parse, shown, unlisted
-from assay.spark.sql.scope import Named, Rows, Scope, Statement, TypedColumn, pick
+from assay.spark.sql.scope import Named, Scope, SparkQuery, Translation, TypedColumn, pick
 from assay.spark.sql.values import Refusal, Type, Value, constant
 
 _ENDING = ("with_", "order", "limit", "offset")
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "windows", "qualify", "distinct")
 
 
-def translated(sql: str | exp.Expr, statement: Statement) -> Rows:
+def translated(sql: str | exp.Expr, statement: Translation) -> SparkQuery:
     return query(parse(sql) if isinstance(sql, str) else sql, Scope(statement, query))
 
 
-def query(node: exp.Expr, scope: Scope) -> Rows:
+def query(node: exp.Expr, scope: Scope) -> SparkQuery:
     scope = _with(node.args.get("with_"), scope)
     match node:
         case exp.Select():
@@ -42,7 +42,7 @@ def query(node: exp.Expr, scope: Scope) -> Rows:
         return rows
     source, columns = scope.statement.opened(rows)
     keys = _order(node, columns, replace(scope, columns=columns))
-    return Rows(f"SELECT * FROM {source}{_limit(node, keys, scope)}", rows.columns)
+    return SparkQuery(f"SELECT * FROM {source}{_limit(node, keys, scope)}", rows.columns)
 
 
 def _with(clause: exp.Expr | None, scope: Scope) -> Scope:
@@ -58,14 +58,14 @@ def _with(clause: exp.Expr | None, scope: Scope) -> Scope:
     return scope
 
 
-def _recursive(cte: exp.Expr, scope: Scope) -> Rows:
+def _recursive(cte: exp.Expr, scope: Scope) -> SparkQuery:
     union = cte.this
     if not isinstance(union, exp.Union) or union.args.get("distinct"):
         raise Refusal("a recursive query with UNION. Write UNION ALL, with a condition that ends it")
     only(union, "this", "expression")
     first = joins.renamed(query(union.this, scope), cte)
 
-    def following(last: Rows) -> Rows:
+    def following(last: SparkQuery) -> SparkQuery:
         rows = query(union.expression, replace(scope, ctes={**scope.ctes, cte.alias.lower(): last}))
         return retyped(rows, [column.type for column in first.columns], scope.statement)
 
@@ -73,8 +73,8 @@ def _recursive(cte: exp.Expr, scope: Scope) -> Rows:
 
 
 def retyped(
-    rows: Rows, types: Sequence[Type], statement: Statement, names: Sequence[str] | None = None
-) -> Rows:
+    rows: SparkQuery, types: Sequence[Type], statement: Translation, names: Sequence[str] | None = None
+) -> SparkQuery:
     """With `names`, the columns go by name, and a missing one is NULL."""
     if names is None and [str(column.type) for column in rows.columns] == list(map(str, types)):
         return rows
@@ -86,12 +86,14 @@ def retyped(
     )
 
 
-def _projected(columns: Named, source: str, start: str = "SELECT") -> Rows:
+def _projected(columns: Named, source: str, start: str = "SELECT") -> SparkQuery:
     listed = ", ".join(f"{value.sql} AS `_{place}`" for place, (_, value) in enumerate(columns))
-    return Rows(f"{start} {listed} FROM {source}", [TypedColumn(n, v.type, v.caveat) for n, v in columns])
+    return SparkQuery(
+        f"{start} {listed} FROM {source}", [TypedColumn(n, v.type, v.caveat) for n, v in columns]
+    )
 
 
-def _combined(node: exp.Expr, scope: Scope) -> Rows:
+def _combined(node: exp.Expr, scope: Scope) -> SparkQuery:
     nodes, by_name = [node.this, node.expression], node.args.get("by_name")
     is_mixed = isinstance(node, exp.Intersect) and type(node.this) in (exp.Union, exp.Except)
     if is_mixed:
@@ -114,7 +116,7 @@ def _combined(node: exp.Expr, scope: Scope) -> Rows:
             scope.statement.as_key(Value("", column.type, caveat=column.caveat))
     left, right = (retyped(side, [c.type for c in merged], scope.statement, names).sql for side in sides)
     operator = node.key.upper() + ("" if node.args.get("distinct") else " ALL")
-    return Rows(f"SELECT * FROM (({left}) {operator} ({right}))", merged)
+    return SparkQuery(f"SELECT * FROM (({left}) {operator} ({right}))", merged)
 
 
 def _star(star: exp.Expr, table: str, scope: Scope) -> Named:
@@ -207,7 +209,7 @@ def _limit(node: exp.Expr, keys: Sequence[Key], scope: Scope) -> str:
     )
 
 
-def _select(node: exp.Expr, scope: Scope) -> Rows:
+def _select(node: exp.Expr, scope: Scope) -> SparkQuery:
     source, scope = joins.joined(node, replace(scope.inner(), outer=scope.outer))
     scope = replace(scope, windows={window.name.lower(): window for window in node.args.get("windows") or []})
     columns = _listed(node, scope)
@@ -257,11 +259,11 @@ def _select(node: exp.Expr, scope: Scope) -> Rows:
     if len(columns) == 1 and is_present(
         columns[0][1], node.expressions[0], scope.knowing(where or constant("1"))
     ):
-        return Rows(rows.sql, [rows.columns[0]._replace(is_present=not stages.aggregates)])
+        return SparkQuery(rows.sql, [rows.columns[0]._replace(is_present=not stages.aggregates)])
     return rows
 
 
-def _ended(node: exp.Expr, columns: Named, order: list[Key], source: str, scope: Scope) -> Rows:
+def _ended(node: exp.Expr, columns: Named, order: list[Key], source: str, scope: Scope) -> SparkQuery:
     distinct = node.args.get("distinct")
     if distinct and distinct.args.get("on"):
         raise Refusal("DISTINCT ON. Write QUALIFY row_number() OVER (PARTITION BY … ORDER BY …) = 1")
@@ -270,7 +272,7 @@ def _ended(node: exp.Expr, columns: Named, order: list[Key], source: str, scope:
     start = "SELECT DISTINCT" if distinct else "SELECT"
     if not order:
         rows = _projected(columns, source, start)
-        return Rows(rows.sql + _limit(node, [], scope), rows.columns)
+        return SparkQuery(rows.sql + _limit(node, [], scope), rows.columns)
     if distinct and not {value.sql for value, _ in order} <= {value.sql for _, value in columns}:
         raise Refusal("DISTINCT, ordered by what is not selected. Order by selected columns")
     source, opened = scope.statement.opened(
@@ -278,4 +280,4 @@ def _ended(node: exp.Expr, columns: Named, order: list[Key], source: str, scope:
     )
     keys = [(value, term) for (_, value), (_, term) in zip(opened[len(columns) :], order, strict=True)]
     rows = _projected(opened[: len(columns)], source)
-    return Rows(rows.sql + _limit(node, keys, scope), rows.columns)
+    return SparkQuery(rows.sql + _limit(node, keys, scope), rows.columns)

@@ -19,7 +19,7 @@ class TypedColumn(NamedTuple):
     is_present: bool = False  # it is known never to be NULL
 
 
-class Rows(NamedTuple):
+class SparkQuery(NamedTuple):
     """A query in Spark's SQL, whose columns go by position."""
 
     sql: str
@@ -30,14 +30,14 @@ Named = list[tuple[str, Value]]
 
 
 @dataclass
-class Statement:
+class Translation:
     """`relation` finds a table by its dotted name. `looped` makes one of a first query and a repeated one.
 
     What Assay `is_generated` may compare hashes with each other. Rows that are only `shown` need no care.
     """
 
-    relation: Callable[[tuple[str, ...]], Rows]
-    looped: Callable[[Rows, Callable[[Rows], Rows]], Rows]
+    relation: Callable[[tuple[str, ...]], SparkQuery]
+    looped: Callable[[SparkQuery, Callable[[SparkQuery], SparkQuery]], SparkQuery]
     macros: Macros
     variables: Mapping[str, Value | Refusal]
     is_generated: bool = False
@@ -49,7 +49,7 @@ class Statement:
     def new_name(self) -> str:
         return f"`c{next(self._numbers)}`"
 
-    def opened(self, rows: Rows) -> tuple[str, Named]:
+    def opened(self, rows: SparkQuery) -> tuple[str, Named]:
         """The query as it stands after FROM, and its columns."""
         values = [
             Value(self.new_name(), c.type, caveat="" if self.is_shown else c.caveat) for c in rows.columns
@@ -82,10 +82,10 @@ class Stages:
 class Scope:
     """`bound` has the parameters of lambdas and macros. What is `present` is known not to be NULL."""
 
-    statement: Statement
-    query: Callable[[exp.Expr, "Scope"], Rows]
+    statement: Translation
+    query: Callable[[exp.Expr, "Scope"], SparkQuery]
     outer: "Scope | None" = None
-    ctes: Mapping[str, Rows] = field(default_factory=dict)
+    ctes: Mapping[str, SparkQuery] = field(default_factory=dict)
     columns: Named = field(default_factory=list)
     tables: Mapping[str, Named] = field(default_factory=dict)
     aliases: dict[str, Value] = field(default_factory=dict)

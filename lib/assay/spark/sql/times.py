@@ -3,7 +3,7 @@
 import calendar
 import re
 
-from assay.spark.sql import patterns
+from assay.spark.sql import regexes
 from assay.spark.sql.casts import DAY, MICROS, cast, read
 from assay.spark.sql.values import Refusal, Value, evaluated, let, named, string, unsure
 
@@ -137,7 +137,7 @@ def _parsed(form: str) -> str:
     pattern, parts = r"^\s*+", dict[str, str]()
     for token in re.findall(r"%.|\s+|.", form.strip(), re.DOTALL):
         if token[0] != "%":
-            pattern += r"\s++" if token.isspace() else patterns.escaped(token)
+            pattern += r"\s++" if token.isspace() else regexes.escaped(token)
             continue
         if token[1:] not in _FIELDS or _FIELDS[token[1]][1] in parts or ("%I" in form) != ("%p" in form):
             known = " ".join(f"%{letter}" for letter in _FIELDS)

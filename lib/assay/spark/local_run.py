@@ -15,8 +15,8 @@ from assay.record.run_summary import last_run
 from assay.sources import OneOf, fetch
 from assay.sources.delivery import Delivery
 from assay.spark.hadoop import Location
-from assay.spark.python import Reader
 from assay.spark.replay import Place
+from assay.spark.slice_dependence import PythonReader
 from assay.spark.source_files import SourceFiles, Stubs
 
 
@@ -90,7 +90,7 @@ def place_of(step: Statement | Trial) -> Place:
     return Place(f"{step['notebook']}.ipynb", step["cell"])
 
 
-class Python:
+class NotebookPython:
     """Of a layer's notebooks: the Python that Spark cannot repeat, and what compares two builds."""
 
     def __init__(self, workbook: Workbook, record: Record) -> None:
@@ -101,7 +101,7 @@ class Python:
         for path in (
             path for path in workbook.notebooks if path.stem in {step["notebook"] for step in steps}
         ):
-            reader = Reader()
+            reader = PythonReader()
             for cell in code_cells(path):
                 reader.read(cell.number or 0, cell.source, Place(path.name, cell.number) in recorded)
             self.problems += [(Place(path.name, cell), problem) for cell, problem in reader.problems]

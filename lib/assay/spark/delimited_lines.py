@@ -7,7 +7,7 @@ from assay.record.entries import SkippedLine
 from assay.sources import skipped, tidy
 from assay.sources.header import Header
 from assay.sources.limits import LONGEST_ROW
-from assay.spark.sql.patterns import escaped
+from assay.spark.sql.regexes import escaped
 from assay.spark.sql.values import string
 
 _PADDING = r'\s"\uFEFF'

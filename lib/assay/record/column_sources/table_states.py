@@ -18,36 +18,36 @@ _numbers = count()
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class ReplayedStatement:
     """A statement, with all that it names as that was when it ran."""
 
     number: int
     entry: entries.Statement
-    reads: tuple["Relation", ...] = field(repr=False)
+    reads: tuple["TableState", ...] = field(repr=False)
     macros: Macros = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
-class Relation:
+class TableState:
     """Each write makes a new one, so readers keep the old."""
 
     name: str
     columns: Sequence[str]
-    steps: tuple[Step, ...] = ()
-    before: "Relation | None" = field(default=None, repr=False)  # what the last step changed
+    steps: tuple[ReplayedStatement, ...] = ()
+    before: "TableState | None" = field(default=None, repr=False)  # what the last step changed
     unknown: str | None = None  # why nothing is known of its columns
     in_files: Sequence[str] = ()  # if the last step is a load, what each column is called there
     is_snapshot: bool = False  # whether `snapshot` made this state
 
     @property
-    def reads(self) -> list["Relation"]:
+    def reads(self) -> list["TableState"]:
         return [read for step in self.steps for read in step.reads]
 
     @cached_property
     def spellings(self) -> dict[str, str]:
         return {column.lower(): column for column in self.columns}
 
-    def written_from(self, column: str, rule: Rule, path: Path = ()) -> list["Cell | Remark"]:
+    def written_from(self, column: str, rule: Rule, path: Path = ()) -> list["ColumnState | Remark"]:
         """What the last step made a column of."""
         found = dict.fromkeys(self._write.inputs(column, path, rule, self.steps[-1].macros))
         return [self._cell(each) if isinstance(each, Read) else each for each in found]
@@ -63,20 +63,20 @@ class Relation:
         return traced(step.entry["sql"], self.name, before, tuple(self.spellings), namespace)
 
     @cached_property
-    def _named(self) -> dict[str, "Relation"]:
+    def _named(self) -> dict[str, "TableState"]:
         named = {read.name: read for read in self.steps[-1].reads}
         return named | ({self.name: self.before} if self.before else {})
 
-    def _cell(self, read: Read) -> "Cell":
+    def _cell(self, read: Read) -> "ColumnState":
         relation = self._named[read.table]
-        return Cell(relation, relation.spellings.get(read.column, read.column), read.path)
+        return ColumnState(relation, relation.spellings.get(read.column, read.column), read.path)
 
 
 @dataclass(frozen=True)
-class Cell:
+class ColumnState:
     """A column, or one field of it, as it was at one time."""
 
-    relation: Relation
+    relation: TableState
     column: str
     path: Path = ()
 
@@ -84,27 +84,29 @@ class Cell:
     def table(self) -> str:
         return self.relation.name
 
-    def inputs(self) -> list["Cell | Note | Gap"]:
+    def inputs(self) -> list["ColumnState | Note | Gap"]:
         relation, name = self.relation, self.column.lower()
         if relation.unknown or name not in relation.spellings:
             return [Gap(relation.unknown or "it was written outside the record")]
         if relation.in_files:
             in_file = relation.in_files[[*relation.spellings].index(name)]
-            return [Cell(file, in_file) for file in relation.steps[-1].reads]
+            return [ColumnState(file, in_file) for file in relation.steps[-1].reads]
         if relation.is_snapshot:  # its SQL reads the build before, whose versions came from the same place
-            sources = [Cell(r, r.spellings[name], self.path) for r in relation.reads if name in r.spellings]
+            sources = [
+                ColumnState(r, r.spellings[name], self.path) for r in relation.reads if name in r.spellings
+            ]
             return [*sources] or [Note("what its snapshot has recorded")]
         found = relation.written_from(name, computed_from, self.path) if relation.steps else []
         return [each for each in found if not isinstance(each, Description)]
 
 
-class Relations:
+class TableStates:
     """Those of one layer, after all its statements. `earlier` has the tables of the layers before it."""
 
-    def __init__(self, record: Record, earlier: Mapping[str, Relation]) -> None:
+    def __init__(self, record: Record, earlier: Mapping[str, TableState]) -> None:
         self._record, self._earlier = record, earlier
         self._loads = {f"{record.layer}.{table.lower()}": load for table, load in record.loads.items()}
-        self.seeds = [Relation(f"seeds.{seed.lower()}", [*types]) for seed, types in record.seeds.items()]
+        self.seeds = [TableState(f"seeds.{seed.lower()}", [*types]) for seed, types in record.seeds.items()]
         self.now = committed = {**earlier, **{seed.name: seed for seed in self.seeds}}
         for entry, macros in with_macros(record, _standing(record.statements)):
             if entry["kind"] == "begin":
@@ -114,11 +116,11 @@ class Relations:
             elif follow(entry, self.now):
                 self.now[entry["target"]] = self._written(entry, macros)
 
-    def current(self, name: str, within: tuple[str, ...] = ()) -> Relation | None:
+    def current(self, name: str, within: tuple[str, ...] = ()) -> TableState | None:
         """A view shows its tables as they are now, so it is traced again if one was written since."""
         found = self.now.get(name)
         if not found and name.partition(".")[0] in LAYERS[: LAYERS.index(self._record.layer)] and "." in name:
-            found = self.now[name] = Relation(name, [], unknown=f"the record of {name} is missing")
+            found = self.now[name] = TableState(name, [], unknown=f"the record of {name} is missing")
         is_view = found and found.steps and found.steps[-1].entry["kind"] == "create view"
         if found and is_view and name not in self._earlier and name not in within:
             reads = self._reads(found.steps[-1].entry, (*within, name))
@@ -126,13 +128,13 @@ class Relations:
                 found = self.now[name] = replace(found, steps=(replace(found.steps[-1], reads=reads),))
         return found
 
-    def _reads(self, entry: entries.Statement, within: tuple[str, ...] = ()) -> tuple[Relation, ...]:
+    def _reads(self, entry: entries.Statement, within: tuple[str, ...] = ()) -> tuple[TableState, ...]:
         return tuple(filter(None, (self.current(name, within) for name in entry["reads"])))
 
-    def _written(self, entry: entries.Statement, macros: Macros) -> Relation:
+    def _written(self, entry: entries.Statement, macros: Macros) -> TableState:
         target, before = entry["target"], None
         if not entry["kind"].startswith("create"):
-            before = self.now.get(target) or Relation(target, [], unknown="it was made outside the record")
+            before = self.now.get(target) or TableState(target, [], unknown="it was made outside the record")
         columns = [*(entry.get("columns") or (before.columns if before else ()))]
         reads, in_files = tuple(read for read in self._reads(entry) if read is not before), []
         if entry["generated"] and (load := self._loads.get(target)):
@@ -141,13 +143,13 @@ class Relations:
             labels = (
                 [f"{load['missing']} (missing)"] if "missing" in load else [f["name"] for f in load["files"]]
             )
-            reads = tuple(File(label, in_files) for label in labels)
-        steps = (*(before.steps if before else ()), Step(next(_numbers), entry, reads, macros))
+            reads = tuple(FileState(label, in_files) for label in labels)
+        steps = (*(before.steps if before else ()), ReplayedStatement(next(_numbers), entry, reads, macros))
         is_snapshot = entry["generated"] and target.partition(".")[2] in self._record.snapshots
-        return Relation(target, columns, steps, before, in_files=in_files, is_snapshot=is_snapshot)
+        return TableState(target, columns, steps, before, in_files=in_files, is_snapshot=is_snapshot)
 
 
-class File(Relation):
+class FileState(TableState):
     """One that `load` read."""
 
 

@@ -32,7 +32,7 @@ _CONDITION = 'Put the condition in the SQL; for checks, as in check(…, when="S
 
 
 @dataclass
-class Reader:
+class PythonReader:
     """`problems` and `comparisons`, which are checks against the last build under an `if`, go by cell."""
 
     fixed: set[str] = field(default_factory=lambda: set(_BUILT_IN))
