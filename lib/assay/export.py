@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
@@ -16,10 +16,12 @@ from assay.core.folders import alone_in, draft_in, scratch_folder
 from assay.core.formatting import counted
 from assay.core.sql_text import literal, quote
 from assay.record import Record, describe_source
+from assay.record.catalog import comments_in
 from assay.record.layer_record import without_location
 from assay.record.storage import attach_all, outdated
 
 BOOKKEEPING = ".assay-export"
+Checksums = dict[str, list[str]]  # by name, of the files that an export has written
 NESTED = {"list", "array", "struct", "map", "union"}
 # Apostrophes in front count too, so that taking one away always gives the original back.
 FORMULA = r"'*(\s*[=+\-@]|[\t\r])"
@@ -31,6 +33,17 @@ Lists and structs are JSON.
 GUARD_RULE = f"""Text that a spreadsheet would run as a formula has an apostrophe put in front. To undo that,
 drop the first character of text that matches ^'{FORMULA}
 """
+
+
+class ExportedTable(TypedDict):
+    """As `schema-<format>.json` has it."""
+
+    name: str
+    file: str
+    comment: str | None
+    columns: list[dict[str, str | None]]  # each one's name, type and comment
+    guarded: int  # the values that got an apostrophe
+    rows: int
 
 
 def export(workbook: str, out: Path, to: Path, file_format: str, *, verbatim: bool = False) -> None:
@@ -62,8 +75,9 @@ def export(workbook: str, out: Path, to: Path, file_format: str, *, verbatim: bo
 
 def _export(
     con: Connection, gold: Record, stale: list[str], to: Path, file_format: str, verbatim: bool
-) -> list[Any]:
-    tables = [_describe(con, name, file_format) for name in database.relations(con, "gold")]
+) -> list[ExportedTable]:
+    comments = comments_in(con, "gold")
+    tables = [_describe(con, t, comments.get(t, {}), file_format) for t in database.relations(con, "gold")]
     label, schema = f"README-{file_format}.txt", f"schema-{file_format}.json"
     names = [label, schema, *(table["file"] for table in tables)]
     ledger = to / BOOKKEEPING / f"{file_format}.json"
@@ -93,16 +107,16 @@ def _export(
             "source": without_location(gold.source),
         }
         write_json(draft / schema, about | {"outdated": stale, "tables": tables})
-        _move_in(draft, to, names, ledger, before)
+        _move_in(draft, to, names, ledger, gold.workbook, before["files"])
     return tables
 
 
-def _is_ours(path: Path, written: dict[str, list[str]]) -> bool:
+def _is_ours(path: Path, written: Checksums) -> bool:
     known = path.name in written and path.is_file() and not path.is_symlink()
     return known and checksum(path) in written[path.name]
 
 
-def _refuse_strangers(to: Path, names: list[str], written: dict[str, list[str]]) -> None:
+def _refuse_strangers(to: Path, names: list[str], written: Checksums) -> None:
     present = [to / name for name in names if (to / name).exists() or (to / name).is_symlink()]
     if strangers := [path.name for path in present if not _is_ours(path, written)]:
         raise AssayError(
@@ -111,40 +125,28 @@ def _refuse_strangers(to: Path, names: list[str], written: dict[str, list[str]])
         )
 
 
-def _move_in(draft: Path, to: Path, names: list[str], ledger: Path, before: dict[str, Any]) -> None:
-    old, new = before["files"], {name: [checksum(draft / name)] for name in names}
+def _move_in(draft: Path, to: Path, names: list[str], ledger: Path, workbook: str, old: Checksums) -> None:
+    new = {name: [checksum(draft / name)] for name in names}
     _refuse_strangers(to, names, old)  # again, since writing can take minutes
     # Both versions count as ours until all are in place, so that a killed export can be repeated.
     either = {name: old.get(name, []) + new.get(name, []) for name in old | new}
-    write_json(ledger, before | {"files": either})
+    write_json(ledger, {"workbook": workbook, "files": either})
     for name in names:
         (draft / name).replace(to / name)
     for name in old.keys() - new.keys():
         if _is_ours(to / name, old):
             (to / name).unlink()
-    write_json(ledger, before | {"files": new})
+    write_json(ledger, {"workbook": workbook, "files": new})
 
 
-def _describe(con: Connection, name: str, file_format: str) -> dict[str, Any]:
-    here = f"database_name = 'gold' AND schema_name = 'main' AND table_name = {literal(name)}"
-    (comment,) = database.one(
-        con,
-        "SELECT comment FROM (SELECT database_name, schema_name, table_name, comment FROM duckdb_tables()"
-        f" UNION ALL SELECT database_name, schema_name, view_name, comment FROM duckdb_views()) WHERE {here}",
-    )
+def _describe(con: Connection, name: str, comments: dict[str, str], file_format: str) -> ExportedTable:
     rows = con.sql(f"FROM {quote('gold', name)}")
-    comments = dict(con.execute(f"SELECT column_name, comment FROM duckdb_columns() WHERE {here}").fetchall())
     columns = [
         {"name": column, "type": str(type_), "comment": comments.get(column)}
         for column, type_ in zip(rows.columns, rows.types, strict=True)
     ]
-    return {
-        "name": name,
-        "file": f"{as_file_name(name)}.{file_format}",
-        "comment": comment,
-        "columns": columns,
-        "guarded": 0,
-    }
+    file = f"{as_file_name(name)}.{file_format}"
+    return ExportedTable(name=name, file=file, comment=comments.get(""), columns=columns, guarded=0, rows=0)
 
 
 def _exact(type_: DuckDBPyType) -> DuckDBPyType:
@@ -161,7 +163,7 @@ def _exact(type_: DuckDBPyType) -> DuckDBPyType:
 
 
 def _write_parquet(
-    con: Connection, table: dict[str, Any], folder: Path, gold: Record, stale: list[str]
+    con: Connection, table: ExportedTable, folder: Path, gold: Record, stale: list[str]
 ) -> None:
     rows = con.sql(f"FROM {quote('gold', table['name'])}")
     columns = [
@@ -188,7 +190,7 @@ _HOLDS_NO_TEXT = re.compile(
 )
 
 
-def _write_csv(con: Connection, table: dict[str, Any], folder: Path, verbatim: bool) -> None:
+def _write_csv(con: Connection, table: ExportedTable, folder: Path, verbatim: bool) -> None:
     source = quote("gold", table["name"])
     rows = con.sql(f"FROM {source}")
     columns, quoted, risks = [], [], []
@@ -219,7 +221,7 @@ def _write_csv(con: Connection, table: dict[str, Any], folder: Path, verbatim: b
         (table["guarded"],) = database.one(con, f"SELECT {counts} FROM {source} AS t")
 
 
-def _label(gold: Record, stale: list[str], tables: list[dict[str, Any]], schema: str) -> str:
+def _label(gold: Record, stale: list[str], tables: list[ExportedTable], schema: str) -> str:
     lines = [*(f"OUTDATED: {sentence}" for sentence in stale), describe_source(gold.source)]
     if gold.source and not gold.source["invented"] and gold.source["licence"]:
         lines.append(f"Licence: {gold.source['licence']}")

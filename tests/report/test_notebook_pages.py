@@ -18,7 +18,7 @@ def page(tmp_path):
         (tmp_path / "notebooks").mkdir(exist_ok=True)
         nbformat.write(v4.new_notebook(cells=list(cells)), tmp_path / "notebooks" / "n.ipynb")
         source = {"invented": False, "credit": MARKUP}
-        notebook_pages.write(tmp_path, "n", {"title": MARKUP, "source": source})
+        notebook_pages.write(tmp_path, "n", MARKUP, source)
         return BeautifulSoup((tmp_path / "report" / "n.html").read_text(encoding="utf-8"), "html.parser")
 
     return page

@@ -107,7 +107,8 @@ def with_environment(url: str) -> str:
     return parts._replace(netloc=netloc, query=query).geturl()
 
 
-def digest(text: str) -> str:
+def short_id(text: str) -> str:
+    """It goes into the names of folders and files that output folders already have."""
     return sha256(text.encode()).hexdigest()[:12]
 
 
@@ -116,7 +117,7 @@ def folder_name(location: str) -> str:
     if location == "download":
         return "publisher"
     name = urlsplit(location).netloc.rpartition("@")[2] if is_url(location) else Path(location).name
-    return re.sub(r"[^\w.]+", "-", name) + "-" + digest(location)
+    return re.sub(r"[^\w.]+", "-", name) + "-" + short_id(location)
 
 
 @dataclass(frozen=True)
@@ -186,7 +187,7 @@ class Address:
     def parse(cls, url: str | Paged) -> "Address":
         if isinstance(url, Paged):
             plain = cls.parse(url.url)
-            return replace(plain, identity=digest(f"pages of {plain.identity}"), paging=url)
+            return replace(plain, identity=short_id(f"pages of {plain.identity}"), paging=url)
         try:
             parts = urlsplit(url)
             # A password with a bare slash is read as a port, and would be shown as part of the host.
@@ -197,12 +198,12 @@ class Address:
             raise AssayError(f"The source is not a valid http, https, s3 or postgresql address. {_ESCAPING}")
         shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         auth = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-        return cls(shown, digest(f"{shown}?{parts.query}"), parts.query, auth)
+        return cls(shown, short_id(f"{shown}?{parts.query}"), parts.query, auth)
 
     def below(self, name: str) -> "Address":
         """A file under a base URL. There a query is an access token, which says nothing about the file."""
         shown = f"{self.shown.rstrip('/')}/{quote(name)}"
-        return replace(self, shown=shown, identity=digest(shown))
+        return replace(self, shown=shown, identity=short_id(shown))
 
     def page(self, offset: int) -> "Address":
         assert self.paging

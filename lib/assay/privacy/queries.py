@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from assay.core.reach import reach
 from assay.core.sql_text import quote, tokens
 from assay.privacy.columns import PrivateColumns, has_own_gap, names_in, traced
 from assay.record import Record
@@ -58,15 +59,16 @@ class Queries:
 
     def reads(self, sql: str) -> set[str]:
         """Every name that it may stand for, through views and temporary tables."""
-        made, waiting, found = self._made, self._named(sql), set[str]()
-        while waiting:
-            found.add(name := waiting.pop())
-            more = {read for entry in made.get(name, []) for read in entry["reads"]}
-            more |= self._named(self.views[name]) if name in self.views else set()
+        made = self._made
+
+        def read_by(name: str) -> set[str]:
+            found = {read for entry in made.get(name, []) for read in entry["reads"]}
+            found |= self._named(self.views[name]) if name in self.views else set()
             if name.startswith("previous.") and self.records:
-                more.add(name.replace("previous", self._last.layer, 1))
-            waiting |= more - found
-        return found
+                found.add(name.replace("previous", self._last.layer, 1))
+            return found
+
+        return set(reach(self._named(sql), read_by))
 
     def touches(self, sql: str) -> bool:
         """Whether it reads anything that has a private column, or may have one."""

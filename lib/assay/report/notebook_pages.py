@@ -36,9 +36,9 @@ class PageCell:
     has_failed: bool = False
 
 
-def write(out: Path, name: str, run: dict[str, Any]) -> None:
+def write(out: Path, name: str, title: str, source: Source | None) -> None:
     cells = read_json(out / "notebooks" / f"{name}.ipynb")["cells"]
-    write_text(out / "report" / f"{name}.html", page(cells, name, run["title"], run["source"]))
+    write_text(out / "report" / f"{name}.html", page(cells, name, title, source))
 
 
 def page(

@@ -14,7 +14,7 @@ from openlineage.client import event_v2 as spec
 from openlineage.client import facet_v2 as facets
 from openlineage.client.uuid import generate_new_uuid
 
-from assay.core.urls import digest
+from assay.core.urls import short_id
 from assay.core.workbook import Workbook
 from assay.lineage.graph import Graph, trace
 from assay.record import LAYERS, QUARANTINE, Record
@@ -31,7 +31,7 @@ def as_namespace(text: str) -> str:
     plain = re.sub(r"[^a-zA-Z0-9:;=/_.@+-]+", "_", text)
     if plain == text and len(text) <= 1024:
         return text
-    return f"{plain[:1000]}-{digest(text)}"  # so that `café` and `cafè` stay apart
+    return f"{plain[:1000]}-{short_id(text)}"  # so that `café` and `cafè` stay apart
 
 
 def _time(seconds: float) -> str:

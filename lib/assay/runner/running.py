@@ -324,7 +324,7 @@ class Run:
     def _write_page(self, path: Path, source: Source | None) -> None:
         from assay.report import notebook_pages
 
-        notebook_pages.write(self.out, path.stem, {"title": self.workbook.title, "source": source})
+        notebook_pages.write(self.out, path.stem, self.workbook.title, source)
 
     def _source(self) -> Source | None:
         """None if this run's fetch failed, and what the folder has is an earlier one's."""

@@ -99,7 +99,7 @@ class SharedCopies:
         write_json(folder / run_summary.FILE, redact(run | {"checks": redact(run["checks"])}))
         (folder / "lineage.jsonl").unlink(missing_ok=True)  # its SQL and errors may quote a value
         for name in self._mask_earlier(folder, redact):
-            report.notebook_pages.write(folder, name, dict(run))
+            report.notebook_pages.write(folder, name, run["title"], run["source"])
         report.write(folder, redact, redact.mask)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from assay.core.errors import AssayError
-from assay.core.urls import digest
+from assay.core.urls import short_id
 from assay.sources import archives
 from assay.sources.downloaded_file import DownloadedFile, Note
 
@@ -49,7 +49,7 @@ def mirror(url: str, folder: Path, is_wanted: Callable[[Path], bool]) -> Path:
 
 def _copy(store: Any, about: dict[str, Any], path: Path) -> Path:
     """Unless it is here already. The ETag is asked for with each read, so two versions are never spliced."""
-    file = DownloadedFile(path, digest(about["name"]))
+    file = DownloadedFile(path, short_id(about["name"]))
     if (note := file.note) and (note.etag, note.state) == (about["ETag"], file.state):
         return path
     path.parent.mkdir(parents=True, exist_ok=True)

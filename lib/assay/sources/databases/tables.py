@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from assay.core.sql_text import literal, quote
-from assay.core.urls import digest
+from assay.core.urls import short_id
 from assay.sources.databases.casts import Cast
 
 
@@ -47,7 +47,7 @@ def file_names(tables: Sequence[SourceTable]) -> dict[str, SourceTable]:
     files: dict[str, SourceTable] = {}
     taken = set()
     for table in sorted(tables, key=lambda table: (table.label != table.stem.lower(), table.sql)):
-        stem = f"{table.stem}-{digest(table.sql)}" if table.stem.lower() in taken else table.stem
+        stem = f"{table.stem}-{short_id(table.sql)}" if table.stem.lower() in taken else table.stem
         taken.add(stem.lower())
         files[f"{stem}.parquet"] = table
     return dict(sorted(files.items()))
