@@ -1,5 +1,6 @@
 """Invented SQLite and DuckDB files, and a real PostgreSQL, as sources."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -330,4 +331,11 @@ def test_each_run_reads_postgresql_again_and_no_password_is_kept(server, monkeyp
     said += assay("run", "book", cwd=".")
     assert query(out, "SELECT count(*), sum(amount) FROM silver.sales_2024") == [(3, 10)]
     assert b"hunter2" not in said.encode() + servers.everything_in(Path("book"))
+    shared = [
+        *out.glob("[rph]*.json"),
+        *out.glob("*.jsonl"),
+        *out.glob("report/*.html"),
+        *out.glob("notebooks/*"),
+    ]
+    assert [file.name for file in shared if re.search(r"\bann\b", file.read_text())] == []
     assert "days old" not in said and "postgresql]" in Path("book/requirements.txt").read_text()
