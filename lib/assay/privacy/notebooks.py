@@ -141,14 +141,13 @@ class _Outputs:
         return _ROW.sub(row, table)
 
     def _by_name(self, name: str, values: Sequence[str]) -> bool:
-        """For a table that Python made. Where a name is private in one table only, the values decide."""
+        """For a table that Python made. A name may be private in one table, and not in another."""
         columns, name = self.mask.columns, name.lower()
         homes = [(table, name) in columns for table, names in self.mask.tables.items() if name in names]
         if not homes:
             is_index = not name and all(value.isdigit() or value == "..." for value in values)
             return self.exposure.is_loose and not is_index
-        is_likely = self.exposure.is_loose or any(map(self.mask.values.has, values))
-        return all(homes) or (any(homes) and is_likely)
+        return any(homes) if self.exposure.is_loose else all(homes)
 
 
 def _with_value(cell: re.Match[str], value: str) -> str:

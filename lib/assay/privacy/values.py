@@ -90,10 +90,6 @@ class Values:
             self._wanted.add(stretch)
         return self._private.get(stretch, [])
 
-    def has(self, value: str) -> bool:
-        """Whether a private column has just this value."""
-        return bool(self.lookup.private) and value.lower() in map(str.lower, self._known(value[:KEY]))
-
     def masked(self, text: str, *, numbers: bool = True) -> str:
         """`numbers` is whether bare numbers and dates are looked up."""
 
