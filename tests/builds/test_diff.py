@@ -171,9 +171,13 @@ def test_the_command_shows_no_private_value(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("Ada Quill", "Bo Inkwell"):
         bronze = assay.open_layer("bronze", tmp_path / "out")
-        bronze.execute(f"CREATE TABLE bronze.t AS SELECT 1 AS id, '{name}' AS buyer, {len(name)} AS amount")
+        row = f"1 AS id, '{name}' AS buyer, {len(name)} AS amount, 'for Bo Inkwell' AS note"
+        bronze.execute(f"CREATE TABLE bronze.t AS SELECT {row}")
         bronze.check("t", unique("id"))
         bronze.private("t", "buyer")
         bronze.publish()
     (found,) = diff(tmp_path / "out")[1].tables.values()
-    assert found.rows.examples.rows == [["was", "1", "[private]", "9"], ["is now", "1", "[private]", "10"]]
+    assert found.rows.examples.rows == [
+        ["was", "1", "[private]", "9", "for [private]"],
+        ["is now", "1", "[private]", "10", "for [private]"],
+    ]

@@ -117,7 +117,7 @@ def test_junit_tells_failures_from_errors_and_keeps_text_as_text(shop, tmp_path)
     assert totals == {"tests": str(len(run["checks"]) + 1), "failures": "1", "errors": "1", "skipped": "1"}
 
 
-def test_a_refused_run_says_so_everywhere(shop, tmp_path):
+def test_a_refused_run_says_so_everywhere(shop, tmp_path, capsys):
     file = shop.root / "first.xml"
     arguments = ["--out", str(shop.out), "--junit", str(file)]
     assert main(["run", str(shop.root), *arguments, "--source", str(tmp_path / "gone")]) == 2
@@ -129,6 +129,8 @@ def test_a_refused_run_says_so_everywhere(shop, tmp_path):
     assert str(tmp_path) not in verdict(shop) + file.read_text() + json.dumps(run)
     assert (shop.out / "failed.json").exists()
     assert json.loads((shop.out / ".builds/1/run.json").read_text())["status"] == "warned"
+    assert main(["diff", str(shop.root), "--out", str(shop.out), "--against", "1"]) == 0
+    assert "! Silver is older than the run of" in capsys.readouterr().out
 
     assert main(["run", str(shop.root), *arguments, "-p", "<b>", "1"]) == 2
     assert "&lt;b&gt;" in verdict(shop) and "no folder" not in verdict(shop)

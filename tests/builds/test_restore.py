@@ -99,6 +99,11 @@ def test_the_delivery_that_was_taken_back_waits_to_be_asked_for(folder):
     assert folder.shows() == 903
 
 
+def test_the_list_has_the_rows_of_silver(folder, capsys):
+    folder.command("builds")
+    assert [line.split()[4] for line in capsys.readouterr().out.splitlines()[1:4]] == ["3", "2", "1"]
+
+
 def test_it_says_which_rows_and_requests_it_leaves_behind(folder, capsys):
     assert main(["forget", str(folder.root), "orders.csv", "--out", str(folder.out)]) == 0
     (folder.data / "orders.csv").unlink()

@@ -58,7 +58,7 @@ def test_a_file_that_is_gone_stops_the_run_until_its_rows_are_kept(two_days):
     two_days.bronze(history=True)
     assert two_days.rows() == before
     assert two_days.statuses() == {"day_1.csv": "unchanged", "day_2.csv": "kept"}
-    with pytest.raises(CheckFailed, match="no file is gone"):  # nor may history be turned off in silence
+    with pytest.raises(CheckFailed, match="is still there"):  # nor may history be turned off in silence
         two_days.bronze(fetching={"parameters": {"year": 1}})
 
 

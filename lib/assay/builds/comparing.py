@@ -9,11 +9,11 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.folders import scratch_folder
 from assay.layer.diff import Diff, Side, TableDiff, compare, named_table, tables_of
-from assay.privacy import MASKED
+from assay.privacy import MASKED, Mask
 from assay.privacy.columns import PrivateColumns, private_columns
 from assay.record import LAYERS, Record
 from assay.record.kept_builds import build_before, kept_builds, named_build, seal_of
-from assay.record.storage import attach_all, attach_published, layer_file, published_folder
+from assay.record.storage import attach_all, attach_published, layer_file, outdated, published_folder
 
 
 def diff(
@@ -34,7 +34,7 @@ def diff(
     ):
         con.execute("SET preserve_insertion_order = false")
         if not (records := attach_all(con, out)):
-            raise AssayError(f"Nothing is published in {out} yet. Run `make all` first.")
+            raise AssayError(f"Nothing is published in {out} yet. Run `assay run` first.")
         label, other = _other(out, records, against)
         earlier = {
             name: record for name in LAYERS if (record := attach_published(con, other, name, f"old {name}"))
@@ -55,21 +55,22 @@ def diff(
                 found += compare(con, layer, now, before, tables, key, with_examples=with_examples)
     if any(each.rows.examples for each in found):  # a terminal's text ends up in logs
         private = private_columns(records, {}) | private_columns(earlier, {})
-        found = [_masked(each, private) for each in found]
+        mask = Mask(out, records)
+        found = mask.values.at_once(lambda: [_masked(each, private, mask) for each in found])
+    label += "".join(f"\n! {sentence}" for sentence in outdated(out, records))
     return label, Diff({each.name: each for each in found})
 
 
-def _masked(table: TableDiff, private: PrivateColumns) -> TableDiff:
+def _masked(table: TableDiff, private: PrivateColumns, mask: Mask) -> TableDiff:
     if not (examples := table.rows.examples):
         return table
-    hidden = [(table.name, column) in private for column in examples.columns]
-    rows = [
-        [
-            MASKED if is_hidden and value is not None else value
-            for value, is_hidden in zip(row, hidden, strict=True)
-        ]
-        for row in examples.rows
-    ]
+
+    def shown(column: str, value: object) -> object:
+        if value is not None and (table.name, column) in private:
+            return MASKED
+        return mask.cell(value) if isinstance(value, str) else value
+
+    rows = [[*map(shown, examples.columns, row)] for row in examples.rows]
     return replace(table, rows=replace(table.rows, examples=replace(examples, rows=rows)))
 
 

@@ -19,7 +19,9 @@ def describe(out: Path) -> str:
     lines = [f"No build is kept in {out} yet."]
     if builds:
         note = f"The earlier builds take {as_size(size_of_kept_builds(out))}."
-        lines = [repr(Table(["build", "published", "status", "made", "rows", "source", ""], rows, note))]
+        lines = [
+            repr(Table(["build", "published", "status", "made", "silver rows", "source", ""], rows, note))
+        ]
     if records and not current:
         published = max(record.published_at or "" for record in records.values())
         lines.append(f"The layers in place, published {published}, are not a kept build yet.")

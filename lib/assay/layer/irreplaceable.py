@@ -71,7 +71,7 @@ def _of_gone_files(previous: Record, record: Record, whole: Collection[str]) -> 
         names = shlex.join(entry["name"] for entry in gone) if len(gone) <= _MOST_NAMES else "FILE…"
         yield Result(
             f"bronze.{table}",
-            "no file is gone",
+            "every file that was read is still there",
             "fail",
             examined=previous.rows.get(table, 0),
             failed=sum(entry.get("rows", 0) for entry in gone),

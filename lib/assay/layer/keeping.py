@@ -71,7 +71,7 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
         "unfinished" if not is_good else "passed" if is_clean else "warned",
         max(record.published_at or "" for record in records.values()),
         f"{last.source['label']}, {last.source['date']}" if last.source else "",
-        sum(last.rows.values()),
+        sum(rows for table, rows in records.get("silver", last).rows.items() if table != "quarantine"),
         build_ids(records),
         {layer: seal_of(layer_file(folder, layer)) for layer in records},
     )

@@ -25,7 +25,7 @@ class Build:
     status: Literal["passed", "warned", "unfinished"]
     published_at: str
     source: str
-    rows: int  # in its last layer
+    rows: int  # silver's, since gold's summaries hardly change with a delivery
     layers: dict[str, str]  # the `build_id` of each
     seals: dict[str, str]  # of each layer's file
 
