@@ -70,7 +70,7 @@ def test_a_later_file_is_read_or_refused_but_never_passed_over(tmp_path):
         ("café_3.xls", "", "no table's pattern matches café_3.xls"),
         ("café_3.csv", "crème;n\nz;1.250\n", "café_3.csv, column n: '1.250'.*another locale.*by_locale"),
         ("café_3.csv", "crème,n\n,lb\nz,1\n", "not a valid number"),
-        ("café_3.csv", "crème,n\nz,1\nTotal,1\n", "looks like a totals row"),
+        ("café_3.csv", "crème,n\nz,1\nTotal,2\n", "looks like a totals row"),
     ]:
         with pytest.raises((AssayError, CheckFailed), match=f"(?s){message}"):
             book.deliver({name: content}).run()

@@ -13,7 +13,7 @@ from assay.scaffold.readings import Reading
 from assay.scaffold.shapes import Shapes
 from assay.scaffold.values import PROGRAM_MARKERS
 from assay.sources import Layout
-from assay.sources.locales import TWO_WAY_NUMBER
+from assay.sources.locales import MARKS, TWO_WAY_NUMBER
 
 # macOS writes an accent as a character of its own, which would make two values of one name.
 TEXT = Reading("VARCHAR", "nfc_normalize(trimmed({}))")
@@ -33,6 +33,8 @@ class SourceColumn:
     rivals: list[Reading] = field(default_factory=list)  # more than one reading fits, or one needs a choice
     doubt: str = ""  # for the terminal, since it quotes a value
     flag: str = ""  # the silver column for the flags that follow its numbers
+    may_be_numbering: bool = False  # a later 1.10 may not be 1.1
+    takes_markers: bool = False  # any marker is no value, seen so far or not
 
     def without_flag(self, text: str) -> str:
         return f"unflagged({text})" if self.flag else text
@@ -69,8 +71,6 @@ def decide(
         _examine(values, file, column, choices)
         if column.reading.type == "VARCHAR":
             column.flag = ""
-        if column is columns[0]:
-            column.reading = readings.guarding_numbering(values, column.name, column.reading)
         # A spreadsheet's number 1.234 may stand among texts such as 1.250,5.
         is_mixed = not isinstance(layout, Layout) and "thousands := '.'" in column.reading.sql
         if is_mixed and values.any(TWO_WAY_NUMBER):
@@ -80,6 +80,7 @@ def decide(
     for column in columns:
         if column.rivals:
             column.reading = _settle(con, rows, file, column, proven, layout, choices)
+        column.takes_markers = column.reading.type != "VARCHAR"
     _mark_text(con, rows, columns)
 
 
@@ -176,7 +177,7 @@ def _settle(
     choices: Choices,
 ) -> Reading:
     rivals, raw = {reading.convention: reading for reading in column.rivals}, quote(column.raw)
-    is_number = not rivals.keys().isdisjoint(readings.MARKS)
+    is_number = not rivals.keys().isdisjoint(MARKS)
     first, last = column.rivals[0], column.rivals[-1]
     is_short = "%y" in first.sql
     # JSON, Parquet and xlsx write their numbers with a point, whatever is said of the CSV beside them.

@@ -13,7 +13,7 @@ from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
 from assay.scaffold.columns import SourceColumn
-from assay.scaffold.values import MARKERS, UNITS
+from assay.scaffold.values import UNITS
 from assay.sources.fields import VALUE
 
 if TYPE_CHECKING:
@@ -46,12 +46,14 @@ def subheaders(con: Connection, table: "Table", choice: str | None) -> list[Filt
         ", ".join(f"coalesce(trimmed({table.text(c)}), '')" for c in table.columns),
     )
     opening = con.execute(
-        f"SELECT {file}, [{texts}] FROM {table.bronze}"
+        f"SELECT {file}, [{texts}] AS _texts, list_filter(_texts, lambda _text: is_marker(_text))"
+        f" FROM {table.bronze}"
         f" QUALIFY row_number() OVER (PARTITION BY {file} ORDER BY rowid) < 50 ORDER BY 1, rowid"
-    )
+    ).fetchall()
+    markers = {marker for *_, own in opening for marker in own}
     found = []
-    for name, rows in groupby(opening.fetchall() if choice != "keep" else [], key=lambda row: row[0]):
-        for row, is_sure in _subheaders([texts for _, texts in rows]):
+    for name, rows in groupby(opening if choice != "keep" else [], key=lambda row: row[0]):
+        for row, is_sure in _subheaders([texts for _, texts, _ in rows], markers):
             if not (is_sure or choice):
                 raise AssayError(
                     f"{as_text(name)}: the row {as_text(', '.join(row), 100)!r} has words where those below"
@@ -62,22 +64,21 @@ def subheaders(con: Connection, table: "Table", choice: str | None) -> list[Filt
     return list(dict.fromkeys(found))
 
 
-def _subheaders(rows: list[list[str]]) -> Iterator[tuple[list[str], bool]]:
+def _subheaders(rows: list[list[str]], markers: set[str]) -> Iterator[tuple[list[str], bool]]:
     """The opening rows that have words above numbers or dates, and whether each is surely no record."""
     top = list(takewhile(lambda row: not any(map(VALUE.fullmatch, row)), rows))
     below = [
-        [text for text in column if text.lower() not in MARKERS]
-        for column in zip(*rows[len(top) :], strict=True)
+        [text for text in column if text not in markers] for column in zip(*rows[len(top) :], strict=True)
     ]
     typed = [p for p, texts in enumerate(below) if texts and all(map(VALUE.fullmatch, texts))]
     if typed and len(top) > DEEPEST:
         # Too many for units. If the last names each column in words that no other has, it is the header.
         last = top[-1]
-        if all(name.lower() not in MARKERS and name not in above for *above, name in zip(*top, strict=True)):
+        if all(name not in markers and name not in above for *above, name in zip(*top, strict=True)):
             yield last, False
         return
     for row in top if typed else []:
-        words = [row[place] for place in typed if row[place].lower() not in MARKERS]
+        words = [row[place] for place in typed if row[place] not in markers]
         is_rule = all(map(_RULE.fullmatch, row))
         if not (words or is_rule):
             return
@@ -176,17 +177,13 @@ def bare_totals(con: Connection, table: "Table", choice: str | None) -> list[Fil
 
     if choice == "keep" or not holds(is_last):
         return []
-    for number in map(table.value, table.numbers):
-        is_sum = f"abs(sum({number}) {in_file} - 2 * {number}) < abs({number}) / 1000"
-        if holds(is_sum):
-            return [Filter(f"{is_bare}\n            AND {is_sum}", "totals row")]
+    for number in table.numbers:
+        if holds(is_sum(table, number)):
+            return [Filter(f"{is_bare}\n            AND {is_sum(table, number)}", "totals row")]
     return []
 
 
-def label_to_watch(con: Connection, table: "Table") -> SourceColumn | None:
-    """The column in which a later file's totals row would pass for a record, and double every sum."""
-    label = next((column for column in table.columns[:3] if column.reading.type == "VARCHAR"), None)
-    if not (label and table.numbers):
-        return None
-    is_seen = database.one(con, f"SELECT bool_or(is_total({table.text(label)})) FROM {table.bronze}")[0]
-    return None if is_seen else label
+def is_sum(table: "Table", column: SourceColumn) -> str:
+    """SQL for whether a row's number is the sum of the others in its file."""
+    number, in_file = table.value(column), f"OVER (PARTITION BY {table.alias}.{table.file})"
+    return f"abs(sum({number}) {in_file} - 2 * {number}) < abs({number}) / 1000"

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from assay.core import database
@@ -12,8 +12,8 @@ from assay.core.sql_text import literal
 from assay.profiling import naming
 from assay.scaffold.shapes import SHAPES, Shapes
 from assay.scaffold.values import CURRENCIES, FLAG, UNITS
+from assay.sources.locales import MARKS
 
-MARKS = {"point": ".", "comma": ","}
 _GROUPERS = {",": ",", ".": ".", "'": "'’", " ": " \u00a0\u202f"}  # each as `plain_signs` finds it spelt
 # Digits. With more, a whole number is an id, which spreadsheets and JavaScript would round.
 LONGEST_NUMBER = 15
@@ -105,7 +105,7 @@ def why_a_code(values: Shapes, name: str) -> str:
 
 def is_numbering(values: Shapes, name: str, file: str) -> bool:
     """Whether .10 is not .1 here: one file has both 1.1 and 1.10, or counts on from 1.9 to 1.10."""
-    if naming.is_quantity(name) or not _MONEY.isdisjoint(naming.words(name)):
+    if naming.is_quantity(name) or is_money(name):
         return False
     if not (values.all(r"\d+(\.\d+)?") and values.any(r"\.\d*[1-9]0$") and values.any(r"\.\d$")):
         return False
@@ -121,12 +121,8 @@ def is_numbering(values: Shapes, name: str, file: str) -> bool:
     )[0]
 
 
-def guarding_numbering(values: Shapes, name: str, reading: Reading) -> Reading:
-    """A first column of 1.1, 1.2 and 2.1 may be a numbering that has yet to reach 1.10."""
-    if reading.type != "DOUBLE" or naming.is_quantity(name) or not values.all(r"[1-9]\d?(\.[1-9])?"):
-        return reading
-    sql = f"CASE WHEN NOT regexp_matches({{}}, '[.]10$') THEN {reading.sql} END"
-    return replace(reading, sql=sql, why="a later 1.10 stops the run, since it may be a code and not 1.1")
+def is_money(name: str) -> bool:
+    return not _MONEY.isdisjoint(naming.words(name))
 
 
 def _unit(values: Shapes) -> tuple[str, str]:
@@ -158,7 +154,7 @@ def numbers(values: Shapes, name: str) -> Iterator[Reading]:
     # Only amounts are written so: a bare (1) or 1990- is something else.
     if has_marks and values.any(r"^\(.*\d[.,]\d.*\)$|\d[.,]\d+-$"):
         text = f"minus_first({text})"
-    is_money = _is_currency(unit) or not _MONEY.isdisjoint(naming.words(name))
+    is_amount = _is_currency(unit) or is_money(name)
     for convention, point in list(MARKS.items())[: 1 + has_marks]:
         seen = (mark for mark, spelt in _GROUPERS.items() if values.any(rf"\d[{spelt}]\d{{3}}(\D|$)"))
         thousands = next((mark for mark in seen if mark != point), "")
@@ -169,11 +165,11 @@ def numbers(values: Shapes, name: str) -> Iterator[Reading]:
         if thousands:
             marks += f", thousands := {literal(thousands)}"
             why.append(f"thousands set off by {'a space' if thousands == ' ' else thousands}")
-        kind, sql = _number_type(values, text, marks, is_money, naming.is_identifier(name))
+        kind, sql = _number_type(values, text, marks, is_amount, naming.is_identifier(name))
         yield Reading(kind, sql, ", ".join(why), convention * has_marks, values.misfits(sql), unit)
 
 
-def _number_type(values: Shapes, text: str, marks: str, is_money: bool, is_id: bool) -> tuple[str, str]:
+def _number_type(values: Shapes, text: str, marks: str, is_amount: bool, is_id: bool) -> tuple[str, str]:
     places, whole, digits, is_plain, has_fraction, is_integer = values.ask(
         rf"""SELECT max(length(regexp_extract(n, '\.(\d*?)0*$', 1))), max(length(regexp_extract(n, '\d+'))),
             max(length(trim(regexp_replace(n, '[eE].*|\D', '', 'g'), '0'))), bool_and(n NOT ILIKE '%e%'),
@@ -184,7 +180,7 @@ def _number_type(values: Shapes, text: str, marks: str, is_money: bool, is_id: b
         return "BIGINT", f"as_integer({text}{marks})"
     # 17 digits are what a program prints of a double; more, or a large amount to the cent, it cannot hold.
     is_cents, is_long = (
-        is_plain and is_money and places <= 2,
+        is_plain and is_amount and places <= 2,
         is_plain and digits > (17 if places > 4 else 15),
     )
     if is_cents or is_long:
@@ -234,9 +230,6 @@ def dates(values: Shapes, name: str) -> Iterator[Reading]:
             sql = f"as_{'timestamp' if is_timed else 'date'}({{}}, {literal(formats)})"
             why = order.replace("-", " ") + ", years from 1969 to 2068" * ("%y" in sql)
             misfits = values.misfits_by_value(sql)
-            # Among day-first files, a later 1/13 must stop the run, since its 1/2 would be misread.
-            if not order and not is_timed:
-                sql = f"coalesce({sql}, as_evident_date({{}}))"
             yield Reading("TIMESTAMP" if is_timed else "DATE", sql, why, order, misfits)
 
 

@@ -12,8 +12,6 @@ from typing import Any
 
 from assay.core import database
 from assay.core.database import Connection
-from assay.core.sql_text import literal
-from assay.scaffold.values import MARKERS
 
 # For `Shapes.ask`: a row for each shape, with its `text` and its `rows`.
 SHAPES = """(SELECT unnest(from_json($1, '[{"text": "VARCHAR", "rows": "BIGINT"}]'), recursive := true))"""
@@ -31,13 +29,13 @@ class Shapes:
     @classmethod
     def of(cls, con: Connection, relation: str, value: str) -> "Shapes":
         found = con.execute(
-            "SELECT trimmed(min(value)), trimmed(max(value)), sum(n)"
+            "SELECT trimmed(min(value)), trimmed(max(value)), sum(n), is_marker(min(value))"
             f" FROM (SELECT {value} AS value, count(*) AS n FROM {relation} GROUP BY 1)"
             " WHERE value IS NOT NULL GROUP BY translate(value, '23456789', '11111111')"
         ).fetchall()
         rows_of, last_of, markers = Counter[str](), dict[str, str](), set[str]()
-        for text, last, rows in found:
-            if text.lower() in MARKERS:
+        for text, last, rows, is_marker in found:
+            if is_marker:
                 markers.add(text)
             else:
                 rows_of[text] += rows
@@ -75,5 +73,4 @@ class Shapes:
         return database.one(self.con, f"SELECT coalesce(sum(rows) FILTER (is_lost), 0) FROM ({lost})")[0]
 
     def is_misfit(self, cast: str, text: str) -> str:
-        is_marker = f"list_contains({literal(MARKERS)}, lower(trimmed({text})))"
-        return f"CASE WHEN {cast.replace('{}', text)} IS NULL THEN NOT {is_marker} END"
+        return f"CASE WHEN {cast.replace('{}', text)} IS NULL THEN NOT is_marker({text}) END"

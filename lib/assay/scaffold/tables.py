@@ -12,6 +12,7 @@ from assay.scaffold import (
     checking,
     columns,
     keying,
+    later_files,
     name_columns,
     non_data_rows,
     own_types,
@@ -36,9 +37,10 @@ class Table:
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
     filters: list[non_data_rows.Filter] = field(default_factory=list)
+    later_filters: list[non_data_rows.Filter] = field(default_factory=list)
     watched: SourceColumn | None = None  # for a later file's totals row
     remarks: list[str] = field(default_factory=list)
-    by_locale: list[str] = field(default_factory=list)
+    by_locale: dict[str, str] = field(default_factory=dict)
     file_names: list[str] = field(default_factory=list)  # as the column `file` has them
     identity: Identity = Identity()
     private: dict[str, str] = field(default_factory=dict)  # silver's columns, each with the reason
@@ -155,7 +157,6 @@ def decide(con: Connection, table: Table, others: list[str], choices: Choices) -
     untyped = [column for column in table.columns if column.header not in stated]
     columns.decide(con, table.bronze, table.file, untyped, table.layout, choices)
     non_data_rows.leave_out(con, table, non_data_rows.bare_totals(con, table, choices.totals))
-    table.watched = non_data_rows.label_to_watch(con, table)
     table.by_locale = _by_locale(con, table, choices)
     table.private = _private(con, table, choices.private)
     file = quote(table.file)
@@ -167,6 +168,7 @@ def decide(con: Connection, table: Table, others: list[str], choices: Choices) -
     target = quote("silver", table.name)
     con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
     table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
+    later_files.allow_for(con, table, choices)
 
 
 def _silver_values(table: Table) -> dict[str, str]:
@@ -197,14 +199,14 @@ def _private(con: Connection, table: Table, given: list[str]) -> dict[str, str]:
     return found
 
 
-def _by_locale(con: Connection, table: Table, choices: Choices) -> list[str]:
-    """The columns to watch in files with another delimiter, unless the user has vouched for such files."""
+def _by_locale(con: Connection, table: Table, choices: Choices) -> dict[str, str]:
+    """The columns to watch in files from another locale, unless the user has vouched for such files."""
     delimiters = {p.file.name: p.layout.delimiter for p in table.group.parts if isinstance(p.layout, Layout)}
-    raws = [column.raw for column in table.columns if column.reading.convention]
+    raws = {c.raw: c.reading.convention for c in table.columns if c.reading.convention}
     if not delimiters or (len(set(delimiters.values())) > 1 and (choices.decimal or choices.dates)):
-        return []
+        return {}
     advice = "Save it as the others are, or say with --decimal or --dates how all of them are spelt."
-    locales.require_same(con, table.bronze, table.file, raws, delimiters, table.layout.delimiter, advice)
+    locales.require_same(con, table.bronze, table.file, [*raws], delimiters, table.layout.delimiter, advice)
     return raws
 
 

@@ -2,11 +2,6 @@
 
 from assay.sources.fields import FLAG_AFTER
 
-# In a column of numbers, dates or flags these mean "no value". In a column of text they are text.
-MARKERS = [
-    *("", "na", "n/a", "n.a.", "#n/a", "#div/0!", "nan", "nat", "null", "none", "<na>", "\\n", "0000-00-00"),
-    *("*", "**", "***", "****", "-", "--", "---", "–", "—", ".", "..", "...", "…", "?", ":"),
-]
 # What only a program writes for "no value". It is that in text too, where a typed column shows that it is.
 PROGRAM_MARKERS = ("NULL", "null", "\\N", "<NA>", "#N/A", "NaN")
 # A statistical office's mark after a number or its `:`, as the macros `unflagged` and `flag_of` have it.

@@ -57,11 +57,11 @@ class _Source:
         return self.parsed(copy)
 
 
-def load(target: Target, layout: Layout, *, by_locale: Sequence[str] = ()) -> Loaded:
+def load(target: Target, layout: Layout, *, by_locale: Sequence[str] | Mapping[str, str] = ()) -> Loaded:
     """`by_locale` has the columns whose casts assume a decimal mark or an order of day and month."""
     file_column = target.file_column
     if by_locale and not (file_column and set(by_locale) <= set(target.columns)):
-        raise AssayError("by_locale is a list of some of the columns, and needs a file_column.")
+        raise AssayError("by_locale names some of the columns, and needs a file_column.")
     headers = {file: find(file, target.columns, layout, target.aliases) for file in target.files}
     sources = [_Source(*pair).readable(target.scratch / str(n)) for n, pair in enumerate(headers.items())]
     is_verified = target.is_verified or layout.footnotes  # the search for those has read each file to its end

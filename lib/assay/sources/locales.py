@@ -7,6 +7,7 @@ from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 
+MARKS = {"point": ".", "comma": ","}
 TWO_WAY_NUMBER = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 # The values that a locale spells in its own way, and those of them that do not show which locale it was.
 _KINDS = {
@@ -20,13 +21,13 @@ def require_same(
     con: Connection,
     table: str,
     file_column: str,
-    columns: Sequence[str],
+    columns: Sequence[str] | Mapping[str, str],
     delimiters: Mapping[str, str],
     usual: str,
     advice: str = _ADVICE,
 ) -> None:
     """Semicolons come with decimal commas. A value that only one locale can read is left to its cast."""
-    values = f"SELECT unnest([{', '.join(map(quote, columns))}]) AS v, unnest({literal(columns)}) AS name"
+    values = f"SELECT unnest([{', '.join(map(quote, columns))}]) AS v, unnest({literal([*columns])}) AS name"
     for file in (file for file, own in delimiters.items() if columns and (own == ";") != (usual == ";")):
         for shape, two_way in _KINDS.items():
             for name, value in con.execute(
@@ -39,3 +40,30 @@ def require_same(
                     f" and the file may be from another locale, since it has {delimiters[file]!r} between its"
                     f" fields, not {usual!r}. {advice}"
                 )
+    if isinstance(columns, Mapping):
+        _require_one_mark(con, table, file_column, columns)
+
+
+def _require_one_mark(con: Connection, table: str, file_column: str, conventions: Mapping[str, str]) -> None:
+    """Silver reads 12,5 among decimal points. It would then take the same file's 1.250 for 1.25."""
+    marks = {name: MARKS[convention] for name, convention in conventions.items() if convention in MARKS}
+    if not marks:
+        return
+    two_way, file = literal(TWO_WAY_NUMBER), quote(file_column)
+    has_other_mark = " OR ".join(
+        rf"(regexp_matches({quote(name)}, '^[^{other}]*[{other}]\d+\D*$')"
+        f" AND NOT regexp_matches({quote(name)}, {two_way}))"
+        for name, other in ((name, "," if mark == "." else ".") for name, mark in marks.items())
+    )
+    foreign = con.execute(f"SELECT list(DISTINCT {file}) FROM {table} WHERE {has_other_mark}").fetchall()[0][
+        0
+    ]
+    for name in marks if foreign else ():
+        for own, value in con.execute(
+            f"SELECT {file}, {quote(name)} FROM {table}"
+            f" WHERE {file} IN {literal(foreign)} AND regexp_matches({quote(name)}, {two_way}) LIMIT 1"
+        ).fetchall():
+            raise AssayError(
+                f"{as_text(own)}, column {as_text(name)}: {as_text(value)!r} can be read in two ways, and the"
+                f" file has another decimal mark than by_locale says. Save it as the others are."
+            )

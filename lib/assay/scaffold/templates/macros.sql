@@ -1,7 +1,14 @@
 -- Macros for this workbook. They exist while a layer is built, and in assay.connect().
 -- Each gives NULL for a text that it cannot convert exactly, and cleanse then quarantines that text.
 
-CREATE OR REPLACE MACRO trimmed(text) AS trim(text, ' ' || chr(9) || chr(10) || chr(13) || chr(160));
+CREATE OR REPLACE MACRO trimmed(text) AS regexp_replace(text, '^[ \t\n\r\xa0]+|[ \t\n\r\xa0]+$', '', 'g');
+
+-- Among numbers, dates or flags, these mean "no value".
+CREATE OR REPLACE MACRO is_marker(text) AS
+    CASE WHEN regexp_matches(text, '[1-9]') THEN false ELSE lower(trimmed(text)) IN (
+        '', 'na', 'n/a', 'n.a.', '#n/a', '#div/0!', 'nan', 'nat', 'null', 'none', '<na>', '\n', '0000-00-00',
+        '*', '**', '***', '****', '-', '--', '---', '–', '—', '.', '..', '...', '…', '?', ':'
+    ) END;
 
 -- The typographic minus, spaces and apostrophe as their plain forms.
 CREATE OR REPLACE MACRO plain_signs(text) AS
@@ -9,6 +16,14 @@ CREATE OR REPLACE MACRO plain_signs(text) AS
 
 -- An accountant's '(12.50)' and '12.50-' as '-12.50'.
 CREATE OR REPLACE MACRO minus_first(text) AS regexp_replace(trimmed(text), '^\((.+)\)$|^(.+)-$', '-\1\2');
+
+-- A later file's '12,5' or '1,234.50', spelt as the first files are. '1,250' can mean two numbers, and stays.
+CREATE OR REPLACE MACRO respelt(text, point, other) AS
+    CASE WHEN NOT contains(text, other) OR regexp_matches(text, '^\D*[1-9]\d{0,2}[.,]\d{3}\D*$') THEN text
+    WHEN regexp_matches(text, '^[^.,]*\d+([' || point || ']\d{3})*[' || other || ']\d+[^\d.,]*$')
+    THEN replace(replace(text, point, ''), other, point)
+    WHEN regexp_matches(text, '^[^.,]*\d+([' || other || ']\d{3})+[' || point || ']\d+[^\d.,]*$')
+    THEN replace(text, other, '') ELSE text END;
 
 -- '1.234,5' as '1234.5', given its marks. '007' is a code, and '12,34' has no thousands.
 CREATE OR REPLACE MACRO plain_number(text, point := '.', thousands := '') AS
@@ -22,20 +37,25 @@ CREATE OR REPLACE MACRO plain_number(text, point := '.', thousands := '') AS
 
 -- A cast alone would round '1.5' to 2. '1.000' is left out too, since it may be a thousand.
 CREATE OR REPLACE MACRO as_integer(text, point := '.', thousands := '') AS
-    TRY_CAST(regexp_extract(plain_number(text, point, thousands), '^([-+]?\d+)(\.0{0,2})?$', 1) AS BIGINT);
+    TRY_CAST(CASE WHEN regexp_full_match(text, '0|[1-9]\d*') THEN text
+    ELSE regexp_extract(plain_number(text, point, thousands), '^([-+]?\d+)(\.0{0,2})?$', 1) END AS BIGINT);
 
 CREATE OR REPLACE MACRO as_double(text, point := '.', thousands := '') AS
     nullif(nullif(TRY_CAST(plain_number(text, point, thousands) AS DOUBLE), 'inf'), '-inf');
 
 -- For a cast to DECIMAL, which would round a number with more places.
 CREATE OR REPLACE MACRO within_places(text, places, point := '.', thousands := '') AS
-    nullif(regexp_extract(
+    CASE WHEN point = '.' AND regexp_full_match(text, '(0|[1-9]\d*)(\.\d{0,' || places || '})?') THEN text
+    ELSE nullif(regexp_extract(
         -- An exponent is written out first.
         CASE WHEN regexp_matches(text, '\d[eE][-+]?[01]?\d\s*$')
         THEN CAST(TRY_CAST(plain_number(text, point, thousands) AS DECIMAL(38, 22)) AS VARCHAR)
         ELSE plain_number(text, point, thousands) END,
         '^[-+]?\d*(\.\d{0,' || places || '}0*)?$'
-    ), '');
+    ), '') END;
+
+-- As numbers, section '1.10' and section '1.1' would be one.
+CREATE OR REPLACE MACRO ends_like_a_code(text) AS regexp_matches(text, '\.[1-9]0\s*$');
 
 -- A statistical office's '110 e', '110 (p)' or '110*' is the number '110', and a flag.
 CREATE OR REPLACE MACRO flag_pattern() AS '([\d:])( [bcdefnprsuz]{1,3}| ?[(\[][A-Za-z]{1,3}[)\]]| ?[*†‡]{1,3})$';
@@ -51,7 +71,8 @@ CREATE OR REPLACE MACRO as_flag(text) AS
 
 -- %Y alone would take '24' for the year 24.
 CREATE OR REPLACE MACRO as_timestamp(text, formats) AS
-    CASE WHEN year(try_strptime(trimmed(text), formats)) >= 1000 THEN try_strptime(trimmed(text), formats) END;
+    CASE WHEN year(try_strptime(text, formats)) >= 1000 THEN try_strptime(text, formats)
+    WHEN year(try_strptime(trimmed(text), formats)) >= 1000 THEN try_strptime(trimmed(text), formats) END;
 
 CREATE OR REPLACE MACRO as_date(text, formats) AS CAST(as_timestamp(text, formats) AS DATE);
 
@@ -80,9 +101,16 @@ CREATE OR REPLACE MACRO as_serial(text, start_of_1970 := 25569) AS
     CASE WHEN regexp_full_match(trimmed(text), '[1-6]\d{4}([.,]\d+)?') THEN make_timestamp(1000000 * CAST(
         round(86400 * (TRY_CAST(replace(trimmed(text), ',', '.') AS DOUBLE) - start_of_1970)) AS BIGINT)) END;
 
+-- The same in a later file. Old Macs count from 1904, which would give a day four years too early.
+CREATE OR REPLACE MACRO as_recent_timestamp(text, first_year) AS
+    CASE WHEN year(as_serial(text)) >= first_year THEN as_serial(text) END;
+
+CREATE OR REPLACE MACRO as_recent_date(text, first_year) AS
+    CASE WHEN length(text) = 5 THEN CAST(as_recent_timestamp(text, first_year) AS DATE) END;
+
 -- The label of a row that adds up the others.
-CREATE OR REPLACE MACRO is_total(text) AS regexp_full_match(
-    lower(trimmed(text)), '((grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|insgesamt|totaal|totale) ?:?');
+CREATE OR REPLACE MACRO is_total(text) AS regexp_full_match(lower(text),
+    '[\s\xa0]*((grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|insgesamt|totaal|totale) ?:?[\s\xa0]*');
 
 -- Whether as_usual has enough to go by: three of the five periods before the newest, or of its weekdays.
 CREATE OR REPLACE MACRO periods_back(moment, newest, part) AS

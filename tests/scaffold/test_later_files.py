@@ -1,0 +1,99 @@
+"""A later file that was saved in another way than the first. The rows are invented."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+import pytest
+from generated import Generated
+
+from assay import AssayError, CheckFailed
+from assay.record import published_records
+
+
+def later(tmp_path, first, *days):
+    book = Generated(tmp_path, {"orders_1.csv": f"id,day\n1,{first}\n"})
+    lines = "".join(f'{number},"{day}"\n' for number, day in enumerate(days, 2))
+    return book.deliver({"orders_2.csv": f"id,day\n{lines}"}).run()
+
+
+def test_a_date_that_can_mean_only_one_day_is_read(tmp_path):
+    days = [
+        "2024/01/13",
+        "13 Jan 2024",
+        "13-Jan-2024",
+        "January 13, 2024",
+        "13.01.2024",
+        "13/1/2024",
+        "1/13/2024",
+        "45304",
+    ]
+    book = later(tmp_path, "2024-01-13", *days)
+    assert book.query("SELECT day, count(*) FROM silver.orders GROUP BY 1") == [(date(2024, 1, 13), 9)]
+
+
+@pytest.mark.parametrize(
+    ("first", "day"),
+    [
+        ("2024-01-13", "01/02/2024"),
+        ("2024-01-13", "13/01/24"),
+        ("13/01/2024", "01/13/2024"),
+        ("13/01/2024", "45304"),
+        ("2024-01-13", "43842"),  # that day, as an old Mac counts it
+        ("2024-01-13", "45304.5"),
+    ],
+)
+def test_a_date_that_leaves_doubt_stops_the_run(tmp_path, first, day):
+    with pytest.raises(CheckFailed, match="not a valid date"):
+        later(tmp_path, first, day)
+
+
+SALES = "id,shop,at,amount,weight\n1,North,2024-01-12 09:00:00,12.50,0.25\n"
+
+
+def test_a_spreadsheets_habits_are_read_and_counted(tmp_path):
+    later_files = {
+        "sales_2.csv": 'id,shop,at,amount,weight\n3,South,n/a,"7,25",-\n,Total:,,"7,25",\n',
+        "sales_3.csv": 'id,shop,at,amount,weight\n2,East,45304.75,"1,234.50",1.125\nTOTAL,,,1234.5,\n',
+        "sales_4.csv": "id;shop;at;amount;weight\n4;West;45304;1.234,50;0,5\n",
+    }
+    book = Generated(tmp_path, {"sales_1.csv": SALES}).deliver(later_files).run()
+    assert book.rows("sales")[1:] == [
+        (2, "East", datetime(2024, 1, 13, 18), Decimal("1234.50"), 1.125),
+        (3, "South", None, Decimal("7.25"), None),
+        (4, "West", datetime(2024, 1, 13), Decimal("1234.50"), 0.5),
+    ]
+    account = published_records(book.out)["silver"].accounts["sales"]
+    assert (account["filtered"], account["unknown"]) == ({"totals row": 2}, {"at": 1, "weight": 1})
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('2,x,45304,"7,25",1.250', "sales_2.csv, column weight: '1.250' can be read in two ways"),
+        ('2,x,45304,7.25,"1,250"', "not a valid number"),
+        ("2,x,45304,7.25,unknown", "not a valid number"),
+        ("2,Total,45304,7.25,1", "looks like a totals row"),
+    ],
+)
+def test_what_can_mean_two_things_stops_the_run(tmp_path, line, message):
+    book = Generated(tmp_path, {"sales_1.csv": SALES})
+    with pytest.raises((AssayError, CheckFailed), match=message):
+        book.deliver({"sales_2.csv": f"id,shop,at,amount,weight\n{line}\n"}).run()
+
+
+def test_decimal_points_after_decimal_commas_and_a_total_that_adds_up(tmp_path):
+    book = Generated(tmp_path, {"t_1.csv": "firm;weight\nAcme;1.234,5\n"})
+    book.deliver({"t_2.csv": "firm,weight\nBeta,2.5\nCora,4\nTotal,6.5\n"}).run()
+    assert book.rows("t") == [("Acme", 1234.5), ("Beta", 2.5), ("Cora", 4)]
+
+
+@pytest.mark.parametrize("first", [["1.1", "1.2"], ["3.8", "3.9"], ["0.9", "2.0", "2.11"]])
+def test_a_numbering_that_reaches_ten_later_stops_the_run(tmp_path, first):
+    book = Generated(tmp_path, {"t.csv": "title,api\n" + "".join(f"x,{value}\n" for value in first)})
+    with pytest.raises(CheckFailed, match="(?s)values of api.*may be a code"):
+        book.deliver({"t_more.csv": "title,api\nNotices,3.10\n"}).run()
+
+
+def test_tenths_may_be_padded_later(tmp_path):
+    book = Generated(tmp_path, {"t.csv": "a,ph,weight\nx,5.9,1.1\nx,6.9,1.2\nx,7.9,2.1\n"})
+    assert book.deliver({"t_more.csv": "a,ph,weight\ny,7.10,1.10\n"}).run().rows("t")[-1] == ("y", 7.1, 1.1)
