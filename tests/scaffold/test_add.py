@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from os.path import commonprefix
 
 import pytest
 from generated import Generated
@@ -69,6 +70,24 @@ def test_sources_elsewhere_are_read_and_watched(book, tmp_path):
     assert query(book.out, "SELECT count(*) FROM silver.orders_2") == [(3,)]
     assert add(book, tmp_path / "crm.db") == 0
     assert book.run().rows("towns") == [(1,), (2,)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("indent", "line_end"), [(4, "\r\n"), ("\t", "\n"), (None, "\n")])
+def test_a_notebook_keeps_its_own_layout(book, indent, line_end):
+    for path in book.folder.glob("notebooks/*.ipynb"):
+        notebook = {"metadata": None} | json.loads(path.read_text())
+        notebook["metadata"]["cells"] = [{"note": "Zoë's"}]
+        path.write_text(json.dumps(notebook, indent=indent), newline=line_end)
+    before = files_of(book.run())
+    assert add(book.deliver({"customers.csv": CUSTOMERS}), book.data) == 0
+    for path in book.folder.glob("notebooks/[0-2]*"):
+        old, new = before[path], path.read_bytes()
+        same = len(commonprefix([old, new]))
+        assert len(new) > len(old) and new.endswith(old[same:])
+        laid_out = json.dumps(json.loads(new), indent=indent)
+        assert len(new.splitlines()) == len(laid_out.splitlines())
+    assert len(book.run().rows("customers")) == 5
 
 
 def test_a_refusal_changes_nothing(book, tmp_path, capsys):

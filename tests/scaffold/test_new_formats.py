@@ -121,6 +121,36 @@ ASKED = {
     ),
     "words": ("a,b,c\nx,y,z\n\nd,e\np,q\n", "--tables several", {"tables": ["several"]}, [("x", "y", "z")]),
     "word banner": ("Our,staff\n\na,b\nx,y\n", "--header-line", {"header_lines": ["3"]}, [("x", "y")]),
+    "banner above usual names": (
+        "Staff list,Acme\nName,Team\nAl,Sales\n",
+        "line 1 may be the header, or a title",
+        {"header_lines": ["2"]},
+        [("Al", "Sales")],
+    ),
+    "banner above other names": (
+        "Personal,Acme\nKonto,Land\nA1,DE\nB2,AT\nC3,CH\n",
+        "line 1 may be the header, or a title",
+        {"header_lines": ["2"]},
+        [("A1", "DE"), ("B2", "AT"), ("C3", "CH")],
+    ),
+    "words below words": (
+        "a,b\nx,y\n\nProduct,Supplier\np,q\n",
+        "line 4.*--tables several",
+        {"tables": ["several"]},
+        [("x", "y")],
+    ),
+    "no gap above words": (
+        "a,b\nx,y\nProduct,Supplier\np,q\n",
+        "line 3.*--tables several",
+        {"tables": ["several"]},
+        [("x", "y")],
+    ),
+    "no gap above numbers": (
+        "a,b,c\nx,1,2\nd,e,f\np,3,4\n",
+        "line 3.*--tables several",
+        {"tables": ["several"]},
+        [("x", 1, 2)],
+    ),
     "full banner": (
         "p,q\nr,s\nt,u\nv,w\nx,y\na,b\nx,1\n",
         "--header-line",

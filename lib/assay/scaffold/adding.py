@@ -1,6 +1,7 @@
 """`assay add WORKBOOK --source FILES`: more tables for a workbook, whose own cells stay as they are."""
 
 import glob
+import os
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -53,7 +54,7 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
         built = existing.current_silver(workbook, out, unread, scratch)
         decided = deciding.with_checks(con, decided, built)
     for path, text in _edits(workbook, added, decided, choices).items():
-        write_text(path, text)
+        _write_as_before(path, text)
     if not built:
         decided.notes.append("The workbook's silver does not build, so no references to it were looked for.")
     if extras := urls.extras_for(place):
@@ -115,6 +116,12 @@ def _edits(workbook: Workbook, added: AddedSource, decided: Decided, choices: Ch
 
 def _text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig") if path.exists() else ""
+
+
+def _write_as_before(path: Path, text: str) -> None:
+    """With the line ends that the file has, so that a diff shows only what is new."""
+    has_crlf = path.exists() and b"\r\n" in path.read_bytes()
+    write_text(path, text.replace("\n", "\r\n") if has_crlf and os.linesep == "\n" else text)
 
 
 def _ended(script: str) -> str:

@@ -47,14 +47,28 @@ def before_publishing(path: Path, text: str, layer: str, cells: list[NewCell]) -
 
 
 def with_cells(text: str, cells: Sequence[NewCell], place: int | None = None) -> str:
-    """A notebook's text, laid out as Jupyter does it, with the cells at this place or at the end."""
+    """A notebook's text with the cells at this place or at the end, laid out as the cell before them is."""
     notebook = json.loads(text)
-    has_ids = notebook["nbformat_minor"] >= 5
-    place = len(notebook["cells"]) if place is None else place
-    notebook["cells"][place:place] = [
-        cell.as_json(uuid.uuid4().hex[:8] if has_ids else None) for cell in cells
-    ]
-    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+    old, has_ids = notebook["cells"], notebook["nbformat_minor"] >= 5
+    start, end = _span(text, old[:place])
+    margin = re.findall(r"\n[ \t]*\Z|\Z", text[:start])[0]
+    inner = re.findall(r"^\{(\n[ \t]*)|$", text[start:end])[0]
+    indent = inner.removeprefix(margin) if inner else None
+    new = (cell.as_json(uuid.uuid4().hex[:8] if has_ids else None) for cell in cells)
+    written = (json.dumps(cell, indent=indent, sort_keys=True, ensure_ascii=False) for cell in new)
+    added = "".join(f",{margin}" + each.replace("\n", margin) for each in written)
+    return text[:end] + added + text[end:]
+
+
+def _span(text: str, cells: list[object]) -> tuple[int, int]:
+    """Where the last of a notebook's first cells starts and ends in its text."""
+    decode = json.JSONDecoder().raw_decode
+    openings = (found.end() - 1 for found in re.finditer(r'(?<!\\)"cells"\s*:\s*\[', text))
+    start = end = next(place for place in openings if decode(text, place)[0][: len(cells)] == cells)
+    for _ in cells:
+        start = text.index("{", end)
+        end = decode(text, start)[1]
+    return start, end
 
 
 def missing_macros(cells: Sequence[NewCell], defined: set[str]) -> str:

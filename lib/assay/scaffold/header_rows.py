@@ -1,5 +1,7 @@
 """Which of a table's opening rows is its header."""
 
+import re
+from collections.abc import Callable
 from itertools import pairwise, takewhile
 
 from assay.core.errors import AssayError
@@ -7,6 +9,7 @@ from assay.sources import fields
 from assay.sources.header import SEARCHED_LINES
 
 Rows = list[tuple[int, list[str]]]  # each with its first line
+_TRAITS: list[Callable[[str], object]] = [re.compile(r"[\d@]").search, str.isupper, re.compile("[A-Z]").match]
 
 
 def find(name: str, rows: Rows, width: int) -> int:
@@ -27,14 +30,27 @@ def find(name: str, rows: Rows, width: int) -> int:
             f"{name}, line {line}: this looks like data, and no line above it names the columns. Name them"
             f" with --columns, as in --columns '{name}=a,b,c', or say which line has them with --header-line."
         )
-    # Among nothing but words, only a blank row below it can show that a banner is one.
+    # Among nothing but words, a banner shows by a blank row below it, or by the names there.
     gaps = [lower - upper > 1 for upper, lower in pairwise(places[first : first + 3])]
-    if gaps == [True, False] and width > 1 and not any(map(fields.is_data, below)):
+    is_words = width > 1 and len(below) > 1 and not any(map(fields.is_data, below))
+    if is_words and (gaps == [True, False] or (below[0] != row and _heads_words(below[0], below[1:]))):
         raise AssayError(
             f"{name}: line {line} may be the header, or a title above the one on line"
             f" {rows[places[first + 1]][0]}. Say which is the header with --header-line."
         )
     return places[first]
+
+
+def _heads_words(row: list[str], below: list[list[str]]) -> bool:
+    """A name stands out if it lacks a trait of all the values below it."""
+    columns = [fields.filled(column) for column in zip(row, *below, strict=False)]
+    standing_out = [
+        place
+        for place, column in enumerate(columns)
+        for has in _TRAITS
+        if len(column) > 3 and not has(column[0]) and all(map(has, column[1:]))
+    ]
+    return fields.are_names(row, standing_out) and not fields.are_names(below[0])
 
 
 def _comments(table: list[list[str]]) -> int:

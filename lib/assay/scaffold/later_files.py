@@ -37,7 +37,7 @@ def _widened(con: Connection, table: "Table", column: SourceColumn, choices: Cho
     if reading.convention or not reading.sql.startswith(("as_date(", "as_timestamp(")):
         return reading.sql
     others = ["as_evident_date({})"] if reading.type == "DATE" else []
-    if choices.serial_dates in (None, "1900"):
+    if choices.serial_dates in (None, "1900") and column.name not in table.private:
         last = database.one(con, f"SELECT year(max({quote(column.name)})) FROM {TYPED}")[0]
         others.append(f"as_recent_{reading.type.lower()}({{}}, {last - 1})")
     return f"coalesce({', '.join([reading.sql, *others])})"

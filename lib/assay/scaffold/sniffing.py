@@ -35,7 +35,9 @@ def sniff(file: File, options: FileOptions, known: Layout | None = None) -> list
     if not known:
         layout = _with_quoting(file.name, lines, _with_delimiter(file.name, lines, layout, options), options)
     is_one = options.header_line or options.columns or options.tables == "one"
-    blocks = [] if is_one or not stacked.has_gap(file, layout) else stacked.blocks(file, layout)
+    blocks = []
+    if not is_one and (options.tables or stacked.blocks(lines, layout)[1:] or stacked.has_gap(file, layout)):
+        blocks = stacked.blocks(text.lines(file, layout.encoding), layout)
     if len(blocks) < 2:
         tables = [_table(file.name, lines, layout, options)]
     else:
@@ -117,7 +119,7 @@ def _stacked_tables(
         is_headed = len(above) > 1 and fields.heads(*above[:2])
         is_like_a_row = widths[place] == widths[place - 1] and sum(map(fields.is_value, own[-1])) < 2
         is_in_doubt = not blocks[place].title and (is_like_a_row or not is_headed)
-        if is_in_doubt or len(own) < 2 or not fields.heads(*own[:2]):
+        if is_in_doubt or not blocks[place].is_set_off or len(own) < 2 or not fields.heads(*own[:2]):
             line = blocks[place].start + 1 + bool(blocks[place].title)
             raise AssayError(
                 f"{file.name}: line {line} looks like a header, and so does a line above it. If these are two"

@@ -1,7 +1,7 @@
 """What a field looks like before its column has a type, and so whether a row is a header."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 FLAG_AFTER = r" [bcdefnprsuz]{1,3}| ?[(\[][A-Za-z]{1,3}[)\]]| ?[*†‡]{1,3}"  # a publisher's, after a number
 _NAMED_DAY = r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
@@ -9,6 +9,13 @@ VALUE = re.compile(
     rf"[-+(]?[$€£]?[.,]?\d[\d.,/: -]*(?:T[\d:.+Z-]+|[eE][-+]\d+|[)%]|{FLAG_AFTER})?|{_NAMED_DAY}"
 )
 PERIOD = re.compile(rf"(?:1[6-9]|2[01])\d\d(?:[-/]\d\d?){{0,2}}|\d\d?[./-]\d\d?[./-]\d{{2,4}}|{_NAMED_DAY}")
+_USUAL_NAME = re.compile(
+    r"(?:[^\W\d_]+[ _-]){0,2}(?:id|(?:first|last|sur|user)?name|code|key|number|title|description|label"
+    r"|type|kind|category|group|status|date|year|month|e-?mail|phone|address|city|town|country|region"
+    r"|location|department|team|role|manager|owner|company|customer|supplier|product|item|price|amount"
+    r"|quantity|value|note|comment)s?",
+    re.IGNORECASE,
+)
 _NO_NAME = re.compile(r"\W*|\W*(?:n\W?a|nan|nat|null|none|div/0)\W*|\\n", re.IGNORECASE)
 
 
@@ -40,3 +47,15 @@ def heads(row: Sequence[str], below: Sequence[str]) -> bool:
     return any(
         is_value(value) and not _NO_NAME.fullmatch(name) for name, value in zip(row, below, strict=False)
     )
+
+
+def are_names(row: Sequence[str], standing_out: Collection[int] = ()) -> bool:
+    """Whether half of a row, and two fields, are usual names of columns or stand out from their columns."""
+    names = [field.strip() for field in row]
+    if any(map(is_value, names)) or len(set(filled(names))) < len(filled(names)):
+        return False
+    signs = sum(
+        bool(_USUAL_NAME.fullmatch(name)) or (place in standing_out and not _NO_NAME.fullmatch(name))
+        for place, name in enumerate(names)
+    )
+    return signs >= max(2, len(filled(names)) / 2)

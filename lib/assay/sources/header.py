@@ -74,7 +74,7 @@ def _span(file: File, layout: Layout, passed: skipped.Skipped) -> tuple[int, int
     """The lines of the table that `layout.part` asks for. Each other table is noted by its first line."""
     if not layout.part:
         return 0, None
-    (place, expected), found = layout.part, stacked.blocks(file, layout)
+    (place, expected), found = layout.part, stacked.blocks(text.lines(file, layout.encoding), layout)
     if len(found) != expected:
         starts = ", ".join(str(block.start + 1) for block in found)
         raise AssayError(

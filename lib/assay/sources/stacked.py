@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +12,7 @@ from assay.sources.archives import File
 from assay.sources.layout import Layout
 
 _OPENING_ROWS = 50
+_TITLE = re.compile("^#|:$")
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,17 @@ class Block:
     """A table with its titles and notes, from the line `start` up to `stop`, both counted from 0."""
 
     start: int
-    stop: int
-    title: str  # the line above its header, if it has one and is not the first
+    stop: int = 0
+    title: str = ""  # the line above its header, if it has one and is not the first
+    is_set_off: bool = True  # by a blank row
 
 
-def blocks(file: File, layout: Layout) -> list[Block]:
-    """A new table has a blank row above it, perhaps titles, and then a header."""
-    reader = layout.reader(text.lines(file, layout.encoding), strict=False)
-    starts, gap, title = [(0, "")], None, ""
+def blocks(lines: Iterable[str], layout: Layout) -> list[Block]:
+    """A new table has a blank row above it, perhaps titles, and then a header. Or only a plain header."""
+    reader = layout.reader(lines, strict=False)
+    found, gap, title = [Block(0)], None, ""
     opening: list[list[str]] = []  # the present block's first rows, among which its header is
+    above: list[str] = []
     for (line, row, follows_blank), (_, below, _) in pairwise(_rows(reader)):
         names = fields.filled(row)
         if follows_blank and gap is None:
@@ -35,19 +38,28 @@ def blocks(file: File, layout: Layout) -> list[Block]:
         if len(names) == 1:
             title = names[0]
             continue
-        if (
-            gap is not None
-            and len(opening) > 1
-            and (title or names not in opening)
-            and _starts_table(row, below, opening)
-        ):
-            starts.append((gap, title))
+        may_start = gap is not None and len(opening) > 1 and (title or names not in opening)
+        if (may_start and _starts_table(row, below, opening)) or _interrupts(above, row, below, opening):
+            found.append(Block(line, is_set_off=False) if gap is None else Block(gap, title=title))
             opening = []
         if len(opening) < _OPENING_ROWS:
             opening.append(names)
-        gap, title = None, ""
-    stops = [*(start for start, _ in starts[1:]), reader.line_num]
-    return [Block(start, stop, title) for (start, title), stop in zip(starts, stops, strict=True)]
+        gap, title, above = None, "", row
+    stops = [*(block.start for block in found[1:]), reader.line_num]
+    return [replace(block, stop=stop) for block, stop in zip(found, stops, strict=True)]
+
+
+def _interrupts(above: list[str], row: list[str], below: list[str], opening: list[list[str]]) -> bool:
+    """Whether new names stand among the rows of a table that is as wide."""
+    if any(map(fields.is_value, row)):
+        return False
+    neighbours = enumerate(zip(above, below, strict=False))
+    if not fields.are_names(row, [place for place, pair in neighbours if all(map(fields.is_value, pair))]):
+        return False
+    names = set(map(str.casefold, fields.filled(row)))
+    table = [other for other in opening if len(other) >= len(names) and not _TITLE.search(other[0])]
+    is_new = all(names != set(map(str.casefold, other)) for other in table)
+    return len(table) > 1 and is_new and not (fields.are_names(above) or fields.are_names(below))
 
 
 def _starts_table(row: list[str], below: list[str], rows_above: list[list[str]]) -> bool:
