@@ -16,7 +16,9 @@ from generated import Generated, saved, xlsx
 from openpyxl.worksheet.table import Table
 
 from assay import AssayError, CheckFailed
+from assay.cli import main
 from assay.record import published_records
+from assay.scaffold import deciding
 from assay.scaffold.scratch import scratch_near
 
 
@@ -181,15 +183,15 @@ def test_a_file_that_is_no_table_names_its_way_out(tmp_path, capsys):
     assert "Not read: run.log, u.csv." in capsys.readouterr().out
 
 
-def test_a_killed_new_leaves_nothing_for_long(tmp_path):
+def test_a_killed_new_leaves_nothing_for_long(tmp_path, monkeypatch):
     with scratch_near(tmp_path / "other") as running:
         (left := tmp_path / "book" / ".assay-new-killed").mkdir(parents=True)
         (left / ".assay-scratch").touch()
         Generated(tmp_path, {"t.csv": "a,b\nx,1\n"})
         assert running.exists() and not left.exists()
-    with pytest.raises(SystemExit), scratch_near(tmp_path / "other") as ended:
-        signal.raise_signal(signal.SIGTERM)
-    assert not ended.exists()
+    monkeypatch.setattr(deciding, "with_checks", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert main(["new", str(tmp_path / "ended"), "--source", str(tmp_path / "data")]) == 2
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["book", "data"]
 
 
 def test_a_question_mark_in_the_path(tmp_path):

@@ -34,25 +34,33 @@ class Suggestion:
         line = f"{self.name}({', '.join(label + as_code(value) for label, value in parts)})"
         if len(line) < _WIDTH - len(_INDENT):
             return line
-        return _bracketed(f"{self.name}(", [_argument(*part) for part in parts], ")")
+        return _bracketed(f"{self.name}(", [as_argument(*part) for part in parts], ")")
 
 
 def as_code(value: Any) -> str:
     """A value as Python. Text stays text, whatever it holds."""
     if isinstance(value, Each):
         return f"each({', '.join(as_code(part) for part in (value.column, value.field) if part is not None)})"
-    if isinstance(value, list):
-        return f"[{', '.join(map(as_code, value))}]"
+    if isinstance(value, list | tuple | dict):
+        opening, items, closing = _items(value)
+        return opening + ", ".join(items) + closing
     if isinstance(value, str) and '"' not in value:
         return f'"{repr(value)[1:-1]}"'
     return repr(value)
 
 
-def _argument(label: str, value: Any) -> str:
+def _items(value: Any) -> tuple[str, list[str], str]:
+    if isinstance(value, dict):
+        return "{", [f"{as_code(key)}: {as_code(item)}" for key, item in value.items()], "}"
+    return "[", [as_code(item) for item in value], "]"
+
+
+def as_argument(label: str, value: Any) -> str:
     line = label + as_code(value)
-    if len(line) < _WIDTH - 2 * len(_INDENT) or not isinstance(value, list):
+    if len(line) < _WIDTH - 2 * len(_INDENT) or not isinstance(value, list | dict):
         return line
-    return _bracketed(f"{label}[", [as_code(item) for item in value], "]")
+    opening, items, closing = _items(value)
+    return _bracketed(label + opening, items, closing)
 
 
 def _bracketed(opening: str, items: Sequence[str], closing: str) -> str:

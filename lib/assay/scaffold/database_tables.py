@@ -27,12 +27,8 @@ def survey_tables(
     keys = []
     for file, table in tables.items():
         (group,), _ = survey(copy.path / file, choices, scratch)
-        name = spelling.snake(table.name if uses[table.name] == 1 else table.label, "data")
-        name += "_data" if name in (*spelling.keywords(), "quarantine", "raw") else ""
-        group.name, group.patterns = (
-            spelling.unused(name, [*taken, *(other.name for other in groups)]),
-            [file],
-        )
+        name = table.name if uses[table.name] == 1 else table.label
+        group.name, group.patterns = spelling.table(name, [*taken, *(other.name for other in groups)]), [file]
         groups.append(group)
         if table.key and not any("," in column for column in table.key):
             keys.append(f"{group.name}={','.join(table.key)}")

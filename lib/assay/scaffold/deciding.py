@@ -14,7 +14,7 @@ from assay.profiling.suggesting import suggestions
 from assay.profiling.suggestion import Suggestion
 from assay.record import QUARANTINE
 from assay.record.storage import attach_published
-from assay.scaffold import spelling, starter, tables
+from assay.scaffold import starter, tables
 from assay.scaffold.choices import Choices
 from assay.scaffold.database_tables import survey_tables
 from assay.scaffold.file_options import naming_the_option
@@ -65,9 +65,7 @@ def read(
         if copy and copy.tables is not None:
             groups, choices = survey_tables(copy, choices, scratch, taken)
         else:
-            groups, notes = survey(files, choices, scratch)
-            for group in (group for group in groups if group.name in taken):
-                group.name = spelling.unused(group.name, [*taken, *(other.name for other in groups)])
+            groups, notes = survey(files, choices, scratch, taken)
         found, names = [Table.of(group) for group in groups], [group.name for group in groups]
         if unknown := [name for name in choices.key_of if name not in names]:
             raise AssayError(f"--key: there is no table {unknown[0]!r}. {nearest(unknown[0], names)}")

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
 
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
@@ -87,15 +87,19 @@ def _with_quoting(name: str, lines: list[str], layout: Layout, options: FileOpti
     counts = {line.count(layout.delimiter) for line in lines if line.strip()}
     if len(counts) > 1 or lines[0].startswith('"'):
         return layout
-    reader = layout.reader(lines)
     try:
-        if not any(tidy.has_swallowed_rows(row, layout.delimiter, max(counts) + 1) for row in reader):
+        ends = (
+            following - 1
+            for _, row, following in layout.rows(lines)
+            if tidy.has_swallowed_rows(row, layout.delimiter, max(counts) + 1)
+        )
+        if not (end := next(ends, 0)):
             return layout
     except csv.Error as error:
         is_cut_here = len(lines) == LINES and "end of data" in str(error)
         return layout if is_cut_here or not layout.may_have_stray_quotes else replace(layout, quote="")
     if not layout.may_have_stray_quotes:
-        raise tidy.StrayQuote(f"{name}, line {reader.line_num}: quotes enclose lines that look like rows.")
+        raise tidy.StrayQuote(f"{name}, line {end}: quotes enclose lines that look like rows.")
     return replace(layout, quote="")
 
 
@@ -108,7 +112,7 @@ def _stacked_tables(
     first = 0
     while not options.tables and first + 1 < len(blocks) and not stacked.is_table(rows[first]):
         # A bank puts a few balances above the real table.
-        if widths[first] >= max(widths[first + 1 :]) or blocks[first].stop >= header.SEARCHED_LINES:
+        if widths[first] >= max(widths[first + 1 :]) or blocks[first + 1].start >= header.SEARCHED_LINES:
             break
         first += 1
     if first + 1 == len(blocks):
@@ -182,15 +186,12 @@ def _slack(names: list[str], data: list[list[str]]) -> int:
 
 def _rows(lines: list[str], layout: Layout, first: int) -> Rows:
     """The rows from the line `first` on, each with its own first line. A blank one is one empty field."""
-    reader, rows, line = replace(layout, padded=True).reader(lines[first - 1 :], strict=False), Rows(), first
+    rows = replace(layout, padded=True).rows(lines[first - 1 :], first, strict=False)
     try:
-        for row in reader:
-            if rows or fields.filled(row):
-                rows.append((line, row if fields.filled(row) else [""]))
-            line = first + reader.line_num
+        found = [(line, row if fields.filled(row) else [""]) for line, row, _ in rows]
     except csv.Error:  # with the wrong separator, a quote may never close
         return []
-    return rows
+    return list(dropwhile(lambda numbered: numbered[1] == [""], found))
 
 
 def _shape(rows: Rows) -> tuple[int, int]:

@@ -1,15 +1,13 @@
-"""Names for tables and columns, and the user's text as it is written into SQL, Python and markdown."""
+"""Names for tables and columns, and the user's text as it is written into SQL and markdown."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
 
 from assay.core import database
 from assay.core.formatting import as_text
 from assay.core.sql_text import quote
-from assay.profiling.suggestion import as_code
 
 # What `cleanse` and the starter gold tables put beside a table's own columns.
 TAKEN = ("original", "row_filter", "dropped_for", "is_repeated", "row_count", "rowid")
@@ -45,6 +43,11 @@ def unused(name: str, taken: Iterable[str]) -> str:
     return next(option for option in options if option.casefold() not in folded)
 
 
+def table(text: str, taken: Iterable[str]) -> str:
+    name = snake(text, "data")
+    return unused(f"{name}_data" if name in (*keywords(), "quarantine", "raw") else name, taken)
+
+
 def is_plain(name: str) -> bool:
     """Whether a name can stand quoted in a `%%sql` cell, which Jinja and jupysql read too."""
     is_odd = re.search(r'[{}"\\;]|--|/\*', name)
@@ -57,15 +60,6 @@ def sql(name: str) -> str:
         if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name.lower() not in keywords()
         else quote(name)
     )
-
-
-def python(value: Any) -> str:
-    """A column called `Open (USD)` is escaped, or the runner would take it for a call that reads a file."""
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{python(key)}: {python(item)}' for key, item in value.items())}}}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(python, value))}]"
-    return as_code(value)
 
 
 def markdown(text: str, limit: int = 100) -> str:

@@ -4,7 +4,7 @@ import glob
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -48,7 +48,9 @@ class Group:
         return {name: kinds.pop() for name, kinds in stated.items() if len(kinds) == 1}
 
 
-def survey(source: Path, choices: Choices, scratch: Path) -> tuple[list[Group], list[str]]:
+def survey(
+    source: Path, choices: Choices, scratch: Path, taken: Collection[str] = ()
+) -> tuple[list[Group], list[str]]:
     """The tables, and a sentence for each thing that was left out."""
     present = listing.entries(source, choices.ignore)
     candidates = [
@@ -76,9 +78,7 @@ def survey(source: Path, choices: Choices, scratch: Path) -> tuple[list[Group], 
         group.layout, own = _layout(group, found), set(map(listing.plain_name, group.files))
         others = [entry.name for entry in present if listing.plain_name(entry.name) not in own]
         group.patterns = patterns.patterns(group.files, others)
-        name = spelling.snake(_name(group, source), "data")
-        name += "_data" if name in (*spelling.keywords(), "quarantine", "raw") else ""
-        group.name = spelling.unused(name, (other.name for other in groups))
+        group.name = spelling.table(_name(group, source), [*taken, *(other.name for other in groups)])
     return groups, notes + list(_near_misses(groups))
 
 

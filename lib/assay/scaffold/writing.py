@@ -11,7 +11,7 @@ import jinja2
 
 from assay.core.files import write_text
 from assay.core.sql_text import literal
-from assay.profiling.suggestion import assertion, import_line
+from assay.profiling.suggestion import Suggestion, as_argument, as_code, assertion, import_line
 from assay.scaffold import spelling, starter
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -19,25 +19,12 @@ MACROS = TEMPLATES / "macros.sql"
 _KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 
 
-def _argument(value: Any) -> str:
-    """A list or dict on one line if it is short, else with an item on each."""
-    if len(line := spelling.python(value)) <= 90 or isinstance(value, str):
-        return line
-    items = (
-        [spelling.python({key: item})[1:-1] for key, item in value.items()]
-        if isinstance(value, dict)
-        else map(spelling.python, value)
-    )
-    return "\n".join([line[0], *(f"        {item}," for item in items), f"    {line[-1]}"])
-
-
 def _call(function: str, *arguments: Any, **options: Any) -> str:
-    """On one line if it is short, else with an argument on each."""
-    parts = [*map(_argument, arguments), *(f"{name}={_argument(value)}" for name, value in options.items())]
-    line = f"{function}({', '.join(parts)})"
-    if len(line) <= 100 and "\n" not in line:
-        return line
-    return "\n".join([f"{function}(", *(f"    {part}," for part in parts), ")"])
+    return Suggestion(function, arguments, options).code
+
+
+def _argument(value: Any) -> str:
+    return as_argument("", value).replace("\n", "\n    ")
 
 
 def _layout(layout: Any) -> str:
@@ -46,18 +33,16 @@ def _layout(layout: Any) -> str:
     defaults = {
         f.name: f.default for f in fields(layout) if f.name not in ("delimiter", "encoding", "ignore")
     }
-    options = (
-        f"{name}={spelling.python(value)}"
-        for name, value in values.items()
-        if name not in defaults or (value or None) != (defaults[name] or None)
+    shown = (
+        name for name in values if name not in defaults or (values[name] or None) != (defaults[name] or None)
     )
-    return f"{type(layout).__name__}({', '.join(options)})"
+    return _call(type(layout).__name__, **{name: values[name] for name in shown})
 
 
 _JINJA = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES), undefined=jinja2.StrictUndefined, trim_blocks=True
 )
-_JINJA.filters |= {"sql": spelling.sql, "py": spelling.python, "md": spelling.markdown, "literal": literal}
+_JINJA.filters |= {"sql": spelling.sql, "py": as_code, "md": spelling.markdown, "literal": literal}
 _JINJA.filters |= {"argument": _argument, "layout": _layout}
 _JINJA.globals |= {"assertion": assertion, "import_line": import_line, "unused": spelling.unused}
 _JINJA.globals |= {"call": _call, "is_addition": False}

@@ -87,15 +87,12 @@ def opened(file: File) -> Iterator[Spreadsheet]:
 
 
 def _text(value: Any) -> str:
-    match value:
-        case float() if value % 1 == 0 and abs(value) <= 2**53:
-            return str(int(value))
-        case float():
-            return f"{value:.15g}"  # a spreadsheet's precision; further digits are left over from arithmetic
-        case bool():
-            return str(value).lower()
-        case dt.datetime() if value.time() == dt.time():
-            return str(value.date())
-        case int() | dt.date() | dt.time() | dt.timedelta():
-            return str(value)
-    return value.value  # an error, such as #N/A
+    kind = type(value)  # a match statement takes several times as long
+    if kind is float:
+        # 15 digits are a spreadsheet's precision; further ones are left over from arithmetic.
+        return str(int(value)) if value.is_integer() and abs(value) <= 2**53 else f"{value:.15g}"
+    if kind is dt.datetime:
+        return str(value).removesuffix(" 00:00:00")
+    if kind in (int, dt.date, dt.time, dt.timedelta):
+        return str(value)
+    return str(value).lower() if kind is bool else value.value  # an error, such as #N/A

@@ -17,7 +17,7 @@ from assay.sources.listing import Entry
 from assay.sources.ordering import file_order
 from assay.sources.settings import SAMPLE, Settings, location_of
 
-Patterns = Mapping[str, str | Sequence[str]]
+Patterns = Mapping[str, Sequence[str]]
 
 
 class OneOf(list[str]):
@@ -40,7 +40,7 @@ def fetch(
     out: str | Path | None,
     *,
     publisher: Publisher,
-    files: Patterns,
+    files: Mapping[str, str | Sequence[str]],
     optional: Collection[str] = (),
     left_out: Collection[str] = (),
     ignore: Sequence[str] | None = None,
@@ -60,17 +60,20 @@ def fetch(
     """
     workbook = Workbook.here()
     added = workbook.added if added is None else added
+    patterns = {table: [given] if isinstance(given, str) else given for table, given in files.items()}
+    ignore = [ignore] if isinstance(ignore, str) else ignore
     for more in (more for more in added if not more["source"]):
-        files = {**files, **more["files"]}
-        if ignore is not None:
-            ignore = [*([ignore] if isinstance(ignore, str) else ignore), *more["ignore"]]
+        patterns |= more["files"]
+        ignore = None if ignore is None else [*ignore, *more["ignore"]]
     added = [more for more in added if more["source"]]
     for table in [optional] if isinstance(optional, str) else optional:
-        if table not in files or isinstance(optional, str):
-            raise AssayError(f"optional is a list of tables in files, not {table!r}. {nearest(table, files)}")
-    unwanted = {table: _patterns(files, table) for table in left_out}
-    files = {table: patterns for table, patterns in files.items() if table not in unwanted}
-    skipped = [pattern for patterns in unwanted.values() for pattern in patterns]
+        if table not in patterns or isinstance(optional, str):
+            raise AssayError(
+                f"optional is a list of tables in files, not {table!r}. {nearest(table, patterns)}"
+            )
+    unwanted = {table: list(patterns[table]) for table in left_out}
+    wanted = {table: each for table, each in patterns.items() if table not in unwanted}
+    skipped = _all(unwanted)
     downloads = {name: url for name, url in (downloads or {}).items() if not listing.matches(name, skipped)}
     out = workbook.output(out)
     options = Options.current()
@@ -83,7 +86,7 @@ def fetch(
             samples.generate(workbook, out, sample or {}, options.memory_limit),
             "the invented sample",
         )
-        found = _match(files, optional, listing.entries(folder), label)
+        found = _match(wanted, optional, listing.entries(folder), label)
         settings = {**(sample or {}), **settings}
     elif location == "download" or (downloads and urls.is_http(location)):
         from assay.sources.download import download_all  # a folder need not wait for requests
@@ -92,30 +95,27 @@ def fetch(
         origins = {name: address.shown for name, address in addresses.items()}
         label = publisher.name if location == "download" else location
         folder = out / "downloads" / urls.folder_name(location)
-        needed = [pattern for table in files if table not in optional for pattern in _patterns(files, table)]
+        needed = _all({table: each for table, each in wanted.items() if table not in optional})
         spare = [name for name in addresses if optional and not listing.matches(name, needed)]
         paths = download_all(addresses, folder, reuse=reuse, optional=spare)
         names = {path.name for path in paths}
-        present = [e for e in listing.entries(folder, deep=_is_deep(files)) if e.path.name in names]
-        found = _match(files, optional, present, f"the download from {label}")
+        present = [e for e in listing.entries(folder, deep=_is_deep(wanted)) if e.path.name in names]
+        found = _match(wanted, optional, present, f"the download from {label}")
     else:
-        known = [pattern for table in files for pattern in _patterns(files, table)]
-        unread = None if ignore is None else [*skipped, *([ignore] if isinstance(ignore, str) else ignore)]
-        copy = _copy(source, out, known, unread, is_named=not reuse)
-        place = copy.path if copy else Path(location)
-        held = history.held_tables(workbook, out, files)
-        folder, label, found = _local(
-            place, out, files, [*optional, *held], unread, copy.label if copy else None
-        )
+        unread = None if ignore is None else [*skipped, *ignore]
+        held = history.held_tables(workbook, out, wanted)
+        folder, label, found = _find(source, out, wanted, [*optional, *held], unread, is_named=not reuse)
     delivered = [_delivered(table, entry, out, origins.get(entry.name, label)) for table, entry in found]
     quiet = {table: date for table, date in held.items() if table not in dict(found)}
     for more in added:
         its_held = history.held_tables(workbook, out, more["files"])
-        its_files = _from_added(more, out, its_held)
-        quiet |= {t: date for t, date in its_held.items() if all(file.table != t for file in its_files)}
-        delivered += its_files
+        _, origin, own = _find(more["source"], out, more["files"], its_held, more["ignore"], is_named=False)
+        quiet |= {table: date for table, date in its_held.items() if table not in dict(own)}
+        delivered += [_delivered(table, entry, out, origin, is_elsewhere=True) for table, entry in own]
     listing.discard_unpacked(out, [out / file.elsewhere for file in delivered if file.elsewhere])
-    without_file = [table for table in files if table not in dict(found)]
+    missing = {
+        table: each for table, each in wanted.items() if table not in dict(found) and table not in held
+    }
     delivery = Delivery(
         location=location,
         label=label,
@@ -125,31 +125,20 @@ def fetch(
         publisher=publisher,
         files=delivered,
         parameters=shown_parameters(settings),
-        missing={table: " or ".join(_patterns(files, table)) for table in without_file if table not in held}
-        | {table: " or ".join(patterns) for table, patterns in unwanted.items()},
+        missing={table: " or ".join(each) for table, each in (missing | unwanted).items()},
         left_out=sorted(unwanted),
         asked={
-            "files": {table: list(_patterns(files, table)) for table in files} | unwanted,
+            "files": {table: list(each) for table, each in wanted.items()} | unwanted,
             "optional": list(optional),
             "left_out": sorted(unwanted),
             "ignore": ignore,
             "added": added,
         },
-        one_of=[table for table, patterns in files.items() if isinstance(patterns, OneOf)],
+        one_of=[table for table, each in wanted.items() if isinstance(each, OneOf)],
         quiet=quiet,
     )
     delivery.save(out)
     return delivery
-
-
-def _from_added(added: AddedSource, out: Path, optional: Collection[str]) -> list[DeliveredFile]:
-    source, files, unread = added["source"], added["files"], added["ignore"]
-    copy = _copy(
-        source, out, [pattern for each in files.values() for pattern in each], unread, is_named=False
-    )
-    place = copy.path if copy else Path(source)
-    _, label, found = _local(place, out, files, optional, unread, copy.label if copy else None)
-    return [_delivered(table, entry, out, label, is_elsewhere=True) for table, entry in found]
 
 
 def _delivered(table: str, entry: Entry, out: Path, origin: str, is_elsewhere: bool = False) -> DeliveredFile:
@@ -190,36 +179,39 @@ def _copy(
     return copies.copy_of(source, out, files=is_needed, tables=is_known, is_named=is_named)
 
 
-def _local(
-    path: Path,
+def _find(
+    source: str | Path,
     out: Path,
     files: Patterns,
     optional: Collection[str],
     unread: list[str] | None,
-    label: str | None,
+    *,
+    is_named: bool,
 ) -> tuple[Path, str, list[tuple[str, Entry]]]:
+    """The folder of a source that is no sample and no publisher's, its label, and each table's files."""
+    copy = _copy(source, out, _all(files), unread, is_named=is_named)
+    path = copy.path if copy else Path(location_of(source))
     if not path.is_dir() and not path.is_file():
         raise AssayError(
             f"There is no folder {path}. A source is sample, download, a URL, a folder or a file."
         )
     folder, kind = (path, "folder") if path.is_dir() else (path.parent, "file")
-    label = label or f"the {kind} {path.name}"
+    label = copy.label if copy else f"the {kind} {path.name}"
     present = listing.entries(path, unread or (), deep=unread is not None or _is_deep(files), out=out)
     if path.is_file() and len(files) == len(present) == 1:
         # With one table there is no doubt what the file is for, whatever it is called.
         return folder, label, [(table, present[0]) for table in files]
     found = _match(files, optional, present, label, path)
     if unread is not None and (path.is_dir() or listing.is_zip(path.name)):
-        _require_claimed(f"the {kind} {path.name}", present, files, unread)
+        _require_claimed(f"the {kind} {path.name}", present, _all(files), unread)
     return folder, label, found
 
 
 def _is_deep(files: Patterns) -> bool:
-    return any("/" in pattern for table in files for pattern in _patterns(files, table))
+    return any("/" in pattern for pattern in _all(files))
 
 
-def _require_claimed(label: str, present: list[Entry], files: Patterns, unread: list[str]) -> None:
-    known = [pattern for table in files for pattern in _patterns(files, table)]
+def _require_claimed(label: str, present: list[Entry], known: list[str], unread: list[str]) -> None:
     unknown = [entry.name for entry in present if not listing.matches(entry.name, known)]
     if strays := [name for name in unknown if listing.is_data(name) and not listing.is_ignored(name, unread)]:
         raise AssayError(
@@ -229,9 +221,8 @@ def _require_claimed(label: str, present: list[Entry], files: Patterns, unread: 
         )
 
 
-def _patterns(files: Patterns, table: str) -> Sequence[str]:
-    given = files[table]
-    return [given] if isinstance(given, str) else given
+def _all(files: Patterns) -> list[str]:
+    return [pattern for patterns in files.values() for pattern in patterns]
 
 
 def _match(
@@ -239,8 +230,7 @@ def _match(
 ) -> list[tuple[str, Entry]]:
     found: list[tuple[str, Entry]] = []
     missing = []
-    for table in files:
-        patterns = _patterns(files, table)
+    for table, patterns in files.items():
         matches = [entry for entry in present if listing.matches(entry.name, patterns)]
         if isinstance(patterns, OneOf):
             matches = patterns.choose(matches, table, label)

@@ -1,6 +1,5 @@
 """Telling the notes below a table from its last rows."""
 
-import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -42,7 +41,7 @@ def above(rows: Iterable[Numbered], width: int, slack: int, notes: list[Numbered
     widths = range(max(width - slack, 1), width + slack + 1)
     follows_blank, has_rows, has_words = False, False, False
     for line, row in rows:
-        if not "".join(row).strip():
+        if not (row and row[0].strip() or "".join(row).strip()):
             follows_blank = True
             continue
         is_set_off = follows_blank or bool(notes)
@@ -51,17 +50,18 @@ def above(rows: Iterable[Numbered], width: int, slack: int, notes: list[Numbered
         if not is_full and len(notes) < MOST and _is_note(row, widths, is_set_off, is_below_numbers):
             notes.append((line, row))
         else:
-            yield from notes
-            notes.clear()
+            if notes:
+                yield from notes
+                notes.clear()
             yield line, row
-            has_rows, has_words = True, has_words or bool(_LETTER.search(row[0]))
+            has_rows = True
+            has_words = has_words or (not row[0].isdecimal() and bool(_LETTER.search(row[0])))
         follows_blank = False
 
 
 def are_likely(file: File, layout: Layout, width: int) -> bool:
     """From the last line alone, which may lie inside a quoted field. `above` has the last word."""
     end = "".join(deque(text.pieces(file, layout.encoding), 2)).rstrip(f' \t\r\n"{layout.delimiter}')
-    last = io.StringIO(end[max(end.rfind("\n"), end.rfind("\r")) + 1 :])
-    row = next(layout.reader(last, strict=False), [""])
+    row = layout.first_row([end[max(end.rfind("\n"), end.rfind("\r")) + 1 :]])
     row += [""] * (width - len(row))  # a line that is really short stops DuckDB in any case
     return _is_note(row, range(width, width + 1), True, True)

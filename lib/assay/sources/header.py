@@ -101,7 +101,7 @@ def _named(
         raise AssayError(f"{name} is empty: it has not even a header.")
     header, most = Header((), (), layout, 0), -1
     for number, reading in ((n, each) for n, line in enumerate(lines) for each in _readings(layout, line)):
-        fields = _first_row(lines[number:], reading)
+        fields = tuple(reading.first_row(lines[number:]))
         limits.require_columns(name, len(fields) if reading.delimiter == layout.delimiter else 0)
         named = bind(fields, columns, aliases)
         if (found := len(set(named) - {None})) > most:
@@ -119,7 +119,7 @@ def _named(
 def _unnamed(lines: list[str], columns: Sequence[str], layout: Layout) -> Header:
     """With no header to go by, only the stated titles and comments that are no rows are passed over."""
     above = layout.titles
-    while lines[above:] and lines[above][0] == "#" and len(_first_row(lines[above:], layout)) != len(columns):
+    while lines[above:] and lines[above][0] == "#" and len(layout.first_row(lines[above:])) != len(columns):
         above += 1
     return Header(tuple(columns), tuple(columns), layout, above)
 
@@ -176,7 +176,7 @@ def _margins(file: File, header: Header) -> frozenset[int]:
     if not (empty or 0 in spare):
         return frozenset()
     with suppress(csv.Error):  # the load reports it
-        for row in islice(header.layout.reader(header.lines(file)), 1, None):
+        for _, row, _ in islice(header.layout.rows(header.lines(file)), 1, None):
             if len(filled(row)) > 1:
                 firsts += row[:1] * (len(firsts) < SEARCHED_LINES)
             empty = {place for place in empty if place >= len(row) or not row[place].strip()}
@@ -191,13 +191,6 @@ def _readings(layout: Layout, line: str) -> list[Layout]:
     own = resaved if not layout.quote and line.startswith('"') else layout
     others = [replace(resaved, delimiter=s) for s in SEPARATORS if s != layout.delimiter and s in line]
     return [reading.padded_as(line) for reading in (own, *others)]
-
-
-def _first_row(lines: list[str], layout: Layout) -> tuple[str, ...]:
-    try:
-        return tuple(next(layout.reader(lines, strict=False)))
-    except csv.Error:  # an open quote has swallowed the lines below, so this one is no header
-        return ()
 
 
 def _require_columns(name: str, header: Header, columns: Sequence[str], lines: list[str], start: int) -> None:
@@ -221,7 +214,7 @@ def _require_no_data_above(name: str, header: Header, lines: list[str], start: i
     """Titles are skipped, but a file that was sorted with its header must not lose rows that way."""
     width = len(header.fields)
     for number, line in list(enumerate(lines, start + 1))[header.layout.titles : header.lines_above]:
-        row = _first_row([line], header.layout)
+        row = header.layout.first_row([line])
         if len(row) == width > 1 and len(filled(row)) >= min(width, 3) and len(filled(row)) > width / 2:
             raise AssayError(
                 f"{name}, line {number}: this looks like data, but the header is below it,"

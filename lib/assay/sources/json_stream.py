@@ -15,6 +15,7 @@ from assay.sources.layout import Layout
 from assay.sources.limits import DEEPEST_NESTING, LONGEST_RECORD
 
 _SPACE = re.compile(r"\s*")
+_COMMA, _BEFORE_OBJECT = re.compile(r"\s*,\s*"), re.compile(r"\s*(?=\{)")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 _LONGEST_TOKEN = 20  # an error this near the buffer's end may only mean that the rest is not read yet
 
@@ -80,7 +81,21 @@ class Stream:
     def items(self) -> Iterator[Any]:
         """The values of the array that starts here."""
         for _ in self._members("[", "]"):
-            yield self.value()
+            yield from self.values(_COMMA)
+
+    def values(self, between: re.Pattern[str] = _BEFORE_OBJECT) -> Iterator[Any]:
+        """The next value, and as many more as the buffer holds whole. A fault is left to the next call."""
+        yield self.value()
+        buffer, limit = self.buffer, len(self.buffer) - _LONGEST_TOKEN
+        while gap := between.match(buffer, self.position):
+            try:
+                value, end = _decode(buffer, gap.end())
+            except (ValueError, RecursionError):
+                return
+            if end > limit:
+                return
+            self.position = end
+            yield value
 
     def names(self) -> Iterator[str]:
         """The keys of the object that starts here. The caller reads each one's value."""

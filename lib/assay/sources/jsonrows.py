@@ -57,7 +57,7 @@ def _rows(file: File, layout: Json) -> Iterator[Any]:
             elif start == "[" or layout.keyed_by:
                 yield from _held(stream, layout)
             else:
-                yield stream.value()
+                yield from stream.values()
 
 
 def _held(stream: Stream, layout: Json) -> Iterator[Any]:

@@ -2,15 +2,17 @@
 
 import codecs
 import csv
-import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 from assay.core.errors import AssayError
 from assay.sources.limits import LONGEST_ROW
 
-_STAND_IN = "\udfff"  # for a delimiter of several characters; no decoded text holds it
+Row = tuple[int, list[str], int]  # its first line, its fields, and the line after it
+_STAND_IN = (
+    "\udfff"  # for a delimiter of several characters, which csv does not take; no decoded text holds it
+)
 
 
 @dataclass(frozen=True)
@@ -53,46 +55,44 @@ class Layout:
             self, padded=self.padded or 0 < line.count(self.delimiter) == line.count(f"{self.delimiter} ")
         )
 
-    def reader(self, lines: Iterable[str], *, strict: bool = True) -> Any:
-        """Python's csv reader for this layout."""
+    def rows(self, lines: Iterable[str], first: int = 1, *, strict: bool = True) -> Iterator[Row]:
+        """By Python's csv. `first` is the number of the first line."""
         csv.field_size_limit(max(LONGEST_ROW, csv.field_size_limit()))
+        is_long = len(self.delimiter) > 1
         if self.escape and self.null.startswith(self.escape):
-            # The reader would take the backslash of \N for an escape, and leave the letter N.
-            pairs = {self.escape * 2: self.escape * 2, self.null: self.escape + self.null}
-            pattern = re.compile("|".join(map(re.escape, pairs)))
-            lines = (pattern.sub(lambda found: pairs[found[0]], line) for line in lines)
+            lines = map(self._with_null_escaped, lines)
         if self.delimiter == " " and self.padded:
             lines = (line.rstrip(" \r\n") + "\n" for line in lines)
-        if len(self.delimiter) > 1:
-            return _LongDelimiterReader(self, lines, strict)
-        return csv.reader(
-            lines,
-            delimiter=self.delimiter,
+        reader = csv.reader(
+            (line.replace(self.delimiter, _STAND_IN) for line in lines) if is_long else lines,
+            delimiter=_STAND_IN if is_long else self.delimiter,
             quotechar=self.quote or None,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             escapechar=self.escape or None,
             skipinitialspace=self.padded,
             strict=strict,
         )
+        line = first
+        for row in reader:
+            following = first + reader.line_num
+            yield (
+                line,
+                [field.replace(_STAND_IN, self.delimiter) for field in row] if is_long else row,
+                following,
+            )
+            line = following
 
+    def first_row(self, lines: Iterable[str]) -> list[str]:
+        """Nothing if an open quote swallows the lines below."""
+        with suppress(csv.Error):
+            for _, row, _ in self.rows(lines, strict=False):
+                return row
+        return []
 
-class _LongDelimiterReader:
-    """Python's csv takes a delimiter of one character only."""
-
-    def __init__(self, layout: Layout, lines: Iterable[str], strict: bool) -> None:
-        self.delimiter = layout.delimiter
-        shortened = (line.replace(self.delimiter, _STAND_IN) for line in lines)
-        self.rows = replace(layout, delimiter=_STAND_IN, null="").reader(shortened, strict=strict)
-
-    @property
-    def line_num(self) -> int:
-        return self.rows.line_num
-
-    def __iter__(self) -> Iterator[list[str]]:
-        return self
-
-    def __next__(self) -> list[str]:
-        return [field.replace(_STAND_IN, self.delimiter) for field in next(self.rows)]
+    def _with_null_escaped(self, line: str) -> str:
+        """The reader would take the backslash of \\N for an escape, and leave the letter N."""
+        parts = line.split(self.escape * 2)
+        return (self.escape * 2).join([part.replace(self.null, self.escape + self.null) for part in parts])
 
 
 def checked_part(part: Sequence[int]) -> tuple[int, ...]:

@@ -24,6 +24,7 @@ from assay.sources.jsonrows import Json
 from assay.sources.layout import Layout
 from assay.sources.target import Loaded, Target
 
+_NESTED = {list, dict}
 _BATCH = 20  # rows; each call of the encoder costs as much as a row does
 _USUAL_OBJECT_SIZE = 8_000_000  # bytes; half of what DuckDB reads unless it is told more
 
@@ -69,14 +70,14 @@ def _json(file: File, layout: Json, target: Target, copy: Path) -> Readable:
     is_column = cache(lambda path: folded(path) in wanted)
     keys, filled = dict[str, None](), set[str]()
 
-    def as_row(nested: jsonrows.Record) -> list[object]:
-        record = jsonrows.flat(nested, is_column, file.name)
+    def as_row(record: jsonrows.Record) -> list[object]:
+        if not _NESTED.isdisjoint(map(type, record.values())):
+            flat = jsonrows.flat(record, is_column, file.name)
+            record = {key: jsonrows.unnested(value, file.name) for key, value in flat.items()}
         if not filled.issuperset(record):
             keys.update(dict.fromkeys(record))
             filled.update(key for key, value in record.items() if value is not None)
             limits.require_columns(file.name, len(keys))
-        if list in (kinds := set(map(type, record.values()))) or dict in kinds:
-            record = {key: jsonrows.unnested(value, file.name) for key, value in record.items()}
         return list(map(record.get, keys))
 
     count, longest = _write_array(file.name, map(as_row, jsonrows.records(file, layout)), copy)

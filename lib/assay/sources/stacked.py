@@ -3,9 +3,9 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 from assay.sources import fields, text
 from assay.sources.archives import File
@@ -20,18 +20,17 @@ class Block:
     """A table with its titles and notes, from the line `start` up to `stop`, both counted from 0."""
 
     start: int
-    stop: int = 0
+    stop: int | None = None
     title: str = ""  # the line above its header, if it has one and is not the first
     is_set_off: bool = True  # by a blank row
 
 
 def blocks(lines: Iterable[str], layout: Layout) -> list[Block]:
     """A new table has a blank row above it, perhaps titles, and then a header. Or only a plain header."""
-    reader = layout.reader(lines, strict=False)
     found, gap, title = [Block(0)], None, ""
     opening: list[list[str]] = []  # the present block's first rows, among which its header is
     above: list[str] = []
-    for (line, row, follows_blank), (_, below, _) in pairwise(_rows(reader)):
+    for (line, row, follows_blank), (_, below, _) in pairwise(_filled_rows(lines, layout)):
         names = fields.filled(row)
         if follows_blank and gap is None:
             gap, title = line, ""
@@ -45,7 +44,7 @@ def blocks(lines: Iterable[str], layout: Layout) -> list[Block]:
         if len(opening) < _OPENING_ROWS:
             opening.append(names)
         gap, title, above = None, "", row
-    stops = [*(block.start for block in found[1:]), reader.line_num]
+    stops = [*(block.start for block in found[1:]), None]
     return [replace(block, stop=stop) for block, stop in zip(found, stops, strict=True)]
 
 
@@ -72,17 +71,14 @@ def _starts_table(row: list[str], below: list[str], rows_above: list[list[str]])
     return is_new_width and not is_note and not any(map(fields.is_value, names))
 
 
-def _rows(reader: Any) -> Iterator[tuple[int, list[str], bool]]:
-    """Each row that is not blank, with its first line and whether a blank row is above it."""
-    line, follows_blank = 0, False
-    try:
-        for row in reader:
-            is_blank = not "".join(row).strip()
-            if not is_blank:
+def _filled_rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str], bool]]:
+    """Each with its first line and whether a blank row is above it."""
+    follows_blank = False
+    with suppress(csv.Error):  # the load names the line
+        for line, row, _ in layout.rows(lines, 0, strict=False):
+            if not (is_blank := not "".join(row).strip()):
                 yield line, row, follows_blank
-            line, follows_blank = reader.line_num, is_blank
-    except csv.Error:  # the load names the line
-        return
+            follows_blank = is_blank
 
 
 def has_gap(file: File, layout: Layout) -> bool:

@@ -88,12 +88,12 @@ def _copy(file: File, header: Header, target: Path) -> Header:
     notes: list[Numbered] = []
     rows = _rows(file, header, passed)
     with target.open("w", encoding="utf-8", newline="") as tidy:
-        write = csv.writer(tidy, quoting=csv.QUOTE_ALL).writerow
-        write(range(width))  # DuckDB takes the first line break for the line end, even within quotes
+        # DuckDB takes the first line break for the line end, even within quotes.
+        tidy.write(_quoted([str(place) for place in range(width)]))
         for line, row in footnotes.above(rows, width, layout.slack, notes) if layout.footnotes else rows:
             try:
                 if row:
-                    write(row if len(row) == width else _fitted(file, line, row, header))
+                    tidy.write(_quoted(row if len(row) == width else _fitted(file, line, row, header)))
             except UnicodeEncodeError:
                 archives.verify(*file)
                 raise archives.WrongEncoding(f"{file.name}, line {line}", layout.encoding) from None
@@ -101,6 +101,13 @@ def _copy(file: File, header: Header, target: Path) -> Header:
         passed.add(line, layout.delimiter.join(row), skipped.FOOTNOTE)
     plain = Layout(null=layout.null)
     return replace(header, layout=plain, lines_above=0, stop=None, skipped=[*header.skipped, *passed.lines])
+
+
+def _quoted(row: list[str]) -> str:
+    """As csv's writer would have it, in a quarter of the time."""
+    if '"' in "".join(row):
+        row = [field.replace('"', '""') for field in row]
+    return '"' + '","'.join(row) + '"\r\n'
 
 
 def _fitted(file: File, line: int, row: list[str], header: Header) -> list[str]:
@@ -117,21 +124,17 @@ def _fitted(file: File, line: int, row: list[str], header: Header) -> list[str]:
 def _rows(file: File, header: Header, passed: skipped.Skipped) -> Iterator[Numbered]:
     """The rows below the header, each with its line. A blank one is given as no fields at all."""
     layout, width = header.layout, len(header.fields)
-    reader, line, may_stray = (
-        layout.reader(header.lines(file)),
-        header.lines_above + 1,
-        layout.may_have_stray_quotes,
+    line, may_stray = header.lines_above + 1, layout.may_have_stray_quotes
+    rows, names, openings = (
+        layout.rows(header.lines(file), line),
+        [*map(folded, header.fields)],
+        spellings(header),
     )
-    names, openings = [*map(folded, header.fields)], spellings(header)
     try:
         if layout.header:
-            next(reader)
-            line += reader.line_num
-        for row in reader:
-            first, following = (
-                row[0].strip(' \t"\ufeff') if row else "",
-                header.lines_above + reader.line_num + 1,
-            )
+            *_, line = next(rows)
+        for _, row, following in rows:
+            first = row[0].strip(' \t"\ufeff') if row else ""
             if may_stray and following > line + 1 and has_swallowed_rows(row, layout.delimiter, width):
                 raise StrayQuote(
                     f"{file.name}, line {line}: a quote opens here and closes on line {following - 1},"
