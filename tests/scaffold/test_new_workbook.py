@@ -135,7 +135,8 @@ def sales(days, per_day=10):
 
 
 def test_the_starter_sums_what_adds_up_and_describes_and_draws_it(tmp_path):
-    book = Generated(tmp_path, {"sales_1.csv": sales(range(8))}).run("*")
+    rows = re.sub(r"email,|p\d+@example.org,", "", sales(range(8)))  # with those, only a run saves charts
+    book = Generated(tmp_path, {"sales_1.csv": rows}).run("*")
     described = "SELECT column_name, comment FROM duckdb_columns() WHERE table_name = 'sales_summary'"
     comments = dict(book.query(described))
     assert list(comments) == ["month", "kind", "amount_sum", "amount_mean", "price_mean", "row_count"]

@@ -71,8 +71,7 @@ CREATE OR REPLACE MACRO as_flag(text) AS
 
 -- %Y alone would take '24' for the year 24.
 CREATE OR REPLACE MACRO as_timestamp(text, formats) AS
-    CASE WHEN year(try_strptime(text, formats)) >= 1000 THEN try_strptime(text, formats)
-    WHEN year(try_strptime(trimmed(text), formats)) >= 1000 THEN try_strptime(trimmed(text), formats) END;
+    CASE WHEN year(try_strptime(trimmed(text), formats)) >= 1000 THEN try_strptime(trimmed(text), formats) END;
 
 CREATE OR REPLACE MACRO as_date(text, formats) AS CAST(as_timestamp(text, formats) AS DATE);
 
