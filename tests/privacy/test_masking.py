@@ -192,6 +192,7 @@ def test_what_python_may_have_made_of_private_values_is_withheld(out, cells):
         ["%%sql\nCREATE TEMP VIEW v AS SELECT town FROM silver.people", 'db.table("v").df()'],
         [f"towns = {TOWN}\ndef first(rows):\n    return rows[:n]", 'first(db.sql("FROM towns").df())'],
         ['db.sql("FROM silver.people")', "%%sql\nFROM gold.store", "_.DataFrame().plot()"],
+        ['people = len(db.table("silver.people"))', "people"],
         ["%sqlplot histogram --table silver.people --column id --binwidth 1"],
     ],
 )

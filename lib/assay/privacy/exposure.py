@@ -171,7 +171,9 @@ class Exposures:
 
 
 def _walk(node: ast.AST) -> Iterator[ast.AST]:
-    """In the order of the code, without the calls that only show what is masked anyway."""
+    """In the order of the code, without counts and the calls that only show what is masked anyway."""
+    if called(node) == "len":
+        return
     if isinstance(node, ast.Expr):
         shown = node.value.value if isinstance(node.value, ast.Subscript) else node.value
         if called(shown) in _SELF_MASKING:
