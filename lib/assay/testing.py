@@ -13,7 +13,7 @@ from assay.core.errors import AssayError, nearest
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
-from assay.layer import cleansing, intake, snapshots
+from assay.layer import bronze_load, cleansing, snapshots
 from assay.notebook import templating
 from assay.notebook.cell_code import calls, names_of, python_of
 from assay.record import LAYERS
@@ -90,7 +90,7 @@ class InMemoryLayer:
         return self
 
     def load(self, table: str, columns: Sequence[str], layout: object, **options: Any) -> None:
-        names = filter(None, [*columns, intake.file_column(columns, options)])
+        names = filter(None, [*columns, bronze_load.file_column(columns, options)])
         self.execute(
             f"CREATE TABLE {quote(self.name, table)} ({', '.join(f'{quote(n)} VARCHAR' for n in names)})"
         )

@@ -18,7 +18,7 @@ from inbox import Inbox
 from assay import AssayError, CheckFailed
 from assay.builds.restoring import restore
 from assay.core.workbook import Workbook
-from assay.layer import keeping
+from assay.layer import keeping_builds
 from assay.record import published_records
 from assay.record.kept_builds import kept_builds
 from assay.sources import forgetting, ledger
@@ -32,7 +32,7 @@ work = getattr(owner, name)
 setattr(owner, name, lambda *given: (work(*given), os.kill(os.getpid(), 9)))
 Inbox(pathlib.Path(root)).bronze(history=history == "True")"""
 KILLED_AFTER = [
-    "assay.layer.intake.take_in",
+    "assay.layer.bronze_load.take_in",
     "assay.layer.publisher.save_record",
     "assay.layer.draft.Draft.publish",
 ]
@@ -120,7 +120,7 @@ class Month:
             assert {path: path.read_bytes() for path in out.glob("*.duckdb")} == before
             return False
         self.inbox.silver(factor=self.factor, accept_changes=accept_changes)
-        keeping.keep_if_good(out, Workbook.here())
+        keeping_builds.keep_if_good(out, Workbook.here())
         if accept_changes and not self.history:
             self.owed = {}
         self.owed |= {name: (self.inbox.folder / name).read_text() for name in lying if "(" not in name}

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from assay.core.formatting import Table, as_size
 from assay.layer.disk_space import size_of_kept_builds
-from assay.record.kept_builds import Build, State, build_of, kept_builds
+from assay.record.kept_builds import Build, BuildsState, build_of, kept_builds
 from assay.record.storage import readable_records
 
 
 def describe(out: Path) -> str:
     """A line for each kept build, the newest first."""
-    records, builds, state = readable_records(out), kept_builds(out), State.of(out)
+    records, builds, state = readable_records(out), kept_builds(out), BuildsState.of(out)
     current = build_of(records, builds)
     rows = [
         [b.number, b.published_at, b.status, b.made_by, f"{b.rows:,}", b.source, _remark(out, b, current)]

@@ -5,7 +5,7 @@ from pathlib import Path
 from assay.builds.restoring import start_from
 from assay.core.workbook import Workbook
 from assay.layer.draft import folder_lock
-from assay.layer.keeping import finish_putting_back, keep_if_good
+from assay.layer.keeping_builds import finish_putting_back, keep_if_good
 from assay.layer.open_clients import free_layers
 
 

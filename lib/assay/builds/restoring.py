@@ -5,10 +5,10 @@ from pathlib import Path
 
 from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
-from assay.layer import held_back, keeping
+from assay.layer import keeping_builds, restore_hold
 from assay.layer.draft import alone_in_output, folder_lock
 from assay.record import Record, published_records, staleness
-from assay.record.kept_builds import Build, State, build_before, build_of, kept_builds, named_build
+from assay.record.kept_builds import Build, BuildsState, build_before, build_of, kept_builds, named_build
 from assay.record.layer_record import require_same_workbook
 from assay.record.storage import RESTORING, readable_records
 from assay.sources import forgetting
@@ -22,7 +22,7 @@ def restore(
     if not kept_builds(out):
         raise AssayError(f"No build is kept in {out} yet. Each run that passes keeps one.")
     with alone_in_output(out), folder_lock(out):
-        if (finished := keeping.finish_putting_back(out)) and to in (None, str(finished)):
+        if (finished := keeping_builds.finish_putting_back(out)) and to in (None, str(finished)):
             return [f"Restored build {finished}, which an interrupted restore had begun."]
         records = readable_records(out)
         target = named_build(out, to) if to else build_before(out, records)
@@ -34,7 +34,7 @@ def restore(
         restored = published_records(target.folder(out))
         require_same_workbook(records | restored, workbook.name)
         left = _kept_as_it_is(out, workbook, records)
-        state = State.of(out)
+        state = BuildsState.of(out)
         lines = [f"Restored build {target.number}, published {target.published_at}, with its report."]
         _release(state, restored)
         if not left or left.number > target.number:
@@ -43,7 +43,7 @@ def restore(
         if (out / forgetting.FILE).exists():
             lines.append("! What `assay forget` was asked since the last run is void. Ask again if it holds.")
         state.last = target.number
-        keeping.put_back(out, target, state)
+        keeping_builds.put_back(out, target, state)
     if left and left != target:
         lines.append(f"To undo this, restore again with --to {left.number}")
     return [*lines, *(f"! {sentence}" for sentence in staleness(restored))]
@@ -54,18 +54,18 @@ def _kept_as_it_is(out: Path, workbook: Workbook, records: dict[str, Record]) ->
     if not records:
         return None
     kept = build_of(records, kept_builds(out))
-    return kept or keeping.keep(out, records, is_good=keeping.is_good(out, workbook, records))
+    return kept or keeping_builds.keep(out, records, is_good=keeping_builds.is_good(out, workbook, records))
 
 
-def _release(state: State, restored: dict[str, Record]) -> None:
-    state.held_files = held_back.not_in(restored.get("bronze"), state.held_files)
+def _release(state: BuildsState, restored: dict[str, Record]) -> None:
+    state.held_files = restore_hold.not_in(restored.get("bronze"), state.held_files)
     if any(record.code == state.held_code for record in restored.values()):
         state.held_code = {}
 
 
-def _hold(out: Path, state: State, left: dict[str, Record], restored: dict[str, Record]) -> list[str]:
+def _hold(out: Path, state: BuildsState, left: dict[str, Record], restored: dict[str, Record]) -> list[str]:
     """Hold back the files that came since. If none came, the fault is in the code."""
-    if files := held_back.files_only_in(out, left.get("bronze"), restored.get("bronze")):
+    if files := restore_hold.files_only_in(out, left.get("bronze"), restored.get("bronze")):
         state.held_files += [file for file in files if file not in state.held_files]
         return [
             f"These files came after it, and are held back: {', '.join(file.name for file in files)}",
@@ -87,7 +87,7 @@ def _only_in(
     bronze, delivery = records.get("bronze"), Delivery.current(out)
     if not left or not bronze or not delivery:
         return []
-    names = [file.name for file in held_back.files_only_in(out, bronze, restored.get("bronze"))]
+    names = [file.name for file in restore_hold.files_only_in(out, bronze, restored.get("bronze"))]
     if gone := [name for name in names if not (out / delivery.folder / name).exists()]:
         return [
             f"! These files are no longer in the source, so only build {left.number} has their rows:"
@@ -111,24 +111,24 @@ def start_from(workbook: Workbook, out: Path, other: Path) -> None:
     if theirs := {record.workbook for record in records.values()} - {workbook.name}:
         raise AssayError(f"{other} holds the {min(theirs)} workbook, not {workbook.name}.")
     with folder_lock(out):
-        own, state = published_records(out), State.of(out)
+        own, state = published_records(out), BuildsState.of(out)
         if own and not state.is_a_copy:
             raise AssayError(f"{out} has layers of its own, which --from would replace. Use a new --out.")
         _kept_as_it_is(out, workbook, own)
         build = build_of(records, kept_builds(out))
         if build and build.altered(out):
-            keeping.drop(out, build)
+            keeping_builds.drop(out, build)
             build = None
         build = build or _copied(out, other, records)
-        held = State.of(other)
-        keeping.put_back(out, build, State(build.number, True, held.held_files, held.held_code))
+        held = BuildsState.of(other)
+        keeping_builds.put_back(out, build, BuildsState(build.number, True, held.held_files, held.held_code))
     _share_downloads(other / "downloads", out / "downloads")
 
 
 def _copied(out: Path, other: Path, records: dict[str, Record]) -> Build:
-    build = keeping.keep(out, records, is_good=not staleness(records), other=other)
+    build = keeping_builds.keep(out, records, is_good=not staleness(records), other=other)
     if not build_of(published_records(build.folder(out)), [build]):
-        keeping.drop(out, build)
+        keeping_builds.drop(out, build)
         raise AssayError(f"A run published to {other} while it was being copied. Try again.")
     return build
 
@@ -138,4 +138,4 @@ def _share_downloads(theirs: Path, own: Path) -> None:
     if theirs.is_dir():
         shutil.rmtree(own, ignore_errors=True)
         unfinished = shutil.ignore_patterns("*.part", "*.part.*", ".lock")
-        shutil.copytree(theirs, own, ignore=unfinished, copy_function=keeping.link_or_copy)
+        shutil.copytree(theirs, own, ignore=unfinished, copy_function=keeping_builds.link_or_copy)

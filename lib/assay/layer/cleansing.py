@@ -25,7 +25,7 @@ from assay.core import database
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import fold, literal, quote
 from assay.layer.accounting import EXACT_DUPLICATE, IN_ANOTHER_FILE, REPEATED_LINE, SUPERSEDED
-from assay.layer.versions import Files
+from assay.layer.file_versions import Files
 from assay.record.entries import Account, CleansingPlan
 from assay.record.parsing import split
 
@@ -327,7 +327,7 @@ WHERE is_repeated AND dropped_for IS NULL""",
         return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)
 
     def reasons(self) -> str:
-        """The query for `examples`."""
+        """The query for `example_rows`."""
         unknown = ", ".join(f"{column.unknown} AS unknown_{n}" for n, column in enumerate(self.columns))
         return f"SELECT {self.filter} AS reason, {unknown}, original FROM {self.view}"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from assay.core.errors import AssayError
 from assay.core.formatting import as_size
 from assay.core.options import Options
-from assay.layer import keeping
+from assay.layer import keeping_builds
 from assay.record import LAYERS
 from assay.record.entries import SourceFile
 from assay.record.journal import tell
@@ -39,7 +39,7 @@ def _make_room(out: Path, wanted: float) -> None:
     """Drop kept builds, the oldest first, while the disk is short and that helps."""
     while (free := shutil.disk_usage(out).free) < wanted and size_of_kept_builds(out) and kept_builds(out):
         oldest = kept_builds(out)[0]
-        keeping.drop(out, oldest)
+        keeping_builds.drop(out, oldest)
         note = f"The disk is short, with {as_size(free)} free, so build {oldest.number} is no longer kept."
         print(note)
         tell(Options.current().journal, {"note": note})

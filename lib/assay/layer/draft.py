@@ -14,7 +14,7 @@ from assay.core import database
 from assay.core.folders import alone_in
 from assay.core.sql_text import quote
 from assay.layer.disk_space import make_room_for_draft
-from assay.layer.keeping import finish_putting_back
+from assay.layer.keeping_builds import finish_putting_back
 from assay.record.storage import layer_file
 
 

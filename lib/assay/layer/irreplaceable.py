@@ -10,7 +10,7 @@ from assay.core.errors import AssayError
 from assay.core.formatting import counted
 from assay.core.reach import reach
 from assay.core.sql_text import literal, quote
-from assay.layer import incremental, intake
+from assay.layer import bronze_load, incremental
 from assay.record import LAYERS, Record
 from assay.record.catalog import columns_of
 from assay.sources import ledger
@@ -102,7 +102,7 @@ def _of_dropped_columns(previous: Record, record: Record, table: str) -> Iterato
     kept = sum(e.get("rows", 1) for e in ledger.entries_of(record, table) if e["status"] == "kept")
     if not kept:
         return
-    used = intake.held_values(was, load["columns"], load["options"]).values()
+    used = bronze_load.held_values(was, load["columns"], load["options"]).values()
     if dropped := ", ".join(name for name in was["columns"] if quote(name) not in used):
         detail = f"{counted(kept, 'row')} of files that are gone would lose their values of {dropped}."
         safe_way = "Load those columns too. If one has a new name, give the old one in aliases."

@@ -16,22 +16,22 @@ from assay.core.formatting import Table, counted
 from assay.core.sql_text import quote
 from assay.layer import (
     accounting,
+    bronze_load,
     chunked_write,
     cleansing,
-    examples,
+    draft_start,
+    example_rows,
     file_precedence,
     incremental,
-    intake,
     missing_files,
     private_columns,
     snapshots,
     standing_checks,
-    starting,
 )
 from assay.layer.diff import Diff, of_draft
-from assay.layer.publisher import Publisher
+from assay.layer.publisher import PublishingDraft
 from assay.layer.standing_checks import Call
-from assay.notebook.cell_runs import Step
+from assay.notebook.cell_runs import CellStep
 from assay.notebook.progress import watched
 from assay.record.catalog import columns_of
 from assay.record.fingerprints import Reading
@@ -41,7 +41,7 @@ from assay.sources import loading
 _FILE_NAMES = "variable file_names"
 
 
-class Layer(Publisher):
+class Layer(PublishingDraft):
     """What `open_layer` returns."""
 
     @property
@@ -58,9 +58,9 @@ class Layer(Publisher):
 
         With `history=True`, a file's rows stay when the file is gone, and only new or changed files are read.
         """
-        request = intake.Request.of(table, columns, layout, options)
+        request = bronze_load.LoadRequest.of(table, columns, layout, options)
         with self._own_work():
-            delivery = starting.delivery_of(self.out, self.record)
+            delivery = draft_start.delivery_of(self.out, self.record)
             target, started = f"{self.name}.{table}".lower(), time.time()
             if self.is_published:
                 self._reopen()
@@ -68,7 +68,7 @@ class Layer(Publisher):
             reuse = self.session.reuse
             before = self.previous if is_continued else None
             with self._whole_or_not_at_all(table), watched(self.con, target, self.options.in_terminal):
-                taken = intake.take_in(
+                taken = bronze_load.take_in(
                     self.con, request, delivery, self.out, self.draft.folder, before, reuse
                 )
                 loaded = taken.loaded
@@ -118,7 +118,7 @@ class Layer(Publisher):
                 lambda: [*self._execute_watched(query, table).fetchall()],
             )
             account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
-            account["examples"] = examples.of(self.con, plan, account)
+            account["examples"] = example_rows.of(self.con, plan, account)
             self._note_trial(cleansing=plan)
             results = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
             results += file_precedence.wrong_winners(self.con, self.bronze, plan, key, options.get("prefer"))
@@ -245,7 +245,7 @@ class Layer(Publisher):
             self._note_trial(checking={**described(call.results), "when": call.condition})
             if self.cells:
                 self.cells.note(
-                    Step(
+                    CellStep(
                         self.draft_id,
                         needs=frozenset(n for n in call.relations if not n.startswith("previous.")),
                     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from assay.core import database
 from assay.core.folders import draft_in
-from assay.layer.keeping import link_or_copy
+from assay.layer.keeping_builds import link_or_copy
 from assay.record import LAYERS
 from assay.record.storage import BUILDS, layer_file
 

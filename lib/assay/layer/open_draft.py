@@ -16,9 +16,9 @@ from assay.core.reusable_sql import load_reusable_sql
 from assay.core.sql_text import literal
 from assay.core.workbook import Workbook
 from assay.layer import (
+    draft_start,
     gate,
     private_columns,
-    starting,
 )
 from assay.layer.draft import Draft, folder_lock
 from assay.layer.notebooks import Share, part_folder
@@ -37,7 +37,7 @@ from assay.sources.delivery import Delivery
 
 
 class OpenDraft(Recorder):
-    """`Publisher` builds on it, and decides when the draft has earned that place."""
+    """`PublishingDraft` builds on it, and decides when the draft has earned that place."""
 
     def __init__(
         self,
@@ -70,13 +70,13 @@ class OpenDraft(Recorder):
         with folder_lock(self.out):
             inputs = self._inputs = attach_all(con, self.out, LAYERS[: LAYERS.index(name)])
             self.previous = attach_published(con, self.out, name, "previous")
-            record = starting.new_record(
+            record = draft_start.new_record(
                 name, self.workbook, self.out, inputs, self.previous, self.parameters
             )
             file, reusable = layer_file(self.out, name), set[str]()
             if self.previous and self.previous.location == record.location:
                 reusable = worth_setting_aside(file, self.previous, inputs, self.options)
-            self.start = starting.start(
+            self.start = draft_start.start(
                 con, self.draft, self.workbook, record, self.previous, self.share, self.keep, reusable
             )
         self.record = self.start.record
@@ -170,7 +170,7 @@ class OpenDraft(Recorder):
             return f"Another run has published {' and '.join(changed)} since this draft was opened"
         if self.reusable_sql != self.workbook.reusable_sql():
             return "A macro or seed has changed"
-        return starting.why_part_is_stale(
+        return draft_start.why_part_is_stale(
             self.out, self.workbook, self.share, self.record, own, self.start.part
         )
 

@@ -17,12 +17,12 @@ from assay.layer import (
     descriptions,
     failing_rows,
     gate,
-    held_back,
     incremental,
     irreplaceable,
-    keeping,
+    keeping_builds,
     missing_files,
     private_columns,
+    restore_hold,
     set_aside,
     standing_checks,
 )
@@ -43,7 +43,7 @@ from assay.sources import forgetting, ledger
 from assay.sources.delivery import Delivery
 
 
-class Publisher(OpenDraft):
+class PublishingDraft(OpenDraft):
     """`Layer` builds on it, and adds what a notebook does before."""
 
     def _tell_of_newer_types(self) -> None:
@@ -312,10 +312,10 @@ class Publisher(OpenDraft):
 
     def _make_way(self, is_accepted: bool) -> None:
         with folder_lock(self.out):
-            held_back.require_not_held(self.out, self.workbook, self.record, is_accepted=is_accepted)
+            restore_hold.require_not_held(self.out, self.workbook, self.record, is_accepted=is_accepted)
             # A run keeps its build when it has passed. JupyterLab has no such end.
             is_replaced_by_hand = not self.options.notebook and self.previous and not self.share.later
-            if is_replaced_by_hand and (note := keeping.keep_if_good(self.out, self.workbook)):
+            if is_replaced_by_hand and (note := keeping_builds.keep_if_good(self.out, self.workbook)):
                 print(note)
 
 

@@ -16,7 +16,7 @@ from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.sql_text import quote, tokens
 from assay.layer.session import Session
-from assay.notebook.cell_runs import Step, watcher
+from assay.notebook.cell_runs import CellStep, watcher
 from assay.notebook.progress import watched
 from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, macros_in
@@ -172,7 +172,7 @@ class Recorder:
         self.session.apply(sql, effect)
         if self.cells:
             self.cells.note(
-                Step(self.draft_id, effect.reading.fingerprints, effect.writes), effect.reading.frames
+                CellStep(self.draft_id, effect.reading.fingerprints, effect.writes), effect.reading.frames
             )
         if effect.kind in ("set", "set variable"):  # it may change what later statements mean
             self._note_trial(setting=sql)

@@ -15,7 +15,7 @@ from assay.core.formatting import as_text
 from assay.core.sql_text import quote
 from assay.notebook import variables
 from assay.notebook.cell_code import called, changes_nothing, python_of
-from assay.notebook.cell_runs import CellRun, CellWatcher, Step
+from assay.notebook.cell_runs import CellRun, CellStep, CellWatcher
 from assay.record.catalog import columns_of
 from assay.record.entries import Fingerprints
 from assay.record.fingerprints import fingerprint_in, is_relation
@@ -84,7 +84,7 @@ class RunAll:
             if not ran_unwatched and not changes_nothing(cell):
                 self._take(self._visit(cell))
 
-    def _steps(self, run: CellRun) -> list[Step]:
+    def _steps(self, run: CellRun) -> list[CellStep]:
         return [step for step in run.steps if step.draft in (None, self.draft)]
 
     def _visit(self, cell: Cell) -> Visit:
@@ -233,7 +233,7 @@ def removal(con: Connection, ghost: str) -> str | None:
     return f"COMMENT ON {subject} IS NULL"
 
 
-def _is_other_draft(step: Step, layer: str, draft: str) -> bool:
+def _is_other_draft(step: CellStep, layer: str, draft: str) -> bool:
     return bool(
         step.draft and step.draft != draft and step.draft.split()[0] == layer and (step.writes or step.needs)
     )

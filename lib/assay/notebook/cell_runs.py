@@ -20,7 +20,7 @@ _watchers: "WeakKeyDictionary[Any, CellWatcher]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Step:
+class CellStep:
     """A statement or a check in the `draft` with this id; without one, the cell's use of Python and files."""
 
     draft: str | None
@@ -36,7 +36,7 @@ class CellRun:
     cell: Cell
     execution: int | None
     started: float = field(default_factory=time.time)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[CellStep] = field(default_factory=list)
     is_complete: bool = False
 
     @property
@@ -77,12 +77,14 @@ class CellWatcher:
         """This notebook is about to run from top to bottom."""
         self._to_come = code_cells(notebook)
 
-    def note(self, step: Step, frames: set[str] | None = None) -> None:
+    def note(self, step: CellStep, frames: set[str] | None = None) -> None:
         """`frames` are variables that it read as tables."""
         if self.current and self.current.cell.id:
             wanted = (frames or set()) - names_of(self.current.cell.source).set
             read = [name for name in self._own(self.namespace) if name.lower() in wanted]
-            self.current.steps += [Step(None, variables.fingerprints(self.namespace, read))] if read else []
+            self.current.steps += (
+                [CellStep(None, variables.fingerprints(self.namespace, read))] if read else []
+            )
             self.current.steps.append(step)
 
     def _own(self, names: Any) -> list[str]:
@@ -103,7 +105,7 @@ class CellWatcher:
             self.runs[info.cell_id] = [run, *self.runs.get(info.cell_id, [])][:KEPT_RUNS]
             self._identities = {name: id(value) for name, value in self.namespace.items()}
             read = self._own(variables.with_globals(self.namespace, names_of(source).read))
-            run.steps.append(Step(None, variables.fingerprints(self.namespace, read)))
+            run.steps.append(CellStep(None, variables.fingerprints(self.namespace, read)))
             self.inputs.take_files()
 
     def _end(self, result: Any) -> None:
@@ -122,7 +124,9 @@ class CellWatcher:
             )
             now = variables.fingerprints(namespace, (key.removeprefix(variables.PREFIX) for key in before))
             files: Fingerprints = {f"file {path}": state for path, state in self.inputs.take_files().items()}
-            run.steps.append(Step(None, files, {k: v for k, v in now.items() if v != before[k]} | assigned))
+            run.steps.append(
+                CellStep(None, files, {k: v for k, v in now.items() if v != before[k]} | assigned)
+            )
 
 
 def _only_its_last_check_failed(cell: Cell, error: BaseException | None) -> bool:

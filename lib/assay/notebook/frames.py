@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from assay.core.sql_text import quote
-from assay.notebook.cell_runs import Step, watcher
+from assay.notebook.cell_runs import CellStep, watcher
 from assay.notebook.sql_connection import SqlConnection
 
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
@@ -47,7 +47,7 @@ def persist(
 ) -> None:
     """`%sql --persist` in one statement, where jupysql runs one for each row."""
     if cells := watcher():  # the table is outdated once the variable has changed
-        cells.note(Step(None), frames={table_name})
+        cells.note(CellStep(None), frames={table_name})
     # DuckDB finds the variable by its name, which no table may hide.
     _assay_frame = data_frame.reset_index() if index else data_frame
     if _assay_frame.ndim == 1:

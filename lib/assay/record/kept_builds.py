@@ -54,7 +54,7 @@ class HeldFile:
 
 
 @dataclass
-class State:
+class BuildsState:
     last: int | None = None  # the build that was last kept or restored
     is_a_copy: bool = False  # whether `--from` started this folder
     # What a restore has taken back, and no run publishes again unasked.
@@ -62,7 +62,7 @@ class State:
     held_code: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, out: Path) -> "State":
+    def of(cls, out: Path) -> "BuildsState":
         return validated(cls, read_json(out / STATE) or {}, out / STATE)
 
     def save(self, out: Path) -> None:
@@ -94,7 +94,7 @@ def build_before(out: Path, records: dict[str, Record]) -> Build:
     builds = kept_builds(out)
     by_number = {build.number: build for build in builds}
     current = build_of(records, builds)
-    number = current.follows if current else State.of(out).last
+    number = current.follows if current else BuildsState.of(out).last
     while number in by_number:
         if by_number[number].is_good:
             return by_number[number]

@@ -12,7 +12,7 @@ from assay.profiling.suggestion import Suggestion
 from assay.scaffold import spelling
 
 if TYPE_CHECKING:
-    from assay.scaffold.tables import Table
+    from assay.scaffold.tables import PlannedTable
 
 # The usual days between two dates of a table, up to which it has each of these periods.
 _CADENCES = {6: "day", 27: "week", 89: "month", 364: "quarter"}
@@ -28,7 +28,7 @@ class Usual:
     fails_now: bool
 
 
-def suggested(con: Connection, table: "Table", parents: list[str]) -> list[Suggestion]:
+def suggested(con: Connection, table: "PlannedTable", parents: list[str]) -> list[Suggestion]:
     """The key's checks, then those suggested. Another column that happens not to repeat only warns."""
     key = table.identity.key
     found = [*(Suggestion("not_null", (name,)) for name in key), *([uniqueness(key, {})] if key else [])]
@@ -47,7 +47,7 @@ def suggested(con: Connection, table: "Table", parents: list[str]) -> list[Sugge
     return found
 
 
-def usual(con: Connection, table: "Table") -> Usual | None:
+def usual(con: Connection, table: "PlannedTable") -> Usual | None:
     """Warnings on the number of rows and the main amount of a dated table."""
     if not table.period:
         return None

@@ -9,14 +9,14 @@ from assay.core.formatting import as_text, counted
 from assay.core.sql_text import literal, quote
 from assay.scaffold import readings, spelling
 from assay.scaffold.choices import Choices
-from assay.scaffold.readings import Reading
+from assay.scaffold.readings import ValueReading
 from assay.scaffold.shapes import Shapes
 from assay.scaffold.values import PROGRAM_MARKERS
 from assay.sources import Layout
 from assay.sources.locales import MARKS, TWO_WAY_NUMBER
 
 # macOS writes an accent as a character of its own, which would make two values of one name.
-TEXT = Reading("VARCHAR", "nfc_normalize(trimmed({}))")
+TEXT = ValueReading("VARCHAR", "nfc_normalize(trimmed({}))")
 _WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIMESTAMP": "times", "TIME": "times of day"}
 SAMPLE = 2000  # rows, which are enough to show that a column is plain text
 
@@ -28,9 +28,11 @@ class SourceColumn:
     header: str
     raw: str
     name: str
-    reading: Reading = TEXT
+    reading: ValueReading = TEXT
     markers: list[str] = field(default_factory=list)
-    rivals: list[Reading] = field(default_factory=list)  # more than one reading fits, or one needs a choice
+    rivals: list[ValueReading] = field(
+        default_factory=list
+    )  # more than one reading fits, or one needs a choice
     doubt: str = ""  # for the terminal, since it quotes a value
     flag: str = ""  # the silver column for the flags that follow its numbers
     may_be_numbering: bool = False  # a later 1.10 may not be 1.1
@@ -108,7 +110,7 @@ def _has_digits(values: Shapes) -> bool:
     return values.rows_with(r"\d") * 2 >= values.rows
 
 
-def _spelt_out(values: Shapes, name: str) -> list[Reading]:
+def _spelt_out(values: Shapes, name: str) -> list[ValueReading]:
     """The readings as something other than a number."""
     if _has_digits(values):
         return [*readings.dates(values, name), *readings.times_of_day(values, name)]
@@ -175,7 +177,7 @@ def _settle(
     proven: set[str],
     layout: object,
     choices: Choices,
-) -> Reading:
+) -> ValueReading:
     rivals, raw = {reading.convention: reading for reading in column.rivals}, quote(column.raw)
     is_number = not rivals.keys().isdisjoint(MARKS)
     first, last = column.rivals[0], column.rivals[-1]
@@ -207,7 +209,7 @@ def _settle(
     raise AssayError(f"{name}, column {as_text(column.header)}: {cause}. Settle it with {options}.")
 
 
-def _has_fixed_places(con: Connection, rows: str, raw: str, reading: Reading, layout: object) -> bool:
+def _has_fixed_places(con: Connection, rows: str, raw: str, reading: ValueReading, layout: object) -> bool:
     """In a file with commas between its fields, a point in every value is a decimal point."""
     if "thousands" in reading.sql or not isinstance(layout, Layout) or layout.delimiter != ",":
         return False

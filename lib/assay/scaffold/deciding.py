@@ -19,7 +19,7 @@ from assay.scaffold.choices import Choices
 from assay.scaffold.database_tables import survey_tables
 from assay.scaffold.file_options import naming_the_option
 from assay.scaffold.survey import survey, unread
-from assay.scaffold.tables import Table
+from assay.scaffold.tables import PlannedTable
 from assay.sources import Publisher, fetch, ledger, listing, loading
 from assay.sources.copies import copy_of
 from assay.sources.delivery import Delivery
@@ -27,7 +27,7 @@ from assay.sources.delivery import Delivery
 
 @dataclass
 class Decided:
-    tables: list[Table]
+    tables: list[PlannedTable]
     ignore: list[str]  # patterns for the data files that no table reads
     notes: list[str]
     charts: list[starter.Chart] = field(default_factory=list)
@@ -66,7 +66,7 @@ def read(
             groups, choices = survey_tables(copy, choices, scratch, taken)
         else:
             groups, notes = survey(files, choices, scratch, taken)
-        found, names = [Table.of(group) for group in groups], [group.name for group in groups]
+        found, names = [PlannedTable.of(group) for group in groups], [group.name for group in groups]
         if unknown := [name for name in choices.key_of if name not in names]:
             raise AssayError(f"--key: there is no table {unknown[0]!r}. {nearest(unknown[0], names)}")
         patterns, ignore = {group.name: group.patterns for group in groups}, unread(files, groups, choices)
@@ -116,7 +116,7 @@ def with_checks(con: Connection, decided: Decided, built: Path | None = None) ->
     return replace(decided, charts=starter.charts(con, decided.tables), references=references)
 
 
-def _require_used(found: list[Table], choices: Choices) -> None:
+def _require_used(found: list[PlannedTable], choices: Choices) -> None:
     """A slip in one of these would leave a column public, or a file out of order."""
     columns = [
         f"{prefix}{name}"
@@ -147,7 +147,7 @@ def tell(decided: Decided) -> None:
         print(note)
 
 
-def _remarks(table: Table) -> Iterator[str]:
+def _remarks(table: PlannedTable) -> Iterator[str]:
     for column in table.columns:
         if column.doubt:
             yield f"{column.name} {column.doubt}"

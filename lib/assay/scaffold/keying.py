@@ -10,14 +10,14 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text, counted
 from assay.core.sql_text import quote
-from assay.layer.versions import Versions
+from assay.layer.file_versions import Versions
 from assay.profiling import keys, naming
 from assay.profiling.facts import facts_of
 from assay.scaffold.choices import Choices
 from assay.sources.ordering import revisions
 
 if TYPE_CHECKING:
-    from assay.scaffold.tables import Table
+    from assay.scaffold.tables import PlannedTable
 
 TYPED = "temp.typed"  # the table's rows under silver's names, with their files
 
@@ -35,7 +35,7 @@ class Identity:
     has_repeats: bool = False  # in the first files
 
 
-def identity(con: Connection, table: "Table", others: list[str], choices: Choices) -> Identity:
+def identity(con: Connection, table: "PlannedTable", others: list[str], choices: Choices) -> Identity:
     given = _given_key(table, choices)
     key = _likely_key(con, table, others) if given is None else given
     found = _with_key(con, table, key, bool(given), choices) if key else None
@@ -45,7 +45,7 @@ def identity(con: Connection, table: "Table", others: list[str], choices: Choice
     return replace(found, has_corrections=bool(revisions(table.file_names)))
 
 
-def kept_rows(table: "Table") -> str:
+def kept_rows(table: "PlannedTable") -> str:
     """A query for the rows that silver will have."""
     found, file = table.identity, quote(table.file)
     rows = f"SELECT * {'' if table.file in found.key else f'EXCLUDE ({file})'} FROM {TYPED}"
@@ -57,7 +57,7 @@ def kept_rows(table: "Table") -> str:
     return f"{rows} QUALIFY row_number() OVER (PARTITION BY {_listed(found.key)} ORDER BY {rank} DESC) = 1"
 
 
-def _given_key(table: "Table", choices: Choices) -> list[str] | None:
+def _given_key(table: "PlannedTable", choices: Choices) -> list[str] | None:
     given = choices.key_of.get(table.name)
     names = {name: column.name for column in table.columns for name in (column.header, column.name)}
     names.setdefault(table.file, table.file)
@@ -66,7 +66,7 @@ def _given_key(table: "Table", choices: Choices) -> list[str] | None:
     return given and [names[name] for name in given]
 
 
-def _likely_key(con: Connection, table: "Table", others: list[str]) -> list[str]:
+def _likely_key(con: Connection, table: "PlannedTable", others: list[str]) -> list[str]:
     """Looked for in the largest file alone, since overlapping files repeat it."""
     file, target = quote(table.file), quote("silver", table.name)
     con.execute(
@@ -86,7 +86,7 @@ def _likely_key(con: Connection, table: "Table", others: list[str]) -> list[str]
 
 
 def _with_key(
-    con: Connection, table: "Table", key: list[str], is_given: bool, choices: Choices
+    con: Connection, table: "PlannedTable", key: list[str], is_given: bool, choices: Choices
 ) -> Identity | None:
     """None if the key does not hold in each file."""
     listed, file, shown = _listed(key), quote(table.file), ", ".join(key)
@@ -121,7 +121,7 @@ def _with_key(
     return Identity(key, last_file_wins, order, drops_lines, has_repeats=has_repeats)
 
 
-def _order(con: Connection, table: "Table", key: list[str], choices: Choices) -> list[str]:
+def _order(con: Connection, table: "PlannedTable", key: list[str], choices: Choices) -> list[str]:
     """Of the files that disagree about a key, if their names do not tell it. Raises the question."""
     stated = [name for name in choices.file_order if name in table.file_names]
     versions = Versions.of(table.file_names, stated)
@@ -153,7 +153,7 @@ def _order(con: Connection, table: "Table", key: list[str], choices: Choices) ->
     )
 
 
-def _without_key(con: Connection, table: "Table", choices: Choices) -> Identity:
+def _without_key(con: Connection, table: "PlannedTable", choices: Choices) -> Identity:
     """Lines that seldom repeat do not turn up by chance in two dated files, or in one and its correction."""
     if choices.repeated_lines == "skip":
         return Identity(drops_repeated_lines=True, has_repeats=True)

@@ -16,10 +16,10 @@ from assay.sources import Layout, Sheets
 from assay.sources.locales import MARKS
 
 if TYPE_CHECKING:
-    from assay.scaffold.tables import Table
+    from assay.scaffold.tables import PlannedTable
 
 
-def allow_for(con: Connection, table: "Table", choices: Choices) -> None:
+def allow_for(con: Connection, table: "PlannedTable", choices: Choices) -> None:
     """Widen the casts and filters. None of this changes what the first files give."""
     for column in table.columns:
         column.may_be_numbering = _may_be_numbering(con, table, column)
@@ -29,7 +29,7 @@ def allow_for(con: Connection, table: "Table", choices: Choices) -> None:
         table.later_filters = _totals(con, table)
 
 
-def _widened(con: Connection, table: "Table", column: SourceColumn, choices: Choices) -> str:
+def _widened(con: Connection, table: "PlannedTable", column: SourceColumn, choices: Choices) -> str:
     reading = column.reading
     if point := MARKS.get(table.by_locale.get(column.raw, "")):
         return reading.of(f"respelt({{}}, '{point}', '{',' if point == '.' else '.'}')")
@@ -43,7 +43,7 @@ def _widened(con: Connection, table: "Table", column: SourceColumn, choices: Cho
     return f"coalesce({', '.join([reading.sql, *others])})"
 
 
-def _may_be_numbering(con: Connection, table: "Table", column: SourceColumn) -> bool:
+def _may_be_numbering(con: Connection, table: "PlannedTable", column: SourceColumn) -> bool:
     """1.1, 1.2 and 2.1 may have yet to reach 1.10. Sections that end at .9 three times are tenths."""
     if column.reading.type != "DOUBLE" or column.header in table.group.types:
         return False
@@ -56,7 +56,7 @@ def _may_be_numbering(con: Connection, table: "Table", column: SourceColumn) -> 
     return database.one(con, f"SELECT count(DISTINCT {text}) < 3 {values} AND {text} LIKE '%.9'")[0]
 
 
-def _label_to_watch(con: Connection, table: "Table") -> SourceColumn | None:
+def _label_to_watch(con: Connection, table: "PlannedTable") -> SourceColumn | None:
     """The column in which a totals row would pass for a record, and double every sum."""
     label = next((column for column in table.columns[:3] if column.reading.type == "VARCHAR"), None)
     if not (label and table.numbers):
@@ -65,7 +65,7 @@ def _label_to_watch(con: Connection, table: "Table") -> SourceColumn | None:
     return None if is_seen else label
 
 
-def _totals(con: Connection, table: "Table") -> list[Filter]:
+def _totals(con: Connection, table: "PlannedTable") -> list[Filter]:
     """A row that says Total and lacks what every record has. If records have only a name, it must add up."""
     first, numbers = table.columns[0], table.numbers
     amounts = [c for c in numbers if c is not first and not naming.is_identifier(c.name)]

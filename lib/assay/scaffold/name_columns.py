@@ -11,7 +11,7 @@ from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
 
 if TYPE_CHECKING:
-    from assay.scaffold.tables import Table
+    from assay.scaffold.tables import PlannedTable
 
 _YEAR, _MONTH, _DAY, _GAP = r"(?:1[89]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", "[-_./]?"
 _MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -31,7 +31,7 @@ class NameColumn:
     length: int = 99
 
 
-def found(con: Connection, table: "Table", typed: str) -> list[NameColumn]:
+def found(con: Connection, table: "PlannedTable", typed: str) -> list[NameColumn]:
     """`typed` has the typed rows, with their files. What one of its columns says too is left out."""
     taken, columns = [table.file, *table.content], []
     for column in _candidates(sorted(table.file_names)):
@@ -110,7 +110,7 @@ def _extract(pattern: str) -> str:
     return f"regexp_extract({{}}, {literal(pattern)}, 1)"
 
 
-def _is_in_the_rows(con: Connection, table: "Table", typed: str, column: NameColumn) -> bool:
+def _is_in_the_rows(con: Connection, table: "PlannedTable", typed: str, column: NameColumn) -> bool:
     """Whether, in a sample of the rows, some column mostly says what the name does."""
     file = quote(table.file)
     stated = f"left(CAST({column.sql.replace('{}', file)} AS VARCHAR), {column.length})"

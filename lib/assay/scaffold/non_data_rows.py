@@ -17,7 +17,7 @@ from assay.scaffold.values import UNITS
 from assay.sources.fields import VALUE
 
 if TYPE_CHECKING:
-    from assay.scaffold.tables import Table
+    from assay.scaffold.tables import PlannedTable
 
 DEEPEST = 3  # rows of units or labels; a Qualtrics export has two
 _UNIT = re.compile(rf"\(.+\)|\[.+\]|units?|(in )?([%$€£¥]|deg ?[CF]|({UNITS})(/\w+)?)", re.IGNORECASE)
@@ -31,7 +31,7 @@ class Filter(NamedTuple):
     reason: str
 
 
-def leave_out(con: Connection, table: "Table", found: list[Filter]) -> None:
+def leave_out(con: Connection, table: "PlannedTable", found: list[Filter]) -> None:
     """Note the filters for the notebook, and apply them to the trial load, which is then judged without."""
     for each in found:
         marked = f"SELECT rowid, {each.sql} AS is_out FROM {table.bronze}"
@@ -39,7 +39,7 @@ def leave_out(con: Connection, table: "Table", found: list[Filter]) -> None:
     table.filters += found
 
 
-def subheaders(con: Connection, table: "Table", choice: str | None) -> list[Filter]:
+def subheaders(con: Connection, table: "PlannedTable", choice: str | None) -> list[Filter]:
     """Each is matched by its very words, so that a later file in other units fails its casts."""
     file, texts = (
         quote(table.file),
@@ -87,7 +87,7 @@ def _subheaders(rows: list[list[str]], markers: set[str]) -> Iterator[tuple[list
         yield row, is_rule or is_nameless or units == words or len(units) > 1
 
 
-def _is_row(table: "Table", row: list[str]) -> str:
+def _is_row(table: "PlannedTable", row: list[str]) -> str:
     def equals(column: SourceColumn, text: str) -> str:
         if spelling.is_plain(text) or _RULE.fullmatch(text):
             return f"trimmed({table.text(column)}) = {literal(text)}"
@@ -99,7 +99,7 @@ def _is_row(table: "Table", row: list[str]) -> str:
     )
 
 
-def labelled_totals(con: Connection, table: "Table", choice: str | None) -> list[Filter]:
+def labelled_totals(con: Connection, table: "PlannedTable", choice: str | None) -> list[Filter]:
     """Total is also a company, and a value of `sex`. So a label alone is not enough to leave a row out."""
     file = quote(table.file)
     for column in table.columns[:3] if choice != "keep" else []:
@@ -140,7 +140,9 @@ def labelled_totals(con: Connection, table: "Table", choice: str | None) -> list
     return []
 
 
-def _stands_out(con: Connection, table: "Table", labelled: SourceColumn, is_it: str, is_label: str) -> bool:
+def _stands_out(
+    con: Connection, table: "PlannedTable", labelled: SourceColumn, is_it: str, is_label: str
+) -> bool:
     """Whether the row has a gap where no other has one, or its label stands below numbers or dates."""
     signs = [f"bool_and(regexp_full_match({table.text(labelled)}, '\\PL*')) FILTER (NOT {is_label})"]
     for column in table.columns:
@@ -149,7 +151,7 @@ def _stands_out(con: Connection, table: "Table", labelled: SourceColumn, is_it: 
     return any(database.one(con, f"SELECT {', '.join(signs)} FROM {table.bronze}"))
 
 
-def _adds_up(con: Connection, table: "Table", is_it: str, is_label: str) -> bool:
+def _adds_up(con: Connection, table: "PlannedTable", is_it: str, is_label: str) -> bool:
     """Whether, in some column, the row is the sum of its file. The columns have no types yet."""
     for column in table.columns:
         text = f"regexp_replace({table.text(column)}, '[$€£¥%]', '')"
@@ -165,7 +167,7 @@ def _adds_up(con: Connection, table: "Table", is_it: str, is_label: str) -> bool
     return False
 
 
-def bare_totals(con: Connection, table: "Table", choice: str | None) -> list[Filter]:
+def bare_totals(con: Connection, table: "PlannedTable", choice: str | None) -> list[Filter]:
     """A last row with no label. The filter does the sum, so that a later row with a gap is kept."""
     is_bare = f"{table.text(table.columns[0])} IS NULL"
     in_file = f"OVER (PARTITION BY {table.alias}.{table.file})"
@@ -183,7 +185,7 @@ def bare_totals(con: Connection, table: "Table", choice: str | None) -> list[Fil
     return []
 
 
-def is_sum(table: "Table", column: SourceColumn) -> str:
+def is_sum(table: "PlannedTable", column: SourceColumn) -> str:
     """SQL for whether a row's number is the sum of the others in its file."""
     number, in_file = table.value(column), f"OVER (PARTITION BY {table.alias}.{table.file})"
     return f"abs(sum({number}) {in_file} - 2 * {number}) < abs({number}) / 1000"

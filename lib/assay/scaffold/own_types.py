@@ -11,7 +11,7 @@ from assay.core.database import Connection
 from assay.core.sql_text import quote
 from assay.scaffold import spelling
 from assay.scaffold.parts import LIST
-from assay.scaffold.readings import Reading
+from assay.scaffold.readings import ValueReading
 
 _WHY = "as the files have it"
 _WHOLE = ("tinyint", "smallint", "integer", "bigint", "hugeint")
@@ -19,19 +19,19 @@ _NESTED = ("list", "array", "struct", "map")
 _FROM_JSON = {"UBIGINT": "BIGINT", "NULL": "VARCHAR"}
 
 
-def reading(con: Connection, rows: str, raw: str, stated: str) -> Reading:
+def reading(con: Connection, rows: str, raw: str, stated: str) -> ValueReading:
     """`rows` is SQL for the bronze rows, whose column `raw` has DuckDB's text for each value, or JSON."""
     kind = duckdb.sqltype(_list_type(con, rows, raw) if stated == LIST else stated)
     if kind.id == "timestamp with time zone":
-        return Reading("TIMESTAMP", "as_utc({})", "in UTC")
+        return ValueReading("TIMESTAMP", "as_utc({})", "in UTC")
     name = str(kind)
     if name == "VARCHAR" or not spelling.is_plain(name.replace('"', "")):
-        return Reading("VARCHAR", "{}", _WHY)
+        return ValueReading("VARCHAR", "{}", _WHY)
     text = "TRY_CAST({} AS JSON)" if kind.id in _NESTED else "{}"
     cast = f"TRY_CAST({text} AS {name})"
     if kind.id == "list" or _rounds(kind):
         cast = _unless_changed(kind, text, cast)
-    return Reading(name, cast, _WHY)
+    return ValueReading(name, cast, _WHY)
 
 
 def _rounds(kind: DuckDBPyType) -> bool:

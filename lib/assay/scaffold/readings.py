@@ -52,7 +52,7 @@ _TIME = re.compile(r"^(.*?)(?:(T|,? )\d\d?:\d\d(:\d\d)?([.,]\d{1,6})?( ?[AaPp][M
 
 
 @dataclass(frozen=True)
-class Reading:
+class ValueReading:
     """`sql` has `{}` for the text. `convention` is the value of --dates or --decimal that this rests on."""
 
     type: str
@@ -66,10 +66,10 @@ class Reading:
         return self.sql.replace("{}", text)
 
 
-def booleans(values: Shapes) -> Iterator[Reading]:
+def booleans(values: Shapes) -> Iterator[ValueReading]:
     # A column of nothing but NO may be Norway.
     if values.any("(?i)^(yes|true)$") or (values.any("(?i)^false$") and not values.any("(?i)^no$")):
-        yield Reading("BOOLEAN", "as_flag({})", misfits=values.misfits("as_flag({})"))
+        yield ValueReading("BOOLEAN", "as_flag({})", misfits=values.misfits("as_flag({})"))
 
 
 def has_flags(values: Shapes, name: str) -> bool:
@@ -147,7 +147,7 @@ def _is_currency(unit: str) -> bool:
     return unit in (*"$€£¥", *CURRENCIES.split("|"))
 
 
-def numbers(values: Shapes, name: str) -> Iterator[Reading]:
+def numbers(values: Shapes, name: str) -> Iterator[ValueReading]:
     """One reading for each decimal mark, or a single one where the marks play no part."""
     unit, text = _unit(values)
     has_marks = values.any("[.,]")
@@ -166,7 +166,7 @@ def numbers(values: Shapes, name: str) -> Iterator[Reading]:
             marks += f", thousands := {literal(thousands)}"
             why.append(f"thousands set off by {'a space' if thousands == ' ' else thousands}")
         kind, sql = _number_type(values, text, marks, is_amount, naming.is_identifier(name))
-        yield Reading(kind, sql, ", ".join(why), convention * has_marks, values.misfits(sql), unit)
+        yield ValueReading(kind, sql, ", ".join(why), convention * has_marks, values.misfits(sql), unit)
 
 
 def _number_type(values: Shapes, text: str, marks: str, is_amount: bool, is_id: bool) -> tuple[str, str]:
@@ -190,13 +190,13 @@ def _number_type(values: Shapes, text: str, marks: str, is_amount: bool, is_id: 
     return "DOUBLE", f"as_double({text}{marks})"
 
 
-def times_of_day(values: Shapes, name: str) -> Iterator[Reading]:
+def times_of_day(values: Shapes, name: str) -> Iterator[ValueReading]:
     """`3:45` may be the length of a song, so it takes seconds, two digits, AM or PM, or a telling name."""
     words = set(naming.words(name))
     if values.rows_with(r"^\d\d?:\d\d") * 2 < values.rows or words & _SPAN_WORDS:
         return
     if words & _CLOCK_WORDS or not values.any(r"^\d:\d\d$") or values.any("(?i)[ap]m$"):
-        yield Reading("TIME", "as_time({})", misfits=values.misfits_by_value("as_time({})"))
+        yield ValueReading("TIME", "as_time({})", misfits=values.misfits_by_value("as_time({})"))
 
 
 def _examples(values: Shapes) -> Iterator[str]:
@@ -212,10 +212,10 @@ def _examples(values: Shapes) -> Iterator[str]:
         yield from (min(texts), max(map(values.last_of.__getitem__, texts)))
 
 
-def dates(values: Shapes, name: str) -> Iterator[Reading]:
+def dates(values: Shapes, name: str) -> Iterator[ValueReading]:
     """One reading for each order of day and month that some value has, or one that needs no order."""
     if values.any(r":\d\d.*(Z|UTC|[-+][\d:]{2,5})$"):
-        yield Reading("TIMESTAMP", "as_utc({})", "in UTC", misfits=values.misfits_by_value("as_utc({})"))
+        yield ValueReading("TIMESTAMP", "as_utc({})", "in UTC", misfits=values.misfits_by_value("as_utc({})"))
         return
     is_named_so = not {"date", "day", "datum"}.isdisjoint(naming.words(name))
     found: dict[str, set[str]] = {order: set() for order in _DAYS}
@@ -230,10 +230,10 @@ def dates(values: Shapes, name: str) -> Iterator[Reading]:
             sql = f"as_{'timestamp' if is_timed else 'date'}({{}}, {literal(formats)})"
             why = order.replace("-", " ") + ", years from 1969 to 2068" * ("%y" in sql)
             misfits = values.misfits_by_value(sql)
-            yield Reading("TIMESTAMP" if is_timed else "DATE", sql, why, order, misfits)
+            yield ValueReading("TIMESTAMP" if is_timed else "DATE", sql, why, order, misfits)
 
 
-def serial_dates(values: Shapes, name: str, spelt: list[Reading], system: str) -> list[Reading]:
+def serial_dates(values: Shapes, name: str, spelt: list[ValueReading], system: str) -> list[ValueReading]:
     """The readings that fit a column of dates of which some or all have lost their format, as 45304 has."""
     words = naming.words(name)
     is_named_so = _DATE_WORDS & {words[0], words[-1]} or words[-1] == "at" or name == "day"
@@ -241,11 +241,11 @@ def serial_dates(values: Shapes, name: str, spelt: list[Reading], system: str) -
         return []
     serial, found = f"as_serial({{}}, start_of_1970 := {_SERIAL_OF_1970[system]})", []
     has_times = values.any(r"^\d{5}[.,]\d*[1-9]")
-    for other in spelt or [Reading("DATE", "")]:
+    for other in spelt or [ValueReading("DATE", "")]:
         kind = "TIMESTAMP" if has_times else other.type
         sql = f"CAST({f'coalesce({other.sql}, {serial})' if other.sql else serial} AS {kind})"
         why = ", ".join(filter(None, [other.why, f"serial numbers of the {system} date system"]))
-        found.append(Reading(kind, sql, why, other.convention, values.misfits_by_value(sql)))
+        found.append(ValueReading(kind, sql, why, other.convention, values.misfits_by_value(sql)))
     return [reading for reading in found if not reading.misfits]
 
 

@@ -10,7 +10,7 @@ from assay.profiling import naming
 from assay.scaffold.columns import SourceColumn
 
 if TYPE_CHECKING:
-    from assay.scaffold.tables import Table
+    from assay.scaffold.tables import PlannedTable
 
 MOST_MEASURES = 4
 
@@ -33,7 +33,7 @@ def is_additive(column: SourceColumn) -> bool:
     return reading.type != "DOUBLE" or naming.is_quantity(column.name)
 
 
-def measures(table: "Table") -> list[SourceColumn]:
+def measures(table: "PlannedTable") -> list[SourceColumn]:
     """Amounts of money first."""
     tests = (naming.is_identifier, naming.is_ordinal, naming.is_category, naming.is_coordinate)
     found = [
@@ -46,7 +46,7 @@ def measures(table: "Table") -> list[SourceColumn]:
     return sorted(found, key=lambda column: not naming.is_amount(column.name))[:MOST_MEASURES]
 
 
-def charts(con: Connection, tables: list["Table"]) -> list[Chart]:
+def charts(con: Connection, tables: list["PlannedTable"]) -> list[Chart]:
     """One over time and one by category, each of the table that has an amount, or else the most rows."""
     ranked = sorted((t for t in tables if t.rows > 1), key=lambda t: (t.amount is None, -t.rows))
     over_time = (_over_time(con, table) for table in ranked)
@@ -55,7 +55,7 @@ def charts(con: Connection, tables: list["Table"]) -> list[Chart]:
     return [chart for chart in firsts if chart]
 
 
-def _over_time(con: Connection, table: "Table") -> Chart | None:
+def _over_time(con: Connection, table: "PlannedTable") -> Chart | None:
     if not table.period:
         return None
     day = quote(table.period.name)
@@ -65,7 +65,7 @@ def _over_time(con: Connection, table: "Table") -> Chart | None:
     return Chart(table.name, table.period.name, table.amount, datepart)
 
 
-def _by_category(con: Connection, table: "Table") -> Chart | None:
+def _by_category(con: Connection, table: "PlannedTable") -> Chart | None:
     """With no vocabulary, any short text will do that repeats, or that names the rows of a small table."""
     if table.category:
         return Chart(table.name, table.category.name, table.amount)

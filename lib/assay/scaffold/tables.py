@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"\w+INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 
 
 @dataclass
-class Table:
+class PlannedTable:
     name: str
     group: Group
     columns: list[SourceColumn]
@@ -49,7 +49,7 @@ class Table:
     from_names: list[name_columns.NameColumn] = field(default_factory=list)
 
     @classmethod
-    def of(cls, group: Group) -> "Table":
+    def of(cls, group: Group) -> "PlannedTable":
         named = columns.named(group.fields)
         taken = [name for column in named for name in (column.raw, column.name)]
         file, alias = spelling.unused("source_file", taken), spelling.unused("raw", taken)
@@ -147,7 +147,7 @@ class Table:
         return next((column.name for column in self.measures if starter.is_additive(column)), None)
 
 
-def decide(con: Connection, table: Table, others: list[str], choices: Choices) -> None:
+def decide(con: Connection, table: PlannedTable, others: list[str], choices: Choices) -> None:
     """Fill in `table` from its bronze rows, and leave its clean rows in `silver` for `suggest`."""
     non_data_rows.leave_out(con, table, non_data_rows.subheaders(con, table, choices.subheaders))
     non_data_rows.leave_out(con, table, non_data_rows.labelled_totals(con, table, choices.totals))
@@ -171,7 +171,7 @@ def decide(con: Connection, table: Table, others: list[str], choices: Choices) -
     later_files.allow_for(con, table, choices)
 
 
-def _silver_values(table: Table) -> dict[str, str]:
+def _silver_values(table: PlannedTable) -> dict[str, str]:
     """SQL for each column, as `cleanse` will leave it."""
     values = {}
     for column in table.columns:
@@ -183,7 +183,7 @@ def _silver_values(table: Table) -> dict[str, str]:
     return values
 
 
-def _private(con: Connection, table: Table, given: list[str]) -> dict[str, str]:
+def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str, str]:
     found = {}
     for column in table.columns:
         names = [name for own in (column.name, column.header) for name in (own, f"{table.name}.{own}")]
@@ -199,7 +199,7 @@ def _private(con: Connection, table: Table, given: list[str]) -> dict[str, str]:
     return found
 
 
-def _by_locale(con: Connection, table: Table, choices: Choices) -> dict[str, str]:
+def _by_locale(con: Connection, table: PlannedTable, choices: Choices) -> dict[str, str]:
     """The columns to watch in files from another locale, unless the user has vouched for such files."""
     delimiters = {p.file.name: p.layout.delimiter for p in table.group.parts if isinstance(p.layout, Layout)}
     raws = {c.raw: c.reading.convention for c in table.columns if c.reading.convention}
@@ -210,7 +210,7 @@ def _by_locale(con: Connection, table: Table, choices: Choices) -> dict[str, str
     return raws
 
 
-def suggest(con: Connection, table: Table, parents: list[str]) -> None:
+def suggest(con: Connection, table: PlannedTable, parents: list[str]) -> None:
     table.checks = checking.suggested(con, table, parents)
     table.checks += [Suggestion("not_null", (c.name,), {"severity": "warn"}) for c in table.from_names]
     table.usual = checking.usual(con, table)

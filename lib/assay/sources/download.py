@@ -17,8 +17,8 @@ from assay.core.files import read_json, write_json
 from assay.core.formatting import counted
 from assay.core.urls import Address
 from assay.sources import archives, paging, requesting
-from assay.sources.downloaded_file import DownloadedFile, Note
-from assay.sources.requesting import Failure, Setback
+from assay.sources.downloaded_file import DownloadedFile, DownloadNote
+from assay.sources.requesting import RequestFailure, Setback
 
 _MISSING = (403, 404, 410)  # S3 answers 403 for a missing file to those who may not list its bucket
 
@@ -73,7 +73,7 @@ class _Download:
         left = self.part.size
         try:
             requesting.keep_trying(self.name, self._attempt, self._progress)
-        except Failure as failure:
+        except RequestFailure as failure:
             # A file that began to arrive is not missing.
             if is_optional and failure.status in _MISSING and self.part.size == left:
                 print(f"{self.name} counts as missing: {failure}.", file=sys.stderr)
@@ -83,7 +83,7 @@ class _Download:
             ) from None
         return True
 
-    def _resumable(self) -> Note | None:
+    def _resumable(self) -> DownloadNote | None:
         """The note of the bytes already here, if the server can tell whether they are of its present file."""
         note = self.part.note
         return note if note and note.validator and self.part.size else None
@@ -113,7 +113,7 @@ class _Download:
             if begun and self._is_all_here(response, begun):
                 try:
                     self._finish()
-                except Failure:  # it was damaged on disk, and has been discarded
+                except RequestFailure:  # it was damaged on disk, and has been discarded
                     return False
                 return True
             if status == 200:
@@ -129,7 +129,7 @@ class _Download:
             self._finish()
             return True
 
-    def _headers(self, begun: Note | None) -> dict[str, str]:
+    def _headers(self, begun: DownloadNote | None) -> dict[str, str]:
         headers: dict[str, str | None] = {"Accept-Encoding": "identity"}  # ranges count the bytes as sent
         if begun:
             headers |= {"Range": f"bytes={self.part.size}-", "If-Range": begun.validator}
@@ -137,7 +137,7 @@ class _Download:
             headers |= {"If-Modified-Since": self.held.modified, "If-None-Match": self.held.etag}
         return {name: value for name, value in headers.items() if value}
 
-    def _is_all_here(self, response: requests.Response, begun: Note) -> bool:
+    def _is_all_here(self, response: requests.Response, begun: DownloadNote) -> bool:
         """Whether the part is the whole file, as when a run was stopped while it verified an archive."""
         if response.status_code == 200:  # from a server that knows no ranges
             return (_validator(response), response.raw.length_remaining) == (begun.validator, self.part.size)
@@ -148,7 +148,7 @@ class _Download:
             and (length or begun.length) == self.part.size
         )
 
-    def _continues(self, response: requests.Response, begun: Note) -> bool:
+    def _continues(self, response: requests.Response, begun: DownloadNote) -> bool:
         """Some servers honour Range but not If-Range, and would splice two versions together."""
         span, length = _content_range(response)
         return (
@@ -165,7 +165,7 @@ class _Download:
 
     def _start(self, response: requests.Response) -> None:
         decode = self._needs_decoding(response)
-        note = Note(
+        note = DownloadNote(
             self.address.identity, response.headers.get("Last-Modified"), response.headers.get("ETag")
         )
         if not decode:
@@ -174,7 +174,7 @@ class _Download:
         self.part.describe(note)
         self.part.append(self._shown(requesting.body(response, decode=decode), note.length))
 
-    def _resume(self, response: requests.Response, begun: Note) -> bool:
+    def _resume(self, response: requests.Response, begun: DownloadNote) -> bool:
         """Whether the file is now whole. A server may send less than the rest."""
         span, stated = _content_range(response)
         before, length = self.part.size, stated or begun.length
@@ -207,7 +207,7 @@ class _Download:
             archives.verify(self.part.path, self.name)
         except AssayError as error:
             self.part.discard()
-            raise Failure(str(error).rstrip(".")) from None
+            raise RequestFailure(str(error).rstrip(".")) from None
         if modified := requesting.seconds_of(note.modified):  # without it, the file is dated today
             os.utime(self.part.path, (modified, modified))
         self.part.path.replace(self.file.path)

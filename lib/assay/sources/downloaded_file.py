@@ -9,7 +9,7 @@ from assay.core.files import read_json, write_json
 
 
 @dataclass(frozen=True)
-class Note:
+class DownloadNote:
     identity: str  # of the address
     modified: str | None = None
     etag: str | None = None
@@ -30,10 +30,10 @@ class DownloadedFile:
         return self.path.with_name(f".{self.path.name}.json")
 
     @property
-    def note(self) -> Note | None:
+    def note(self) -> DownloadNote | None:
         """None if there is no file, or if it came from another address."""
         saved = read_json(self._note_path) if self.path.exists() else None
-        return Note(**saved) if saved and saved["identity"] == self.identity else None
+        return DownloadNote(**saved) if saved and saved["identity"] == self.identity else None
 
     @property
     def size(self) -> int:
@@ -43,7 +43,7 @@ class DownloadedFile:
     def state(self) -> list[int]:
         return [self.size, self.path.stat().st_mtime_ns]
 
-    def describe(self, note: Note) -> None:
+    def describe(self, note: DownloadNote) -> None:
         write_json(self._note_path, asdict(note))
 
     def append(self, chunks: Iterable[bytes]) -> None:

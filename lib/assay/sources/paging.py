@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from assay.core.urls import Address
 from assay.sources import requesting
-from assay.sources.downloaded_file import DownloadedFile, Note
-from assay.sources.requesting import Failure, Setback
+from assay.sources.downloaded_file import DownloadedFile, DownloadNote
+from assay.sources.requesting import RequestFailure, Setback
 
 SILENCE = 300  # seconds; the server may have to count off millions of rows before it sends the first
 
@@ -29,7 +29,7 @@ class Page:
         try:
             ends = [reader.line_num for fields in reader if fields]
         except csv.Error as error:
-            raise Failure(f"a page is not CSV ({error})") from None
+            raise RequestFailure(f"a page is not CSV ({error})") from None
         if not ends:
             raise Setback("the server sent a page without a header")
         last = b"".join(lines[[0, *ends][-2] : ends[-1]])
@@ -47,7 +47,7 @@ def _with_line_end(text: bytes) -> bytes:
 
 
 def receive_pages(
-    session: requests.Session, address: Address, part: DownloadedFile, held: Note | None
+    session: requests.Session, address: Address, part: DownloadedFile, held: DownloadNote | None
 ) -> bool:
     """Add pages to `part` until one has no rows. False if the file that is `held` is still current.
 
@@ -75,13 +75,13 @@ def receive_pages(
                 if not note:
                     part.discard()
                     part.append([page.header])
-                    note = Note(address.identity, modified, validator=modified)
+                    note = DownloadNote(address.identity, modified, validator=modified)
                 elif modified != note.modified or not _starts_with(part, page.header):
                     part.discard()
                     raise Setback("the data changed between two pages")
                 if page == previous:
                     part.discard()
-                    raise Failure(
+                    raise RequestFailure(
                         "the server sent the same page for two offsets, so it does not page that way"
                     )
                 part.append([page.rows])

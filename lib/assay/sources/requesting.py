@@ -18,7 +18,7 @@ LONGEST_WAIT = 300  # seconds that a server may ask for with Retry-After
 _PASSING = (408, 429, 500, 502, 503, 504)
 
 
-class Failure(Exception):
+class RequestFailure(Exception):
     """Why a download stops, as the end of a sentence. `status` is the server's, if that is the cause."""
 
     def __init__(self, reason: str, status: int | None = None) -> None:
@@ -43,9 +43,11 @@ def keep_trying(name: str, attempt: Callable[[], None], progress: Callable[[], i
             if progress() > furthest:  # a poor line that still advances is worth staying on
                 pauses, furthest = list(PAUSES), progress()
             if setback.wait > LONGEST_WAIT:
-                raise Failure(f"{setback}, and asks to wait {setback.wait:,} s. Run again then") from None
+                raise RequestFailure(
+                    f"{setback}, and asks to wait {setback.wait:,} s. Run again then"
+                ) from None
             if not pauses:
-                raise Failure(f"{setback}, after {len(PAUSES) + 1} tries") from None
+                raise RequestFailure(f"{setback}, after {len(PAUSES) + 1} tries") from None
             pause = max(pauses.pop(0), setback.wait)
             print(f"{name}: {setback}. Trying again in {pause} s.", file=sys.stderr)
             time.sleep(pause)
@@ -67,7 +69,7 @@ def get(
         ) as response:
             yield response
     except requests.exceptions.SSLError:
-        raise Failure("no secure connection could be made; check the server's certificate") from None
+        raise RequestFailure("no secure connection could be made; check the server's certificate") from None
     except (requests.Timeout, urllib3.exceptions.TimeoutError):
         raise Setback("the server did not answer in time") from None
     except requests.ConnectionError:
@@ -75,7 +77,7 @@ def get(
     except urllib3.exceptions.HTTPError:
         raise Setback("the connection dropped") from None
     except OSError as error:  # a full disk, or the rest of requests' errors
-        raise Failure(error.strerror or type(error).__name__) from None
+        raise RequestFailure(error.strerror or type(error).__name__) from None
 
 
 def refusal(response: requests.Response) -> Exception:
@@ -85,7 +87,7 @@ def refusal(response: requests.Response) -> Exception:
     # Some servers limit their rate with a 403.
     if status in _PASSING or (status == 403 and "Retry-After" in response.headers):
         return Setback(reason, _retry_after(response.headers))
-    return Failure(reason, status)
+    return RequestFailure(reason, status)
 
 
 def _retry_after(headers: Mapping[str, str]) -> int:
@@ -106,7 +108,7 @@ def seconds_of(date: str | None) -> int | None:
 def is_encoded(response: requests.Response) -> bool:
     encoding = response.headers.get("Content-Encoding", "").lower()
     if encoding in ("br", "zstd", "compress"):
-        raise Failure(f"the server sent it in the encoding {encoding}, which was not asked for")
+        raise RequestFailure(f"the server sent it in the encoding {encoding}, which was not asked for")
     return "gzip" in encoding or encoding == "deflate"
 
 

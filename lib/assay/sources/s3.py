@@ -8,7 +8,7 @@ from typing import Any
 from assay.core.errors import AssayError
 from assay.core.urls import short_id
 from assay.sources import archives
-from assay.sources.downloaded_file import DownloadedFile, Note
+from assay.sources.downloaded_file import DownloadedFile, DownloadNote
 
 CHUNK = 1 << 23
 
@@ -63,5 +63,5 @@ def _copy(store: Any, about: dict[str, Any], path: Path) -> Path:
     if not path.exists() or modified > path.stat().st_mtime:
         os.utime(part.path, (modified, modified))
     part.path.replace(path)
-    file.describe(Note(file.identity, etag=etag, state=file.state))
+    file.describe(DownloadNote(file.identity, etag=etag, state=file.state))
     return path

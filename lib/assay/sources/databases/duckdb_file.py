@@ -12,7 +12,7 @@ from assay.core.database import Connection
 from assay.core.sql_text import quote
 from assay.sources.databases import casts
 from assay.sources.databases.casts import Cast
-from assay.sources.databases.tables import Rows, SourceTable, Unreadable
+from assay.sources.databases.tables import DatabaseRows, SourceTable, UnreadableTable
 
 _WHOLE = [*casts.decimal(38, 0), casts.TEXT]
 # Types that DuckDB would write to Parquet rounded or changed.
@@ -54,15 +54,15 @@ class DuckdbReader:
     def begin(self, tables: Sequence[SourceTable]) -> None:
         """DuckDB's lock on the file already keeps every writer out."""
 
-    def rows(self, table: SourceTable, spool: Path) -> Rows:
+    def rows(self, table: SourceTable, spool: Path) -> DatabaseRows:
         name = f"{quote(self.catalog)}.{table.sql}"
         try:
             relation = self.con.sql(f"FROM {name}")
         except duckdb.Error as error:
-            raise Unreadable(str(error)) from None
+            raise UnreadableTable(str(error)) from None
         places = ", ".join(f"c{n}" for n in range(len(relation.columns)))
         columns = dict(zip(relation.columns, map(_casts, relation.types), strict=True))
-        return Rows(f"{name} AS source({places})", columns)
+        return DatabaseRows(f"{name} AS source({places})", columns)
 
 
 def _casts(type_: DuckDBPyType) -> Sequence[Cast]:

@@ -18,7 +18,7 @@ from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 from assay.core.urls import DatabaseUrl
 from assay.sources.databases.casts import TEXT, Cast
-from assay.sources.databases.tables import Reader, Rows, SourceTable, Unreadable, file_names
+from assay.sources.databases.tables import DatabaseRows, Reader, SourceTable, UnreadableTable, file_names
 
 _SQLITE, _DUCKDB = b"SQLite format 3\0", b"DUCK"
 
@@ -52,7 +52,7 @@ def extract(
         for name, table in list(tables.items()):
             try:
                 _write(con, table, reader.rows(table, draft / "spool.csv"), draft / name)
-            except (Unreadable, duckdb.Error) as error:
+            except (UnreadableTable, duckdb.Error) as error:
                 problem = f"{as_text(table.label)} cannot be read: {as_text(str(error), 300)}"
                 if is_wanted or not table.is_view:
                     raise AssayError(f"The table {problem}") from None
@@ -74,7 +74,7 @@ def _reader(source: Path | DatabaseUrl, con: Connection) -> AbstractContextManag
     return postgresql.reader(source)
 
 
-def _write(con: Connection, table: SourceTable, rows: Rows, file: Path) -> None:
+def _write(con: Connection, table: SourceTable, rows: DatabaseRows, file: Path) -> None:
     chosen = _choose_casts(con, rows)
     values = []
     for number, (name, cast) in enumerate(chosen.items()):
@@ -90,7 +90,7 @@ def _write(con: Connection, table: SourceTable, rows: Rows, file: Path) -> None:
     con.execute(f"COPY ({query}) TO {literal(str(file))} (FORMAT parquet)")
 
 
-def _choose_casts(con: Connection, rows: Rows) -> dict[str, Cast]:
+def _choose_casts(con: Connection, rows: DatabaseRows) -> dict[str, Cast]:
     """For each column, the first cast that all its values fit."""
     tests = {
         (name, cast): f"bool_and(c{number} IS NULL OR ({cast.fits.replace('{}', f'c{number}')}))"

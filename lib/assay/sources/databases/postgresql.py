@@ -13,7 +13,7 @@ from assay.core.sql_text import quote
 from assay.core.urls import DatabaseUrl
 from assay.sources.databases import casts
 from assay.sources.databases.casts import Cast
-from assay.sources.databases.tables import Rows, SourceTable, Unreadable, spooled
+from assay.sources.databases.tables import DatabaseRows, SourceTable, UnreadableTable, spooled
 
 CONNECT_TIMEOUT = 15  # seconds
 # A server or a user may have other defaults for how values are spelt.
@@ -101,7 +101,7 @@ class PostgresqlReader:
             self.con.execute(f"LOCK TABLE {', '.join(lockable)} IN ACCESS SHARE MODE")
         self.con.execute("SELECT 1")  # takes the snapshot
 
-    def rows(self, table: SourceTable, spool: Path) -> Rows:
+    def rows(self, table: SourceTable, spool: Path) -> DatabaseRows:
         try:
             with self.con.transaction():  # a savepoint, so that a broken view leaves the snapshot usable
                 values, columns = self._columns(table)
@@ -111,7 +111,7 @@ class PostgresqlReader:
         except psycopg.Error as error:
             if self.con.broken:
                 raise
-            raise Unreadable(str(error)) from None
+            raise UnreadableTable(str(error)) from None
 
     def _columns(self, table: SourceTable) -> tuple[list[str], dict[str, list[Cast]]]:
         """What to select for each column, and its casts."""

@@ -11,7 +11,7 @@ from assay.core.errors import AssayError
 from assay.core.sql_text import quote
 from assay.sources.databases import casts
 from assay.sources.databases.casts import Cast
-from assay.sources.databases.tables import Rows, SourceTable, Unreadable, spooled
+from assay.sources.databases.tables import DatabaseRows, SourceTable, UnreadableTable, spooled
 
 BATCH = 2_000
 _DAY, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?"
@@ -63,14 +63,14 @@ class SqliteReader:
     def begin(self, tables: Sequence[SourceTable]) -> None:
         self.con.execute("BEGIN")  # the moment is that of the first read
 
-    def rows(self, table: SourceTable, spool: Path) -> Rows:
+    def rows(self, table: SourceTable, spool: Path) -> DatabaseRows:
         try:
             cursor = self.con.execute(f"SELECT * FROM {table.sql}")
             held: dict[str, set[type]] = {name: set() for name, *_ in cursor.description}
             rows = spooled(_lines(cursor, held), dict.fromkeys(held, ()), spool)
             described = self.con.execute(f"PRAGMA table_xinfo({quote(table.name)})")
         except sqlite3.Error as error:
-            raise Unreadable(str(error)) from None
+            raise UnreadableTable(str(error)) from None
         declared = {name: type_.upper() for _, name, type_, *_ in described}
         return replace(rows, columns={name: _casts(declared.get(name, ""), held[name]) for name in held})
 

@@ -11,7 +11,7 @@ from assay.core.urls import short_id
 from assay.sources.databases.casts import Cast
 
 
-class Unreadable(Exception):
+class UnreadableTable(Exception):
     """The database's own words for why a table cannot be read."""
 
 
@@ -54,7 +54,7 @@ def file_names(tables: Sequence[SourceTable]) -> dict[str, SourceTable]:
 
 
 @dataclass(frozen=True)
-class Rows:
+class DatabaseRows:
     """`scan` is SQL for the rows, whose columns are `c0`, `c1`…. Each column has casts, the best first."""
 
     scan: str
@@ -67,11 +67,11 @@ class Reader(Protocol):
     def begin(self, tables: Sequence[SourceTable]) -> None:
         """From here on, every read sees the database as it was at one moment."""
 
-    def rows(self, table: SourceTable, spool: Path) -> Rows:
+    def rows(self, table: SourceTable, spool: Path) -> DatabaseRows:
         """`spool` is a file that it may write."""
 
 
-def spooled(lines: Iterable[bytes], columns: Mapping[str, Sequence[Cast]], spool: Path) -> Rows:
+def spooled(lines: Iterable[bytes], columns: Mapping[str, Sequence[Cast]], spool: Path) -> DatabaseRows:
     """Write CSV lines as they come. NULL is an empty field without quotes.
 
     Each line starts with a spare field, so that a row of one NULL is no blank line.
@@ -88,4 +88,4 @@ def spooled(lines: Iterable[bytes], columns: Mapping[str, Sequence[Cast]], spool
         " allow_quoted_nulls = false, hive_partitioning = false,"
         f" max_line_size = {line_size}, buffer_size = {line_size * 4}"
     )
-    return Rows(f"read_csv(getvariable('spool'), columns = {literal(fields)}, {options})", columns)
+    return DatabaseRows(f"read_csv(getvariable('spool'), columns = {literal(fields)}, {options})", columns)

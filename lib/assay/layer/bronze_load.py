@@ -10,7 +10,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import digest
 from assay.core.sql_text import literal, quote
-from assay.layer import held_rows
+from assay.layer import history_rows
 from assay.layer.reuse import Reuse
 from assay.record import Record
 from assay.record.entries import LedgerEntry, Load, LoadedFile
@@ -28,7 +28,7 @@ def file_column(columns: Sequence[str], options: Mapping[str, Any]) -> str | Non
 
 
 @dataclass(frozen=True)
-class Request:
+class LoadRequest:
     """The arguments of `load`."""
 
     table: str
@@ -39,7 +39,7 @@ class Request:
     @classmethod
     def of(
         cls, table: str, columns: Sequence[str], layout: loading.Format, options: Mapping[str, Any]
-    ) -> "Request":
+    ) -> "LoadRequest":
         if options.get("history") not in (None, True, False):
             raise AssayError(f"history is True or False, not {options['history']!r}.")
         if options.get("history"):
@@ -69,7 +69,7 @@ class Intake:
 
 def take_in(
     con: Connection,
-    request: Request,
+    request: LoadRequest,
     delivery: Delivery,
     out: Path,
     scratch: Path,
@@ -101,7 +101,7 @@ def take_in(
         return Intake(loaded, found.entries, fingerprint, delivery.missing.get(table), is_reused)
 
     values = held_values(load, request.columns, request.options)
-    held_rows.add(con, table, values, request.options["file_column"], held)
+    history_rows.add(con, table, values, request.options["file_column"], held)
     # What held rows are depends on how they were once read, so the fingerprint goes on from the last one.
     was = previous.fingerprints.get(f"bronze.{table}".lower()) or previous.build_id
     is_same = request.is_as(load) and not to_read and held == {f["name"]: f["name"] for f in load["files"]}
@@ -117,7 +117,7 @@ def _as_before(previous: Record, table: str) -> Loaded:
 
 
 def _reconciled(
-    request: Request, delivery: Delivery, out: Path, previous: Record | None
+    request: LoadRequest, delivery: Delivery, out: Path, previous: Record | None
 ) -> ledger.Reconciled:
     table = request.table
     before = ledger.entries_of(previous, table) if previous else []
@@ -130,7 +130,7 @@ def _reconciled(
     return ledger.reconcile(before, delivered, forgotten, keeps_rows=request.has_history)
 
 
-def _to_take_over(request: Request, found: ledger.Reconciled, load: Load) -> dict[str, str]:
+def _to_take_over(request: LoadRequest, found: ledger.Reconciled, load: Load) -> dict[str, str]:
     """When the way of reading has changed, every file that can be read again is."""
     if request.is_as(load):
         return found.held
@@ -140,7 +140,7 @@ def _to_take_over(request: Request, found: ledger.Reconciled, load: Load) -> dic
 
 def _read(
     con: Connection,
-    request: Request,
+    request: LoadRequest,
     delivery: Delivery,
     out: Path,
     scratch: Path,

@@ -7,7 +7,7 @@ from assay.core.errors import AssayError
 from assay.core.files import checksum
 from assay.core.workbook import Workbook
 from assay.record import LAYERS, Record
-from assay.record.kept_builds import HeldFile, State
+from assay.record.kept_builds import BuildsState, HeldFile
 from assay.sources.delivery import DeliveredFile, Delivery
 
 
@@ -57,7 +57,7 @@ def _sha256(out: Path, delivery: Delivery, file: DeliveredFile) -> str | None:
 
 def require_not_held(out: Path, workbook: Workbook, record: Record, *, is_accepted: bool) -> None:
     """Refuse a draft from files or code that a restore took back. Accepting them once ends the hold."""
-    state = State.of(out)
+    state = BuildsState.of(out)
     files = _delivered_again(out, state.held_files) if record.layer == LAYERS[0] else {}
     # To publish in JupyterLab is to ask for that code.
     is_same_code = bool(record.notebook and _is_code_of(workbook, state.held_code))

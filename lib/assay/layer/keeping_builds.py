@@ -14,7 +14,16 @@ from assay.core.workbook import Workbook
 from assay.layer import failing_rows
 from assay.notebook.cell_code import opens
 from assay.record import LAYERS, Record, published_records, run_summary, staleness
-from assay.record.kept_builds import MANIFEST, STATE, Build, State, build_ids, build_of, kept_builds, seal_of
+from assay.record.kept_builds import (
+    MANIFEST,
+    STATE,
+    Build,
+    BuildsState,
+    build_ids,
+    build_of,
+    kept_builds,
+    seal_of,
+)
 from assay.record.storage import BUILDS, RESTORING, UNMENDED, layer_file
 from assay.sources import delivery, forgetting
 
@@ -60,7 +69,7 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
     """Keep what is published in this folder, or a copy of what is in the `other`."""
     builds, last = kept_builds(out), [*records.values()][-1]
     is_clean = all(check["status"] == "pass" for record in records.values() for check in record.checks)
-    follows = State.of(out).last  # a short disk may have cost that one its place
+    follows = BuildsState.of(out).last  # a short disk may have cost that one its place
     number = max([follows or 0, *(build.number for build in builds)]) + 1
     folder = out / BUILDS / str(number)
     _mirror(other or out, folder, scratch=out / BUILDS, link=not other)
@@ -80,7 +89,7 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
 
 
 def set_last(out: Path, build: Build) -> None:
-    state = State.of(out)
+    state = BuildsState.of(out)
     state.last = build.number
     state.save(out)
 
@@ -103,7 +112,7 @@ def drop(out: Path, build: Build) -> None:
     shutil.rmtree(build.folder(out), ignore_errors=True)
 
 
-def put_back(out: Path, build: Build, state: State) -> None:
+def put_back(out: Path, build: Build, state: BuildsState) -> None:
     """Make a kept build the published one.
 
     No rename replaces several files. So `RESTORING` is written first: from then on readers go to the kept

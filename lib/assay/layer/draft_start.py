@@ -10,7 +10,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
-from assay.layer import held_rows, set_aside
+from assay.layer import history_rows, set_aside
 from assay.layer.disk_space import require_room
 from assay.layer.draft import Draft
 from assay.layer.notebooks import Share, part_folder
@@ -114,7 +114,7 @@ def start(
     wanted: set[str] = set()
     # A new file has no trace of forgotten rows.
     if previous and not keep and not pending(out, previous) and previous.forgettings >= record.forgettings:
-        wanted = reusable | held_rows.worth_setting_aside(previous, record)
+        wanted = reusable | history_rows.worth_setting_aside(previous, record)
         wanted = wanted if wanted and set_aside.is_possible(con, previous) else set()
     if (keep and previous) or wanted:
         draft.copy(layer_file(out, name))
