@@ -1,4 +1,7 @@
-"""The commands and Python entries, each beside a plain program that does the least of its job."""
+"""The commands and Python entries, each beside a plain program that does the least of its job.
+
+Of the commands, only `new`, `add` and a run of their workbook read files. `new.py` times those.
+"""
 
 import argparse
 import sys
@@ -6,7 +9,6 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import duckdb
 import nbformat
 from nbformat import v4
 from small_run import seconds
@@ -50,7 +52,6 @@ for table in (table for layer, table in tables if layer == "gold"):
 """,
     "suggest": """con.sql("SUMMARIZE gold.orders").fetchall()""",
     "share": """con.sql("FROM gold.orders ORDER BY amount, id LIMIT 300").df().to_html(work / "page.html")""",
-    "add": """con.execute(f"CREATE TABLE added AS FROM '{out.parent}/orders.csv'")""",
     "diff": """
 for layer in layers:
     con.execute(f"ATTACH '{out}/.builds/1/{layer}.duckdb' AS old_{layer} (READ_ONLY)")
@@ -129,19 +130,11 @@ def measure(folder: Path, name: str, wanted: list[str]) -> None:
     def assay(command: str, *arguments: str, on: Path = folder) -> float:
         return seconds([*ASSAY, command, str(on), "--out", str(out), *arguments])[1]
 
-    def add() -> float:
-        with tempfile.TemporaryDirectory(dir=work) as book:
-            seconds([*ASSAY, "new", book, "--source", str(folder / "customers.csv")])
-            return seconds([*ASSAY, "add", book, "--source", str(folder / "orders.csv")])[1]
-
     if not out.exists():
         work.mkdir(parents=True)
         write_workbook(folder, SIZES[name])
         for day in "12":
             assay("run", "-p", "day", day)
-        with duckdb.connect(out / "gold.duckdb", read_only=True) as con:
-            for table in ("orders", "customers"):
-                con.table(table).to_csv(str(folder / f"{table}.csv"))
     commands = {
         "run": ["run", "--force", "--out", str(work / "again")],
         "diff": ["diff"],
@@ -158,7 +151,7 @@ def measure(folder: Path, name: str, wanted: list[str]) -> None:
         elif command == "share":
             own = assay("share", "--to", str(work / "page.html"), on=folder / "look.ipynb")
         else:
-            own = add() if command == "add" else assay(*commands[command])
+            own = assay(*commands[command])
         print(f"{name:10}{command:10}{own:10.2f}{plain:10.2f}{own / plain:8.1f}", flush=True)
         if command == "restore":
             assay("restore", "--to", "2")

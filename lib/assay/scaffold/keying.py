@@ -69,8 +69,9 @@ def _given_key(table: "PlannedTable", choices: Choices) -> list[str] | None:
 def _likely_key(con: Connection, table: "PlannedTable", others: list[str]) -> list[str]:
     """Looked for in the largest file alone, since overlapping files repeat it."""
     file, target = quote(table.file), quote("silver", table.name)
+    distinct = "" if keys.is_unique(con, TYPED, table.content[:1]) else "DISTINCT"  # which is slow
     con.execute(
-        f"CREATE OR REPLACE TABLE {target} AS SELECT DISTINCT {_listed(table.content)} FROM {TYPED}"
+        f"CREATE OR REPLACE TABLE {target} AS SELECT {distinct} {_listed(table.content)} FROM {TYPED}"
         f" WHERE {file} = (SELECT {file} FROM {TYPED} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1)"
     )
     if database.one(con, f"SELECT count(*) FROM {target}")[0] >= keys.FEW:
