@@ -16,6 +16,9 @@ from assay.core.sql_text import literal, quote
 from assay.graph.model import INTEGERS, GraphPart, Node
 
 FILE = "graph.lbdb"
+_MEMORY_PER_THREAD = (
+    750_000_000  # each loads 131,072 nodes, or all their edges, at once and cannot spill them
+)
 # For each of DuckDB's types: what it is cast to, and what Ladybug calls that.
 _SCALARS = {
     **dict.fromkeys(INTEGERS, ("BIGINT", "INT64")),
@@ -43,14 +46,20 @@ def engine() -> Any:
 def opened(con: Connection, file: Path, *, read_only: bool) -> Iterator[Any]:
     """A connection that may use as much memory as DuckDB's `con`."""
     (memory,) = database.one(con, "SELECT parse_formatted_bytes(current_setting('memory_limit'))")
+    (threads,) = database.one(con, "SELECT current_setting('threads')")
+    share = {
+        "buffer_pool_size": memory,
+        "max_num_threads": max(1, min(threads, memory // _MEMORY_PER_THREAD)),
+    }
     try:
         with (
-            closing(engine().Database(file, read_only=read_only, buffer_pool_size=memory)) as db,
+            closing(engine().Database(file, read_only=read_only, **share)) as db,
             closing(engine().Connection(db)) as connection,
         ):
             yield connection
     except RuntimeError as error:  # the only kind that Ladybug raises
-        raise AssayError(f"Ladybug: {error}") from None
+        advice = "\nRaise --memory-limit, or describe a smaller graph." * ("buffer pool" in str(error))
+        raise AssayError(f"Ladybug: {error}{advice}") from None
 
 
 def ask(connection: Any, query: str, parameters: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
