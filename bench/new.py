@@ -43,7 +43,7 @@ USUAL_COLUMNS = [
 
 def write(file: Path, columns: list[str], start: int, stop: int) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    duckdb.sql(f"SELECT {', '.join(columns)} FROM range({start}, {stop}) AS numbers(n)").to_csv(str(file))
+    duckdb.execute(f"COPY (SELECT {', '.join(columns)} FROM range({start}, {stop}) AS r(n)) TO '{file}'")
 
 
 def invent(folder: Path, size: Size) -> None:

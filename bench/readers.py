@@ -72,13 +72,14 @@ def write(file: Path, size: Size) -> None:
     values = (f"{VALUES[place % len(VALUES)]} AS {name}" for place, name in enumerate(columns))
     query = f"SELECT {', '.join(values)} FROM range({count}) AS numbers(n)"
     if file.suffix == ".xlsx":
-        duckdb.sql(query).df().to_excel(file, index=False)
+        duckdb.execute(query).df().to_excel(file, index=False)
     elif file.suffix == ".sqlite":
         with closing(sqlite3.connect(file)) as con:
-            duckdb.sql(query).df().to_sql("t", con, index=False)
+            duckdb.execute(query).df().to_sql("t", con, index=False)
     elif file.suffix == ".xml":
         row = "<row " + " ".join(f'{name}="{{}}"' for name in columns) + "/>\n"
-        file.write_text(f"<rows>{''.join(row.format(*each) for each in duckdb.sql(query).fetchall())}</rows>")
+        rows = (row.format(*values) for values in duckdb.execute(query).fetchall())
+        file.write_text(f"<rows>{''.join(rows)}</rows>")
     elif file.suffix in (".json", ".jsonl", ".parquet"):
         duckdb.execute(f"COPY ({query}) TO '{file}'" + " (ARRAY true)" * (file.suffix == ".json"))
     else:

@@ -209,6 +209,13 @@ def test_a_graph_is_replaced_whole_or_not_at_all(out, monkeypatch):
     assert set(files_in(out / "graph" / "neo4j")) == {"Tag.csv", "import.sh"}
 
 
+def test_ladybug_gets_no_more_threads_than_its_memory_can_feed(out):
+    graph = described(out)
+    graph.con.execute("SET threads = 16; SET memory_limit = '1600MB'")
+    graph.build()
+    assert int(graph.cypher("CALL current_setting('threads') RETURN *").rows[0][0]) == 2
+
+
 def test_a_graph_of_replaced_gold_is_not_published(out):
     graph = described(out)
     graph.build()

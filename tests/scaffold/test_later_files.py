@@ -1,5 +1,6 @@
 """A later file that was saved in another way than the first. The rows are invented."""
 
+import re
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -8,6 +9,9 @@ from generated import Generated
 
 from assay import AssayError, CheckFailed
 from assay.record import published_records
+from assay.sources import Layout
+from assay.sources.header import Header
+from assay.spark import delimited_lines
 
 
 def later(tmp_path, first, *days):
@@ -97,3 +101,22 @@ def test_a_numbering_that_reaches_ten_later_stops_the_run(tmp_path, first):
 def test_tenths_may_be_padded_later(tmp_path):
     book = Generated(tmp_path, {"t.csv": "a,ph,weight\nx,5.9,1.1\nx,6.9,1.2\nx,7.9,2.1\n"})
     assert book.deliver({"t_more.csv": "a,ph,weight\ny,7.10,1.10\n"}).run().rows("t")[-1] == ("y", 7.1, 1.1)
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "mark", "line", "is_doubtful"),
+    [
+        (",", "point", '1,"7,25",1.250', True),
+        (",", "point", '"x",7,25,"1,234.50"', False),
+        (";", "comma", "1;7.25;1,250", True),
+        (";", "comma", "13.01.2024;1.234,5", False),
+    ],
+)
+def test_spark_leaves_a_file_with_the_other_mark_to_the_loader(
+    delimiter, mark, line, is_doubtful, monkeypatch
+):
+    monkeypatch.setattr(delimited_lines, "string", str)
+    monkeypatch.setattr(delimited_lines, "escaped", re.escape)
+    header = Header(("a", "b"), ("a", "b"), Layout(delimiter), 0)
+    pattern = delimited_lines.is_doubtful(header, {"b": mark}).removeprefix("line RLIKE ")
+    assert bool(re.search(pattern, line)) == is_doubtful

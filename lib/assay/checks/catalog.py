@@ -64,6 +64,9 @@ class Catalog:
     def __init__(self, con: Connection, layer: str | None, has_previous: bool) -> None:
         self.con, self.layer, self.has_previous = con, layer, has_previous
         self.entries = [_Entry(*row) for row in con.execute(_ENTRIES).fetchall()]
+        self._by_name: dict[str, list[_Entry]] = {}
+        for entry in self.entries:
+            self._by_name.setdefault(entry.name.lower(), []).append(entry)
         self.frames: dict[str, Any] = {}
         # The checks of one call ask the same questions about their table.
         self.types = cache(self._types)
@@ -89,7 +92,7 @@ class Catalog:
 
     def lookup(self, *parts: str) -> Relation | None:
         wanted = tuple(part.lower() for part in parts)
-        for entry in self.entries:
+        for entry in self._by_name.get(wanted[-1], ()) if wanted else ():
             database, schema, name = (part.lower() for part in entry[:3])
             if self._is_near(entry) and wanted in ((name,), (schema, name)):
                 if not self.layer:  # DuckDB knows best which of several on the search path is meant

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
@@ -40,25 +41,26 @@ def require_same(
                     f" and the file may be from another locale, since it has {delimiters[file]!r} between its"
                     f" fields, not {usual!r}. {advice}"
                 )
-    if isinstance(columns, Mapping):
-        _require_one_mark(con, table, file_column, columns)
+    if others := other_marks(columns):
+        _require_one_mark(con, table, file_column, others)
 
 
-def _require_one_mark(con: Connection, table: str, file_column: str, conventions: Mapping[str, str]) -> None:
+def other_marks(by_locale: object) -> dict[str, str]:
+    """For each column whose decimal mark is stated, the mark that it does not have."""
+    stated = by_locale if isinstance(by_locale, Mapping) else {}
+    return {name: "," if MARKS[own] == "." else "." for name, own in stated.items() if own in MARKS}
+
+
+def _require_one_mark(con: Connection, table: str, file_column: str, others: Mapping[str, str]) -> None:
     """Silver reads 12,5 among decimal points. It would then take the same file's 1.250 for 1.25."""
-    marks = {name: MARKS[convention] for name, convention in conventions.items() if convention in MARKS}
-    if not marks:
-        return
     two_way, file = literal(TWO_WAY_NUMBER), quote(file_column)
     has_other_mark = " OR ".join(
         rf"(regexp_matches({quote(name)}, '^[^{other}]*[{other}]\d+\D*$')"
         f" AND NOT regexp_matches({quote(name)}, {two_way}))"
-        for name, other in ((name, "," if mark == "." else ".") for name, mark in marks.items())
+        for name, other in others.items()
     )
-    foreign = con.execute(f"SELECT list(DISTINCT {file}) FROM {table} WHERE {has_other_mark}").fetchall()[0][
-        0
-    ]
-    for name in marks if foreign else ():
+    (foreign,) = database.one(con, f"SELECT list(DISTINCT {file}) FROM {table} WHERE {has_other_mark}")
+    for name in others if foreign else ():
         for own, value in con.execute(
             f"SELECT {file}, {quote(name)} FROM {table}"
             f" WHERE {file} IN {literal(foreign)} AND regexp_matches({quote(name)}, {two_way}) LIMIT 1"

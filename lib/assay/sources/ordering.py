@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations, groupby
+from itertools import combinations, groupby, pairwise
 from pathlib import Path
 
 from assay.sources import archives
@@ -71,10 +71,11 @@ def file_order(names: Iterable[str]) -> list[str]:
 def unordered_pair(names: Iterable[str]) -> tuple[str, str] | None:
     """Two of the names that do not tell which is the later, such as north.csv and south.csv."""
     readings = _readings(names)
-    for one, other in combinations(sorted(readings[0]), 2):
-        verdicts = {places[one] < places[other] for places in readings}
-        if len(verdicts) > 1 or not readings[0][one].tells(readings[0][other]):
-            return one, other
+    first = readings[0]
+    # If each follows from the one before it, all are in order.
+    for one, other in pairwise(sorted(first, key=lambda name: (first[name], name))):
+        if not first[one].tells(first[other]) or any(places[one] >= places[other] for places in readings):
+            return min(one, other), max(one, other)
     return None
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from assay.record.entries import SkippedLine
-from assay.sources import skipped, tidy
+from assay.sources import locales, skipped, tidy
 from assay.sources.header import Header
 from assay.sources.limits import LONGEST_ROW
 from assay.spark.sql.regexes import escaped
@@ -46,12 +46,16 @@ def fields(header: Header) -> str:
     return f"transform(array({_parts(header)}), parts -> if({is_row}, parts, raise_error('Not a row.')))[0]"
 
 
-def is_doubtful(header: Header) -> str:
-    """True for a line that is blank or starts as a header does, at less cost than splitting it."""
+def is_doubtful(header: Header, by_locale: object) -> str:
+    """True for a line that is blank, starts as a header does, or may have the wrong decimal mark."""
     between, pad = escaped(header.layout.delimiter), f"[{_PADDING}]*"
     name = f"(?:{'|'.join(map(escaped, sorted(tidy.spellings(header))))})"
     start = f"{pad}{name}{pad}{between}{pad}{name}{pad}(?:{between}|$)"
-    return f"line RLIKE {string(f'^(?:[{_PADDING}{between}]*+$|{start})')}"
+    patterns = [f"^(?:[{_PADDING}{between}]*+$|{start})"]
+    for mark in set(locales.other_marks(by_locale).values()):
+        edge = '"' if mark == header.layout.delimiter else f'(?:^|$|"|{between})'
+        patterns.append(rf'{edge}[^"{between}{mark}]*[{mark}]\d+[^\d"{between}.,]*{edge}')
+    return f"line RLIKE {string('|'.join(patterns))}"
 
 
 def skipped_among(file: str, header: Header, doubtful: Mapping[str, int]) -> list[SkippedLine] | None:

@@ -128,7 +128,7 @@ class Loader:
     def _count_skipped(self, files: Sequence[File]) -> list[File]:
         """Note their blank rows and repeated headers. Return the files that have no stranger line."""
         frames = [
-            self._lines(group).where(delimited_lines.is_doubtful(h))
+            self._lines(group).where(delimited_lines.is_doubtful(h, self.load["options"].get("by_locale")))
             for h, group in self._groups(files).items()
         ]
         try:
