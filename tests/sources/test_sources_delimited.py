@@ -3,14 +3,18 @@
 import bz2
 import gzip
 import json
+import random
 from pathlib import Path
 
 import pytest
 
 import assay
 from assay import AssayError, CheckFailed
+from assay.core import database
 from assay.core.options import Options
-from assay.sources import Layout, Publisher, fetch, tidy
+from assay.sources import Layout, Publisher, delimited, fetch, tidy
+from assay.sources.archives import File
+from assay.sources.target import Target
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 real = pytest.mark.skipif(not DATA.is_dir(), reason="the real files are not in ../shared/data")
@@ -311,3 +315,29 @@ def test_real_cut_download_is_refused_until_its_last_line_goes():
     bronze = assay.open_layer("bronze", "mended")
     bronze.load("t", TURNSTILE, CSV)
     assert len(rows(bronze)) == 13_818
+
+
+def test_cutting_footnotes_off_gives_what_parsing_every_row_gives(tmp_path, monkeypatch):
+    records = ["1,a,b", "2,a,b", "3,,", "Al,a,b", '4,"two\nSource: lines",b', '5,12" pie,b', '6,"a\rb",c']
+    endings = ["", ",,", "Source: x", "Note: y,,", "Three plain words,,", "7,a", "id,fullName,city", "8,a,b"]
+    pick, con, file, cuts = random.Random(1), database.open_connection(), tmp_path / "t.csv", []
+
+    def loaded(cut):
+        monkeypatch.setattr(tidy, "cut_footnotes", cut)
+        target = Target(con, "memory", "t", COLUMNS, [File(file, "t.csv")], tmp_path)
+        try:
+            return delimited.load(target, Layout(footnotes=True)).skipped, con.execute("FROM t").fetchall()
+        except AssayError as error:
+            return str(error)
+
+    def cut_and_count(*arguments, cut=tidy.cut_footnotes):
+        cuts.append(cut(*arguments))
+        return cuts[-1]
+
+    for _ in range(80):
+        lines = [*["Title"] * pick.randrange(2), "id,fullName,city", *pick.choices(records, k=6)]
+        lines += [*pick.choices(endings, k=pick.randrange(3)), "Source: invented", ""]
+        file.write_text(pick.choice(["\n", "\r\n"]).join(lines), newline="")
+        monkeypatch.setattr(tidy, "_END", pick.randrange(20, 120))
+        assert loaded(cut_and_count) == loaded(lambda *_: None), lines
+    assert sum(map(bool, cuts)) > 10

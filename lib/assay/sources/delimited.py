@@ -17,7 +17,7 @@ from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text, counted
 from assay.core.sql_text import literal, quote
-from assay.record.entries import LoadedFile
+from assay.record.entries import LoadedFile, SkippedLine
 from assay.sources import archives, locales, skipped, tidy
 from assay.sources.archives import File
 from assay.sources.header import Header, find
@@ -35,6 +35,7 @@ class _Source:
     header: Header
     copy: Path | None = None
     is_parsed: bool = False  # whether the copy has been through Python's csv, and so holds only rows
+    notes: Sequence[SkippedLine] = ()  # that were cut off a copy that is not parsed
 
     @property
     def compression(self) -> str:
@@ -45,16 +46,12 @@ class _Source:
 
     def readable(self, copy: Path) -> "_Source":
         file, header = self.file, self.header
-        if tidy.needs_parsing(header):
+        if not tidy.is_needed(file, header):
+            return self
+        if tidy.needs_parsing(header) or not tidy.recode(file, header, copy):
             return self.parsed(copy)
-        if not tidy.needs_recoding(file, header):
-            return self.parsed(copy) if tidy.has_footnotes(file, header) else self
-        as_utf8 = replace(header, layout=replace(header.layout, encoding="utf-8"))
-        if tidy.recode(file, header, copy) and not tidy.has_footnotes(
-            File(copy, f"{file.name} (copy)"), as_utf8
-        ):
-            return replace(self, copy=copy)
-        return self.parsed(copy)
+        notes = tidy.cut_footnotes(file, header, copy)
+        return self.parsed(copy) if notes is None else replace(self, copy=copy, notes=notes)
 
 
 def load(target: Target, layout: Layout, *, by_locale: Sequence[str] | Mapping[str, str] = ()) -> Loaded:
@@ -71,7 +68,7 @@ def load(target: Target, layout: Layout, *, by_locale: Sequence[str] | Mapping[s
     if file_column:
         delimiters = {name: header.layout.delimiter for name, header in by_name.items()}
         locales.require_same(target.con, target.name, file_column, by_locale, delimiters, layout.delimiter)
-    lines = [line for source in sources for line in source.header.skipped]
+    lines = [line for source in sources for line in (*source.header.skipped, *source.notes)]
     warnings = extra_columns(target.label, by_name)
     return Loaded(sql, _row_counts(target), warnings, skipped.sentences(lines), lines)
 

@@ -91,6 +91,8 @@ class Layout:
 
     def _with_null_escaped(self, line: str) -> str:
         """The reader would take the backslash of \\N for an escape, and leave the letter N."""
+        if self.escape not in line:
+            return line
         parts = line.split(self.escape * 2)
         return (self.escape * 2).join([part.replace(self.null, self.escape + self.null) for part in parts])
 

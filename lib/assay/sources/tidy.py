@@ -1,20 +1,27 @@
 """Copies that DuckDB can read: of the text, or row by row through Python's csv, which names a bad line."""
 
 import csv
+import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text, counted
+from assay.record.entries import SkippedLine
 from assay.sources import archives, footnotes, skipped, text
 from assay.sources.archives import File
 from assay.sources.footnotes import Numbered
 from assay.sources.header import Header, folded
 from assay.sources.layout import Layout
+from assay.sources.limits import LONGEST_ROW
 
+_END = 100_000  # bytes of a file, among which its footnotes are
 _LONGEST_DELIMITER = 4  # that DuckDB takes, in bytes
 
 
@@ -32,13 +39,10 @@ class StrayQuote(AssayError):
 
 def is_needed(file: File, header: Header) -> bool:
     """Whether it is known beforehand that DuckDB would fail on the file as it is, or misread it."""
-    return needs_recoding(file, header) or needs_parsing(header) or has_footnotes(file, header)
-
-
-def needs_recoding(file: File, header: Header) -> bool:
-    """DuckDB miscounts the lines to skip if a title has a quote."""
-    is_bzip2 = archives.compression(file.name) == ".bz2"
-    return is_bzip2 or header.layout.encoding != "utf-8" or header.lines_above > 0
+    if archives.compression(file.name) == ".bz2" or header.layout.encoding != "utf-8":
+        return True
+    # DuckDB miscounts the lines to skip if a title has a quote.
+    return header.lines_above > 0 or needs_parsing(header) or has_footnotes(file, header)
 
 
 def needs_parsing(header: Header) -> bool:
@@ -69,6 +73,40 @@ def recode(file: File, header: Header, target: Path) -> bool:
     return True
 
 
+def cut_footnotes(file: File, header: Header, recoded: Path) -> list[SkippedLine] | None:
+    """Cut the notes off a recoded copy, and return them. None if it takes every row to tell what they are."""
+    layout, width = replace(header.layout, encoding="utf-8", header=False), len(header.fields)
+    header, own = replace(header, layout=layout), File(recoded, f"{file.name} (copy)")
+    if not has_footnotes(own, header):
+        return []
+    passed, notes, last = skipped.Skipped(file.name), list[Numbered](), 0
+    with recoded.open("rb+") as data:
+        above = header.lines_above + _lines_before_the_end(data, recoded.stat().st_size - _END)
+        lines = data.read().splitlines(keepends=True)
+        rows = _rows(file, replace(header, lines_above=above), map(bytes.decode, lines), passed)
+        with suppress(AssayError):
+            # With words above it, a line is a note only if it is one in any table.
+            *_, (last, _) = footnotes.above(chain([(0, ["words"] * width)], rows), width, 0, notes)
+        for line, row in notes:
+            passed.add(line, layout.delimiter.join(row), skipped.FOOTNOTE)
+        if not (last and notes) or (cut := passed.lines[0]["line"] or 0) < last:
+            return None
+        data.truncate(data.tell() - sum(map(len, lines[cut - above - 1 :])))
+    return None if has_footnotes(own, header) else passed.lines
+
+
+def _lines_before_the_end(data: BinaryIO, end: int) -> int:
+    """Read on to the first line after `end` at which all quotes are closed."""
+    lines = quotes = 0
+    while data.tell() < end or quotes % 2 or not lines:
+        piece = data.read(max(0, min(text.PIECE, end - data.tell()))) + data.readline(LONGEST_ROW)
+        if not piece.endswith(b"\n"):  # there is no such line
+            data.seek(0, os.SEEK_END)
+            break
+        lines, quotes = lines + len(piece.splitlines()), quotes + piece.count(b'"')
+    return lines
+
+
 def copy(file: File, header: Header, target: Path) -> Header:
     """Write the rows alone as ordinary CSV, and return the copy's header with all that was skipped."""
     try:
@@ -86,7 +124,7 @@ def copy(file: File, header: Header, target: Path) -> Header:
 def _copy(file: File, header: Header, target: Path) -> Header:
     layout, width, passed = header.layout, len(header.fields), skipped.Skipped(file.name)
     notes: list[Numbered] = []
-    rows = _rows(file, header, passed)
+    rows = _rows(file, header, header.lines(file), passed)
     with target.open("w", encoding="utf-8", newline="") as tidy:
         # DuckDB takes the first line break for the line end, even within quotes.
         tidy.write(_quoted([str(place) for place in range(width)]))
@@ -121,12 +159,12 @@ def _fitted(file: File, line: int, row: list[str], header: Header) -> list[str]:
     )
 
 
-def _rows(file: File, header: Header, passed: skipped.Skipped) -> Iterator[Numbered]:
+def _rows(file: File, header: Header, lines: Iterable[str], passed: skipped.Skipped) -> Iterator[Numbered]:
     """The rows below the header, each with its line. A blank one is given as no fields at all."""
     layout, width = header.layout, len(header.fields)
     line, may_stray = header.lines_above + 1, layout.may_have_stray_quotes
     rows, names, openings = (
-        layout.rows(header.lines(file), line),
+        layout.rows(lines, line),
         [*map(folded, header.fields)],
         spellings(header),
     )
