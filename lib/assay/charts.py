@@ -115,7 +115,7 @@ def chart(
         is_empty, is_live = all(map(_is_empty, axes)), not Options.current().journal
         real = _png(figure, title) if is_live else None
         if look.is_for_the_report or not is_live:
-            mask = Mask(look.out, look.published, look.draft)
+            mask = stack.enter_context(_masking(db))
             has_private, shared_title = mask_labels(figure, mask), mask.cell(title)
             shared = real if real and not has_private else _png(figure, shared_title)
         narrow = _narrow(figure, axes) if look.is_for_the_report and not (is_live or is_empty) else None
@@ -130,6 +130,19 @@ def chart(
     show(
         Picture(title, real, is_empty) if real else Picture(shared_title, shared, is_empty, narrow, saved_as)
     )
+
+
+@contextmanager
+def _masking(db: Place) -> Iterator[Mask]:
+    with look_at(db) as look:
+        yield Mask(look.out, look.published, look.draft, connection=None if look.draft else look.con)
+
+
+def warm_up() -> None:
+    """Load what matplotlib loads only as it first draws, such as fonts."""
+    figure = Figure(figsize=(1, 1), dpi=DPI)
+    figure.add_subplot().set_title("Assay", weight="bold")
+    _png(figure, "")
 
 
 def _png(figure: Figure, title: str) -> bytes:

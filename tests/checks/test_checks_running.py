@@ -208,7 +208,7 @@ shell = InteractiveShell.instance(user_ns=globals())
 con = duckdb.connect()
 con.execute("CREATE TABLE t AS SELECT 1 AS a, 2 AS b")
 shell.run_cell("check('t', unique('a'))", store_history=True)
-magic.bind(shell, con, con.execute)
+magic.bind(shell, con, con.execute, int)
 for cell in "check('t', unique('a'))", "kept = check('t', unique('b'))", "kept":
     shell.run_cell(cell, store_history=True)
 """

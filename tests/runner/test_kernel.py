@@ -13,7 +13,7 @@ import pytest
 from assay.core.folders import scratch_folder
 from assay.runner import fork_server
 from assay.runner.kernel import Failure, Kernel
-from support import command, wait_for_end, write_notebook
+from support import assay, command, query, wait_for_end, write_notebook
 
 
 @pytest.fixture
@@ -136,3 +136,27 @@ def test_the_executed_copy_holds_none_of_the_outputs_that_were_saved(tmp_path):
     kernel = Kernel(path, {})
     assert kernel.run({}, lambda *_: None) is None
     assert "a real row" not in nbformat.writes(kernel.notebook)
+
+
+def test_a_fork_that_outlives_its_kernel_does_not_hold_up_the_run(run, tmp_path):
+    cell = "import os, time\nif not (child := os.fork()): time.sleep(600)\nchild"
+    failure, notebook = run(cell)
+    child = psutil.Process(int(shown(notebook)[0]))
+    assert (failure, child.is_running()) == (None, True)
+    child.kill()
+
+
+def test_a_run_imports_jupysql_only_when_a_magic_is_used_even_by_a_module(tmp_path):
+    (tmp_path / "asking.py").write_text(
+        "from IPython import get_ipython\n"
+        "def ask(sql): return get_ipython().run_line_magic('sql', sql).DataFrame().iloc[0, 0]"
+    )
+    cells = [
+        "import asking, assay, sys; from assay.checks import row_count; bronze = assay.open_layer('bronze')",
+        "bronze.execute('CREATE TABLE bronze.t AS SELECT 7 AS n'); bronze.check('t', row_count(min_value=1))",
+        "assay.check('bronze.t', row_count(min_value=1)); assert 'sql' not in sys.modules",
+        "assert asking.ask('FROM bronze.t') == 7; bronze.publish()",
+    ]
+    write_notebook(tmp_path / "10_bronze.ipynb", "", *cells)
+    assay("run", tmp_path, "--out", tmp_path / "out")
+    assert query(tmp_path / "out", "FROM bronze.t") == [(7,)]

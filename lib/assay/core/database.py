@@ -1,5 +1,6 @@
 """The one place that opens DuckDB, so that every connection has the same safe settings."""
 
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ Connection = duckdb.DuckDBPyConnection
 # The oldest DuckDB that opens our files. BI tools embed 1.4 and 1.5, which refuse the default format.
 STORAGE_VERSION = "v1.4.0"
 _originals: dict[Path, Path] = {}  # of the copies that are attached in their place
+_opened_ahead: dict[int, Connection] = {}  # by process: a fork lacks its threads
 
 
 class Unreadable(AssayError):
@@ -22,11 +24,25 @@ class Unreadable(AssayError):
 
 def open_connection(spill: Path | None = None, limit: str | None = None) -> Connection:
     """An in-memory database that downloads nothing. Without `spill` it writes nothing either."""
-    config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(spill or "")}
-    con = duckdb.connect(config=config)
+    con = _opened_ahead.pop(os.getpid(), None) or _connect()
+    con.execute(f"SET temp_directory = {literal(str(spill or ''))}")
+    if limit:
+        con.execute(f"SET memory_limit = {literal(limit)}")
+    return con
+
+
+def open_ahead() -> None:
+    """Spare the next `open_connection` its wait."""
+    if os.getpid() not in _opened_ahead:
+        con = _connect()
+        con.execute("SELECT count(*) FROM duckdb_columns()").fetchall()  # the first look is the slow one
+        _opened_ahead[os.getpid()] = con
+
+
+def _connect() -> Connection:
+    con = duckdb.connect(config={"autoinstall_known_extensions": False})
     # DuckDB would take 80% of the machine's memory, or of its container's. Half leaves room for a desktop.
-    limit = limit or f"{int(memory_limit(con) / 0.8 / 2)} bytes"
-    con.execute(f"SET memory_limit = {literal(limit)}")
+    con.execute(f"SET memory_limit = '{int(memory_limit(con) / 0.8 / 2)} bytes'")
     # `notebook.progress` shows it.
     con.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
     return con
@@ -47,7 +63,8 @@ def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) ->
             " Rename that folder, or give another output folder with --out."
         )
     # A quarter of DuckDB's usual group is compressed while still in the processor's cache.
-    options = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 30720"
+    # Only drafts are written, and they are thrown away after a crash, so they need no log.
+    options = "READ_ONLY" if read_only else "ROW_GROUP_SIZE 30720, RECOVERY_MODE no_wal_writes"
     if not read_only and not path.exists():  # a file that exists keeps its format
         options += f", STORAGE_VERSION {literal(STORAGE_VERSION)}"
     try:
@@ -115,13 +132,10 @@ def one(con: Connection, sql: str) -> tuple[Any, ...]:
 
 def relations(con: Connection, database: str) -> dict[str, str]:
     """The tables and views of a layer, each with its kind."""
-    return dict(
-        con.execute(
-            "SELECT table_name, if(table_type = 'VIEW', 'view', 'table') FROM information_schema.tables"
-            " WHERE table_catalog = ? AND table_schema = 'main' ORDER BY 1",
-            [database],
-        ).fetchall()
-    )
+    place = f"WHERE database_name = {literal(database)} AND schema_name = 'main'"
+    query = f"SELECT table_name, 'table' FROM duckdb_tables() {place}"
+    query += f" UNION ALL SELECT view_name, 'view' FROM duckdb_views() {place}"
+    return dict(sorted(con.execute(query).fetchall()))
 
 
 def set_variables(con: Connection, values: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -30,7 +31,11 @@ class Options:
 
     @classmethod
     def current(cls) -> "Options":
-        return cls(**json.loads(os.environ.get(VARIABLE, "{}")))
+        return cls.of(os.environ)
+
+    @classmethod
+    def of(cls, environment: Mapping[str, str]) -> "Options":
+        return cls(**json.loads(environment.get(VARIABLE, "{}")))
 
     def environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(asdict(self))}

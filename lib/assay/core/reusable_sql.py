@@ -2,9 +2,10 @@
 
 import csv
 import json
+import sys
 from collections.abc import Iterator
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from importlib.resources import files
 from pathlib import Path
 
@@ -35,8 +36,18 @@ def preload() -> None:
         _iso_codes(standard)
 
 
+def macro_packages() -> list[EntryPoint]:
+    return _macro_packages_on(tuple(sys.path))
+
+
+@cache
+def _macro_packages_on(path: tuple[str, ...]) -> list[EntryPoint]:
+    """Looking through all that is installed takes as long as a small table's build."""
+    return sorted(entry_points(group="assay.macros"), key=lambda entry: entry.name)
+
+
 def macro_scripts(workbook: Workbook) -> Iterator[tuple[str, str]]:
-    for package in sorted(entry_points(group="assay.macros"), key=lambda entry: entry.name):
+    for package in macro_packages():
         yield package.value, (files(package.module) / "macros.sql").read_text(encoding="utf-8")
     for path in workbook.macro_files:
         yield str(path.relative_to(workbook.root)), path.read_text(encoding="utf-8-sig")

@@ -2,12 +2,15 @@
 
 import datetime as dt
 import math
+from collections.abc import Sequence
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import duckdb
+
+from assay.core import own_database
 
 
 def quote(*parts: str) -> str:
@@ -62,7 +65,8 @@ class Token(NamedTuple):
         return self.word or self.text[1:-1].replace(mark * 2, mark).lower()
 
 
-def tokens(sql: str) -> list[Token]:
+@lru_cache(maxsize=256)
+def tokens(sql: str) -> Sequence[Token]:
     """As DuckDB reads them, without the comments."""
     data, found, depth = sql.encode(), [], 0
     for (start, kind), (end, _) in pairwise([*duckdb.tokenize(sql), (len(data), None)]):
@@ -85,6 +89,6 @@ def without_layout(sql: str) -> str:
 @cache
 def reserved_words() -> frozenset[str]:
     """Any other word may be a name, whose case is kept in the table."""
-    with duckdb.connect(config={"threads": 1}) as con:
+    with own_database.borrowed() as con:
         words = con.execute("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category = 'reserved'")
         return frozenset(word for (word,) in words.fetchall())

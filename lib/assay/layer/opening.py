@@ -9,6 +9,7 @@ from assay.core.workbook import Workbook
 from assay.layer import published
 from assay.layer.layer import Layer
 from assay.layer.notebooks import running_notebook, share_of
+from assay.notebook.binding import bind
 from assay.notebook.cell_runs import watcher
 from assay.notebook.looking import open_layers
 from assay.notebook.shell import shell
@@ -40,9 +41,7 @@ def open_layer(name: str, out: str | Path | None = None, *, keep: bool = False, 
         layer = _open[folder, name] = Layer(name, folder, workbook, keep, parameters, options, share)
     open_layers.add(layer)
     if ipython := shell():
-        from assay.notebook import magic
-
-        magic.bind(ipython, layer.con, layer.execute, lambda: len(layer.record.statements))
+        bind(ipython, layer.con, layer.execute, lambda: len(layer.record.statements))
         print(describe_source(layer.record.source))
     return layer
 

@@ -18,9 +18,10 @@ from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
 from assay.layer.session import Session, note_inputs, state_of_inputs
 from assay.notebook import newer_builds
+from assay.notebook.binding import bind, connection_of_magic
 from assay.notebook.looking import OpenLayer, layer_on, unwatched
 from assay.notebook.progress import watched
-from assay.notebook.shell import connection_of_magic, shell
+from assay.notebook.shell import shell
 from assay.record import describe_source, staleness
 from assay.record.fingerprints import Reading
 from assay.record.storage import attach_all
@@ -52,13 +53,12 @@ def connect(out: str | Path | None = None) -> Connection:
     if (ipython := shell()) and (layer := _draft_of_magic()):
         print(f"%%sql stays on the draft of {layer.name}. This connection reads the published layers.")
     elif ipython:
-        from assay.notebook import magic
 
         def run(sql: str, parameters: Any) -> None:
             with watched(con, "query", options.in_terminal):
                 con.execute(sql, parameters)
 
-        magic.bind(ipython, con, run)
+        bind(ipython, con, run)
         if not options.journal:
             newer_builds.watch(ipython, con, folder, builds)
         print(describe_source([*records.values()][-1].source))

@@ -22,6 +22,7 @@ from assay.record.parsing import parse, split
 
 MOST_ROWS_TO_COMPARE = 10_000_000
 _START_LOG = "CALL enable_logging('QueryLog', storage = 'memory', storage_buffer_size = 0)"
+_READ_LOG = "SELECT message FROM duckdb_logs() WHERE type = 'QueryLog'"
 
 
 def macro_statements(workbook: Workbook) -> list[str]:
@@ -65,7 +66,7 @@ class Session:
     def __init__(self, con: Connection) -> None:
         self.con, self.state, self._is_busy = con, State(), False
         self._log = con.cursor()  # a connection of its own, which disturbs no result
-        self._log.execute(_START_LOG).fetchall()
+        self._clear_log()
         self.reuse = Reuse(con)
         self._contents: dict[object, str | None] = {}
 
@@ -77,14 +78,17 @@ class Session:
             return
         self._is_busy = True
         try:
-            logged = "SELECT message FROM duckdb_logs WHERE type = 'QueryLog'"
-            others = self._log.execute(f"{logged} AND connection_id <> current_connection_id()").fetchall()
-            for (sql,) in others:
-                on_foreign(*self._foreign(sql.strip().removesuffix(";")))
+            for (sql,) in self._log.execute(_READ_LOG).fetchall():
+                if sql != _READ_LOG:
+                    on_foreign(*self._foreign(sql.strip().removesuffix(";")))
             yield
         finally:
             self._is_busy = False
-            self._log.execute(f"CALL truncate_duckdb_logs(); {_START_LOG}").fetchall()
+            self._clear_log()
+
+    def _clear_log(self) -> None:
+        """And start it again, in case a statement has stopped it."""
+        self._log.execute(f"{_START_LOG}; CALL truncate_duckdb_logs()").fetchall()
 
     def _foreign(self, sql: str) -> tuple[str, Effect]:
         """The log has neither its parameters nor whether it failed, and a cursor has names of its own."""

@@ -4,8 +4,8 @@ from typing import Protocol, runtime_checkable
 
 from assay.notebook.imports import Deferred, hidden
 
-# jupysql imports pyspark, pandas and matplotlib, which most cells never use. pyspark may even fail to load.
-with hidden("pyspark"), hidden("pandas"), hidden("sql.plot", Deferred("sql.plot")):
+# jupysql imports these and matplotlib, which most cells never use. pyspark may even fail to load.
+with hidden("pyspark"), hidden("pandas"), hidden("ipywidgets"), hidden("sql.plot", Deferred("sql.plot")):
     import sql.inspect as inspect
     import sql.magic as magic
     from sql.connection import ConnectionManager
@@ -23,3 +23,4 @@ class Frame(Protocol):
 
 
 magic.DataFrame = magic.Series = Frame
+magic.interact = lambda *given, **named: Deferred("ipywidgets").interact(*given, **named)

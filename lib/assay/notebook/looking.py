@@ -11,7 +11,8 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.options import Options
-from assay.notebook.shell import connection_of_magic, shell
+from assay.notebook.binding import connection_of_magic
+from assay.notebook.shell import shell
 from assay.record import LAYERS, Record
 from assay.record.catalog import columns_in, comments_in
 from assay.record.entries import Source

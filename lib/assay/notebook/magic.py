@@ -14,12 +14,12 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import Table
 from assay.notebook import completion, frames, jupysql, listing, sql_errors, templating
+from assay.notebook.binding import Execute, connection_of_magic
 from assay.notebook.jupysql import ConnectionManager
 from assay.notebook.result_view import MOST_ROWS
 from assay.notebook.results import Result
-from assay.notebook.shell import connection_of_magic
 from assay.notebook.shell import shell as current_shell
-from assay.notebook.sql_connection import MASK, Execute, SqlConnection
+from assay.notebook.sql_connection import MASK, SqlConnection
 from assay.record.parsing import parse
 
 ALIAS = "assay"
@@ -51,16 +51,12 @@ def load(shell: Any) -> None:
     shell.set_custom_exc((KeyboardInterrupt, RuntimeError), _show_briefly)
 
 
-def bind(shell: Any, con: Connection, run: Execute, written: Callable[[], int] = int) -> None:
-    """From now on `%%sql` hands each statement to `run`, and reads its result from `con`.
-
-    `written` counts the statements that wrote to `con` by other ways.
-    """
+def bind(shell: Any, con: Connection, run: Execute, written: Callable[[], int]) -> None:
+    """See `binding.bind`."""
     load(shell)
     wire, magic = SqlConnection(con, run, written), shell.magics_manager.registry["SqlMagic"]
     connection = ConnectionManager.set(wire.engine(), displaycon=False, alias=ALIAS, config=magic)
     connection.wire, connection.to_table = wire, partial(frames.persist, wire)
-    con.execute("SET python_scan_all_frames = true")  # lets a cell select from a DataFrame by name
 
 
 def current_wire() -> SqlConnection | None:

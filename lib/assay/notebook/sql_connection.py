@@ -10,6 +10,7 @@ from sqlalchemy.dialects import registry
 
 from assay.core.database import Connection
 from assay.core.errors import AssayError
+from assay.notebook.binding import Execute
 from assay.record.parsing import parse
 
 PREFETCH = 1000
@@ -17,7 +18,6 @@ PREFETCH = 1000
 # jupysql as Unicode noncharacters, which no text holds, and are put back before DuckDB sees them.
 _SPECIAL, _STAND_INS = "<{:\\#@$`", "".join(map(chr, range(0xFDD0, 0xFDD8)))
 MASK, _UNMASK = str.maketrans(_SPECIAL, _STAND_INS), str.maketrans(_STAND_INS, _SPECIAL)
-Execute = Callable[[str, Any], object]
 
 
 class AlwaysQuoting(DuckDBIdentifierPreparer):

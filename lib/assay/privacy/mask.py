@@ -32,7 +32,8 @@ _COUNTS = ("name", "type", "kind", "rows", "missing", "distinct", "nan", "infini
 class Mask:
     """For the layers of an output folder, and for a `draft` that was not published.
 
-    `written` is what the notebooks mark private, whether or not those cells have run.
+    `written` is what the notebooks mark private, whether or not those cells have run. A `connection` that
+    has these very layers attached spares opening one.
     """
 
     def __init__(
@@ -41,10 +42,13 @@ class Mask:
         records: Mapping[str, Record] | None = None,
         draft: Record | None = None,
         written: Privacy | None = None,
+        connection: Connection | None = None,
     ) -> None:
         self.out, self.draft, self.written = out, draft, written or {}
         self.records = dict(published_records(out) if records is None else records)
         self._traced: dict[Hashable, list[bool]] = {}
+        if connection:
+            self._connection = connection
 
     @classmethod
     def of(cls, db: Connection) -> "Mask":
@@ -55,9 +59,7 @@ class Mask:
             raise AssayError(
                 "This needs the published layers: pass the connection that assay.connect() returns."
             )
-        mask = cls(paths[[*records][0]].parent, records)
-        mask._connection = db
-        return mask
+        return cls(paths[[*records][0]].parent, records, connection=db)
 
     def layers(self, last: str | None = None) -> dict[str, Record]:
         """As far as `last`, with the draft in its layer's place."""
@@ -108,7 +110,7 @@ class Mask:
 
     def hold_layers(self) -> None:
         """Open them now, if values may be looked up after another build has taken their place."""
-        if self.written or any(record.private or record.personal for record in self.records.values()):
+        if any(self.written or record.private or record.personal for record in self.records.values()):
             self._connection = self._connect()
 
     @cached_property

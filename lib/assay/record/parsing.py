@@ -41,7 +41,7 @@ def split(sql: str) -> list[str]:
         text = statement.query
         if found and text.lstrip(" \t").startswith("--"):
             text = text.partition("\n")[2]
-        words = tokens(text) if ";" in text else []
+        words = [*tokens(text)] if ";" in text else []
         while words and words[-1].word == ";":
             text = text.encode()[: words.pop().start].decode()
         found.append(text.strip())

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice, product
-from threading import Lock
 from typing import Any
 
-import duckdb
-
+from assay.core import own_database
 from assay.core.sql_text import Token, literal, tokens
 
 Name = tuple[str, ...]
@@ -35,7 +33,6 @@ _CLOCK = {
     *("current_localtime", "current_localtimestamp", "get_current_time", "get_current_timestamp"),
     *("transaction_timestamp", "txid_current", "getenv"),
 }
-_parsing = Lock()
 
 
 @dataclass
@@ -54,31 +51,25 @@ class Uses:
     reads_any_table: bool = False  # the catalog, or a table whose name is computed
 
 
-@cache
-def _parser() -> duckdb.DuckDBPyConnection:
-    """A connection of its own, so that parsing cannot disturb a result or a transaction."""
-    return duckdb.connect(config={"threads": 1})
-
-
 def statements_in(sql: str) -> list[Any]:
-    with _parsing:
-        return _parser().extract_statements(sql)
+    with own_database.borrowed() as con:
+        return con.extract_statements(sql)
 
 
 @cache
 def built_in_functions() -> dict[str, bool]:
     """For each, whether it can give another answer to the same arguments."""
     query = "SELECT function_name, bool_or(stability = 'VOLATILE') FROM duckdb_functions() GROUP BY 1"
-    with duckdb.connect(config={"threads": 1}) as con:  # not the parser, which must not cross a fork
+    with own_database.borrowed() as con:
         found = con.execute(query).fetchall()
     return {name: bool(is_volatile) and name != "error" for name, is_volatile in found}
 
 
 def syntax_tree(query: str) -> Node | None:
     """None if it is no query, or one that DuckDB has no tree for, such as a PIVOT that finds its columns."""
-    with _parsing:
+    with own_database.borrowed() as con:
         asked = f"SELECT json_serialize_sql({literal(query)}, skip_null := true, skip_empty := true)"
-        text = _parser().execute(asked).fetchall()[0][0]
+        text = con.execute(asked).fetchall()[0][0]
     try:
         tree = json.loads(text)
     except RecursionError:

@@ -1,13 +1,13 @@
 """Saving a record in its layer's schema `_assay`, and reading those of an output folder."""
 
 import json
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from assay.core import database
+from assay.core import database, own_database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import read_json
@@ -97,18 +97,23 @@ def attach_all(con: Connection, out: Path, layers: tuple[str, ...] = LAYERS) -> 
 
 
 def published_records(out: Path, layers: tuple[str, ...] = LAYERS) -> dict[str, Record]:
-    records, con = {}, None
-    with ExitStack() as stack:
-        for layer in layers:
-            path = layer_file(published_folder(out), layer)
-            version, (known, fields) = _version_of(path), _last_read.get(path, (None, []))
-            if version and version == known:
-                records[layer] = _record_in(fields, path.name)
-            elif version:
-                con = con or stack.enter_context(database.open_connection())
-                if record := attach_published(con, out, layer):
-                    records[layer] = record
+    records = {}
+    for layer in layers:
+        path = layer_file(published_folder(out), layer)
+        version, (known, fields) = _version_of(path), _last_read.get(path, (None, []))
+        if version and version == known:
+            records[layer] = _record_in(fields, path.name)
+        elif version and (record := _read_record(out, layer)):
+            records[layer] = record
     return records
+
+
+def _read_record(out: Path, layer: str) -> Record | None:
+    with own_database.borrowed() as con:
+        try:
+            return attach_published(con, out, layer)
+        finally:
+            con.execute(f"DETACH DATABASE IF EXISTS {layer}")
 
 
 def readable_records(out: Path) -> dict[str, Record]:

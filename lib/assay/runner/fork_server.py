@@ -1,17 +1,16 @@
-"""A process that imports a kernel's libraries once, and forks itself for each kernel.
+"""A process that imports the kernels' libraries once, and forks itself for each kernel.
 
 It never runs a cell, so a kernel holds nothing of an earlier one. multiprocessing's fork server will not do:
 its children skip `atexit`, outlive a killed runner, and start their own pools in another way than usual.
 
-The runner and the server share a socket for each kernel, its line. The runner sends signal numbers down it,
-and the server closes it when the kernel has ended. A runner that dies hangs up, which kills its kernels.
+The runner shares a socket with each kernel, its line. The kernel sends its process id down it, and the line
+closes when the kernel has ended. A runner that dies hangs up on the server, which kills its kernels.
 """
 
 import atexit
 import gc
 import json
 import os
-import select
 import signal
 import socket
 import subprocess
@@ -46,10 +45,13 @@ def start() -> None:
                 command, stdin=theirs.fileno(), env=environment, start_new_session=True
             )
         _server = process, ours
-        atexit.register(_stop, process)
+        atexit.register(_stop, process, ours)
 
 
-def _stop(server: subprocess.Popen[bytes]) -> None:
+def _stop(server: subprocess.Popen[bytes], line: socket.socket) -> None:
+    line.close()
+    with suppress(subprocess.TimeoutExpired):
+        server.wait(0.02)
     server.kill()  # it may still be importing, for a run that had nothing to do
     server.wait()
 
@@ -71,50 +73,29 @@ def main() -> None:
     from assay.runner import forked_kernel
 
     forked_kernel.preload()
-    gc.freeze()  # a kernel that looked through these for garbage would have to copy their memory
-    if request := _serve(socket.socket(fileno=os.dup(0))):
-        forked_kernel.run(*request)
-
-
-def _serve(runner: socket.socket) -> Request | None:
-    """Returns in each new kernel with its request, and in the server once the runner is gone."""
-    lines: dict[int, socket.socket] = {}
-    woken, alarm = socket.socketpair()
-    alarm.setblocking(False)
-    signal.set_wakeup_fd(alarm.fileno())
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    while True:
-        ready = select.select([runner, woken, *lines.values()], [], [])[0]
-        if woken in ready:
-            woken.recv(1024)
-        for pid, line in [*lines.items()]:
-            if line in ready:
-                _signal(pid, (line.recv(1) or [signal.SIGKILL])[0])
-            if os.waitpid(pid, os.WNOHANG)[0]:
-                lines.pop(pid).close()
-        if runner in ready:
-            if not (files := socket.recv_fds(runner, 1, 2)[1]):
-                for pid in lines:
-                    _signal(pid, signal.SIGKILL)
-                return None
-            line = socket.socket(fileno=files[0])
+    runner, kernels = socket.socket(fileno=os.dup(0)), list[int]()
+    while files := socket.recv_fds(runner, 1, 2)[1]:
+        with socket.socket(fileno=files[0]) as line:
             with os.fdopen(files[1]) as file:
                 request = Request(*json.load(file))
-            if pid := os.fork():
-                lines[pid] = line
-                continue
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            for inherited in (runner, woken, alarm, line, *lines.values()):
-                inherited.close()
-            os.setsid()
-            return request
-
-
-def _signal(kernel: int, number: int) -> None:
-    """To the kernel, and to the programs that it has started."""
-    try:
-        os.killpg(kernel, number)
-    except ProcessLookupError:  # it is too new to lead a group
+            forked_kernel.preload_for(request.folder, request.environment)
+            gc.freeze()  # a kernel that looked through these for garbage would have to copy their memory
+            if not (pid := os.fork()):
+                runner.close()
+                _take_over(line.detach())
+                return forked_kernel.run(*request)
+        kernels = [pid, *(kernel for kernel in kernels if not os.waitpid(kernel, os.WNOHANG)[0])]
+    for kernel in kernels:
         with suppress(ProcessLookupError):
-            os.kill(kernel, number)
+            os.killpg(kernel, signal.SIGKILL)
+        os.waitpid(kernel, os.WNOHANG)
+    os._exit(0)
+
+
+def _take_over(line: int) -> None:
+    """In a new kernel. It leads a group, so that a signal also reaches the programs that it starts."""
+    os.setsid()
+    os.set_inheritable(line, False)
+    held = [line]  # a cell's fork may outlive the kernel
+    os.register_at_fork(after_in_child=lambda: os.close(held.pop()) if held else None)
+    os.write(line, str(os.getpid()).encode())

@@ -1,5 +1,6 @@
 """What makes a fork of the server the same as a kernel that was started on its own."""
 
+import ast
 import atexit
 import gc
 import io
@@ -10,14 +11,15 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from assay.core.cells import code_cells
 from assay.core.options import GC_THRESHOLD, Options
+from assay.core.workbook import Workbook
 
-# None may keep a thread or a connection, or read a kernel's folder or environment as it is imported.
+# What the server imports may not keep a thread or a connection, nor read a kernel's folder or environment.
 # matplotlib does that, and numpy.random would give each kernel the same numbers.
 PRELOADED = [
     "assay.layer.opening",
     "assay.layer.published",
-    "assay.notebook.magic",
     # Libraries import these late, but in each kernel.
     "IPython.core.completerlib",
     "IPython.core.debugger",
@@ -25,10 +27,11 @@ PRELOADED = [
     "tornado.platform.asyncio",
     "wcwidth",
 ]
-_NEEDED_FOR = {
-    "assay.charts": "chart",
-    "assay.profiling": "profile",
-    "assay.layer.inherited_descriptions": "publish",
+# For a notebook that calls one of these, the server imports that too. A magic is such a call.
+_PRELOADED_FOR = {
+    "assay.notebook.magic": ["run_cell_magic", "run_line_magic", "ggplot"],
+    "assay.layer.inherited_descriptions": ["run_cell_magic"],
+    "assay.profiling": ["profile"],
 }
 
 
@@ -37,7 +40,7 @@ def preload() -> None:
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
 
-    from assay.notebook.imports import hidden
+    from assay.notebook.imports import Deferred, hidden
 
     with hidden("debugpy"):  # only JupyterLab can attach a debugger
         import_module("ipykernel.kernelapp")
@@ -54,30 +57,54 @@ def preload() -> None:
         with suppress(Exception):  # the cell that needs it will say what is wrong
             import_module(name)
     StandIn.clear_instance()
-    import_module("sqlparse").split("")  # compiles its patterns
-    _fill_caches()
+    from assay.notebook import binding  # only now, since it imports DuckDB
+
+    binding.may_wait = True
+    with hidden("ipywidgets", Deferred("ipywidgets")):  # DuckDB imports it for a bar that is seldom drawn
+        _fill_caches()
 
 
 def _fill_caches() -> None:
     """With what depends on the installed code alone, and each kernel would work out anew."""
-    from assay.core import reusable_sql, sql_text
+    from assay.core import reusable_sql
     from assay.record import Record, query_uses, validation
 
     reusable_sql.preload()
-    sql_text.reserved_words()
     query_uses.built_in_functions()
     validation.adapter(Record)
 
 
-def _import_ahead(notebook: Path) -> None:
-    """Those of Assay's own modules that the notebook will need, while the one before it still runs."""
-    from assay.core.cells import code_cells
-    from assay.notebook.cell_code import calls
+def preload_for(folder: str, environment: dict[str, str]) -> None:
+    """In the server, what one notebook will need, and so most likely those after it."""
+    from assay.core.reusable_sql import macro_scripts
+    from assay.record.parsing import parse, split
 
-    with suppress(Exception):  # the cell that needs one will say what is wrong
-        sources = [cell.source for cell in code_cells(notebook)]
-        for name in (name for name, call in _NEEDED_FOR.items() if any(calls(s, call) for s in sources)):
+    with suppress(Exception):  # the cell that needs it will say what is wrong
+        calls = _calls_in(Path(folder), Options.of(environment))
+        for name in (name for name, needing in _PRELOADED_FOR.items() if calls & {*needing}):
             import_module(name)
+        if calls & {"open_layer", "connect"} and (workbook := Workbook.around(Path(folder))):
+            for sql in (sql for _, script in macro_scripts(workbook) for sql in split(script)):
+                parse(sql)
+
+
+def _get_ready() -> None:
+    """In a kernel, while the notebook before its own still runs."""
+    from assay.core import database
+
+    with suppress(Exception):
+        calls = _calls_in(Path.cwd(), Options.current())
+        if calls & {"open_layer", "connect"}:
+            database.open_ahead()
+        if "chart" in calls:
+            import_module("assay.charts").warm_up()
+
+
+def _calls_in(folder: Path, options: Options) -> set[str]:
+    from assay.notebook.cell_code import called, python_of
+
+    trees = [python_of(cell.source) for cell in code_cells(folder / f"{options.notebook}.ipynb")]
+    return {called(node) for tree in trees if tree for node in ast.walk(tree)}
 
 
 def run(arguments: list[str], folder: str, environment: dict[str, str]) -> None:
@@ -97,7 +124,7 @@ def run(arguments: list[str], folder: str, environment: dict[str, str]) -> None:
     # These race with ipykernel's own threads, and can hang. The sockets close with the process.
     atexit.unregister(app.close)
     atexit.unregister(app.iopub_thread.stop)
-    _import_ahead(Path(f"{Options.current().notebook}.ipynb"))
+    _get_ready()
     gc.freeze()  # so `_leave` sees only the files of cells
     app.start()
 

@@ -11,17 +11,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import nbformat
-import papermill
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME
 from jupyter_core.utils import run_sync
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
-from papermill.clientwrap import PapermillNotebookClient
-from papermill.engines import Engine, papermill_engines
 
 from assay.core.errors import AssayError
 from assay.core.folders import scratch_folder
+from assay.notebook.imports import Deferred, hidden
 from assay.runner.kernel_process import Manager
+
+# papermill imports a client for each place that a notebook might be fetched from.
+with hidden("requests", Deferred("requests")), hidden("papermill.s3"), hidden("pyarrow"), hidden("gcsfs"):
+    import papermill
+    from papermill.clientwrap import PapermillNotebookClient
+    from papermill.engines import Engine, papermill_engines
 
 if TYPE_CHECKING:
     from _typeshed import SupportsWrite

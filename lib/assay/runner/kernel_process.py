@@ -1,5 +1,6 @@
 """Starting and stopping a kernel's process, without jupyter_client's pauses."""
 
+import os
 import select
 import signal
 import socket
@@ -26,19 +27,28 @@ class ForkedProcess:
     stdin = stdout = stderr = None
 
     def __init__(self, line: socket.socket) -> None:
-        self.line = line
+        self.line, self.pid, self.has_ended = line, 0, False
+
+    def _listen(self, timeout: float | None) -> None:
+        if not self.has_ended and select.select([self.line], [], [], timeout)[0]:
+            said = self.line.recv(16)
+            self.pid, self.has_ended = int(said or 0), not said
 
     def poll(self) -> int | None:
-        return 0 if select.select([self.line], [], [], 0)[0] else None
+        self._listen(0)
+        return 0 if self.has_ended else None
 
     def wait(self) -> int:
-        select.select([self.line], [], [])
+        while not self.has_ended:
+            self._listen(None)
         self.line.close()
         return 0
 
     def send_signal(self, number: int) -> None:
-        with suppress(OSError):  # it has ended
-            self.line.send(bytes([number]))
+        self._listen(0 if self.pid else None)
+        if not self.has_ended:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, number)
 
     def kill(self) -> None:
         self.send_signal(signal.SIGKILL)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assay.builds.preparing import after_good_run, before_run
-from assay.core import secrets
+from assay.core import database, secrets
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError
 from assay.core.files import read_json
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from assay.runner.kernel import Failure, Kernel
     from assay.runner.openlineage import EventLog
 
+KERNELS_AHEAD = 2  # one notebook can be over before the next has its imports
 _BEGIN, _END = (
     f"__import__('assay.layer.opening').layer.opening.{name}()" for name in ("begin_notebook", "end_notebook")
 )
@@ -159,15 +160,15 @@ class Run:
         with ExitStack() as self.stack, ThreadPoolExecutor(1) as self.background:
             self.scratch = Draft(self.out, "run")
             self.stack.callback(self.scratch.discard)
-            for path, following in zip(notebooks, [*notebooks[1:], None], strict=True):
+            for place, path in enumerate(notebooks):
                 if self.outcome.failure:
                     self.outcome.add(path.stem, "not run")
                 elif not force and (step := self._unchanged(path)):
                     self.outcome.add(path.stem, "skipped", 0, step["checks"], step["final"])
                     print(f"· {path.stem:<14} unchanged", flush=True)
                 else:
-                    require_secrets(notebooks[notebooks.index(path) :], self.settings)
-                    self._run(path, following)
+                    require_secrets(notebooks[place:], self.settings)
+                    self._run(path, notebooks[place + 1 : place + 1 + KERNELS_AHEAD])
         for chore in self.chores:
             chore.result()
         self._require_published(notebooks[-1])
@@ -243,7 +244,7 @@ class Run:
     def _journal(self, path: Path) -> Path:
         return self.scratch.folder / f"{path.stem}.jsonl"
 
-    def _run(self, path: Path, following: Path | None) -> None:
+    def _run(self, path: Path, following: list[Path]) -> None:
         progress, unseen = Progress(path.stem), self.steps.why_always(path)
         is_first = not self.outcome.running
         self._write_summary(failure_in(path.stem, UNFINISHED, path.name))
@@ -253,9 +254,10 @@ class Run:
         shutil.rmtree(self.out / failing_rows.FOLDER, ignore_errors=True)
         self._mark_unmended(path)
         kernel, key = self._start(path)
-        if following:
-            self._start(following)
+        for later in following:
+            self._start(later)
         self._later(lambda: self.event_log)
+        self._later(database.open_ahead)  # for the mask of what it publishes, or for the report
         parameters = self._parameters(path, self.settings.source)
         failure = kernel.run(parameters, progress.cell, HidingStream(self.redact), before=_BEGIN, after=_END)
         sweep(self.out)  # on a full disk, this makes the room to say so

@@ -5,7 +5,6 @@ import shutil
 import sys
 import uuid
 from collections.abc import Callable
-from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from typing_extensions import TypedDict
 
 from assay.core.cells import code_cells
 from assay.core.files import checksum, digest, read_json, state_of, write_json
+from assay.core.reusable_sql import macro_packages
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import share_of
 from assay.record import LAYERS
@@ -186,7 +186,7 @@ def _digest_of(paths: list[Path]) -> str:
 
 def _installed() -> list[Path]:
     """Assay, packages of macros, and the list of all that is installed."""
-    packages = [files("assay"), *(files(entry.module) for entry in entry_points(group="assay.macros"))]
+    packages = [files("assay"), *(files(entry.module) for entry in macro_packages())]
     found = [
         path
         for package in packages
