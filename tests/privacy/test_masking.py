@@ -202,6 +202,50 @@ def test_what_it_made_of_other_columns_is_shared(out, cells):
     assert shown(out, *((code, None) for code in above), (last, picture)) == "Chart: T"
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        'db.sql("SELECT town, sum(pay) AS id FROM silver.people GROUP BY 1").df()',
+        f'rows = {PAY}\nrows["id"] = rows.pay + 1\nrows',
+        f"rows = {PAY}\nrows.assign(id=rows.pay + 1)",
+        f'{PAY}.rename(columns={{"pay": "id"}})',
+        f'rows = {PAY}\nrows.columns = ["id"]\nrows',
+        f'pd.DataFrame({{"id": {PAY}.pay}})',
+    ],
+)
+def test_a_private_value_does_not_pass_under_the_name_of_an_open_column(out, code):
+    table = Table(["town", "id"], [["York", 8]])
+    assert shown(out, (code, table)) == f"town  id\nYork  {MASKED}"
+    assert MASKED not in shown(out, ('db.sql("FROM silver.people").df().sort_values(by="id")', table))
+
+
+@pytest.mark.parametrize(
+    ("code", "kind", "message", "is_shared"),
+    [
+        ("%%sql\nSELECT name[2:]::INT FROM silver.people", "AssayError", "Conversion Error: 'ill'", False),
+        (
+            "%%sql\nCREATE TEMP TABLE t AS SELECT pay * pay FROM silver.people",
+            "AssayError",
+            "Out of Range Error: 102468 * 102468",
+            False,
+        ),
+        ("%%sql\nSELECT nmae FROM silver.people", "AssayError", "Binder Error: no nmae", True),
+        ("%%sql\nSELECT name::INT FROM gold.store", "AssayError", "Conversion Error: 'Corner'", True),
+        (f"assert {PAY}.pay.max() < 5, {PAY}.pay.sum()", "AssertionError", "51241", False),
+        (f'{PAY}["pya"]', "KeyError", "'pya'", True),
+        (f"{PAY}.pay + bonus", "NameError", "name 'bonus' is not defined", True),
+        (f"int({TOWN}.town[0])", "ValueError", "invalid literal: 'York'", True),
+    ],
+)
+def test_an_error_is_shared_only_if_it_can_quote_no_part_of_a_private_value(
+    out, code, kind, message, is_shared
+):
+    error = v4.new_output("error", ename=kind, evalue=message, traceback=[message])
+    cells = [v4.new_code_cell("import assay\ndb = assay.connect()"), v4.new_code_cell(code, outputs=[error])]
+    (shared,) = masked_notebook(v4.new_notebook(cells=cells), Mask(out)).cells[-1].outputs
+    assert [message in text for text in (shared.evalue, *shared.traceback)] == [is_shared, is_shared]
+
+
 def test_a_failed_load_quotes_no_line_of_a_file_with_private_columns(out):
     mask = Mask(out, draft=Record("bronze", "shop", "new"))
     message = (

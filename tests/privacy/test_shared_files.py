@@ -151,6 +151,18 @@ def test_no_build_shares_what_is_planted(people):
         (91370000,)
     ]
 
+    deliver(people)
+    pieces = 'piece = db.sql("SELECT name[3:] FROM silver.people").fetchall()[0][0]\n'
+    for cell in (
+        pieces + "import warnings\nwarnings.warn(piece)\nint(piece)",
+        "%%sql\nSELECT CAST(name[3:] AS INTEGER) FROM silver.people",
+    ):
+        write_notebook(people.notebooks / "60_broken.ipynb", "out = None", ANALYSIS[0], cell)
+        said = run(people, *GIVEN, expect=2)
+        assert leaks(people, said) == [] and "failing_rows/error.txt" in said
+        assert "uillfeather" in (people.out / "failing_rows" / "error.txt").read_text()
+
+    deliver(people, town="Bath")
     assert "20_silver.ipynb needs api_token, which is a secret" in run(people, expect=2)
 
 

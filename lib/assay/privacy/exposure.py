@@ -11,11 +11,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 from types import CodeType
 
 import duckdb
 
 from assay.core.cells import Cell
+from assay.core.sql_text import tokens
 from assay.notebook.cell_code import called, globals_of, names_of, python_of
 from assay.notebook.templating import names_in
 from assay.privacy.queries import Queries
@@ -53,11 +56,13 @@ def _filled(jinja: re.Match[str]) -> str:
 @dataclass(frozen=True)
 class Exposure:
     """`private` tells the private ones among a result's columns. With `is_loose`, Python may have had private
-    values in its hands, and lineage cannot say what it made of them.
+    values in its hands, and lineage cannot say what it made of them. It may call them by its `aliases`.
     """
 
     private: Callable[[Sequence[str]], list[bool]] | None = None
     is_loose: bool = False
+    aliases: frozenset[str] = frozenset()
+    reads_private: bool = False  # then an error of its SQL may quote any part of a value
 
 
 @dataclass
@@ -69,6 +74,7 @@ class Exposures:
     modules: set[str] = field(default_factory=set)
     texts: dict[str, str | None] = field(default_factory=dict)  # what variables hold, if that is written out
     has_unfetched: bool = False  # whether the last `execute` has left private rows on its connection
+    aliases: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.queries.is_harmless = lambda table: any(
@@ -82,16 +88,21 @@ class Exposures:
             tree = python_of(cell.source)
             lines = [*map(self._follow, tree.body)] if tree else []  # each one, for the variables it sets
             self.trusted["_"] = self.trusted.get("_", False) and not any(lines)
-            return Exposure(is_loose=any(lines))
+            return Exposure(is_loose=any(lines), aliases=frozenset(self.aliases))
         sql = f"{cell.source.lstrip().partition(chr(10))[0].removeprefix('%%sql')}\n{cell.sql}"
         kept = _KEPT_AS.match(sql)
-        query = self._last_query(sql[kept.end() :] if kept else sql)
+        sql = sql[kept.end() :] if kept else sql
+        query = self._last_query(sql)
+        self.aliases |= _aliases_in(sql) if query is None or self.queries.touches(query) else set()
         if kept:
             self.trusted[kept[1]] = not self._gives_private(query)
         self.trusted["_"] = query is not None and not self.queries.touches(query)  # IPython's last result
         if query is None:
-            return Exposure(is_loose=True)
-        return Exposure(lambda names: self.queries.by_place(query, names)) if query else Exposure()
+            return Exposure(is_loose=True, aliases=frozenset(self.aliases))
+        return Exposure(
+            partial(self.queries.by_place, query) if query else None,
+            reads_private=any(map(self.queries.touches, split(_JINJA.sub(_filled, sql)))),
+        )
 
     def _last_query(self, sql: str | None) -> str | None:
         """Empty if the last statement shows no rows of a query. None if that cannot be told."""
@@ -125,6 +136,7 @@ class Exposures:
         if is_loose:
             changed = {name for node in nodes for name in _changed(node)} - self.modules
             self.trusted |= dict.fromkeys(names.set | changed, False)
+            self.aliases |= {name.lower() for node in nodes for name in self._named_by(node)}
         elif isinstance(line, ast.If | ast.Try):  # it may leave them as they were
             self.trusted = dict.fromkeys(names.set, True) | self.trusted
         else:
@@ -142,6 +154,23 @@ class Exposures:
             case ast.Name(name):
                 return self.texts.get(name)
         return None
+
+    def _named_by(self, node: ast.AST) -> Iterator[str]:
+        """The names that it may give to a column, in SQL or in a DataFrame."""
+        parts: Sequence[ast.AST | None] = ()
+        match node:
+            case ast.keyword("columns" | "name", value) | ast.Assign([ast.Attribute(_, "columns")], value):
+                parts = [value]
+            case ast.keyword(str(name)) | ast.Attribute(_, name, ast.Store()):
+                yield name
+            case ast.Subscript(_, place, ast.Store()):
+                parts = [place]
+            case ast.Dict(keys):
+                parts = keys
+            case ast.Call(_, given) if called(node) in ("rename", "to_frame", "insert", "set_axis"):
+                parts = given
+        yield from _aliases_in(self._text(node) or "")
+        yield from filter(None, (self._text(each) for part in parts if part for each in ast.walk(part)))
 
     def _asks_private(self, call: ast.Call) -> bool:
         name = called(call)
@@ -168,6 +197,10 @@ class Exposures:
             query = self._last_query(f"SELECT {chosen} FROM {table[1]}")
             return not text.startswith("columns") and self._gives_private(query)
         return magic not in ("matplotlib", "config", "load_ext", "sqlcmd")
+
+
+def _aliases_in(sql: str) -> set[str]:
+    return {alias.name for word, alias in pairwise(tokens(sql)) if word.word == "as"}
 
 
 def _walk(node: ast.AST) -> Iterator[ast.AST]:

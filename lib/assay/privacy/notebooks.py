@@ -3,7 +3,7 @@
 import copy
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from assay.checks.results import Result, Results
 from assay.core.cells import Cell
 from assay.notebook.cell_code import opens
+from assay.privacy import errors
 from assay.privacy.exposure import Exposure, Exposures
 from assay.privacy.mask import Mask
 from assay.record import LAYERS, describe_source
@@ -26,27 +27,35 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PLAIN = ("text/plain", "text/markdown", "text/latex")
 
 
-def masked_notebook(notebook: Any, mask: Mask) -> Any:
-    """A copy. A cell's tag `private` withholds all that it shows, and `public` trusts its Python."""
-    sources = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
+def exposures_of(notebook: Any, mask: Mask) -> Iterator[tuple[Json, Exposure]]:
+    """Each code cell, with what it may show. The tag `public` trusts its Python."""
+    cells = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    sources = ["".join(cell["source"]) for cell in cells]
     layer = next((name for name in LAYERS[::-1] if any(opens(source, name) for source in sources)), None)
-    exposures, outputs = Exposures(mask.queries(layer)), list[_Outputs | None]()
-    for cell in notebook["cells"]:
-        tags = cell["metadata"].get("tags", [])
-        if cell["cell_type"] != "code":
-            outputs.append(None)
-            continue
-        exposure = exposures.of(Cell("".join(cell["source"])))
-        is_trusted = "public" in tags and exposure.is_loose
-        outputs.append(_Outputs(mask, Exposure() if is_trusted else exposure, "private" in tags))
+    exposures = Exposures(mask.queries(layer))
+    for cell, source in zip(cells, sources, strict=True):
+        exposure = exposures.of(Cell(source))
+        yield cell, Exposure() if "public" in _tags(cell) and exposure.is_loose else exposure
+
+
+def _tags(cell: Json) -> list[str]:
+    return cell["metadata"].get("tags", [])
+
+
+def masked_notebook(notebook: Any, mask: Mask) -> Any:
+    """A copy. A cell's tag `private` withholds all that it shows."""
+    outputs = [
+        _Outputs(mask, exposure, "private" in _tags(cell), "".join(cell["source"]))
+        for cell, exposure in exposures_of(notebook, mask)
+    ]
 
     def masked() -> Any:
         shared = copy.deepcopy(notebook)
-        for cell, own in zip(shared["cells"], outputs, strict=True):
-            if own:
-                cell["source"] = mask.code("".join(cell["source"]))
-                for output in cell["outputs"]:
-                    own.mask_in_place(output)
+        cells = (cell for cell in shared["cells"] if cell["cell_type"] == "code")
+        for cell, own in zip(cells, outputs, strict=True):
+            cell["source"] = mask.code(own.source)
+            for output in cell["outputs"]:
+                own.mask_in_place(output)
         return shared
 
     return mask.values.at_once(masked)
@@ -69,6 +78,7 @@ class _Outputs:
     mask: Mask
     exposure: Exposure
     is_private: bool
+    source: str
 
     def __post_init__(self) -> None:
         self._by_lineage = cache(self.exposure.private) if self.exposure.private else None
@@ -91,6 +101,8 @@ class _Outputs:
     def _error(self, output: Json) -> None:
         if output["ename"] == "CheckFailed":  # the results above it have the rows
             output["evalue"] = self.mask.code("\n".join(output["traceback"]))
+        elif rest := errors.without_values(output, self.source, self.exposure):
+            output["evalue"], output["traceback"] = rest, [rest]
         output["evalue"] = self.mask.error(output["evalue"])
         output["traceback"] = [self.mask.error(_COLOUR.sub("", line)) for line in output["traceback"]]
 
@@ -147,7 +159,7 @@ class _Outputs:
         if not homes:
             is_index = not name and all(value.isdigit() or value == "..." for value in values)
             return self.exposure.is_loose and not is_index
-        return any(homes) if self.exposure.is_loose else all(homes)
+        return any(homes) or name in self.exposure.aliases if self.exposure.is_loose else all(homes)
 
 
 def _with_value(cell: re.Match[str], value: str) -> str:

@@ -11,19 +11,22 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay.checks.results import Result
 from assay.core import secrets
 from assay.core.cells import code_cells
 from assay.core.workbook import BUNDLED, Workbook
 from assay.notebook.cell_code import calls
-from assay.privacy import Mask
+from assay.privacy import Mask, errors
 from assay.privacy.columns import written_in
-from assay.privacy.notebooks import masked_notebook
+from assay.privacy.notebooks import WITHHELD, exposures_of, masked_notebook
 from assay.record import Record
 from assay.record.entries import CheckResult
 from assay.runner.outcome import UNFINISHED
+
+if TYPE_CHECKING:
+    from assay.runner.kernel import Kernel
 
 _USER_INFO = re.compile(r"""(?<=://)[^/\s"<>]+@""")
 
@@ -96,6 +99,14 @@ class Redactor:
             return secrets.hidden("\n".join(Result.of(check).explain() for check in masked))
         return secrets.hidden(message) if message.startswith("✗") and failed else mask.error(message)
 
+    def withheld_error(self, notebook: Any) -> str | None:
+        """What may be said of the error that stopped an executed notebook, if that is not all of it."""
+        for cell, exposure in exposures_of(notebook, self.mask):
+            for error in (output for output in cell["outputs"] if output["output_type"] == "error"):
+                if rest := errors.without_values(error, cell["source"], exposure):
+                    return rest
+        return None
+
     def records(self, records: Mapping[str, Record]) -> dict[str, Record]:
         """For what is made from them, such as lineage events."""
         return self.mask.all_records(records)
@@ -159,11 +170,19 @@ def _as_papermill_writes(text: str) -> str:
 class HidingStream:
     """For what a kernel writes to the terminal."""
 
-    def __init__(self, redact: Redactor) -> None:
-        self.redact = redact
+    def __init__(self, redact: Redactor, kernel: "Kernel") -> None:
+        self.redact, self.kernel = redact, kernel
+        self._is_loose: dict[int | None, bool] = {}  # by cell
 
     def write(self, text: str) -> int:
-        return sys.stderr.write(self.redact.mask.text(text))
+        cell = self.kernel.cell
+        if cell not in self._is_loose:
+            self._is_loose[cell] = any(
+                exposure.is_loose and each["metadata"]["papermill"]["status"] == "running"
+                for each, exposure in exposures_of(self.kernel.notebook, self.redact.mask)
+            )
+            sys.stderr.write(f"  Cell {cell}: {WITHHELD}\n" if self._is_loose[cell] else "")
+        return sys.stderr.write("" if self._is_loose[cell] else self.redact.mask.text(text))
 
     def flush(self) -> None:
         sys.stderr.flush()

@@ -17,7 +17,7 @@ from assay.builds.preparing import after_good_run, before_run
 from assay.core import database, secrets
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError
-from assay.core.files import read_json
+from assay.core.files import read_json, write_text
 from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.workbook import NUMBERED, Workbook
@@ -259,7 +259,8 @@ class Run:
         self._later(lambda: self.event_log)
         self._later(database.open_ahead)  # for the mask of what it publishes, or for the report
         parameters = self._parameters(path, self.settings.source)
-        failure = kernel.run(parameters, progress.cell, HidingStream(self.redact), before=_BEGIN, after=_END)
+        stderr = HidingStream(self.redact, kernel)
+        failure = kernel.run(parameters, progress.cell, stderr, before=_BEGIN, after=_END)
         sweep(self.out)  # on a full disk, this makes the room to say so
 
         told, before = Told.read(self._journal(path)), self.records
@@ -279,7 +280,7 @@ class Run:
             layer for layer in builds if layer not in before or before[layer].build_id != builds[layer]
         ]
         if failure:
-            self._fail(path, failure, told, published)
+            self._fail(path, self._without_values(failure, kernel), told, published)
         else:
             self.steps.complete(path, key, replace(told, checks=secrets.hidden(told.checks)))
         if not failure and (read_json(self.out / UNMENDED) or {}).get("notebook") == path.stem:
@@ -294,6 +295,13 @@ class Run:
         ]
         if any(calls(cell.source, "open_layer") for other in later for cell in code_cells(other)):
             mark_unmended(self.outcome, path.stem, self.records)
+
+    def _without_values(self, failure: "Failure", kernel: "Kernel") -> "Failure":
+        if not (rest := self.redact.withheld_error(kernel.notebook)):
+            return failure
+        file = self.out / failing_rows.FOLDER / "error.txt"
+        write_text(file, secrets.hidden(failure.message))
+        return replace(failure, message=f"{rest}\n  All of it is in {shown(file)}.")
 
     def _fail(self, path: Path, failure: "Failure", told: Told, published: list[str]) -> None:
         cells = code_cells(path)

@@ -41,7 +41,7 @@ def share(workbook: Workbook, notebook: Path, out: Path, to: Path) -> int:
         told = Told.read(journal)  # which names the secrets that it has read
         if failure:
             place = notebook.name + (f", cell {failure.cell}" if failure.cell else "")
-            message = redact.message(failure.message, told.checks)
+            message = redact.message(redact.withheld_error(kernel.notebook) or failure.message, told.checks)
             print(f"{message}\n  {place}. {shown(to)} was not written.", file=sys.stderr)
             return 1 if failure.is_check else 2
         cells = [c for c in redact(kernel.notebook).cells if "injected-parameters" not in c.metadata.tags]
