@@ -4,6 +4,7 @@ Equal keys have equal hashes, so a key whose hash occurs once is unique. The oth
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -36,12 +37,21 @@ def shared_hashes(con: Connection, key: str, relation: str, rows: int) -> "NDArr
             room[filled : filled + len(chunk)] = chunk["_hash"]
             filled += len(chunk)
         hashes = room[:filled]
-        hashes.sort()
+        _sort(hashes, database.one(con, "SELECT current_setting('threads')")[0])
         is_repeat = hashes[1:] == hashes[:-1]
         if is_repeat.sum() > MOST_SUSPECTS * rows / passes:
             return None
         shared.append(hashes[1:][is_repeat])
     return np.unique(np.concatenate(shared))
+
+
+def _sort(hashes: "NDArray[uint64]", threads: int) -> None:
+    """In place. NumPy alone would use one core."""
+    if threads < 2 or len(hashes) < WORTHWHILE:
+        return hashes.sort()
+    hashes.partition(half := len(hashes) // 2)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(_sort, (hashes[:half], hashes[half:]), [threads // 2] * 2))
 
 
 @contextmanager
