@@ -13,7 +13,9 @@ from assay.core.errors import AssayError, nearest
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
-from assay.layer import bronze_load, cleansing, snapshots
+from assay.layer import bronze_load
+from assay.layer.cleansing import staged_views
+from assay.layer.history import snapshots
 from assay.notebook import templating
 from assay.notebook.cell_code import calls, names_of, python_of
 from assay.record import LAYERS
@@ -96,7 +98,7 @@ class InMemoryLayer:
         )
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> None:
-        cleansing.separate(self.con, lambda sql, **_: self.execute(sql), table, key, {}, **options)
+        staged_views.separate(self.con, lambda sql, **_: self.execute(sql), table, key, {}, **options)
 
     def store(self, table: str, view: str, **options: Any) -> None:
         self.execute(f"CREATE OR REPLACE TABLE {quote(self.name, table)} AS FROM {quote(*view.split('.'))}")

@@ -14,7 +14,7 @@ import assay
 from assay import AssayError, CheckFailed
 from assay.cli import main
 from assay.core.options import Options
-from assay.layer import disk_space
+from assay.layer.drafts import disk_space
 from assay.record import published_records
 from assay.record.kept_builds import kept_builds
 

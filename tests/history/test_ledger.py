@@ -11,7 +11,8 @@ import assay
 from assay import AssayError, CheckFailed
 from assay.checks import row_count
 from assay.record import published_records
-from assay.sources import Json, Layout, OneOf, delimited, forgetting
+from assay.sources import Json, Layout, OneOf, forgetting
+from assay.sources.csv import delimited
 from support import write_notebook
 
 

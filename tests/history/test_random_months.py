@@ -18,7 +18,7 @@ from inbox import Inbox
 from assay import AssayError, CheckFailed
 from assay.builds.restoring import restore
 from assay.core.workbook import Workbook
-from assay.layer import keeping_builds
+from assay.layer.drafts import keeping_builds
 from assay.record import published_records
 from assay.record.kept_builds import kept_builds
 from assay.sources import forgetting, ledger
@@ -34,7 +34,7 @@ Inbox(pathlib.Path(root)).bronze(history=history == "True")"""
 KILLED_AFTER = [
     "assay.layer.bronze_load.take_in",
     "assay.layer.publisher.save_record",
-    "assay.layer.draft.Draft.publish",
+    "assay.layer.drafts.draft.Draft.publish",
 ]
 STEPS = ["new", "new", "correct", "repeat", "archive", "archive", "forget", "edit", "restore", "kill"]
 

@@ -5,7 +5,7 @@ import pytest
 import assay
 from assay import CheckFailed
 from assay.checks import row_count, unique
-from assay.layer.incremental import model_of
+from assay.layer.history.incremental import model_of
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ from assay import AssayError, CheckFailed
 from assay.checks import not_null, relationships, row_count, unique
 from assay.core.workbook import Workbook
 from assay.layer import chunked_write
-from assay.layer.draft import sweep
+from assay.layer.drafts.draft import sweep
 from assay.layer.layer import Layer
 from assay.record import published_records
 from support import query

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from assay import AssayError
-from assay.layer.disk_space import require_room
+from assay.layer.drafts.disk_space import require_room
 from support import CHECK, Shop, command, edit_notebook, last_run, query, wait_for_end
 
 OLD, NEW = [(1, "tea", 2.0)], [(1, "tea", 2.0), (2, "cake", 3.0)]

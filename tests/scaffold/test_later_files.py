@@ -10,7 +10,7 @@ from generated import Generated
 from assay import AssayError, CheckFailed
 from assay.record import published_records
 from assay.sources import Layout
-from assay.sources.header import Header
+from assay.sources.csv.header import Header
 from assay.spark import delimited_lines
 
 

@@ -401,7 +401,7 @@ def test_a_file_past_a_limit_is_refused(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["t.zip", "t.csv.gz"])
 def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("assay.sources.limits.ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr("assay.sources.files.limits.ALWAYS_UNPACKED", 1000)
     rows = b"a,b\n" + b"x,1\n" * 500_000
     with pytest.raises(AssayError, match=f"{name} unpacks to more than"):
         Generated(tmp_path, {name: zipped({"t.csv": rows}) if name == "t.zip" else gzip.compress(rows)})

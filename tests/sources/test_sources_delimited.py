@@ -12,8 +12,9 @@ import assay
 from assay import AssayError, CheckFailed
 from assay.core import database
 from assay.core.options import Options
-from assay.sources import Layout, Publisher, delimited, fetch, tidy
-from assay.sources.archives import File
+from assay.sources import Layout, Publisher, fetch
+from assay.sources.csv import delimited, tidy
+from assay.sources.files.archives import File
 from assay.sources.target import Target
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"

@@ -13,7 +13,9 @@ import pytest
 
 from assay import AssayError
 from assay.core.options import Options
-from assay.sources import Publisher, archives, download, fetch, requesting
+from assay.sources import Publisher, fetch
+from assay.sources.downloads import download, requesting
+from assay.sources.files import archives
 
 NAME = "t.csv.gz"
 OLD, NEW = (gzip.compress(random.Random(seed).randbytes(300_000)) for seed in (1, 2))

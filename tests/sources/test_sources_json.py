@@ -7,8 +7,10 @@ import pytest
 
 from assay import AssayError
 from assay.core import database
-from assay.sources import Json, json_stream, jsonrows, records, text
-from assay.sources.archives import File
+from assay.sources import Json
+from assay.sources.files import text
+from assay.sources.files.archives import File
+from assay.sources.structured import json_stream, jsonrows, records
 from assay.sources.target import Target
 
 

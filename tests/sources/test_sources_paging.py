@@ -7,7 +7,8 @@ import pytest
 
 import socrata
 from assay import AssayError
-from assay.sources import Paged, Publisher, fetch, requesting
+from assay.sources import Paged, Publisher, fetch
+from assay.sources.downloads import requesting
 
 HEADER = ["id", "note"]
 ROWS = [[str(n), ["plain", 'two\n"lines"', "Zoë, too\n"][n % 3] + str(n)] for n in range(25)]

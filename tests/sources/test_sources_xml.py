@@ -9,7 +9,8 @@ import pytest
 
 import assay
 from assay import AssayError
-from assay.sources import OneOf, Publisher, XmlRows, archives, fetch
+from assay.sources import OneOf, Publisher, XmlRows, fetch
+from assay.sources.files import archives
 from support import ROOT
 
 WHOLE = b'<items>\n<row Id="1" Name="a" />\n<row Id="2" />\n</items>'

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from assay.core.formatting import Table, as_size
-from assay.layer.disk_space import size_of_kept_builds
+from assay.layer.drafts.disk_space import size_of_kept_builds
 from assay.record.kept_builds import Build, BuildsState, build_of, kept_builds
 from assay.record.storage import readable_records
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from assay.builds.restoring import start_from
 from assay.core.workbook import Workbook
-from assay.layer.draft import folder_lock
-from assay.layer.keeping_builds import finish_putting_back, keep_if_good
-from assay.layer.open_clients import free_layers
+from assay.layer.drafts.draft import folder_lock
+from assay.layer.drafts.keeping_builds import finish_putting_back, keep_if_good
+from assay.layer.drafts.open_clients import free_layers
 
 
 def before_run(workbook: Workbook, out: Path, other: Path | None) -> None:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
-from assay.layer import keeping_builds, restore_hold
-from assay.layer.draft import alone_in_output, folder_lock
+from assay.layer.drafts import keeping_builds
+from assay.layer.drafts.draft import alone_in_output, folder_lock
+from assay.layer.publishing import restore_hold
 from assay.record import Record, published_records, staleness
 from assay.record.kept_builds import Build, BuildsState, build_before, build_of, kept_builds, named_build
 from assay.record.layer_record import require_same_workbook

@@ -8,7 +8,7 @@ from assay.core.workbook import Workbook
 
 
 def _forget(arguments: argparse.Namespace) -> int:
-    from assay.layer.draft import alone_in_output
+    from assay.layer.drafts.draft import alone_in_output
     from assay.record import published_records
     from assay.record.layer_record import require_same_workbook
     from assay.sources import forgetting, ledger

@@ -20,7 +20,7 @@ from assay.graph import ladybug as ladybug_target
 from assay.graph import model
 from assay.graph import neo4j as neo4j_target
 from assay.graph.model import TARGETS, Edge, GraphPart, Node
-from assay.layer.draft import Draft, folder_lock
+from assay.layer.drafts.draft import Draft, folder_lock
 from assay.layer.published import connect
 from assay.notebook.shell import show
 from assay.record import describe_source, published_records

@@ -10,13 +10,13 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import digest
 from assay.core.sql_text import literal, quote
-from assay.layer import history_rows
+from assay.layer.history import history_rows
 from assay.layer.reuse import Reuse
 from assay.record import Record
 from assay.record.entries import LedgerEntry, Load, LoadedFile
 from assay.sources import forgetting, ledger, loading
+from assay.sources.csv.header import bind
 from assay.sources.delivery import Delivery
-from assay.sources.header import bind
 from assay.sources.target import Loaded
 
 

@@ -14,23 +14,14 @@ from assay.checks.results import Results
 from assay.core.errors import AssayError
 from assay.core.formatting import Table, counted
 from assay.core.sql_text import quote
-from assay.layer import (
-    accounting,
-    bronze_load,
-    chunked_write,
-    cleansing,
-    draft_start,
-    example_rows,
-    file_precedence,
-    incremental,
-    missing_files,
-    private_columns,
-    snapshots,
-    standing_checks,
-)
+from assay.layer import bronze_load, chunked_write, private_columns
+from assay.layer.cleansing import accounting, example_rows, file_precedence, staged_views
 from assay.layer.diff import Diff, of_draft
+from assay.layer.drafts import draft_start
+from assay.layer.history import incremental, snapshots
 from assay.layer.publisher import PublishingDraft
-from assay.layer.standing_checks import Call
+from assay.layer.publishing import missing_files, standing_checks
+from assay.layer.publishing.standing_checks import Call
 from assay.notebook.cell_runs import CellStep
 from assay.notebook.progress import watched
 from assay.record.catalog import columns_of
@@ -103,14 +94,16 @@ class Layer(PublishingDraft):
             raise
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> Table:
-        """Split `staged_<table>` into `clean_<table>` and the quarantine. See `cleansing.separate`."""
+        """Split `staged_<table>` into `clean_<table>` and the quarantine. See `staged_views.separate`."""
 
-        def write(sql: str, *, shortcut: cleansing.Shortcut | None = None, part: str | None = None) -> None:
+        def write(
+            sql: str, *, shortcut: staged_views.Shortcut | None = None, part: str | None = None
+        ) -> None:
             instead = shortcut and partial(shortcut, lambda sql: self._execute_watched(sql, table))
             self._run(sql, generated=True, instead=instead, part=part)
 
         with self._own_work():
-            plan = cleansing.separate(self.con, write, table, key, self.record.accounts, **options)
+            plan = staged_views.separate(self.con, write, table, key, self.record.accounts, **options)
             source, query = plan["source"], plan["query"]
             counts = self.session.reuse.answer(
                 query,

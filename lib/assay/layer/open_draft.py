@@ -15,17 +15,15 @@ from assay.core.options import Options
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.sql_text import literal
 from assay.core.workbook import Workbook
-from assay.layer import (
-    draft_start,
-    gate,
-    private_columns,
-)
-from assay.layer.draft import Draft, folder_lock
+from assay.layer import private_columns
+from assay.layer.drafts import draft_start
+from assay.layer.drafts.draft import Draft, folder_lock
 from assay.layer.notebooks import Share, part_folder
+from assay.layer.publishing import gate
+from assay.layer.publishing.standing_checks import Call
 from assay.layer.recorder import Recorder
 from assay.layer.reuse import Reuse, worth_setting_aside
 from assay.layer.session import macro_statements, state_of_inputs, take_in
-from assay.layer.standing_checks import Call
 from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, Record, published_records
 from assay.record.catalog import columns_in, macros_in

@@ -11,25 +11,15 @@ from assay.core.errors import AssayError
 from assay.core.files import timestamp
 from assay.core.formatting import counted
 from assay.core.options import Options
-from assay.layer import (
-    accounting,
-    cleansing,
-    descriptions,
-    failing_rows,
-    gate,
-    incremental,
-    irreplaceable,
-    keeping_builds,
-    missing_files,
-    private_columns,
-    restore_hold,
-    set_aside,
-    standing_checks,
-)
-from assay.layer.draft import folder_lock
+from assay.layer import descriptions, private_columns, set_aside
+from assay.layer.cleansing import accounting, staged_views
+from assay.layer.drafts import failing_rows, keeping_builds
+from assay.layer.drafts.draft import folder_lock
+from assay.layer.history import incremental
 from assay.layer.open_draft import OpenDraft
-from assay.layer.run_all import RunAll, removal
-from assay.layer.standing_checks import Call
+from assay.layer.publishing import gate, irreplaceable, missing_files, restore_hold, standing_checks
+from assay.layer.publishing.run_all import RunAll, removal
+from assay.layer.publishing.standing_checks import Call
 from assay.notebook.live_cells import live_cells
 from assay.notebook.progress import watched
 from assay.record import LAYERS, QUARANTINE, Record
@@ -201,7 +191,7 @@ class PublishingDraft(OpenDraft):
         relation, _, part = key.partition("/")
         if relation == QUARANTINE and part:
             source = next((name for name in self.record.accounts if name.lower() == part), part)
-            self._run(cleansing.emptying(source), generated=True, part=source)
+            self._run(staged_views.emptying(source), generated=True, part=source)
             self.record.accounts.pop(source, None)
             if not self.record.accounts:
                 self._run(f"DROP TABLE {QUARANTINE}", generated=True)

@@ -21,8 +21,8 @@ from assay.core.files import read_json, write_text
 from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.workbook import NUMBERED, Workbook
-from assay.layer import failing_rows
-from assay.layer.draft import Draft, alone_in_output, sweep
+from assay.layer.drafts import failing_rows
+from assay.layer.drafts.draft import Draft, alone_in_output, sweep
 from assay.layer.notebooks import part_folder, share_of
 from assay.notebook.cell_code import calls, opens
 from assay.record import LAYERS, Record, published_records, staleness

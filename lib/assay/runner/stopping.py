@@ -10,8 +10,8 @@ import duckdb
 from assay.core.database import Unreadable
 from assay.core.errors import AssayError
 from assay.core.files import read_json, timestamp, write_json, write_text
-from assay.layer.draft import alone_in_output, folder_lock
-from assay.layer.keeping_builds import finish_putting_back, keep_if_good
+from assay.layer.drafts.draft import alone_in_output, folder_lock
+from assay.layer.drafts.keeping_builds import finish_putting_back, keep_if_good
 from assay.record import Record, published_records, run_summary
 from assay.record.kept_builds import build_ids
 from assay.record.layer_record import require_same_workbook

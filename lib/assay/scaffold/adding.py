@@ -21,7 +21,7 @@ from assay.scaffold.choices import Choices
 from assay.scaffold.deciding import Decided
 from assay.scaffold.scratch import scratch_near, sweep
 from assay.scaffold.writing import NewCell
-from assay.sources import listing
+from assay.sources.files import listing
 from assay.sources.settings import location_of
 
 _TEMPLATES = dict(zip(LAYERS, ("10_bronze", "20_silver", "30_gold"), strict=True))

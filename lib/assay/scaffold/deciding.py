@@ -14,15 +14,16 @@ from assay.profiling.suggesting import suggestions
 from assay.profiling.suggestion import Suggestion
 from assay.record import QUARANTINE
 from assay.record.storage import attach_published
-from assay.scaffold import starter, tables
 from assay.scaffold.choices import Choices
-from assay.scaffold.database_tables import survey_tables
-from assay.scaffold.file_options import naming_the_option
-from assay.scaffold.survey import survey, unread
-from assay.scaffold.tables import PlannedTable
-from assay.sources import Publisher, fetch, ledger, listing, loading
+from assay.scaffold.inferring import starter, tables
+from assay.scaffold.inferring.plan import PlannedTable
+from assay.scaffold.surveying.database_tables import survey_tables
+from assay.scaffold.surveying.file_options import naming_the_option
+from assay.scaffold.surveying.survey import survey, unread
+from assay.sources import Publisher, fetch, ledger, loading
 from assay.sources.copies import copy_of
 from assay.sources.delivery import Delivery
+from assay.sources.files import listing
 
 
 @dataclass

@@ -12,7 +12,8 @@ import jinja2
 from assay.core.files import write_text
 from assay.core.sql_text import literal
 from assay.profiling.suggestion import Suggestion, as_argument, as_code, assertion, import_line
-from assay.scaffold import spelling, starter
+from assay.scaffold import spelling
+from assay.scaffold.inferring.plan import is_additive
 
 TEMPLATES = Path(__file__).parent / "templates"
 MACROS = TEMPLATES / "macros.sql"
@@ -46,7 +47,7 @@ _JINJA.filters |= {"sql": spelling.sql, "py": as_code, "md": spelling.markdown, 
 _JINJA.filters |= {"argument": _argument, "layout": _layout}
 _JINJA.globals |= {"assertion": assertion, "import_line": import_line, "unused": spelling.unused}
 _JINJA.globals |= {"call": _call, "is_addition": False}
-_JINJA.tests |= {"additive": starter.is_additive}
+_JINJA.tests |= {"additive": is_additive}
 
 
 @dataclass(frozen=True)

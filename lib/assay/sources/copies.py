@@ -12,9 +12,9 @@ from assay.core import urls
 from assay.core.errors import AssayError
 from assay.core.files import read_json, write_json
 from assay.notebook.inputs import note_unseen
-from assay.sources import s3
 from assay.sources.databases.extracting import extract, kind_of
 from assay.sources.databases.tables import SourceTable
+from assay.sources.downloads import s3
 from assay.sources.settings import location_of
 
 Wanted = Callable[[Path], bool]
@@ -93,7 +93,7 @@ def _download(url: str, home: Path, is_named: bool) -> Path:
             raise AssayError(f"Assay stores no secret part of a URL. To read {address.shown}, {advice}")
         print(f"Reusing the {name} that was downloaded before. To ask for a newer one, {advice}")
         return path
-    from assay.sources.download import download_all  # a folder need not wait for requests
+    from assay.sources.downloads.download import download_all  # a folder need not wait for requests
 
     download_all({name: address}, path.parent, reuse=False)
     write_json(remembered, urls.storable(url))

@@ -10,7 +10,7 @@ from assay.core.files import read_json, timestamp, write_json
 from assay.core.formatting import Table, as_size
 from assay.record import describe_source
 from assay.record.entries import Source
-from assay.sources.archives import File
+from assay.sources.files.archives import File
 
 FILE = "source.json"
 

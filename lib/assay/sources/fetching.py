@@ -11,9 +11,10 @@ from assay.core.formatting import as_text
 from assay.core.options import Options
 from assay.core.secrets import shown_parameters
 from assay.core.workbook import Workbook
-from assay.sources import copies, history, listing, samples
+from assay.sources import copies, history, samples
 from assay.sources.delivery import DeliveredFile, Delivery, Publisher
-from assay.sources.listing import Entry
+from assay.sources.files import listing
+from assay.sources.files.listing import Entry
 from assay.sources.ordering import file_order
 from assay.sources.settings import SAMPLE, Settings, location_of
 
@@ -89,7 +90,7 @@ def fetch(
         found = _match(wanted, optional, listing.entries(folder), label)
         settings = {**(sample or {}), **settings}
     elif location == "download" or (downloads and urls.is_http(location)):
-        from assay.sources.download import download_all  # a folder need not wait for requests
+        from assay.sources.downloads.download import download_all  # a folder need not wait for requests
 
         addresses = _addresses(str(source), downloads)
         origins = {name: address.shown for name, address in addresses.items()}

@@ -10,7 +10,7 @@ from assay.record import Record
 from assay.record.entries import LedgerEntry
 from assay.record.validation import validated
 from assay.sources import ledger
-from assay.sources.listing import plain_name
+from assay.sources.files.listing import plain_name
 
 FILE = "forget.json"
 

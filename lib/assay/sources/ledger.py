@@ -12,9 +12,9 @@ from assay.core.files import checksum, state_of, timestamp
 from assay.core.formatting import counted
 from assay.record import Record
 from assay.record.entries import FileStatus, LedgerEntry, SourceFile
-from assay.sources import archives
-from assay.sources.archives import File
-from assay.sources.listing import plain_name
+from assay.sources.files import archives
+from assay.sources.files.archives import File
+from assay.sources.files.listing import plain_name
 from assay.sources.ordering import file_order, is_next_in_series
 
 WITH_ROWS = ("new", "changed", "unchanged", "renamed", "kept")

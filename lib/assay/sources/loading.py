@@ -11,14 +11,16 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import quote
 from assay.record.entries import CheckResult, Load
-from assay.sources import delimited, records, sheets, xmlrows
+from assay.sources.csv import delimited
+from assay.sources.csv.layout import Layout
 from assay.sources.delivery import Delivery
-from assay.sources.jsonrows import Json
-from assay.sources.layout import Layout
-from assay.sources.records import Parquet
-from assay.sources.sheets import Sheets
+from assay.sources.spreadsheets import sheets
+from assay.sources.spreadsheets.sheets import Sheets
+from assay.sources.structured import records, xmlrows
+from assay.sources.structured.jsonrows import Json
+from assay.sources.structured.records import Parquet
+from assay.sources.structured.xmlrows import XmlRows
 from assay.sources.target import Loaded, Target
-from assay.sources.xmlrows import XmlRows
 
 Format = Layout | Json | Parquet | Sheets | XmlRows
 

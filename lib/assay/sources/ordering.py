@@ -8,7 +8,7 @@ from functools import cache
 from itertools import combinations, groupby, pairwise
 from pathlib import Path
 
-from assay.sources import archives
+from assay.sources.files import archives
 
 Date = tuple[int, ...]  # year, month and day, as far as the name gives them
 _FIELD_ORDERS = ("ymd", "dmy", "mdy")

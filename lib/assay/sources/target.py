@@ -8,7 +8,7 @@ from assay.checks.results import Result
 from assay.core.database import Connection
 from assay.core.sql_text import quote
 from assay.record.entries import LoadedFile, SkippedLine
-from assay.sources.archives import File
+from assay.sources.files.archives import File
 
 
 @dataclass(frozen=True)

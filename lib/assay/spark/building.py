@@ -11,7 +11,8 @@ from assay.core.files import timestamp
 from assay.core.formatting import Table
 from assay.core.options import Options
 from assay.core.sql_text import quote
-from assay.layer import accounting, gate, missing_files
+from assay.layer.cleansing import accounting
+from assay.layer.publishing import gate, missing_files
 from assay.layer.table_stats import TableStats
 from assay.record import Record
 from assay.record.entries import CleansingPlan

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from assay.record.entries import SkippedLine
-from assay.sources import locales, skipped, tidy
-from assay.sources.header import Header
-from assay.sources.limits import LONGEST_ROW
+from assay.sources.csv import locales, skipped, tidy
+from assay.sources.csv.header import Header
+from assay.sources.files.limits import LONGEST_ROW
 from assay.spark.sql.regexes import escaped
 from assay.spark.sql.values import string
 

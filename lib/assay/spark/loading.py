@@ -17,10 +17,12 @@ from assay.checks.results import Result
 from assay.core import database
 from assay.core.errors import AssayError
 from assay.record.entries import Load, SkippedLine
-from assay.sources import archives, delimited, records, tidy
-from assay.sources.archives import File
-from assay.sources.header import Header, find
+from assay.sources.csv import delimited, tidy
+from assay.sources.csv.header import Header, find
+from assay.sources.files import archives
+from assay.sources.files.archives import File
 from assay.sources.loading import missing_file
+from assay.sources.structured import records
 from assay.spark import delimited_lines, worker
 from assay.spark.engine import FAILURES, Engine
 from assay.spark.hadoop import Location, path_of, pattern

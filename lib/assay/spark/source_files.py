@@ -14,9 +14,10 @@ from typing import TypeVar, cast
 from assay.core.errors import AssayError
 from assay.core.files import state_of
 from assay.record.entries import LedgerEntry
-from assay.sources import archives, ledger
-from assay.sources.archives import File
+from assay.sources import ledger
 from assay.sources.delivery import Delivery
+from assay.sources.files import archives
+from assay.sources.files.archives import File
 from assay.spark import permissions
 from assay.spark.hadoop import HadoopEntry, HadoopPath, Location
 

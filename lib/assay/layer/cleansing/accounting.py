@@ -1,0 +1,166 @@
+"""Every bronze row is kept, dropped or filtered out on purpose, and not too much is lost."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from assay.checks.results import Result
+from assay.core.errors import AssayError
+from assay.core.formatting import Table
+from assay.core.sql_text import literal
+from assay.layer.table_stats import TableStats
+from assay.record import Record
+from assay.record.entries import Account
+from assay.sources.csv.skipped import by_reason
+
+EXACT_DUPLICATE, SUPERSEDED = HARMLESS = ("exact duplicate", "superseded by a later file")
+REPEATED_LINE, IN_ANOTHER_FILE = "repeated line", "repeated key in another file"
+# These are questions, and a looser limit would answer them by chance.
+_QUESTIONS = {
+    REPEATED_LINE: "If such a line is a record of its own, take the key from cleanse and from the checks."
+    " If it is a duplicate, give cleanse drop_repeated_lines=True.",
+    IN_ANOTHER_FILE: "If the files hold different things, such as months or shops, stage the file's column"
+    " and add it to the key, in cleanse and in the checks. If one corrects the other, give cleanse"
+    " last_file_wins=True.",
+}
+MAX_REJECTED = 0.05
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The `share` that may be rejected. `own` is the notebook's, if -p has put another in its place."""
+
+    share: float = MAX_REJECTED
+    own: float | None = None
+    is_named: bool = False  # whether that -p was given to this very run
+
+    def __post_init__(self) -> None:
+        share = self.share
+        if isinstance(share, bool) or not isinstance(share, int | float) or not 0 <= share <= 1:
+            raise AssayError(f"max_rejected is a share from 0 to 1, such as 0.05, not {share!r}.")
+
+
+def tallied(table: str, rows: Sequence[Sequence[Any]], names: Sequence[str]) -> Account:
+    """From rows of a filter, its rows, and for each name the values that arrived and the unknowns."""
+    wanted = next((row[2:] for row in rows if row[0] is None), (0, 0) * len(names))
+    tally = list(zip(names, wanted[::2], wanted[1::2], strict=True))
+    return {
+        "table": table,
+        "filtered": {row[0]: row[1] for row in rows if row[0] is not None},
+        "values": {name: arrived - unknown for name, arrived, unknown in tally},
+        "unknown": {name: unknown for name, _, unknown in tally if unknown},
+    }
+
+
+def losses(stats: TableStats, source: str, account: Account) -> Table:
+    rows = [
+        *stats.quarantined(source),
+        *(("filtered", None, reason, count) for reason, count in sorted(account["filtered"].items())),
+        *(("counted", column, "marked as unknown", count) for column, count in account["unknown"].items()),
+    ]
+    return Table(
+        ["action", "column", "reason", "count"],
+        [(action, column or "(the row)", reason, f"{count:,}") for action, column, reason, count in rows],
+        f"Of {stats.rows('bronze', source):,} rows in bronze.{source}{'' if rows else ', nothing was lost'}.",
+    )
+
+
+def rejections(
+    record: Record, stats: TableStats, source: str, account: Account, limit: Limit
+) -> list[Result]:
+    """One result for the source's rows, and one for each column that lost too many values."""
+    rows = stats.rows("bronze", source) - sum(account["filtered"].values())
+    reasons: dict[str | None, dict[str, int]] = {None: {}}
+    for action, column, reason, count in stats.quarantined(source):
+        if action != "trimmed" and reason not in HARMLESS:
+            reasons.setdefault(column if action == "nulled" else None, {})[reason] = count
+    results = []
+    for column, counts in reasons.items():
+        examined, failed = account["values"].get(column or "", rows), sum(counts.values())
+        what = f"values of {column}" if column else "rows"
+        result = Result(f"bronze.{source}", f"rejected {what} within max_rejected", "pass", examined, failed)
+        if failed > min(limit.share, 1 if limit.own is None else limit.own) * examined:
+            why = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())
+            asked = "\n".join(_QUESTIONS[reason] for reason in counts if reason in _QUESTIONS)
+            result = _too_many(result, f"{what} in {_files(record, source)}", why, limit, asked)
+            lost = (
+                f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"
+            )
+            result.sql = (
+                f"SELECT reason, {'value, ' if column else ''}original FROM silver.quarantine"
+                f" WHERE source = {literal(source)} AND {lost} AND reason NOT IN {HARMLESS}"
+            )
+            result.sample, result.con = stats.sample(result.sql), stats.con
+        if examined and (column is None or result.status != "pass"):
+            results.append(result)
+    return results
+
+
+def _too_many(result: Result, what: str, why: str, limit: Limit, asked: str) -> Result:
+    """A limit that was loosened for one delivery is remembered, so each run that needs it warns."""
+    share = result.failed / result.examined
+    found = f"{result.failed:,} of {result.examined:,} {what} were rejected ({share:.1%}, and max_rejected is"
+    if result.failed > limit.share * result.examined:
+        advice = asked or f"To allow it, run with -p max_rejected {math.ceil(share * 100) / 100:g}"
+        return replace(result, status="fail", detail=f"{found} {limit.share:g}): {why}.\n{advice}")
+    given = "" if limit.is_named else ", which this folder remembers from an earlier run,"
+    advice = (
+        f"Only -p max_rejected {limit.share:g}{given} allows it. To end that,"
+        f" run with -p max_rejected {limit.own:g}"
+    )
+    detail = f"{found} {limit.own:g} in the notebook): {why}.\n{advice}"
+    return replace(result, status="warn", detail=detail, is_accepted=limit.is_named)
+
+
+def _files(record: Record, source: str) -> str:
+    names = (
+        [file["name"] for file in record.source["files"] if file["table"] == source] if record.source else []
+    )
+    return names[0] if len(names) == 1 else f"bronze.{source}"
+
+
+def audit(
+    record: Record, stats: TableStats, limit: Limit, bronze: Record | None = None
+) -> tuple[dict[str, Account], list[Result]]:
+    """For silver: read = kept + dropped + filtered for each bronze table, each term counted afresh."""
+    accounts: dict[str, Account] = {}
+    results = []
+    for source in stats.tables("bronze") if record.layer == "silver" else ():
+        account = record.accounts.get(source) or tallied(source, [], [])
+        name, read = "every row accounted for", stats.rows("bronze", source)
+        if account["table"].lower() not in map(str.lower, stats.tables("silver")):
+            detail = f"No silver table is called {source}, and none names it in cleanse(source=…)."
+            results.append(Result(f"bronze.{source}", name, "warn", read, read, detail=detail))
+            accounts |= {source: account} if source in record.accounts else {}
+            continue
+        lost = stats.quarantined(source)
+        kept, filtered = stats.rows("silver", account["table"]), sum(account["filtered"].values())
+        dropped = sum(count for action, _, _, count in lost if action == "dropped")
+        accounts[source] = {**account, "read": read, "kept": kept, "dropped": dropped, "quarantine": lost}
+        load = bronze.loads.get(source) if bronze else None
+        if passed_over := by_reason(load.get("skipped", []) if load else []):
+            accounts[source]["skipped"] = passed_over
+        gap = abs(read - kept - dropped - filtered)
+        detail = (
+            f"{read:,} read {'≠' if gap else '='} {kept:,} kept + {dropped:,} dropped + {filtered:,} filtered"
+        )
+        if passed_over:
+            reasons = ", ".join(f"{reason} ({count:,})" for reason, count in passed_over.items())
+            detail += f". Lines that bronze skipped: {reasons}"
+        if gap:
+            detail += (
+                f".\nGive each row that is left out a row_fault or a row_filter in staged_{account['table']}."
+            )
+        results += [
+            Result(
+                f"bronze.{source}",
+                name,
+                "fail" if gap else "pass" if read else "empty",
+                read,
+                gap,
+                detail=detail,
+            ),
+            *rejections(record, stats, source, account, limit),
+        ]
+    return accounts, results

@@ -1,0 +1,94 @@
+"""Files that are versions of one another: which of two that disagree about a row is the later."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from assay.core.database import Connection
+from assay.core.errors import AssayError, nearest
+from assay.core.formatting import as_text
+from assay.core.sql_text import literal, quote
+from assay.layer.cleansing.accounting import SUPERSEDED
+from assay.sources.ordering import file_order, revisions, unordered_pair
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Versions:
+    """A table's files, from first to last. The user has `stated` the order of some."""
+
+    files: list[str]
+    stated: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, files: Iterable[str], stated: Sequence[str] = ()) -> "Versions":
+        by_name = file_order(files)
+        in_stated_order = (name for name in dict.fromkeys(stated) if name in by_name)
+        return cls([next(in_stated_order) if name in stated else name for name in by_name], stated)
+
+    def rank(self, file: str) -> str:
+        """SQL for the place of a file, whose name is the SQL `file`."""
+        return f"list_position({literal(self.files)}, {file})" if self.files else "length('')"
+
+    def untold(self, rivals: Iterable[Pair]) -> Pair | None:
+        """The first pair of an earlier and a later file for whose order there is only the alphabet."""
+        if not self.stated and not unordered_pair(self.files):
+            return None
+        for pair in rivals:
+            is_stated = all(name in self.stated for name in pair)
+            if not is_stated and (unordered_pair(pair) or file_order(pair) != list(pair)):
+                return pair
+        return None
+
+
+@dataclass(frozen=True)
+class Files:
+    """What `cleanse` was told of a table's files. With `versions`, the last file wins."""
+
+    name: str  # SQL for a staged row's file
+    names: list[str]
+    versions: Versions | None
+    drops_repeated_lines: bool
+
+    @classmethod
+    def of(
+        cls, con: Connection, source: str, column: str, last_wins: bool | Sequence[str], drops_lines: bool
+    ) -> "Files":
+        rows = quote("bronze", source)
+        if column.lower() not in map(str.lower, columns := con.sql(f"FROM {rows}").columns):
+            raise AssayError(f"bronze.{source} has no file_column {column!r}. {nearest(column, columns)}")
+        names = [name for (name,) in con.execute(f"SELECT DISTINCT {quote(column)} FROM {rows}").fetchall()]
+        stated = () if isinstance(last_wins, bool) else last_wins
+        versions = Versions.of(names, stated) if last_wins else None
+        return cls(f"original.{quote(column)}", names, versions, drops_lines)
+
+    def require_order(self, con: Connection, suspects: str, key: str) -> None:
+        """No row gives way to another because of the alphabet."""
+        if not self.versions:
+            return
+        winner = f"max({self.name}) FILTER (dropped_for IS NULL) OVER (PARTITION BY {key})"
+        rivals = con.execute(
+            f"SELECT DISTINCT {self.name}, {winner} FROM {suspects}"
+            f" QUALIFY dropped_for = '{SUPERSEDED}' ORDER BY ALL"
+        ).fetchall()
+        if pair := self.versions.untold(rivals):
+            listed = list(dict.fromkeys([*self.versions.stated, *pair]))
+            raise AssayError(
+                f"{as_text(pair[0])} and {as_text(pair[1])} have different rows for one {key}, and their"
+                " names do not tell which is later. Put a date or a number in the names, or give cleanse the"
+                f" files from first to last, as in last_file_wins={listed!r}."
+            )
+
+    def require_no_correction(self, con: Connection, rows: str, columns: Sequence[str]) -> None:
+        """Beside the file that it corrects, a correction would be counted twice."""
+        for pair in revisions(self.names) if columns else []:
+            one, other = (
+                f"SELECT {', '.join(columns)} FROM {rows} AND {self.name} = {literal(name)}" for name in pair
+            )
+            if con.execute(f"{one} INTERSECT {other} LIMIT 1").fetchall():
+                earlier, later = map(as_text, pair)
+                raise AssayError(
+                    f"{later} is named like a correction of {earlier} and has some of its rows, which would"
+                    f" be counted twice. If it is one, move {earlier} away and `assay forget` it. If both"
+                    " count in full, rename one, or take file_column from cleanse."
+                )

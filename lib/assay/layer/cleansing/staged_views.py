@@ -1,0 +1,338 @@
+"""The bookkeeping of silver. A notebook's SQL says what is wrong with a row; this acts on it.
+
+A view `staged_<table>` has one row per bronze row, with the table's typed columns and these beside them:
+
+    original           the bronze row, as a struct (required)
+    row_fault          why the row is dropped, or NULL
+    row_filter         why the row is left out on purpose, or NULL
+    <column>_fault     why the value is discarded, or NULL
+    <column>_trim      the elements to cut from a list; <column>_fault then gives their reason
+    <column>_unknown   true where the value is the publisher's marker for "unknown"
+
+A column whose name bronze has too, as it may have `engine_fault` beside `engine`, is data and marks nothing.
+A value that arrived but has no typed counterpart failed its cast, and is quarantined without being named.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+import duckdb
+
+from assay.checks import duplicate_keys
+from assay.core import database
+from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import fold, literal, quote
+from assay.layer.cleansing.accounting import EXACT_DUPLICATE, IN_ANOTHER_FILE, REPEATED_LINE, SUPERSEDED
+from assay.layer.cleansing.file_versions import Files
+from assay.record.entries import Account, CleansingPlan
+from assay.record.parsing import split
+
+QUARANTINE_TABLE = """\
+CREATE TABLE IF NOT EXISTS silver.quarantine (
+    source VARCHAR, action VARCHAR, reason VARCHAR, column_name VARCHAR, value VARCHAR, original JSON);
+COMMENT ON TABLE silver.quarantine IS 'One row per dropped row, discarded value or trimmed list element.';
+COMMENT ON COLUMN silver.quarantine.source IS 'The bronze table that it came from.';
+COMMENT ON COLUMN silver.quarantine.action IS 'dropped (a row), nulled (a value) or trimmed (an element).';
+COMMENT ON COLUMN silver.quarantine.reason IS 'What was wrong.';
+COMMENT ON COLUMN silver.quarantine.column_name IS 'The bronze column; NULL for a dropped row.';
+COMMENT ON COLUMN silver.quarantine.value IS 'The value or element that was lost; NULL for a dropped row.';
+COMMENT ON COLUMN silver.quarantine.original IS 'The row as it arrived.'"""
+_KINDS = {"list": "list", "varchar": "value", "boolean": "flag", "date": "date", "timestamp": "date and time"}
+
+
+@dataclass(frozen=True)
+class StagedColumn:
+    """A typed column of a staged view, and SQL for what may happen to its value."""
+
+    name: str
+    type: Any
+    raw: str | None
+    marks: frozenset[str]
+
+    def mark(self, suffix: str) -> str:
+        return quote(f"{self.name}_{suffix}")
+
+    @property
+    def arrived(self) -> str:
+        return f"original.{quote(self.raw)}" if self.raw else f"CAST({quote(self.name)} AS VARCHAR)"
+
+    @property
+    def unknown(self) -> str:
+        marked = f" OR {self.mark('unknown')}" if "unknown" in self.marks else ""
+        return f"coalesce({self.arrived} = ''{marked}, false)"
+
+    @property
+    def stated(self) -> str | None:
+        return self.mark("fault") if self.marks & {"fault", "trim"} == {"fault"} else None
+
+    @property
+    def is_lost(self) -> str:
+        """Whether a value arrived and is discarded."""
+        is_wrong = f"{quote(self.name)} IS NULL" + (f" OR {self.stated} IS NOT NULL" if self.stated else "")
+        return f"(({is_wrong}) AND {self.arrived} IS NOT NULL AND NOT {self.unknown})"
+
+    @property
+    def reason(self) -> str:
+        kind = _KINDS.get(self.type.id, "whole number" if "int" in self.type.id else "number")
+        return f"coalesce({self.stated}, 'not a valid {kind}')" if self.stated else f"'not a valid {kind}'"
+
+    @property
+    def cleaned(self) -> str:
+        is_text = str(self.type) == "VARCHAR"  # JSON has the same id, and no empty value
+        value = f"nullif({quote(self.name)}, '')" if is_text else quote(self.name)
+        if "trim" in self.marks:
+            cut = f"list_filter({value}, lambda element: NOT list_contains({self.mark('trim')}, element))"
+            value = f"CASE WHEN len({self.mark('trim')}) > 0 THEN {cut} ELSE {value} END"
+        elif "fault" in self.marks:
+            value = f"CASE WHEN {self.mark('fault')} IS NULL THEN {value} END"
+        if "unknown" in self.marks:
+            value = f"CASE WHEN {self.mark('unknown')} IS NOT TRUE THEN {value} END"
+        return value
+
+
+Shortcut = Callable[[Callable[[str], object]], None]  # it is given what runs its SQL
+
+
+class Writer(Protocol):
+    def __call__(self, sql: str, *, shortcut: Shortcut | None = None, part: str | None = None) -> None:
+        """Run `sql`, or a `shortcut` that gives the same on these rows. It changes only a source's `part`."""
+
+
+def separate(
+    con: database.Connection,
+    write: Writer,
+    table: str,
+    key: Sequence[str],
+    accounts: Mapping[str, Account],
+    *,
+    source: str | None = None,
+    renamed: Mapping[str, str | None] | None = None,
+    prefer: str | None = None,
+    ignore: Sequence[str] = (),
+    file_column: str | None = None,
+    last_file_wins: bool | Sequence[str] = False,
+    drop_repeated_lines: bool = False,
+) -> CleansingPlan:
+    """Make the view `clean_<table>`, and replace the source's part of the quarantine.
+
+    Of rows with the same `key` one is kept: the first by `prefer` (SQL for ORDER BY), then the fullest.
+    The others are exact duplicates if they differ from it only in the columns to `ignore`.
+    `source` is the bronze table, if it is not called `table`. `renamed` maps a typed column to its bronze
+    column, where the two differ by more than case and punctuation, or to None if it is derived and has none.
+
+    `file_column` is bronze's column for the file of each row. With it, a line that one file repeats is a
+    fault unless `drop_repeated_lines`, and so is a key on which files disagree unless `last_file_wins`.
+    That may be a list, from first to last, of the files whose names do not tell their order. Where
+    every file's rows are kept, a file that is named as a correction of another, and shares rows, is refused.
+    """
+    source, key = source or table, [key] if isinstance(key, str) else key
+    bronze = database.relations(con, "bronze")
+    source = next((name for name in bronze if name.lower() == source.lower()), source)
+    other = accounts[source]["table"] if source in accounts else table
+    if other.lower() != table.lower():
+        raise AssayError(
+            f"bronze.{source} is already cleansed into {other}, and its rows are accounted for only once."
+            f" Make {table} from silver.{other} with plain SQL."
+        )
+    staged = Staged(con, table, key, renamed or {})
+    if source not in bronze:
+        raise AssayError(
+            f"Bronze has no table {source!r}: give cleanse its source. {nearest(source, bronze)}"
+        )
+    files = None
+    if file_column:
+        files = Files.of(con, source, file_column, last_file_wins, drop_repeated_lines)
+    if last_file_wins and not (files and key):
+        raise AssayError("last_file_wins needs a key, and the file_column that bronze.load was given.")
+    if files and (not key or file_column in key):
+        identifying = [column for column in staged.columns if column.raw and column.name != file_column]
+        shared = [quote(column.name) for column in identifying if not key or column.name in key]
+        files.require_no_correction(con, f"{staged.view} WHERE {staged.filter} IS NULL", shared)
+    if key:
+        write(staged.repeats(staged.view), shortcut=partial(_find_repeats, con, staged, source))
+    suspect, clean = staged.split(prefer, ignore, files)
+    write(suspect)
+    if files:
+        files.require_order(con, staged.suspect, staged.key)
+    write(clean)
+    for sql in [*split(QUARANTINE_TABLE), emptying(source), staged.quarantine(source)]:
+        write(sql, part=source)
+    query, names = staged.count()
+    return {"source": source, "table": table, "query": query, "names": names, "reasons": staged.reasons()}
+
+
+def _find_repeats(
+    con: database.Connection, staged: "Staged", source: str, run: Callable[[str], object]
+) -> None:
+    rows = database.one(con, f"SELECT count(*) FROM {quote('bronze', source)}")[0]
+    with duplicate_keys.suspects(con, staged.key, staged.view, rows) as suspects:
+        run(staged.repeats(suspects))
+
+
+def emptying(source: str) -> str:
+    return f"DELETE FROM silver.quarantine WHERE source = {literal(source)}"
+
+
+def _marks(types: Mapping[str, Any], of_source: Collection[str]) -> dict[str, set[str]]:
+    """For each column, those beside it that say what is wrong with it, and are no data themselves."""
+
+    def is_mark(name: str, suffix: str) -> bool:
+        mark = types.get(f"{name}_{suffix}") if f"{name}_{suffix}" not in of_source else None
+        return mark is not None and (suffix != "trim" or types[name].id == "list")
+
+    return {name: {s for s in ("fault", "trim", "unknown") if is_mark(name, s)} for name in types}
+
+
+class Staged:
+    """The statements that act on one staged view."""
+
+    def __init__(
+        self, con: database.Connection, table: str, key: Sequence[str], renamed: Mapping[str, str | None]
+    ) -> None:
+        self.view, self.repeated, self.suspect, self.clean = (
+            quote(f"{stage}_{table}") for stage in ("staged", "repeated", "suspect", "clean")
+        )
+        try:
+            view = con.sql(f"FROM {self.view}")
+        except duckdb.Error as error:
+            raise AssayError(f"Cleansing {table} needs the view staged_{table}.\n{error}") from None
+        types = dict(zip(view.columns, view.types, strict=True))
+        if "original" not in types or types["original"].id != "struct":
+            raise AssayError(
+                f"staged_{table} needs the bronze row: SELECT …, raw AS original FROM bronze.… AS raw"
+            )
+        raw = {fold(name): name for name, _ in types["original"].children}
+        # The exact name goes first: `price` and `price %` fold alike.
+        exact = {name: name for name, _ in types["original"].children}
+        origins = {name: renamed.get(name, name) or "" for name in types}
+        unclaimed = raw.keys() - {fold(name) for name in renamed.values() if name}
+        of_source = {name for name in types if renamed.get(name) or fold(origins[name]) in unclaimed}
+        marks = _marks(types, of_source)
+        of_rows = {name for name in ("row_fault", "row_filter") if name in types and name not in of_source}
+        beside = {"original", *of_rows, *(f"{n}_{s}" for n in marks for s in marks[n])}
+        self.columns = [
+            StagedColumn(
+                name, type_, exact.get(origins[name]) or raw.get(fold(origins[name])), frozenset(marks[name])
+            )
+            for name, type_ in types.items()
+            if name not in beside
+        ]
+        for name in [*key, *renamed]:
+            if name not in types:
+                raise AssayError(f"staged_{table} has no column {name!r}. {nearest(name, types)}")
+        for name in filter(None, renamed.values()):
+            if fold(name) not in raw:
+                raise AssayError(
+                    f"The source of {table} has no column {name!r}. {nearest(name, raw.values())}"
+                )
+        self._require_origins(table, list(exact), {*key, *renamed})
+        self.key = ", ".join(map(quote, key))
+        # Empty text stands for an optional part of a key, but a key cannot be made of nothing else.
+        blank = " AND ".join(f"{c.cleaned} IS NULL" for c in self.columns if c.name in key) or "false"
+        missing = " OR ".join([*(f"{quote(name)} IS NULL" for name in key), f"({blank})"])
+        stated = "row_fault" if "row_fault" in of_rows else "NULL"
+        self.fault = f"coalesce({stated}, CASE WHEN {missing} THEN 'invalid key' END)"
+        self.filter = "row_filter" if "row_filter" in of_rows else "CAST(NULL AS VARCHAR)"
+
+    def _require_origins(self, table: str, raw: list[str], settled: set[str]) -> None:
+        """Under another name, a value that failed its cast would look like one that never arrived."""
+        spare = [name for name in raw if name not in {column.raw for column in self.columns}]
+        for column in self.columns:
+            if spare and not column.raw and column.name not in settled and column.type.id != "varchar":
+                raise AssayError(
+                    f"staged_{table}.{column.name} has no bronze column of its name, so a failed cast"
+                    f" would go unnoticed. Give cleanse renamed={{{column.name!r}: …}} with its source,"
+                    f" one of {', '.join(spare)}, or with None if it is derived."
+                )
+
+    def repeats(self, rows: str) -> str:
+        return (
+            f"CREATE OR REPLACE TEMP TABLE {self.repeated} AS\nSELECT {self.key}, true AS is_repeated"
+            f"\nFROM {rows}\nGROUP BY {self.key}\nHAVING count(*) > 1"
+        )
+
+    def split(self, prefer: str | None, ignore: Sequence[str], files: Files | None) -> list[str]:
+        """Only rows with a fault or a repeated key are ever sorted; the rest stream past."""
+        lost = [column.is_lost for column in self.columns]
+        lost += [f"len({column.mark('trim')}) > 0" for column in self.columns if "trim" in column.marks]
+        wrong = " OR ".join([f"{self.fault} IS NOT NULL", *lost])
+        clean = ",\n    ".join(f"{column.cleaned} AS {quote(column.name)}" for column in self.columns)
+        sound = f"{self.filter} IS NULL AND {self.fault} IS NULL"
+        if not self.key:
+            return [
+                f"CREATE OR REPLACE TEMP TABLE {self.suspect} AS\nSELECT *, {self.fault} AS dropped_for"
+                f"\nFROM {self.view}\nWHERE {self.filter} IS NULL AND ({wrong})",
+                f"CREATE OR REPLACE TEMP VIEW {self.clean} AS\nSELECT {clean}"
+                f"\nFROM {self.view}\nWHERE {sound}",
+            ]
+        return [
+            f"""CREATE OR REPLACE TEMP TABLE {self.suspect} AS
+SELECT *, CASE
+    {self._reasons(prefer, ignore, files)}
+END AS dropped_for
+FROM {self.view} LEFT JOIN {self.repeated} USING ({self.key})
+WHERE {self.filter} IS NULL AND (is_repeated OR {wrong})""",
+            f"""CREATE OR REPLACE TEMP VIEW {self.clean} AS
+SELECT {clean}
+FROM {self.view} ANTI JOIN {self.repeated} USING ({self.key})
+WHERE {sound}
+UNION ALL
+SELECT {clean}
+FROM {self.suspect}
+WHERE is_repeated AND dropped_for IS NULL""",
+        ]
+
+    def _reasons(self, prefer: str | None, ignore: Sequence[str], files: Files | None) -> str:
+        """The WHEN clauses that say why a row with a key is dropped."""
+        gaps = " + ".join(f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns)
+        newest = f"{files.versions.rank(files.name)} DESC" if files and files.versions else None
+        order = ", ".join(filter(None, [newest, prefer, gaps, "original"]))
+        content = ", ".join(quote(column.name) for column in self.columns if column.name not in ignore)
+
+        def among(columns: str) -> str:
+            return f"OVER (PARTITION BY {self.fault}, {columns} ORDER BY {order})"
+
+        reasons = {f"{self.fault} IS NOT NULL": self.fault}
+        if files and files.versions:  # Spark runs this on other files, whose order it cannot know
+            is_unknown = f"is_repeated AND {files.versions.rank(files.name)} IS NULL"
+            reasons[is_unknown] = "'repeated key in a file that the local run did not have'"
+        if files and not files.drops_repeated_lines:
+            reasons[f"row_number() {among(f'{content}, {files.name}')} > 1"] = literal(REPEATED_LINE)
+        reasons[f"row_number() {among(content)} > 1"] = literal(EXACT_DUPLICATE)
+        if files:
+            is_elsewhere = f"{files.name} <> first_value({files.name}) {among(self.key)}"
+            reasons[is_elsewhere] = literal(SUPERSEDED if files.versions else IN_ANOTHER_FILE)
+        reasons[f"rank() {among(self.key)} > 1"] = "'repeated key'"
+        return "\n    ".join(f"WHEN {condition} THEN {reason}" for condition, reason in reasons.items())
+
+    def quarantine(self, source: str) -> str:
+        def entries(action: str, reason: str, column: StagedColumn | None, value: str, condition: str) -> str:
+            name = literal(column and (column.raw or column.name))
+            return (
+                f"SELECT {literal(source)}, '{action}', {reason}, {name}, CAST({value} AS VARCHAR),"
+                f" to_json(original) FROM {self.suspect} WHERE {condition}"
+            )
+
+        parts = [entries("dropped", "dropped_for", None, "NULL", "dropped_for IS NOT NULL")]
+        for column in self.columns:
+            lost = f"dropped_for IS NULL AND {column.is_lost}"
+            parts.append(entries("nulled", column.reason, column, column.arrived, lost))
+            if "trim" in column.marks:
+                reason = column.mark("fault") if "fault" in column.marks else "'not a valid element'"
+                is_cut = f"lambda element: list_contains({column.mark('trim')}, element)"
+                cut = f"list_filter({quote(column.name)}, {is_cut})"
+                parts.append(entries("trimmed", reason, column, f"unnest({cut})", "dropped_for IS NULL"))
+        return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)
+
+    def reasons(self) -> str:
+        """The query for `example_rows`."""
+        unknown = ", ".join(f"{column.unknown} AS unknown_{n}" for n, column in enumerate(self.columns))
+        return f"SELECT {self.filter} AS reason, {unknown}, original FROM {self.view}"
+
+    def count(self) -> tuple[str, list[str]]:
+        """The query and the names for `accounting.tallied`."""
+        counts = ", ".join(f"count({column.arrived}), count_if({column.unknown})" for column in self.columns)
+        names = [column.raw or column.name for column in self.columns]
+        return f"SELECT {self.filter}, count(*), {counts} FROM {self.view} GROUP BY 1", names

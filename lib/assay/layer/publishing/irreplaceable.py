@@ -1,0 +1,203 @@
+"""Rows that the published layer has, that its draft lacks, and that no run could bring back."""
+
+import shlex
+from collections.abc import Collection, Iterator
+
+from assay.checks.results import Result, sample_of
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.formatting import counted
+from assay.core.reach import reach
+from assay.core.sql_text import literal, quote
+from assay.layer import bronze_load
+from assay.layer.history import incremental
+from assay.record import LAYERS, Record
+from assay.record.catalog import columns_of
+from assay.sources import ledger
+from assay.sources.history import has_history
+
+_ACCEPT = "run once with --accept-changes, or publish(accept_changes=True)."
+_NAME = "nothing is lost that cannot be rebuilt"
+_PUT_BACK, _ELSEWHERE = "To keep them, put its cell back.", "To keep them, use another output folder."
+_GO_ON_MERGING = (
+    "To keep them, undo the edit; or go on merging, with keep=True and without merge_or_rebuild,"
+    " and change the table with ALTER TABLE."
+)
+_MOST_NAMES = 5  # in a command to copy
+
+
+def losses(con: Connection, previous: Record | None, record: Record, whole: Collection[str]) -> list[Result]:
+    """`whole` has the tables that are whole in one file, whatever its name."""
+    for table in (table for table, load in record.loads.items() if has_history(load)):
+        _require_as_read(record, table)
+    if not previous or (previous.is_invented and not incremental.continues_files(record, previous)):
+        return []
+    return [
+        *_of_gone_files(previous, record, whole),
+        *_of_history(con, previous, record),
+        *_of_snapshots(previous, record),
+        *_of_accumulating(con, previous, record),
+    ]
+
+
+def _loss(
+    record: Record, table: str, had: int, lost: int, detail: str, safe_way: str, name: str = _NAME
+) -> Result:
+    advice = f"\n{safe_way}\nTo drop them all the same, {_ACCEPT}"
+    return Result(
+        f"{record.layer}.{table}", name, "fail", had, lost, detail=detail, advice=advice, is_change=True
+    )
+
+
+def _require_as_read(record: Record, table: str) -> None:
+    """The next build takes its rows from this one, and would take an edit for what the file said."""
+    writers = [each for each in record.statements if f"bronze.{table}".lower() in each["writes"]]
+    if writers and not writers[-1]["generated"]:
+        raise AssayError(
+            f"bronze.{table} was changed after it was loaded. With history=True it is the only copy of its"
+            " files, and must stay as they were. Make that change in silver."
+        )
+
+
+def _of_gone_files(previous: Record, record: Record, whole: Collection[str]) -> Iterator[Result]:
+    # Other parameters may well choose other files, and a missing optional file has its own warning.
+    has_other_files = previous.is_invented or previous.parameters != record.parameters
+    for table, load in record.loads.items():
+        gone = [entry for entry in ledger.entries_of(record, table) if entry["status"] == "gone"]
+        is_expected = has_other_files or table in whole or "missing" in load
+        if not gone or (is_expected and not has_history(previous.loads.get(table))):
+            continue
+        label = record.source["label"] if record.source else "the source"
+        names = shlex.join(entry["name"] for entry in gone) if len(gone) <= _MOST_NAMES else "FILE…"
+        yield Result(
+            f"bronze.{table}",
+            "every file that was read is still there",
+            "fail",
+            examined=previous.rows.get(table, 0),
+            failed=sum(entry.get("rows", 0) for entry in gone),
+            detail=f"{label[0].upper()}{label[1:]} lacks {counted(len(gone), 'file')} that bronze has read:"
+            f" {ledger.listed(gone)}.",
+            advice=f'\nTo keep the rows, add history=True to bronze.load("{table}", …) or put the files back.'
+            f"\nTo drop them, run this, with the same --out if any:"
+            f" assay forget {shlex.quote(record.workbook)} {names}",
+            is_change=True,
+        )
+
+
+def _of_history(con: Connection, previous: Record, record: Record) -> Iterator[Result]:
+    for table, was in previous.loads.items():
+        load, had = record.loads.get(table), previous.rows.get(table, 0)
+        held = f"It holds {counted(had, 'row')} as the history of its files"
+        if has_history(was) and had and not load:
+            yield _loss(record, table, had, had, f"{held}, and no cell loads the table any more.", _PUT_BACK)
+        elif has_history(was) and had and record.is_invented != previous.is_invented:
+            yield _loss(record, table, had, had, f"{held}, and the sample would replace them.", _ELSEWHERE)
+        elif has_history(load):
+            yield from _of_dropped_columns(previous, record, table)
+            yield from _of_namesakes(con, previous, record, table)
+
+
+def _of_dropped_columns(previous: Record, record: Record, table: str) -> Iterator[Result]:
+    was, load = previous.loads[table], record.loads[table]
+    kept = sum(e.get("rows", 1) for e in ledger.entries_of(record, table) if e["status"] == "kept")
+    if not kept:
+        return
+    used = bronze_load.held_values(was, load["columns"], load["options"]).values()
+    if dropped := ", ".join(name for name in was["columns"] if quote(name) not in used):
+        detail = f"{counted(kept, 'row')} of files that are gone would lose their values of {dropped}."
+        safe_way = "Load those columns too. If one has a new name, give the old one in aliases."
+        yield _loss(record, table, previous.rows.get(table, kept), kept, detail, safe_way)
+
+
+def _of_namesakes(con: Connection, previous: Record, record: Record, table: str) -> Iterator[Result]:
+    """Where each day has its folder, today's orders.csv is no correction of yesterday's."""
+    was, load = previous.loads[table], record.loads[table]
+    folders = {entry["name"]: entry.get("folder") for entry in ledger.entries_of(previous, table)}
+    shared = ", ".join(quote(name) for name in load["columns"] if name in was["columns"])
+    for entry in ledger.entries_of(record, table) if shared else ():
+        name, had = entry["name"], entry.get("rows_before", 0)
+        if not had or folders.get(name) in (None, entry.get("folder")):
+            continue
+        old, new = (
+            f"SELECT {shared} FROM {quote(layer, table)}"
+            + (f" WHERE {quote(file)} = {literal(name)}" if file else "")
+            for layer, file in (("previous", was["file_column"]), ("bronze", load["file_column"]))
+        )
+        (lost,) = database.one(con, f"SELECT count(*) FROM ({old} EXCEPT ALL {new})")
+        if lost > had / 2:
+            detail = (
+                f"{name} has the name of a file from another folder, and lacks {lost:,} of its {had:,} rows."
+            )
+            safe_way = "If it is no correction of that one, give it a name of its own, with its date."
+            yield _loss(record, table, had, lost, detail, safe_way, f"{name} replaces only its own rows")
+
+
+def _of_snapshots(previous: Record, record: Record) -> Iterator[Result]:
+    for table, had in previous.rows.items():
+        if not had or table.lower() not in previous.snapshots:
+            continue
+        name, held = f"{record.layer}.{table}".lower(), f"It holds {counted(had, 'version')} of its rows"
+        makers = [s for s in record.statements if s["target"] == name and s["kind"] == "create table"]
+        if table.lower() not in record.snapshots or (makers and not makers[-1]["generated"]):
+            yield _loss(record, table, had, had, f"{held}, and no cell takes the snapshot.", _PUT_BACK)
+        elif record.is_invented != previous.is_invented:
+            yield _loss(record, table, had, had, f"{held}, and the sample would replace them.", _ELSEWHERE)
+
+
+def _of_accumulating(con: Connection, previous: Record, record: Record) -> Iterator[Result]:
+    for table, had in previous.rows.items():
+        if not had or not incremental.accumulates(previous, table):
+            continue
+        is_there = bool(columns_of(con, f"{record.layer}.{table}".lower()))
+        if is_there and not incremental.is_remade(record, previous, table):
+            continue
+        sql, key = _rows_without_a_source(con, previous, record, table)
+        if lost := database.one(con, f"SELECT count(*) FROM ({sql})")[0]:
+            detail = (
+                f"{'Building it anew' if is_there else 'Dropping it'} would lose {lost:,} of its"
+                f" {counted(had, 'row')}, which the source no longer has."
+            )
+            result = _loss(record, table, had, lost, detail, _GO_ON_MERGING if is_there else _PUT_BACK)
+            result.sql, result.sample, result.con = sql, sample_of(con, sql, key), con
+            yield result
+
+
+def _rows_without_a_source(
+    con: Connection, previous: Record, record: Record, table: str
+) -> tuple[str, list[str]]:
+    """A query for the published rows that are neither in the draft nor in its source, and their key."""
+    name = f"{record.layer}.{table}".lower()
+    old, new = (_types(con, each) for each in (f"previous.{table}".lower(), name))
+    proven = [
+        [c.lower() for c in check["key"]] for check in previous.checks if check["table"].lower() == name
+    ]
+    key = next((key for key in proven if key and set(key) <= set(new)), [c for c in old if c in new])
+    sql = f"SELECT _old.* FROM {quote('previous', table)} AS _old"
+    for number, relation in enumerate(
+        filter(None, [name, _main_source(con, record, name, old)]) if key else ()
+    ):
+        types = _types(con, relation)
+        if set(key) <= set(types):
+            same = incremental.same_values("_old", f"_now{number}", {column: types[column] for column in key})
+            sql += f" ANTI JOIN {quote(*relation.split('.', 1))} AS _now{number} ON {same}"
+    return sql, key
+
+
+def _types(con: Connection, relation: str) -> dict[str, str]:
+    return {column.lower(): type_ for column, type_ in columns_of(con, relation).items()}
+
+
+def _main_source(con: Connection, record: Record, table: str, columns: Collection[str]) -> str | None:
+    """Of the earlier layers' tables behind it, the one that has more of its columns than any other."""
+
+    def read_by(target: str) -> list[str]:
+        return [name for each in record.statements if target in each["writes"] for name in each["reads"]]
+
+    behind = reach([table], read_by)
+    earlier = LAYERS[: LAYERS.index(record.layer)]
+    shared = {
+        name: len(_types(con, name).keys() & columns) for name in behind if name.partition(".")[0] in earlier
+    }
+    best = [name for name, count in shared.items() if count == max(shared.values())]
+    return best[0] if len(best) == 1 else None

@@ -1,0 +1,77 @@
+"""What a later file may have that the first ones did not. It is read only where it can mean one thing."""
+
+from dataclasses import replace
+
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.sql_text import quote
+from assay.profiling import naming
+from assay.scaffold.choices import Choices
+from assay.scaffold.inferring import non_data_rows, readings
+from assay.scaffold.inferring.columns import SourceColumn
+from assay.scaffold.inferring.keying import TYPED
+from assay.scaffold.inferring.plan import Filter, PlannedTable
+from assay.sources import Layout, Sheets
+from assay.sources.csv.locales import MARKS
+
+
+def allow_for(con: Connection, table: PlannedTable, choices: Choices) -> None:
+    """Widen the casts and filters. None of this changes what the first files give."""
+    for column in table.columns:
+        column.may_be_numbering = _may_be_numbering(con, table, column)
+        column.reading = replace(column.reading, sql=_widened(con, table, column, choices))
+    table.watched = _label_to_watch(con, table)
+    if table.numbers and choices.totals != "keep" and isinstance(table.layout, Layout | Sheets):
+        table.later_filters = _totals(con, table)
+
+
+def _widened(con: Connection, table: PlannedTable, column: SourceColumn, choices: Choices) -> str:
+    reading = column.reading
+    if point := MARKS.get(table.by_locale.get(column.raw, "")):
+        return reading.of(f"respelt({{}}, '{point}', '{',' if point == '.' else '.'}')")
+    # Among day-first files, a later 1/13 or 45304 shows a program that may have misread 1/2.
+    if reading.convention or not reading.sql.startswith(("as_date(", "as_timestamp(")):
+        return reading.sql
+    others = ["as_evident_date({})"] if reading.type == "DATE" else []
+    if choices.serial_dates in (None, "1900") and column.name not in table.private:
+        last = database.one(con, f"SELECT year(max({quote(column.name)})) FROM {TYPED}")[0]
+        others.append(f"as_recent_{reading.type.lower()}({{}}, {last - 1})")
+    return f"coalesce({', '.join([reading.sql, *others])})"
+
+
+def _may_be_numbering(con: Connection, table: PlannedTable, column: SourceColumn) -> bool:
+    """1.1, 1.2 and 2.1 may have yet to reach 1.10. Sections that end at .9 three times are tenths."""
+    if column.reading.type != "DOUBLE" or column.header in table.group.types:
+        return False
+    if naming.is_quantity(column.name) or readings.is_money(column.name):
+        return False
+    text = f"trimmed({table.text(column)})"
+    values = f"FROM {table.bronze} WHERE NOT is_marker({text})"
+    if con.execute(rf"{values} AND NOT regexp_full_match({text}, '\d+(\.\d|\.1[1-9])?') LIMIT 1").fetchall():
+        return False
+    return database.one(con, f"SELECT count(DISTINCT {text}) < 3 {values} AND {text} LIKE '%.9'")[0]
+
+
+def _label_to_watch(con: Connection, table: PlannedTable) -> SourceColumn | None:
+    """The column in which a totals row would pass for a record, and double every sum."""
+    label = next((column for column in table.columns[:3] if column.reading.type == "VARCHAR"), None)
+    if not (label and table.numbers):
+        return None
+    is_seen = database.one(con, f"SELECT bool_or(is_total({table.text(label)})) FROM {table.bronze}")[0]
+    return None if is_seen else label
+
+
+def _totals(con: Connection, table: PlannedTable) -> list[Filter]:
+    """A row that says Total and lacks what every record has. If records have only a name, it must add up."""
+    first, numbers = table.columns[0], table.numbers
+    amounts = [c for c in numbers if c is not first and not naming.is_identifier(c.name)]
+    labels = [column for column in table.columns if column not in amounts][:4]
+    counts = ", ".join(f"count({quote(column.name)}) = count(*)" for column in labels)
+    are_full = database.one(con, f"SELECT {counts} FROM {TYPED}")
+    full = [column for column, is_full in zip(labels, are_full, strict=True) if is_full]
+    if len(full) > 1 or any(column.reading.type != "VARCHAR" for column in full):
+        return [Filter(f"is_total(concat({', '.join(map(table.text, labels))}))", "totals row")]
+    if not (table.watched and amounts):
+        return []
+    is_sum = non_data_rows.is_sum(table, amounts[0])
+    return [Filter(f"is_total({table.text(table.watched)})\n            AND {is_sum}", "totals row")]

@@ -1,0 +1,108 @@
+"""Columns for what only the names of a table's files, folders or sheets say: a date, a year or a number."""
+
+import re
+from collections.abc import Iterator
+
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.sql_text import literal, quote
+from assay.scaffold import spelling
+from assay.scaffold.inferring.plan import NameColumn, PlannedTable
+
+_YEAR, _MONTH, _DAY, _GAP = r"(?:1[89]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", "[-_./]?"
+_MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# Numbers that tell only how a file was cut up, saved or downloaded.
+_BOOKKEEPING = re.compile(
+    r"(?i)(?:(?<![a-z])(?:part|page|chunk|batch|shard|data|sheet|copy|rev|v)[-_ .]?|[(#])$"
+)
+
+
+def found(con: Connection, table: PlannedTable, typed: str) -> list[NameColumn]:
+    """`typed` has the typed rows, with their files. What one of its columns says too is left out."""
+    taken, columns = [table.file, *table.content], []
+    for column in _candidates(sorted(table.file_names)):
+        if not _is_in_the_rows(con, table, typed, column):
+            name = spelling.unused(column.name, taken)
+            columns.append(NameColumn(name, column.type, column.sql))
+            taken.append(name)
+    return columns
+
+
+def _candidates(names: list[str]) -> Iterator[NameColumn]:
+    if not names:
+        return
+    if partitions := re.findall(r"(?:^|/)(\w+)=[^/]*(?=/)", names[0], re.ASCII):
+        yield from (_partition(key, names) for key in partitions if all(f"{key}=" in name for name in names))
+        return
+    period, pattern = _period(names)
+    yield from period
+    yield from _numbers(names, pattern)
+
+
+def _partition(key: str, names: list[str]) -> NameColumn:
+    """A folder such as `year=2024`, as Spark and Hive write them."""
+    pattern = f"(?:^|/){key}=([^/]*)/"
+    values, text = [value for name in names for value in re.findall(pattern, name)], _extract(pattern)
+    name = spelling.snake(key, "folder")
+    if all(re.fullmatch(r"0?\d|[1-9]\d{1,14}", value) for value in values):
+        return NameColumn(name, "BIGINT", f"TRY_CAST({text} AS BIGINT)")
+    if all(re.fullmatch(f"{_YEAR}-{_MONTH}-{_DAY}", value) for value in values):
+        return NameColumn(name, "DATE", f"TRY_CAST({text} AS DATE)")
+    return NameColumn(name, "VARCHAR", f"nullif(url_decode({text}), '__HIVE_DEFAULT_PARTITION__')")
+
+
+def _period(names: list[str]) -> tuple[list[NameColumn], str]:
+    """The finest that all the names have, and the pattern of its digits."""
+
+    def last(digits: str) -> str:
+        return rf"^(?:.*\D)?({digits})(?:\D|$)"
+
+    def all_have(pattern: str) -> bool:
+        return all(re.search(pattern, name) for name in names)
+
+    for name, digits, spelt, length in [
+        ("file_date", f"{_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}", "%Y%m%d", 10),
+        ("file_month", f"{_YEAR}{_GAP}{_MONTH}", "%Y%m", 7),
+    ]:
+        if all_have(last(digits)):
+            sql = f"as_date(regexp_replace({_extract(last(digits))}, '\\D', '', 'g'), ['{spelt}'])"
+            return [NameColumn(name, "DATE", sql, length)], digits
+    if not all_have(last(_YEAR)):
+        return [], ""
+    month = f"(?i)(?:^|[^a-z])({_MONTH_NAME})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?:[^a-z]|$)"
+    if all_have(month):
+        sql = f"as_date({_extract(last(_YEAR))} || ' ' || {_extract(month)}, ['%Y %b'])"
+        return [NameColumn("file_month", "DATE", sql, 7)], _YEAR
+    return [NameColumn("file_year", "BIGINT", f"TRY_CAST({_extract(last(_YEAR))} AS BIGINT)", 4)], _YEAR
+
+
+def _numbers(names: list[str], period: str) -> Iterator[NameColumn]:
+    """The other runs of digits in which the names differ. They are counted from the start of the name."""
+    runs = [list(re.finditer(r"\d+", name.removesuffix(".bz2"))) for name in names]
+    dated = [*re.finditer(rf"(?<!\d){period}(?!\d)", names[0])][-1:] if period else []
+    for place, column in enumerate(zip(*runs, strict=False), 1):
+        first, values = column[0], {run[0] for run in column}
+        is_period = any(match.start() <= first.start() < match.end() for match in dated)
+        is_bookkeeping = _BOOKKEEPING.search(names[0][: first.start()])
+        if is_bookkeeping:
+            return  # what follows `part-0001` is a random name
+        if len(values) > 1 and not is_period and max(map(len, values)) < 16:
+            yield NameColumn(
+                "file_number", "BIGINT", f"TRY_CAST(regexp_extract_all({{}}, '\\d+')[{place}] AS BIGINT)"
+            )
+
+
+def _extract(pattern: str) -> str:
+    return f"regexp_extract({{}}, {literal(pattern)}, 1)"
+
+
+def _is_in_the_rows(con: Connection, table: PlannedTable, typed: str, column: NameColumn) -> bool:
+    """Whether, in a sample of the rows, some column mostly says what the name does."""
+    file = quote(table.file)
+    stated = f"left(CAST({column.sql.replace('{}', file)} AS VARCHAR), {column.length})"
+    shares = ", ".join(
+        f"avg(CAST(left(CAST({quote(name)} AS VARCHAR), {column.length}) = {stated} AS INTEGER))"
+        for name in table.content
+    )
+    rows = f"(FROM {typed} USING SAMPLE reservoir(2000 ROWS) REPEATABLE (1))"
+    return any(share and share > 0.5 for share in database.one(con, f"SELECT {shares} FROM {rows}"))

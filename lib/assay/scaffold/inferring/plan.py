@@ -1,0 +1,191 @@
+"""What is decided about one table: its columns, its key, the rows it leaves out, and its checks."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from assay.core.sql_text import fold, quote
+from assay.profiling import naming
+from assay.profiling.suggestion import Suggestion
+from assay.scaffold import spelling
+from assay.scaffold.inferring import columns
+from assay.scaffold.inferring.columns import SourceColumn
+from assay.scaffold.surveying.survey import Group
+from assay.sources import Json
+
+MOST_MEASURES = 4
+_NUMBER = re.compile(r"\w+INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
+
+
+class Filter(NamedTuple):
+    sql: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What makes two rows one. `key` has silver's names, and may have the file's column among them."""
+
+    key: list[str] = field(default_factory=list)
+    last_file_wins: bool = False
+    file_order: list[str] = field(default_factory=list)  # of the files whose names do not tell it
+    drops_repeated_lines: bool = False
+    watches_overlap: bool = False  # with no key: a line in two files would be news
+    has_corrections: bool = False  # by their names, and the user has said what to do with them
+    has_repeats: bool = False  # in the first files
+
+
+@dataclass(frozen=True)
+class Usual:
+    """`as_usual` checks, which wait until `when` is true. `fails_now`: the newest period is unusual."""
+
+    checks: list[Suggestion]
+    datepart: str
+    when: str
+    fails_now: bool
+
+
+@dataclass(frozen=True)
+class NameColumn:
+    """`sql` has `{}` for the file's name. A value agrees with it if their first `length` characters do."""
+
+    name: str
+    type: str
+    sql: str
+    length: int = 99
+
+
+def is_additive(column: SourceColumn) -> bool:
+    """A fraction with no telling name is more often a reading than an amount, so it is not summed."""
+    reading = column.reading
+    if naming.is_level(column.name) or reading.unit in ("%", "°C", "°F", "hPa", "V"):
+        return False
+    return reading.type != "DOUBLE" or naming.is_quantity(column.name)
+
+
+@dataclass
+class PlannedTable:
+    name: str
+    group: Group
+    columns: list[SourceColumn]
+    file: str  # the bronze column that names each row's file
+    alias: str  # of the bronze table, which must not be a column's name
+    rows: int = 0
+    filters: list[Filter] = field(default_factory=list)
+    later_filters: list[Filter] = field(default_factory=list)
+    watched: SourceColumn | None = None  # for a later file's totals row
+    remarks: list[str] = field(default_factory=list)
+    by_locale: dict[str, str] = field(default_factory=dict)
+    file_names: list[str] = field(default_factory=list)  # as the column `file` has them
+    identity: Identity = Identity()
+    private: dict[str, str] = field(default_factory=dict)  # silver's columns, each with the reason
+    checks: list[Suggestion] = field(default_factory=list)
+    usual: Usual | None = None
+    from_names: list[NameColumn] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, group: Group) -> "PlannedTable":
+        named = columns.named(group.fields)
+        taken = [name for column in named for name in (column.raw, column.name)]
+        file, alias = spelling.unused("source_file", taken), spelling.unused("raw", taken)
+        return cls(group.name, group, named, file, alias)
+
+    @property
+    def layout(self) -> Any:
+        layout = self.group.layout
+        if isinstance(layout, Json):
+            return replace(layout, optional=[c.raw for c in self.columns if c.header in layout.optional])
+        return layout
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {column.header: column.raw for column in self.columns if column.header != column.raw}
+
+    @property
+    def renamed(self) -> dict[str, str | None]:
+        folded = [fold(name) for name in (*(column.raw for column in self.columns), self.file)]
+        derived: dict[str, str | None] = {column.name: None for column in self.from_names}
+        return derived | {
+            c.name: c.raw
+            for c in self.columns
+            if fold(c.name) != fold(c.raw) or folded.count(fold(c.raw)) > 1
+        }
+
+    @property
+    def bronze(self) -> str:
+        return f"{quote('bronze', self.name)} AS {self.alias}"
+
+    def text(self, column: SourceColumn) -> str:
+        return f"{self.alias}.{spelling.sql(column.raw)}"
+
+    def value(self, column: SourceColumn) -> str:
+        return column.reading.of(self.text(column))
+
+    def value_from_name(self, column: NameColumn) -> str:
+        """A row that is in two files must not differ by their names."""
+        value, key = column.sql.replace("{}", f"{self.alias}.{self.file}"), self.identity.key
+        if not key or self.file in key:
+            return value
+        key_values = ", ".join(self.value(column) for column in self.columns if column.name in key)
+        return f"max({value}) OVER (PARTITION BY {key_values})"
+
+    @property
+    def content(self) -> list[str]:
+        """The silver columns in which two rows must agree to be the same line."""
+        return [name for column in self.columns for name in (column.name, column.flag) if name]
+
+    @property
+    def line(self) -> str:
+        """The same as SQL on the bronze row."""
+        return ", ".join(self.value(column) for column in self.columns if column.name in self.content)
+
+    @property
+    def cleansing(self) -> dict[str, Any]:
+        """The options for `cleanse`."""
+        identity = self.identity
+        keeps_every_file = not identity.key or self.file in identity.key
+        is_answered = identity.has_corrections or (identity.drops_repeated_lines and not identity.key)
+        options = {
+            "key": identity.key,
+            "file_column": None if keeps_every_file and is_answered else self.file,
+            "last_file_wins": identity.file_order or identity.last_file_wins,
+            "drop_repeated_lines": identity.key and identity.drops_repeated_lines,
+            "renamed": self.renamed,
+        }
+        return {name: value for name, value in options.items() if value}
+
+    @property
+    def period(self) -> SourceColumn | None:
+        dates = (column for column in self.columns if column.reading.type in ("DATE", "TIMESTAMP"))
+        return next((column for column in dates if column.name not in self.private), None)
+
+    @property
+    def category(self) -> SourceColumn | None:
+        names = [check.arguments[0] for check in self.checks if check.name == "accepted_values"]
+        return next((column for column in self.columns if column.name in names), None)
+
+    @property
+    def numbers(self) -> list[SourceColumn]:
+        return [c for c in self.columns if _NUMBER.fullmatch(c.reading.type)]
+
+    @property
+    def measures(self) -> list[SourceColumn]:
+        """Amounts of money first."""
+        tests = (naming.is_identifier, naming.is_ordinal, naming.is_category, naming.is_coordinate)
+        found = [
+            column
+            for column in self.numbers
+            if column.name in self.content
+            and column.name not in (*self.identity.key, *self.private)
+            and not any(test(column.name) for test in tests)
+        ]
+        return sorted(found, key=lambda column: not naming.is_amount(column.name))[:MOST_MEASURES]
+
+    @property
+    def has_summary(self) -> bool:
+        return bool(self.period or self.category or self.measures)
+
+    @property
+    def amount(self) -> str | None:
+        """The name of the main column that adds up."""
+        return next((column.name for column in self.measures if is_additive(column)), None)

@@ -1,0 +1,89 @@
+"""Filling in a table's plan from its rows, one question after the other."""
+
+from assay.core import database, personal
+from assay.core.database import Connection
+from assay.core.sql_text import quote
+from assay.profiling.suggestion import Suggestion
+from assay.scaffold.choices import Choices
+from assay.scaffold.inferring import (
+    checking,
+    columns,
+    keying,
+    later_files,
+    name_columns,
+    non_data_rows,
+    own_types,
+)
+from assay.scaffold.inferring.keying import TYPED
+from assay.scaffold.inferring.plan import PlannedTable
+from assay.sources import Layout
+from assay.sources.csv import locales
+
+
+def decide(con: Connection, table: PlannedTable, others: list[str], choices: Choices) -> None:
+    """Fill in `table` from its bronze rows, and leave its clean rows in `silver` for `suggest`."""
+    non_data_rows.leave_out(con, table, non_data_rows.subheaders(con, table, choices.subheaders))
+    non_data_rows.leave_out(con, table, non_data_rows.labelled_totals(con, table, choices.totals))
+    stated = table.group.types
+    for column in (column for column in table.columns if column.header in stated):
+        column.reading = own_types.reading(con, table.bronze, column.raw, stated[column.header])
+    untyped = [column for column in table.columns if column.header not in stated]
+    columns.decide(con, table.bronze, table.file, untyped, table.layout, choices)
+    non_data_rows.leave_out(con, table, non_data_rows.bare_totals(con, table, choices.totals))
+    table.by_locale = _by_locale(con, table, choices)
+    table.private = _private(con, table, choices.private)
+    file = quote(table.file)
+    table.file_names = [n for (n,) in con.execute(f"SELECT DISTINCT {file} FROM {table.bronze}").fetchall()]
+    typed = ", ".join(f"{value} AS {quote(name)}" for name, value in _silver_values(table).items())
+    con.execute(f"CREATE OR REPLACE TEMP TABLE {TYPED} AS SELECT {typed}, {file} FROM {table.bronze}")
+    table.identity = keying.identity(con, table, others, choices)
+    table.from_names = name_columns.found(con, table, TYPED)
+    target = quote("silver", table.name)
+    con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
+    table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
+    later_files.allow_for(con, table, choices)
+
+
+def _silver_values(table: PlannedTable) -> dict[str, str]:
+    """SQL for each column, as `cleanse` will leave it."""
+    values = {}
+    for column in table.columns:
+        values[column.name] = table.value(column)
+        for marker in ("", *column.markers) if column.reading.type == "VARCHAR" else ():
+            values[column.name] = f"nullif({values[column.name]}, '{marker}')"
+        if column.flag:
+            values[column.flag] = f"nullif(flag_of({table.text(column)}), '')"
+    return values
+
+
+def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str, str]:
+    found = {}
+    for column in table.columns:
+        names = [name for own in (column.name, column.header) for name in (own, f"{table.name}.{own}")]
+        if any(name in given for name in names):
+            found[column.name] = "you said so"
+            continue
+        text = table.text(column)
+        first = con.execute(f"SELECT {text} FROM {table.bronze} WHERE {text} IS NOT NULL LIMIT 300")
+        if kind := personal.kind_of_values((value for (value,) in first.fetchall()), column.name):
+            found[column.name] = f"holds {kind}"
+        elif kind := personal.kind_of_name(column.name, table.name):
+            found[column.name] = f"named like {kind}"
+    return found
+
+
+def _by_locale(con: Connection, table: PlannedTable, choices: Choices) -> dict[str, str]:
+    """The columns to watch in files from another locale, unless the user has vouched for such files."""
+    delimiters = {p.file.name: p.layout.delimiter for p in table.group.parts if isinstance(p.layout, Layout)}
+    raws = {c.raw: c.reading.convention for c in table.columns if c.reading.convention}
+    if not delimiters or (len(set(delimiters.values())) > 1 and (choices.decimal or choices.dates)):
+        return {}
+    advice = "Save it as the others are, or say with --decimal or --dates how all of them are spelt."
+    locales.require_same(con, table.bronze, table.file, [*raws], delimiters, table.layout.delimiter, advice)
+    return raws
+
+
+def suggest(con: Connection, table: PlannedTable, parents: list[str]) -> None:
+    table.checks = checking.suggested(con, table, parents)
+    table.checks += [Suggestion("not_null", (c.name,), {"severity": "warn"}) for c in table.from_names]
+    table.usual = checking.usual(con, table)

@@ -1,0 +1,1 @@
+"""Which tables a source holds, and how each file is laid out."""

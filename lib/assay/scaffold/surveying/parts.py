@@ -1,0 +1,143 @@
+"""The tables that one file holds, in whichever format."""
+
+import mimetypes
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from assay.core import database
+from assay.core.formatting import as_text
+from assay.scaffold.choices import Choices
+from assay.scaffold.surveying import json_survey
+from assay.scaffold.surveying.file_options import FileOptions, is_named
+from assay.scaffold.surveying.sniffing import Sniffed, sniff
+from assay.sources import Json, Layout, Parquet, Sheets
+from assay.sources.files import archives, listing, text
+from assay.sources.files.archives import File
+from assay.sources.spreadsheets import cells, sheets
+from assay.sources.structured import records
+
+AnyLayout = Layout | Json | Parquet | Sheets
+LIST = "JSON[]"  # the type of a JSON array, until its items have been looked at
+_OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_NO_TABLES = (".md", ".rst", ".sql", ".ipynb", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".r", ".bak", ".tmp")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file, or one sheet or table of it. `sparse` has the keys that some of a JSON file's objects lack."""
+
+    file: File
+    layout: AnyLayout
+    fields: list[str]
+    sheet: str = ""  # or the key of an array
+    sparse: frozenset[str] = frozenset()
+    unread: tuple[str, ...] = ()  # the sheets of its file that hold no table, or are not wanted
+    title: str = ""  # of a table below another
+    types: Mapping[str, str] = field(default_factory=dict)  # those that the file itself gives its fields
+
+
+def ending(name: str) -> str:
+    return PurePosixPath(listing.plain_name(name)).suffix
+
+
+def may_be_text(name: str) -> bool:
+    """Whether a file's ending says nothing of what it holds."""
+    kind, packing = mimetypes.MimeTypes().guess_type(listing.plain_name(name))
+    return not (kind or packing or listing.is_data(name) or ending(name) in _NO_TABLES)
+
+
+def looks_like_rows(file: File) -> bool:
+    """Whether it opens as JSON or Parquet does, or with lines that each have as many separators."""
+    with archives.open_bytes(*file) as data:
+        start = data.read(1 << 16)
+    opening = start.decode("latin-1")
+    if start.startswith(b"PAR1") or _OPENS_AS_JSON.match(opening):
+        return True
+    lines = [re.sub(r'"[^"]*"', "", line) for line in opening.splitlines()[:20] if line.strip()]
+    counts = [{line.count(delimiter) for line in lines} for delimiter in (*",;|\t", "::")]
+    return "\0" not in opening and len(lines) > 1 and any(len(each) == 1 and min(each) for each in counts)
+
+
+def parts_of(file: File, choices: Choices, scratch: Path, notes: list[str]) -> list[Part]:
+    """The ending tells the format, unless the file's first characters tell another."""
+    options, suffix = FileOptions.of(choices, file.name), ending(file.name)
+    with archives.open_bytes(*file) as data:
+        start = data.read(4)
+    if suffix == ".parquet" or start == b"PAR1":
+        with database.open_connection() as con:
+            types = records.parquet(con, file, scratch / "unpacked").types
+        return [
+            Part(file, Parquet(), [*map(str.strip, types)], types={n.strip(): t for n, t in types.items()})
+        ]
+    # Web sites often call a file of tabs .xls, so that Excel opens it.
+    is_text = suffix == ".xls" and start and not start.startswith((b"\xd0\xcf", b"PK", b"<"))
+    if suffix in listing.SPREADSHEETS and not is_text:
+        return _sheet_parts(file, choices, scratch, notes)
+    with text.open_text(file, text.encoding_of(file, options.encoding)) as source:
+        is_json = _OPENS_AS_JSON.match(source.read(1000)) and not (options.delimiter or options.columns)
+    if is_json or suffix in listing.JSON:
+        return _json_parts(file, options.encoding, notes)
+    tables = sniff(file, options)
+    notes += _remarks(file.name, tables)
+    return [Part(file, table.layout, table.names, title=table.title) for table in tables]
+
+
+def _remarks(name: str, tables: list[Sniffed]) -> list[str]:
+    remarks = [f"{as_text(name)} holds {len(tables)} tables, one below the other."] * (len(tables) > 1)
+    if any(table.has_index for table in tables):
+        remarks.append(
+            f"{as_text(name)}: the unnamed first column only counts the rows from 0, and is left out."
+        )
+    return remarks
+
+
+def _sheet_parts(file: File, choices: Choices, scratch: Path, notes: list[str]) -> list[Part]:
+    """A sheet that is named as notes, or is one column under a sentence, is no table."""
+    with cells.opened(file) as book:
+        asked = [
+            name for name in book.sheets if any(is_named(each, file.name, name) for each in choices.sheets)
+        ]
+        unwanted = [
+            name for name in book.sheets if any(is_named(each, file.name, name) for each in choices.ignore)
+        ]
+        if hidden := [name for name in book.sheets if name not in (*book.visible, *asked)]:
+            notes.append(f"Not read from {as_text(file.name)}, as hidden: {as_text(', '.join(hidden))}.")
+    copies = sheets.as_csv(file, Sheets(asked, unwanted, split=not asked), scratch)
+    is_split = any(sheet.is_cut for sheet in copies)
+    data = [sheet for sheet in copies if asked or not (sheet.is_named_as_notes or _is_prose(sheet))] or copies
+    if left := tuple(sheet.name for sheet in copies if sheet not in data):
+        notes.append(f"Not read from {as_text(file.name)}, as notes: {as_text(', '.join(left))}.")
+    parts = []
+    for sheet in data:
+        tables = sniff(sheet.copy, FileOptions.of(choices, file.name, sheet.name), Sheets().of_copy)
+        notes += _remarks(sheet.copy.name, tables)
+        for table in tables:
+            own = table.layout
+            layout = Sheets(asked, titles=own.titles, header=own.header, part=own.part, split=is_split)
+            parts.append(
+                Part(file, layout, table.names, sheet.name, unread=(*left, *unwanted), title=table.title)
+            )
+    return parts
+
+
+def _is_prose(sheet: sheets.Sheet) -> bool:
+    first = next((line for line in text.lines(sheet.copy, "utf-8") if line.strip()), "")
+    return sheet.width == 1 and len(first.split()) > 2
+
+
+def _json_parts(file: File, encoding: str, notes: list[str]) -> list[Part]:
+    is_lines = ending(file.name) in (".jsonl", ".ndjson")
+    found = (
+        json_survey.Outline([Json(encoding=encoding)]) if is_lines else json_survey.outline(file, encoding)
+    )
+    if found.beside:
+        notes.append(f"Not read from {as_text(file.name)}: {as_text(', '.join(found.beside))}.")
+    parts = []
+    for layout in found.tables:
+        columns, key = json_survey.columns(file, layout), (layout.under or "") * (len(found.tables) > 1)
+        parts.append(
+            Part(file, layout, columns.names, key, columns.sparse, types=dict.fromkeys(columns.lists, LIST))
+        )
+    return parts

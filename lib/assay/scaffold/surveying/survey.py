@@ -1,0 +1,194 @@
+"""Which tables a delivery holds: the files and sheets with the same columns, and a pattern for each."""
+
+import glob
+import re
+import shlex
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
+from assay.scaffold import spelling
+from assay.scaffold.choices import Choices
+from assay.scaffold.surveying import file_options, parts, patterns
+from assay.scaffold.surveying.parts import AnyLayout, Part
+from assay.sources import Json, Layout, Parquet, Sheets
+from assay.sources.csv.header import folded
+from assay.sources.files import listing
+from assay.sources.files.archives import File
+from assay.sources.files.listing import Entry
+
+
+@dataclass
+class Group:
+    parts: list[Part]
+    name: str = ""
+    patterns: list[str] = field(default_factory=list)
+    layout: AnyLayout = Parquet()
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(part.file.name for part in self.parts))
+
+    @property
+    def fields(self) -> list[str]:
+        """As the first file spells them."""
+        names = list(self.parts[0].fields)
+        for part in self.parts[1:] if isinstance(self.parts[0].layout, Json) else ():
+            known = set(map(folded, names))
+            names += [name for name in part.fields if folded(name) not in known]
+        return names
+
+    @property
+    def types(self) -> dict[str, str]:
+        """Those that the files themselves give their fields, where they agree."""
+        stated: dict[str, set[str]] = {}
+        for name, kind in (pair for part in self.parts for pair in part.types.items()):
+            stated.setdefault(name, set()).add(kind)
+        return {name: kinds.pop() for name, kinds in stated.items() if len(kinds) == 1}
+
+
+def survey(
+    source: Path, choices: Choices, scratch: Path, taken: Collection[str] = ()
+) -> tuple[list[Group], list[str]]:
+    """The tables, and a sentence for each thing that was left out."""
+    present = listing.entries(source, choices.ignore)
+    candidates = [
+        entry for entry in listing.newest(present) if not listing.is_ignored(entry.name, choices.ignore)
+    ]
+    files = [file for entry in candidates if (file := _readable(entry, source, scratch / "out"))]
+    remarks: list[str] = []
+    found = [part for file in files for part in _parts(file, files, choices, scratch, remarks)]
+    read = {part.file.name for part in found}
+    left = [entry.name for entry in present if entry.name not in read]
+    notes = [f"Not read: {as_text(', '.join(left), 400)}."] * bool(left) + remarks
+    if not found:
+        raise AssayError(
+            f"There is no file to read in {source}. Assay reads {', '.join(listing.READABLE)}, plain, .gz,"
+            f" .bz2 or in a zip archive. {' '.join(notes)}".strip()
+        )
+    file_options.require_all_used(choices, [(part.file.name, part.sheet) for part in found])
+    groups: list[Group] = []
+    for part in found:
+        if home := next((group for group in groups if _belongs(part, group)), None):
+            home.parts.append(part)
+        else:
+            groups.append(Group([part]))
+    for group in groups:
+        group.layout, own = _layout(group, found), set(map(listing.plain_name, group.files))
+        others = [entry.name for entry in present if listing.plain_name(entry.name) not in own]
+        group.patterns = patterns.patterns(group.files, others)
+        group.name = spelling.table(_name(group, source), [*taken, *(other.name for other in groups)])
+    return groups, notes + list(_near_misses(groups))
+
+
+def unread(source: Path, groups: list[Group], choices: Choices) -> list[str]:
+    """Patterns for the data files that no table has, at which a run would otherwise stop."""
+    read = {listing.plain_name(name) for group in groups for name in group.files}
+    names = [entry.name for entry in listing.entries(source, choices.ignore)]
+    left = [name for name in names if listing.is_data(name) and listing.plain_name(name) not in read]
+    return [
+        *choices.ignore,
+        *(glob.escape(name) for name in left if not listing.is_ignored(name, choices.ignore)),
+    ]
+
+
+def _readable(entry: Entry, source: Path, out: Path) -> File | None:
+    """A file with a known ending, or with none that tells and the look of rows."""
+    is_source = entry.path == source and not entry.member
+    if parts.ending(entry.name) in listing.READABLE:
+        return entry.file(out) if is_source or listing.is_data(entry.name) else None
+    if parts.may_be_text(entry.name) and (is_source or parts.looks_like_rows(entry.file(out))):
+        return entry.file(out)
+    return None
+
+
+def _parts(file: File, files: list[File], choices: Choices, scratch: Path, notes: list[str]) -> list[Part]:
+    """A log that only looks like rows must not stand in the way of the files that are named as data."""
+    try:
+        with file_options.naming_the_option():
+            return parts.parts_of(file, choices, scratch, notes)
+    except AssayError as error:
+        if len(files) == 1:
+            raise
+        if parts.ending(file.name) in listing.READABLE or not any(listing.is_data(f.name) for f in files):
+            raise AssayError(f"{error}\nTo leave the file out: --ignore {shlex.quote(file.name)}") from None
+        notes.append(f"Left out: {error}")
+        return []
+
+
+def _belongs(part: Part, group: Group) -> bool:
+    first = group.parts[0]
+    if (part.fields, part.layout) == (first.fields, first.layout):  # which spares thousands of files the rest
+        return True
+    own, theirs = Counter(map(folded, part.fields)), Counter(map(folded, group.fields))
+    match part.layout, first.layout:
+        case Json(), Json() if part.layout == first.layout:
+            sparse = {folded(key) for each in (part, *group.parts) for key in each.sparse}
+            return bool(own & theirs) and own.keys() ^ theirs.keys() <= sparse
+        case (Layout() as one, Layout() as other) | (Sheets() as one, Sheets() as other):
+            if (one.part, one.header) != (other.part, other.header):
+                return False
+            if one.header:
+                return own == theirs
+            # Without a header, only the order of the fields and the layout tell what they are.
+            shapes = {(each.titles, getattr(each, "delimiter", "")) for each in (one, other)}
+            return part.fields == first.fields and len(shapes) == 1
+    return own == theirs and part.layout == first.layout
+
+
+def _layout(group: Group, everything: list[Part]) -> AnyLayout:
+    layout, files = group.parts[0].layout, set(group.files)
+    if isinstance(layout, Json):
+        return replace(layout, optional=sorted({key for part in group.parts for key in part.sparse}))
+    titles = max(getattr(part.layout, "titles", 0) for part in group.parts)
+    if isinstance(layout, Sheets):
+        own = list(dict.fromkeys(part.sheet for part in group.parts))
+        beside = [part for part in everything if part.file.name in files and part not in group.parts]
+        others = {part.sheet for part in beside}.union(*(part.unread for part in group.parts))
+        layout = replace(layout, titles=titles, split=any(getattr(p.layout, "split", 0) for p in group.parts))
+        # Naming the other sheets lets next month's be read. That fails only where one name has two uses.
+        return (
+            replace(layout, names=own)
+            if layout.names or others & set(own)
+            else replace(layout, ignore=sorted(others))
+        )
+    delimited = [part.layout for part in group.parts if isinstance(part.layout, Layout)]
+    if not delimited:
+        return layout
+    if len(encodings := {each.encoding for each in delimited} - {"utf-8"}) > 1:
+        raise AssayError(
+            f"{as_text(', '.join(group.files))} hold one table in several encodings. Save them as UTF-8."
+        )
+    # The reader notices stray quotes by itself, so one such file does not turn quoting off for the others.
+    layout = max(delimited, key=lambda each: bool(each.quote))
+    slack, encoding = max(each.slack for each in delimited), min(encodings, default="utf-8")
+    return replace(layout, slack=slack, titles=titles, encoding=encoding)
+
+
+def _name(group: Group, source: Path) -> str:
+    if title := group.parts[0].title:
+        return " ".join(title.split()[:4])
+    inner = {part.sheet for part in group.parts}
+    is_one_of_several = not isinstance(group.layout, Sheets) or group.layout.names or group.layout.ignore
+    is_unnamed = re.fullmatch(r"((Sheet|Table)\d*( #\d+)?)?", sheet := min(inner))
+    if len(inner) == 1 and is_one_of_several and not is_unnamed:
+        return sheet.replace(" #", " ")
+    return patterns.table_name(group.files) or (source.name if source.is_dir() else "data")
+
+
+def _near_misses(groups: list[Group]) -> Iterator[str]:
+    """Files that are named alike and differ in a column may well be one table, whose export has changed."""
+    starts = [patterns.lasting(group.files)[0] for group in groups]
+    for place, group in enumerate(groups):
+        for other in (other for n, other in enumerate(groups[:place]) if starts[n] == starts[place]):
+            own, theirs = ({folded(name): name for name in each.fields} for each in (group, other))
+            if group.files != other.files and len(own.keys() & theirs.keys()) * 2 >= len(own):
+                apart = ", ".join((own | theirs)[name] for name in sorted(own.keys() ^ theirs.keys()))
+                yield as_text(
+                    f"{other.files[0]} and {group.files[0]} differ in {apart or 'format'},"
+                    f" so they are two tables: {other.name} and {group.name}.",
+                    400,
+                )

@@ -1,0 +1,1 @@
+"""Bringing files from a server: by HTTP, page by page, or from S3."""

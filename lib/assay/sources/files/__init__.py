@@ -1,0 +1,1 @@
+"""Listing and opening files, whatever their format: archives, encodings and limits."""

@@ -1,0 +1,133 @@
+"""Loading the sheets of spreadsheets. Each is written out as CSV, and read as any other CSV is."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from assay.core.errors import AssayError, nearest
+from assay.record.entries import SkippedLine
+from assay.sources.csv import delimited, fields, header, skipped
+from assay.sources.csv.layout import Layout, checked_part
+from assay.sources.files import text
+from assay.sources.files.archives import File
+from assay.sources.spreadsheets import cells, regions
+from assay.sources.target import Loaded, Target
+
+_NOTES = re.compile(r"notes?|read ?me|about|info|cover|contents|instructions", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sheets:
+    """The sheets that hold a table: those of `names` that a file has, or else all its visible ones."""
+
+    names: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    titles: int = 0  # these three as in `Layout`
+    header: bool = True
+    part: Sequence[int] = ()
+    split: bool = False  # whether declared tables, and those side by side, each count as a sheet
+
+    def __post_init__(self) -> None:
+        if isinstance(self.ignore, str):
+            raise AssayError(f"ignore is a list of sheets, as in ignore=[{self.ignore!r}].")
+        object.__setattr__(self, "part", checked_part(self.part))
+
+    @property
+    def of_copy(self) -> Layout:
+        return Layout(footnotes=True, titles=self.titles, header=self.header, part=self.part)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A sheet, or a table that was cut from one, and its copy as CSV."""
+
+    name: str
+    copy: File
+    width: int
+    is_cut: bool = False
+    outside: Sequence[SkippedLine] = ()  # what stood around it
+
+    @property
+    def is_named_as_notes(self) -> bool:
+        return bool(_NOTES.fullmatch(self.name))
+
+
+def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
+    """A row's file is given with its sheet, as in `sales.xlsx [March]`."""
+    wanted, lines = list[File](), list[SkippedLine]()
+    for file in target.files:
+        sheets = as_csv(file, layout, target.scratch)
+        notes = [sheet for sheet in sheets if not layout.names and _is_notes(sheet, target, layout)]
+        for sheet in sheets:
+            if sheet in notes and notes != sheets:
+                lines += _lines(sheet.copy)
+            else:
+                wanted.append(sheet.copy)
+                lines += sheet.outside
+    try:
+        loaded = delimited.load(replace(target, files=wanted), layout.of_copy, **options)
+    except header.MissingColumns as error:
+        raise AssayError(
+            f"{error}\nIf that sheet is no part of {target.table}, name it in Sheets(ignore=[…])."
+        ) from None
+    return replace(
+        loaded, notes=[*loaded.notes, *skipped.sentences(lines)], skipped=[*loaded.skipped, *lines]
+    )
+
+
+def _is_notes(sheet: Sheet, target: Target, layout: Sheets) -> bool:
+    """Whether it is named as notes or is too narrow for the table, and lacks the table's header."""
+    if not (sheet.is_named_as_notes or sheet.width == 1 < len(target.columns)):
+        return False
+    try:
+        header.find(sheet.copy, target.columns, Layout(titles=layout.titles), target.aliases)
+    except header.MissingColumns:
+        return True
+    return False
+
+
+def _lines(copy: File) -> list[SkippedLine]:
+    passed = skipped.Skipped(copy.name)
+    for number, line in enumerate(text.lines(copy, "utf-8"), 1):
+        passed.add(number, line, skipped.NOTES)
+    return passed.lines
+
+
+def as_csv(file: File, layout: Sheets, folder: Path) -> list[Sheet]:
+    """Write the sheets that are not empty into a new folder in `folder`, with a line for each row."""
+    names, folder = (
+        [layout.names] if isinstance(layout.names, str) else layout.names,
+        Path(mkdtemp(dir=folder)),
+    )
+    sheets: list[Sheet] = []
+    with cells.opened(file) as book:
+        named = [name for name in names if name in book.sheets]
+        others = [name for name in book.visible if name not in named and (layout.split or not names)]
+        for name in (name for name in [*named, *others] if layout.split or name not in layout.ignore):
+            grid = book.grid(name)
+            tables, rest = (
+                regions.cut(name, grid, book.declared(name)) if layout.split else ({name: grid}, [])
+            )
+            around = skipped.Skipped(f"{file.name} [{name}]")
+            for number, row in enumerate(rest, 1):
+                around.add(number, ",".join(fields.filled(row)), skipped.OUTSIDE)
+            for own, table in tables.items():
+                copy = File(folder / str(len(sheets)), f"{file.name} [{own}]")
+                sheets.append(Sheet(own, copy, _write(table, copy.path), table is not grid, around.lines))
+    if names and not (sheets := [sheet for sheet in sheets if sheet.name in names]):
+        raise AssayError(f"{file.name} has no sheet {names[0]!r}. {nearest(names[0], book.visible)}")
+    if not (sheets := [sheet for sheet in sheets if sheet.width and sheet.name not in layout.ignore]):
+        raise AssayError(f"{file.name} is empty: it has not even a header.")
+    return sheets
+
+
+def _write(grid: cells.Grid, target: Path) -> int:
+    """Columns that are empty from top to bottom are the sheet's margins. Returns the number of others."""
+    places = regions.used_columns(grid)
+    with target.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([row[place] for place in places] if any(row) else [] for row in grid)
+    return len(places)

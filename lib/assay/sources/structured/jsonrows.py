@@ -1,0 +1,134 @@
+"""The rows of JSON and JSON Lines, with a column for each value of a nested object."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text, counted
+from assay.sources.csv.header import distinct
+from assay.sources.files.archives import File
+from assay.sources.files.limits import DEEPEST_NESTING
+from assay.sources.structured import json_stream
+from assay.sources.structured.json_stream import Number, Stream, TooDeep
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Json:
+    """An array of objects, or one object after another. With `under`, that key of each holds the array.
+
+    A key that no object of a file has is an error, unless it is `optional`. Nested keys are joined by a
+    point, as in `reading.depth`.
+    """
+
+    under: str | None = None
+    optional: Sequence[str] = ()
+    encoding: str = "utf-8"
+    keyed_by: str | None = None  # the rows are the values of an object, and this column takes their keys
+
+
+def records(file: File, layout: Json) -> Iterator[Record]:
+    """Rows may also be arrays, below a first that has their names."""
+    names: list[str] | None = None
+    for number, row in enumerate(_rows(file, layout), 1):
+        if type(row) is dict:
+            yield row
+        elif number == 1 and type(row) is list and row and all(type(name) is str for name in row):
+            names = distinct(row)
+        elif names is None or type(row) is not list:
+            raise AssayError(f"{file.name}, record {number}: a row must be an object, with named values.")
+        elif len(row) != len(names):
+            raise AssayError(f"{file.name}, record {number}: {counted(len(row), 'value')}, not {len(names)}.")
+        else:
+            yield dict(zip(names, row, strict=True))
+
+
+def _rows(file: File, layout: Json) -> Iterator[Any]:
+    with json_stream.opened(file, layout.encoding) as stream:
+        while start := stream.peek():
+            if layout.under is not None:
+                found: list[str] = []
+                yield from _below(stream, "", layout, found)
+                if not found:
+                    raise AssayError(f"{file.name} has no array under the key {layout.under!r}.")
+            elif start == "[" or layout.keyed_by:
+                yield from _held(stream, layout)
+            else:
+                yield from stream.values()
+
+
+def _held(stream: Stream, layout: Json) -> Iterator[Any]:
+    if not layout.keyed_by:
+        yield from stream.items()
+        return
+    for key in stream.names():
+        row = stream.value()
+        if type(row) is dict and layout.keyed_by in row:
+            raise AssayError(f"{stream.place()}: the row has a {layout.keyed_by!r} too. Change keyed_by.")
+        yield {layout.keyed_by: key, **row} if type(row) is dict else None
+
+
+def _below(stream: Stream, prefix: str, layout: Json, found: list[str]) -> Iterator[Any]:
+    """The rows under `layout.under` in the value that starts here, all of which is read."""
+    if stream.peek() != "{" or not (layout.under or "").startswith(prefix):
+        skip(stream)
+        return
+    for key in stream.names():
+        if prefix + key == layout.under and stream.peek() == ("{" if layout.keyed_by else "["):
+            found.append(key)
+            yield from _held(stream, layout)
+        else:
+            yield from _below(stream, f"{prefix}{key}.", layout, found)
+
+
+def skip(stream: Stream) -> None:
+    """An array an item at a time, since it may be another table."""
+    for _ in stream.items() if stream.peek() == "[" else [stream.value()]:
+        pass
+
+
+def flat(record: Record, stays_whole: Callable[[str], bool], name: str) -> Record:
+    """Each nested value under its path. Arrays, and objects that are to stay whole, are left as they are."""
+    if dict not in map(type, record.values()):
+        return record
+    row: Record = {}
+
+    def add(values: Record, prefix: str, depth: int) -> None:
+        if depth > DEEPEST_NESTING:
+            raise TooDeep(name)
+        for key, value in values.items():
+            path = prefix + key
+            if type(value) is dict and not stays_whole(path):
+                add(value, f"{path}.", depth + 1)
+            elif path in row:
+                raise AssayError(f"{name} has {as_text(path)} both as a key and as a nested key. Rename one.")
+            else:
+                row[path] = value
+
+    add(record, "", 1)
+    return row
+
+
+def parents(paths: Iterable[str]) -> set[str]:
+    return {path[:place] for path in paths for place, character in enumerate(path) if character == "."}
+
+
+def unnested(value: Any, name: str) -> Any:
+    """An array or an object as JSON, and any other value as it is."""
+    return as_json(value, name) if type(value) in (list, dict) else value
+
+
+def as_json(value: Any, name: str, depth: int = 1) -> str:
+    if type(value) is Number:
+        return value
+    if type(value) not in (list, dict):
+        return json.dumps(value, ensure_ascii=False)
+    if depth >= DEEPEST_NESTING:
+        raise TooDeep(name)
+    if type(value) is list:
+        return f"[{','.join(as_json(item, name, depth + 1) for item in value)}]"
+    pairs = (f"{as_json(key, name)}:{as_json(item, name, depth + 1)}" for key, item in value.items())
+    return f"{{{','.join(pairs)}}}"

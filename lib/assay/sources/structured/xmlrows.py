@@ -1,0 +1,128 @@
+"""Loading XML that has one element per row and one attribute per value, a piece at a time."""
+
+import glob
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TextIO
+from xml.parsers import expat
+
+from assay.core import database
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
+from assay.core.sql_text import literal
+from assay.record.entries import LoadedFile
+from assay.sources.files import archives
+from assay.sources.files.archives import File
+from assay.sources.target import Loaded, Target
+
+PIECE = 1 << 20
+LONGEST_ROW = 16 * PIECE
+
+
+@dataclass(frozen=True)
+class XmlRows:
+    """`<root><row a="1"/>…</root>`. In a 7z archive, the file is called `member`."""
+
+    root: str
+    member: str
+    row: str = "row"
+
+
+class _Parser:
+    """Writes the wanted attributes of each row as a line of JSON, and keeps nothing."""
+
+    def __init__(self, place: str, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> None:
+        self.place, self.columns, self.layout, self.copy = place, columns, layout, copy
+        self.depth = self.rows = self.fed = 0
+        self.attributes: set[str] = set()
+        self.encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+        self.expat = expat.ParserCreate()
+        self.expat.StartElementHandler, self.expat.EndElementHandler = self._start, self._end
+        self.expat.CharacterDataHandler = self._text
+        # Entities can only be declared in a DTD, so none is ever expanded or fetched.
+        self.expat.StartDoctypeDeclHandler = self._doctype
+
+    def feed(self, data: bytes) -> None:
+        for start in range(0, len(data), PIECE):
+            piece = data[start : start + PIECE]
+            try:
+                self.expat.Parse(piece)
+            except expat.ExpatError as error:
+                raise self._refusal(f"malformed XML ({expat.ErrorString(error.code)})") from None
+            except (LookupError, ValueError) as error:
+                raise self._refusal(f"its encoding cannot be read ({error}). Save it as UTF-8") from None
+            self.fed += len(piece)
+            # An open comment would gather the rest of the file. expat's position may wrap at 32 bits.
+            if (self.fed - self.expat.CurrentByteIndex) % 2**32 > LONGEST_ROW:
+                raise self._refusal(f"a row or comment is longer than {LONGEST_ROW // PIECE} MB")
+
+    def finish(self) -> None:
+        try:
+            self.expat.Parse(b"", True)
+        except expat.ExpatError:
+            fault = f"is cut short: it stops before </{self.layout.root}>" if self.fed else "is empty"
+            raise AssayError(f"{self.place} {fault}. Get it again.") from None
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        if self.depth == 1 and name == self.layout.row:
+            self.rows += 1
+            self.attributes.update(attributes)
+            self.copy.write(self.encode({c: attributes[c] for c in self.columns if c in attributes}) + "\n")
+        elif self.depth > 1:
+            raise self._refusal(f"<{as_text(name)}> is inside a row, which can only have attributes")
+        elif self.depth or name != self.layout.root:
+            expected = self.layout.row if self.depth else self.layout.root
+            raise self._refusal(f"<{as_text(name)}> stands where <{expected}> should")
+        self.depth += 1
+
+    def _end(self, name: str) -> None:
+        self.depth -= 1
+
+    def _text(self, text: str) -> None:
+        if not text.isspace():  # a row that has lost its "<" is well-formed text
+            raise self._refusal(f"text outside any attribute: {as_text(text.strip(), 40)}")
+
+    def _doctype(self, *_: object) -> None:
+        raise self._refusal("a DTD or entity declaration is not accepted. Remove the <!DOCTYPE>")
+
+    def _refusal(self, reason: str) -> AssayError:
+        return AssayError(f"{self.place}, line {self.expat.CurrentLineNumber}: {reason}.")
+
+
+def _read(file: File, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> _Parser:
+    if archives.is_7z(file.name):
+        from assay.sources.files import sevenzip
+
+        parser = _Parser(f"{layout.member} in {file.name}", columns, layout, copy)
+        sevenzip.unpack(file.path, layout.member, parser.feed)
+    else:
+        parser = _Parser(file.name, columns, layout, copy)
+        with archives.open_bytes(*file) as data:
+            while piece := data.read(PIECE):
+                parser.feed(piece)
+    parser.finish()
+    return parser
+
+
+def load(target: Target, layout: XmlRows) -> Loaded:
+    """A column is NULL where a row lacks its attribute."""
+    if target.aliases or target.file_column:
+        raise AssayError("XmlRows takes neither aliases nor a file_column.")
+    files: list[LoadedFile] = []
+    rows, variable, notes = target.scratch / "rows.json", f"{target.table}_rows", []
+    with rows.open("w", encoding="utf-8") as copy:
+        for file in target.files:
+            parser = _read(file, target.columns, layout, copy)
+            name = f"{file.name}/{layout.member}" if archives.is_7z(file.name) else file.name
+            files.append({"name": name, "rows": parser.rows})
+            if others := sorted(parser.attributes - set(target.columns)):
+                notes.append(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")
+    database.set_variables(target.con, {variable: glob.escape(str(rows))})
+    sql = (
+        f"CREATE OR REPLACE TABLE {target.name} AS\n"
+        f"FROM read_json(getvariable({literal(variable)}), format = 'newline_delimited',\n"
+        f"    columns = {literal(dict.fromkeys(target.columns, 'VARCHAR'))}, hive_partitioning = false)"
+    )
+    target.con.execute(sql)
+    return Loaded(sql, files, notes=notes)
