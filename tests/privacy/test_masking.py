@@ -1,17 +1,24 @@
 """Which columns are private, and what is masked, on invented layers that are made in this process."""
 
+from dataclasses import replace
+
 import matplotlib.pyplot as plt
 import pytest
 from nbformat import v4
 
 import assay
 from assay.checks import accepted_range, no_rows, row_count
+from assay.core import database
 from assay.core.formatting import Table
 from assay.privacy import MASKED, Mask
 from assay.privacy.figures import mask_labels
 from assay.privacy.notebooks import WITHHELD, masked_notebook
 from assay.profiling import profile
 from assay.record import Record
+from assay.sources import Layout
+from assay.sources.csv import delimited
+from assay.sources.files.archives import File
+from assay.sources.target import Target
 
 LONG = "Flat 2, 14 Larkspur Crescent, Upper Nowhere"
 MODELS = {
@@ -254,6 +261,26 @@ def test_a_failed_load_quotes_no_line_of_a_file_with_private_columns(out):
     assert (
         mask.error(message) == f"CSV Error on Line: 4\nOriginal Line: {MASKED}\nIt has: {MASKED}\nIt has: id"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("who,pay\nNew, Jr,8.456\n", f"t.csv, line 2: 3 fields, not 2.\nIt reads: {MASKED}"),
+        ('who,pay\nNew,8.456\nNew,"8,4"\n', f"t.csv, column pay: {MASKED} can be read in two ways"),
+        ("who;pay\nNew;8.456\n", f"t.csv, column pay: {MASKED} can be read in two ways"),
+        ("New,8.456\n", f"It starts: {MASKED}"),
+    ],
+)
+def test_a_refused_file_is_named_without_its_values(out, tmp_path, text, said):
+    (file := tmp_path / "t.csv").write_text(text)
+    target = Target(
+        database.open_connection(), "memory", "t", ["who", "pay"], [File(file, "t.csv")], tmp_path
+    )
+    with pytest.raises(assay.AssayError) as refusal:
+        delimited.load(replace(target, file_column="file"), Layout(), by_locale={"pay": "point"})
+    shared = Mask(out, draft=Record("bronze", "shop", "new")).error(str(refusal.value))
+    assert said in shared and "New" not in shared and "456" not in shared
 
 
 def test_a_chart_has_no_private_label(out):

@@ -25,7 +25,8 @@ from assay.record.storage import layer_file, load_record
 Check = TypeVar("Check", bound=CheckResult)
 _REMEMBERED = ".private.json"  # tracing takes time, and each kernel of a run would repeat it
 _STRING = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")""")
-_QUOTING = ("Original Line", "It starts")  # how DuckDB and the readers bring in a line of a file
+# How DuckDB and the readers bring in a line of a file, or one of its values.
+_QUOTED = re.compile(r"""((?:Original Line|It starts|It reads|attribute): ).*|(, column .+?: )(['"]).*?\3""")
 _COUNTS = ("name", "type", "kind", "rows", "missing", "distinct", "nan", "infinite", "length", "approximate")
 
 
@@ -134,9 +135,11 @@ class Mask:
         """A load that fails may quote a line of its file, which is in no table to be looked up in."""
         lines = message.split("\n")
         for place, line in enumerate(lines if self.draft and self.draft.layer == LAYERS[0] else ()):
-            label, colon, quoted = line.partition(": ")
-            if colon and (any(personal_parts(quoted)) or (self.columns and label.endswith(_QUOTING))):
+            label, _, quoted = line.partition(": ")
+            if any(personal_parts(quoted)):
                 lines[place] = f"{label}: {MASKED}"
+            elif self.columns:
+                lines[place] = _QUOTED.sub(rf"\1\2{MASKED}", line)
         return self.text("\n".join(lines))
 
     def cell(self, text: str) -> str:

@@ -154,10 +154,8 @@ def _fitted(file: File, line: int, row: list[str], header: Header) -> list[str]:
     if abs(len(row) - width) <= layout.slack and not "".join(row[width:]).strip():
         return [*row, *[layout.null] * layout.slack][:width]
     archives.verify(*file)  # damage garbles lines well before the checksum, and is the better message
-    shown = as_text(layout.delimiter.join(row))
-    raise WrongWidth(
-        f"{file.name}, line {line}: {counted(len(row), 'field')}, not {width}.\n{shown}", len(row) < width
-    )
+    fault = f"{file.name}, line {line}: {counted(len(row), 'field')}, not {width}."
+    raise WrongWidth(f"{fault}\nIt reads: {as_text(layout.delimiter.join(row))}", len(row) < width)
 
 
 def _rows(file: File, header: Header, lines: Iterable[str], passed: skipped.Skipped) -> Iterator[Numbered]:
