@@ -238,6 +238,22 @@ def test_a_private_value_does_not_pass_under_the_name_of_an_open_column(out, cod
         ),
         ("%%sql\nSELECT nmae FROM silver.people", "AssayError", "Binder Error: no nmae", True),
         ("%%sql\nSELECT name::INT FROM gold.store", "AssayError", "Conversion Error: 'Corner'", True),
+        ('silver.cleanse("people")', "ConversionException", "Conversion Error: 'ill'", False),
+        ('silver.check("people", rule)', "AssayError", "x cannot run. Conversion Error: 'ill'", False),
+        ('silver.check("people", rule)', "AssayError", "x cannot run. There is no column 'nmae'", True),
+        (
+            'db.sql("SELECT count(*) FROM silver.people WHERE name[2:]::INT > 0").df()',
+            "ConversionException",
+            "Conversion Error: 'ill'",
+            False,
+        ),
+        (
+            f"""db.sql("FROM t WHERE name = '" + {PAY}.name[1] + "'")""",
+            "ParserException",
+            "Parser Error: at Hara\n\nLINE 1: ... = 'Zoë O'Hara'\n   ^",
+            False,
+        ),
+        ('db.sql("SELEC pay")', "ParserException", "Parser Error: at pay\n\nLINE 1: SELEC pay\n   ^", True),
         (f"assert {PAY}.pay.max() < 5, {PAY}.pay.sum()", "AssertionError", "51241", False),
         (f'{PAY}["pya"]', "KeyError", "'pya'", True),
         (f"{PAY}.pay + bonus", "NameError", "name 'bonus' is not defined", True),
@@ -251,6 +267,7 @@ def test_an_error_is_shared_only_if_it_can_quote_no_part_of_a_private_value(
     cells = [v4.new_code_cell("import assay\ndb = assay.connect()"), v4.new_code_cell(code, outputs=[error])]
     (shared,) = masked_notebook(v4.new_notebook(cells=cells), Mask(out)).cells[-1].outputs
     assert [message in text for text in (shared.evalue, *shared.traceback)] == [is_shared, is_shared]
+    assert "'ill'" not in shared.evalue and "Hara" not in shared.evalue
 
 
 def test_a_failed_load_quotes_no_line_of_a_file_with_private_columns(out):

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from assay.privacy.exposure import Exposure
 
 WITHHELD = "The message is not shared, since it may quote private values."
-_OF_DUCKDB = re.compile(r"([A-Z][A-Za-z ]+) Error: ")
-_DUCKDB_ON_VALUES = ("Conversion", "Invalid Input", "Out of Range", "Constraint")
-_PLACE = re.compile(r"\n+LINE \d+: .*\n *\^+$")
+_OF_DUCKDB = re.compile(r"[A-Z][A-Za-z ]+ Error: ")
+_DUCKDB_ON_VALUES = re.compile(r"(Conversion|Invalid Input|Out of Range|Constraint) Error: ")
+_PLACE = re.compile(r"\n+LINE \d+: (.*)\n *\^+$")
 # These speak of the code or the machine, or are masked by what they are.
 _NOT_ON_VALUES = {
     *("AssayError", "CheckFailed", "NameError", "SyntaxError", "IndentationError", "ImportError"),
@@ -21,8 +21,11 @@ def without_values(error: Mapping[str, str], code: str, exposure: Exposure) -> s
     kind, said = error["ename"], error["evalue"]
     if not (exposure.is_loose or exposure.reads_private):
         return None
-    if found := _OF_DUCKDB.match(said):
-        place = "".join(_PLACE.findall(said))
-        return f"{found[0]}{WITHHELD}{place}" if found[1] in _DUCKDB_ON_VALUES else None
-    is_harmless = not exposure.is_loose or kind in _NOT_ON_VALUES or said.strip("'") in code
-    return None if is_harmless else f"{kind}: {WITHHELD}"
+    place = _PLACE.search(said)
+    # SQL that Python has put together may have values in it.
+    is_written = not place or place[1].strip(". ") in code
+    if found := _DUCKDB_ON_VALUES.search(said):  # a check or a macro file puts its name before it
+        start = found[0] if exposure.is_loose else said[: found.end()]
+        return f"{start}{WITHHELD}{place[0] if place and is_written else ''}"
+    is_on_code = is_written if _OF_DUCKDB.match(said) else kind in _NOT_ON_VALUES or said.strip("'") in code
+    return f"{kind}: {WITHHELD}" if exposure.is_loose and not is_on_code else None

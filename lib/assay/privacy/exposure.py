@@ -88,7 +88,8 @@ class Exposures:
             tree = python_of(cell.source)
             lines = [*map(self._follow, tree.body)] if tree else []  # each one, for the variables it sets
             self.trusted["_"] = self.trusted.get("_", False) and not any(lines)
-            return Exposure(is_loose=any(lines), aliases=frozenset(self.aliases))
+            # Whatever Python gets back, `cleanse`, a check or a count may read any column on the way.
+            return Exposure(is_loose=any(lines), aliases=frozenset(self.aliases), reads_private=True)
         sql = f"{cell.source.lstrip().partition(chr(10))[0].removeprefix('%%sql')}\n{cell.sql}"
         kept = _KEPT_AS.match(sql)
         sql = sql[kept.end() :] if kept else sql
