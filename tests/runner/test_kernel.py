@@ -45,6 +45,11 @@ def test_an_error_outside_the_cells_is_a_failure_without_a_cell(run, when):
     assert failure == Failure("Not so.")
 
 
+def test_a_refusal_is_told_without_the_name_of_its_class(run):
+    failure, _ = run("from assay.sources.csv.header import MissingColumns as E; raise E('Not so.\\nSee?')")
+    assert failure == Failure("Not so.\nSee?", 2)
+
+
 def test_a_death_after_the_cells_is_a_failure_without_a_cell(run):
     failure, _ = run("1", after="import os; os._exit(1)")
     assert (failure.message.startswith("The kernel died"), failure.cell) == (True, None)

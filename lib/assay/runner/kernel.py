@@ -152,7 +152,8 @@ class Kernel:
             process.kill()
 
     def _failure(self, error: papermill.PapermillExecutionError | CellExecutionError) -> Failure:
-        is_ours = error.ename in ("AssayError", "CheckFailed")
+        # A subclass has another name, and shows by its traceback, which is just its message.
+        is_ours = error.ename in ("AssayError", "CheckFailed") or error.traceback == error.evalue.splitlines()
         message = error.evalue if is_ours else f"{error.ename}: {error.evalue}".removesuffix(": ")
         is_check = error.ename in ("CheckFailed", "AssertionError")
         for sign, advice in _ADVICE.items():
