@@ -47,6 +47,7 @@ def table(layer, query):
             ["a constant", "a count of rows", "a.x", "a.y"],
         ),
         ("SELECT getvariable('v'), uuid(), [] FROM seeds.a", ["a parameter", "uuid()", "a constant"]),
+        ("SELECT concat(j -> '$', y) FROM (SELECT to_json(x) AS j, y FROM seeds.a)", ["a.x a.y"]),
         ("SELECT y AS x, x AS old, upper(old) AS loud FROM seeds.a", ["a.y", "a.x", "a.x"]),
         ("SELECT * EXCLUDE (id) REPLACE (id AS x) RENAME (y AS w) FROM seeds.a", ["a.id", "a.y"]),
         ("SELECT * EXCLUDE (b.id, a.x) FROM seeds.a, seeds.b", ["a.id", "a.y", "b.x", "b.z"]),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import sqlglot
 from sqlglot import exp
 from sqlglot.parsers.duckdb import DuckDBParser
-from sqlglot.tokens import Token
+from sqlglot.tokens import Token, TokenType
 
 DUCKDB = sqlglot.Dialect.get_or_raise("duckdb")
 
@@ -17,6 +17,8 @@ def parser_knowing(knows: Callable[[str], bool]) -> type[DuckDBParser]:
     class Parser(DuckDBParser):
         FUNCTIONS = {name: how for name, how in DuckDBParser.FUNCTIONS.items() if knows(name.lower())}
         FUNCTION_PARSERS = {n: how for n, how in DuckDBParser.FUNCTION_PARSERS.items() if knows(n.lower())}
+        # To DuckDB, `f(x -> 'key')` looks into JSON.
+        LAMBDAS = {token: how for token, how in DuckDBParser.LAMBDAS.items() if token != TokenType.ARROW}
 
     return Parser
 
