@@ -44,6 +44,8 @@ def test_a_date_that_can_mean_only_one_day_is_read(tmp_path):
         ("13/01/2024", "45304"),
         ("2024-01-13", "43842"),  # that day, as an old Mac counts it
         ("2024-01-13", "45304.5"),
+        ("2024-01-13", "0024-01-14"),
+        ("2024-01-13", "13.01.0202"),
     ],
 )
 def test_a_date_that_leaves_doubt_stops_the_run(tmp_path, first, day):

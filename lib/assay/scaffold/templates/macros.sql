@@ -78,7 +78,7 @@ CREATE OR REPLACE MACRO as_date(text, formats) AS CAST(as_timestamp(text, format
 -- A spelling that the first files did not have, if it can mean only one day. '01/02/2024' can mean two.
 CREATE OR REPLACE MACRO as_evident_date(text) AS
     CAST(CASE
-        WHEN NOT regexp_matches(text, '\d{4}') THEN NULL
+        WHEN NOT regexp_matches(text, '[1-9]\d{3}') THEN NULL
         WHEN regexp_matches(text, '^(1[3-9]|[23]\d)[./-]\d|^\d\d?/(1[3-9]|[23]\d)/')
         THEN try_strptime(text, ['%d.%m.%Y', '%d/%m/%Y', '%d-%m-%Y', '%m/%d/%Y'])
         ELSE try_strptime(text, ['%Y-%m-%d', '%Y/%m/%d', '%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y', '%B %d, %Y'])
