@@ -87,6 +87,12 @@ def test_what_can_mean_two_things_stops_the_run(tmp_path, line, message):
         book.deliver({"sales_2.csv": f"id,shop,at,amount,weight\n{line}\n"}).run()
 
 
+def test_a_total_in_a_second_column_of_names_stops_the_run(tmp_path):
+    book = Generated(tmp_path, {"t_1.csv": "region,shop,amount\nNorth,Acme,5.50\nSouth,Beta,3.25\n"})
+    with pytest.raises(CheckFailed, match="looks like a totals row"):
+        book.deliver({"t_2.csv": "region,shop,amount\nNorth,Acme,1\nNorth,Beta,2\nNorth,Total,3\n"}).run()
+
+
 def test_decimal_points_after_decimal_commas_and_a_total_that_adds_up(tmp_path):
     book = Generated(tmp_path, {"t_1.csv": "firm;weight\nAcme;1.234,5\n"})
     book.deliver({"t_2.csv": "firm,weight\nBeta,2.5\nCora,4\nTotal,6.5\n"}).run()

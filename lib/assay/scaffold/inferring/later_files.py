@@ -20,7 +20,7 @@ def allow_for(con: Connection, table: PlannedTable, choices: Choices) -> None:
     for column in table.columns:
         column.may_be_numbering = _may_be_numbering(con, table, column)
         column.reading = replace(column.reading, sql=_widened(con, table, column, choices))
-    table.watched = _label_to_watch(con, table)
+    table.watched = _labels_to_watch(con, table)
     if table.numbers and choices.totals != "keep" and isinstance(table.layout, Layout | Sheets):
         table.later_filters = _totals(con, table)
 
@@ -52,13 +52,13 @@ def _may_be_numbering(con: Connection, table: PlannedTable, column: SourceColumn
     return database.one(con, f"SELECT count(DISTINCT {text}) < 3 {values} AND {text} LIKE '%.9'")[0]
 
 
-def _label_to_watch(con: Connection, table: PlannedTable) -> SourceColumn | None:
-    """The column in which a totals row would pass for a record, and double every sum."""
-    label = next((column for column in table.columns[:3] if column.reading.type == "VARCHAR"), None)
-    if not (label and table.numbers):
-        return None
-    is_seen = database.one(con, f"SELECT bool_or(is_total({table.text(label)})) FROM {table.bronze}")[0]
-    return None if is_seen else label
+def _labels_to_watch(con: Connection, table: PlannedTable) -> str:
+    """SQL for a totals row that would pass for a record, and double every sum."""
+    labels = [column for column in table.columns[:3] if column.reading.type == "VARCHAR" and table.numbers]
+    tests = [f"is_total({table.text(label)})" for label in labels]
+    return " OR ".join(
+        t for t in tests if not database.one(con, f"SELECT bool_or({t}) FROM {table.bronze}")[0]
+    )
 
 
 def _totals(con: Connection, table: PlannedTable) -> list[Filter]:
@@ -74,4 +74,4 @@ def _totals(con: Connection, table: PlannedTable) -> list[Filter]:
     if not (table.watched and amounts):
         return []
     is_sum = non_data_rows.is_sum(table, amounts[0])
-    return [Filter(f"is_total({table.text(table.watched)})\n            AND {is_sum}", "totals row")]
+    return [Filter(f"({table.watched})\n            AND {is_sum}", "totals row")]

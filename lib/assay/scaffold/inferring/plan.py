@@ -73,7 +73,7 @@ class PlannedTable:
     rows: int = 0
     filters: list[Filter] = field(default_factory=list)
     later_filters: list[Filter] = field(default_factory=list)
-    watched: SourceColumn | None = None  # for a later file's totals row
+    watched: str = ""  # SQL for whether a later file's row is called Total
     remarks: list[str] = field(default_factory=list)
     by_locale: dict[str, str] = field(default_factory=dict)
     file_names: list[str] = field(default_factory=list)  # as the column `file` has them
