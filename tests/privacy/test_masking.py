@@ -16,7 +16,7 @@ from assay.privacy.notebooks import WITHHELD, masked_notebook
 from assay.profiling import profile
 from assay.record import Record
 from assay.sources import Layout
-from assay.sources.csv import delimited
+from assay.sources.csv import delimited, header
 from assay.sources.files.archives import File
 from assay.sources.target import Target
 
@@ -298,6 +298,12 @@ def test_a_refused_file_is_named_without_its_values(out, tmp_path, text, said):
         delimited.load(replace(target, file_column="file"), Layout(), by_locale={"pay": "point"})
     shared = Mask(out, draft=Record("bronze", "shop", "new")).error(str(refusal.value))
     assert said in shared and "New" not in shared and "456" not in shared
+
+
+def test_a_record_with_a_columns_name_is_not_quoted_as_the_header(tmp_path):
+    (file := tmp_path / "t.csv").write_text("New,8456,email\n")
+    with pytest.raises(assay.AssayError, match="has no header.*\nIt starts: New"):
+        header.find(File(file, "t.csv"), ["who", "pay", "email"], Layout(), {})
 
 
 def test_a_chart_has_no_private_label(out):

@@ -14,7 +14,7 @@ from assay.core.formatting import as_text, counted
 from assay.core.sql_text import fold
 from assay.record.entries import SkippedLine
 from assay.sources.csv import skipped, stacked
-from assay.sources.csv.fields import filled
+from assay.sources.csv.fields import filled, is_data
 from assay.sources.csv.layout import Layout
 from assay.sources.files import limits, text
 from assay.sources.files.archives import File, WrongEncoding
@@ -197,7 +197,8 @@ def _readings(layout: Layout, line: str) -> list[Layout]:
 def _require_columns(name: str, header: Header, columns: Sequence[str], lines: list[str], start: int) -> None:
     found = set(header.columns)
     if missing := [column for column in columns if column not in found]:
-        if len(missing) == len(columns):
+        # A record may have a value that is a column's name. It must not be quoted as a header.
+        if len(missing) == len(columns) or (len(missing) * 2 > len(columns) and is_data(header.fields)):
             first = as_text(next(line for line in lines if line.strip()).strip(), 100)
             raise MissingColumns(
                 f"{name} has no header: none of its first {SEARCHED_LINES} lines names"
