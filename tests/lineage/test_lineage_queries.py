@@ -34,6 +34,11 @@ def table(layer, query):
     return traced(layer, f"CREATE OR REPLACE TABLE bronze.t AS {query}")
 
 
+def test_sqlglot_prints_no_warning(layer, caplog):
+    assert origins(table(layer, "SELECT (SELECT max(w) FROM frame) AS most")) == ["?"]
+    assert not caplog.records
+
+
 @pytest.mark.parametrize(
     ("query", "expected"),
     [

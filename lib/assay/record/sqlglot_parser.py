@@ -9,6 +9,7 @@ from sqlglot.parsers.duckdb import DuckDBParser
 from sqlglot.tokens import Token, TokenType
 
 DUCKDB = sqlglot.Dialect.get_or_raise("duckdb")
+logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it warns of what Assay reports itself
 
 
 def parser_knowing(knows: Callable[[str], bool]) -> type[DuckDBParser]:
@@ -27,12 +28,8 @@ def tree_of(
     sql: str, parser: type[DuckDBParser], mend: Callable[[list[Token]], list[Token]] = list
 ) -> exp.Expr | None:
     """None if sqlglot cannot parse it."""
-    logger = logging.getLogger("sqlglot")
-    before, logger.disabled = logger.disabled, True  # it warns of what the caller reports
     try:
         tree = parser(dialect=DUCKDB).parse(mend(DUCKDB.tokenize(sql)), sql)[0]
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
-    finally:
-        logger.disabled = before
     return None if isinstance(tree, exp.Command) else tree
