@@ -219,6 +219,7 @@ def _require_claimed(label: str, present: list[Entry], known: list[str], unread:
             f"In {label}, no table's pattern matches {as_text(', '.join(strays), 400)}.\n"
             "To read such a file, give it the name and format of its table's others, or add its pattern to"
             " files in the download notebook. To leave it out, add its pattern or its folder to ignore there."
+            " To make it a table of its own, use `assay add`."
         )
 
 
