@@ -71,6 +71,24 @@ def test_privacy_follows_lineage_both_ways_and_stops_at_counts_and_public_column
     assert why["bronze.people"]["who"] == "it goes into silver.people.name"
 
 
+def test_a_variable_that_a_query_has_set_may_hold_a_private_value(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bronze = assay.open_layer("bronze", tmp_path)
+    bronze.execute(
+        """CREATE TABLE bronze.people AS SELECT 51234 AS pay;
+        SET VARIABLE most = (SELECT max(pay) FROM bronze.people);
+        SET VARIABLE twice = 2 * getvariable('most');
+        SET VARIABLE rate = 2;
+        CREATE TABLE bronze.facts AS
+        SELECT getvariable('Most') AS a, getvariable('twice') + 1 AS b, getvariable('rate') AS c"""
+    )
+    bronze.private("people", "pay")
+    for table in ("people", "facts"):
+        bronze.check(table, row_count(min_value=1))
+    bronze.publish()
+    assert sorted(Mask(tmp_path).columns.why["bronze.facts"]) == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
@@ -175,6 +193,7 @@ CHART = 'from assay.charts import chart\nwith chart(db, "c", "T", x="", y="") as
             "%%sql\nCREATE TEMP TABLE a AS SELECT 1; INSERT INTO a SELECT pay FROM silver.people",
             "%sql FROM a",
         ],
+        ["%%sql\nSET VARIABLE v = (SELECT max(pay) FROM silver.people)", "%sql SELECT getvariable('v')"],
         ["%%sql\nUSE silver", 'db.sql("SELECT pay FROM people").df()'],
         ["from assay.profiling import profile\nfound = profile(db)", "found.tables"],
         ["%%sql\nCREATE TEMP VIEW v AS SELECT pay AS p FROM silver.people", "%sqlplot histogram -t v -c p"],

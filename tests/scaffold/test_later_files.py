@@ -77,6 +77,7 @@ def test_a_spreadsheets_habits_are_read_and_counted(tmp_path):
     [
         ('2,x,45304,"7,25",1.250', "sales_2.csv, column weight: '1.250' can be read in two ways"),
         ('2,x,45304,7.25,"1,250"', "not a valid number"),
+        ("2,x,51224,7.25,1", "not a valid date"),
         ("2,x,45304,7.25,unknown", "not a valid number"),
         ("2,Total,45304,7.25,1", "looks like a totals row"),
     ],
@@ -91,6 +92,14 @@ def test_a_total_in_a_second_column_of_names_stops_the_run(tmp_path):
     book = Generated(tmp_path, {"t_1.csv": "region,shop,amount\nNorth,Acme,5.50\nSouth,Beta,3.25\n"})
     with pytest.raises(CheckFailed, match="looks like a totals row"):
         book.deliver({"t_2.csv": "region,shop,amount\nNorth,Acme,1\nNorth,Beta,2\nNorth,Total,3\n"}).run()
+
+
+@pytest.mark.parametrize("label", ["Total January", "January total", ""])
+def test_a_sum_under_another_label_stops_the_run_and_a_name_with_total_does_not(tmp_path, label):
+    book = Generated(tmp_path, {"t_1.csv": "firm,amount\nAcme,5\nZeta,7\n"})
+    book.deliver({"t_2.csv": "firm,amount\nBeta,2\nCora,4\nTotal Energies,9\n"}).run()
+    with pytest.raises(CheckFailed, match="looks like a totals row"):
+        book.deliver({"t_3.csv": f"firm,amount\nBeta,3\nCora,5\n{label},8\n"}).run()
 
 
 def test_decimal_points_after_decimal_commas_and_a_total_that_adds_up(tmp_path):

@@ -1,6 +1,7 @@
 """Which columns are private: those that are marked or plainly personal, and all that lineage ties to them."""
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assay.core.cells import code_cells
-from assay.core.sql_text import fold, tokens
+from assay.core.sql_text import fold, literal, tokens
 from assay.notebook.cell_code import calls, opens
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.entries import Privacy, Statement
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 Column = tuple[str, str]  # a whole table's name and a column's, in lower case
 MARKED = "it is marked private"
+_UNKNOWN = "(SELECT value FROM _any_table)"
 _COUNTS = ("count", "count_if", "countif", "approx_count_distinct")
 
 
@@ -106,15 +108,32 @@ def traced(records: Mapping[str, Record]) -> "Graph":
     """Lineage in which a count comes from no column, since it gives no value away."""
     from assay.lineage import trace  # a workbook with nothing private does without
 
-    def counted_blindly(entry: Statement) -> Statement:
-        return entry if entry["generated"] else {**entry, "sql": _without_counted(entry["sql"])}
+    def for_tracing(record: Record) -> Record:
+        variables = _filled_from_tables(record)
+        statements = [
+            entry
+            if entry["generated"]
+            else {**entry, "sql": _with_unknown(variables, _without_counted(entry["sql"]))}
+            for entry in record.statements
+        ]
+        return replace(record, statements=statements)
 
-    return trace(
-        {
-            layer: replace(record, statements=[*map(counted_blindly, record.statements)])
-            for layer, record in records.items()
-        }
-    )
+    return trace({layer: for_tracing(record) for layer, record in records.items()})
+
+
+def _filled_from_tables(record: Record) -> set[str]:
+    """The variables that may hold any value of any table, since lineage ends at them."""
+    found = set[str]()
+    for setting in (parse(trial["setting"]) for trial in record.trials if "setting" in trial):
+        if setting.uses.tables or setting.uses.files or setting.uses.variables & found:
+            found.add(setting.name[0])
+    return found
+
+
+def _with_unknown(variables: set[str], sql: str) -> str:
+    for name in variables:
+        sql = re.sub(rf"(?i)getvariable\s*\(\s*{re.escape(literal(name))}\s*\)", _UNKNOWN, sql)
+    return sql
 
 
 def has_own_gap(origin_of: Callable[[str, str], "Origin"], column: Column) -> bool:
@@ -231,7 +250,7 @@ class _Spreading:
         if not any(LAYERS.index(other.split(".")[0]) <= LAYERS.index(layer) for other in self.found.why):
             return False
         entries = [s for s in self.records[layer].statements if s["sql"] in own or s["target"] == table]
-        return not entries or any(map(_reads_outside, entries))
+        return not entries or any(map(_reads_outside, entries)) or any(_UNKNOWN in sql for sql in own)
 
 
 def _reads_outside(entry: Statement) -> bool:

@@ -21,6 +21,7 @@ class Queries:
     records: Mapping[str, Record]
     private: PrivateColumns
     views: dict[str, str] = field(default_factory=dict)  # what a notebook without a layer has made on the way
+    variables: set[str] = field(default_factory=set)  # those that it has filled from private tables
     is_harmless: Callable[[str], bool] = lambda _: False  # whether it names a DataFrame with nothing private
     traced: dict[Hashable, list[bool]] = field(default_factory=dict)  # the answers so far
 
@@ -31,6 +32,8 @@ class Queries:
         is_made = parsed.kind in ("create view", "create table") and len(parsed.name) == 1
         if is_made and start and f"temp.{parsed.name[0]}" not in self._made:
             self.views[parsed.name[0]] = sql.encode()[words[start + 1].start :].decode()
+        elif parsed.kind == "set variable" and self.touches(sql):
+            self.variables |= {*parsed.name, "*"}
         elif len(parsed.name) == 1 and self.touches(sql):  # such as an INSERT, which is not followed
             self.views.pop(parsed.name[0], None)
 
@@ -77,12 +80,12 @@ class Queries:
         )
 
     def _is_blind(self, sql: str) -> bool:
-        """Whether it reads a file, or a table or DataFrame of which nothing is known."""
+        """Whether it reads a file, or a table, DataFrame or variable of which nothing is known."""
         known = {*self.views, *(name.partition(".")[2] for name in [*self._made, *names_in(self.records)])}
         queries = [sql, *(self.views[name] for name in self.reads(sql) if name in self.views)]
         for uses in (parse(query).uses for query in queries):
             bare = {parts[0] for parts in uses.tables if len(parts) == 1} - known
-            if uses.files or not all(map(self.is_harmless, bare)):
+            if uses.files or uses.variables & self.variables or not all(map(self.is_harmless, bare)):
                 return True
         return False
 

@@ -74,4 +74,8 @@ def _totals(con: Connection, table: PlannedTable) -> list[Filter]:
     if not (table.watched and amounts):
         return []
     is_sum = non_data_rows.is_sum(table, amounts[0])
-    return [Filter(f"({table.watched})\n            AND {is_sum}", "totals row")]
+    found = Filter(f"({table.watched})\n            AND {is_sum}", "totals row")
+    # Total May may be a record, as Total Recall is. So may a row with no name.
+    names = ", ".join(map(table.text, labels))
+    table.watched += f"\n        OR (may_be_total(concat_ws(' ', {names})) AND {is_sum})"
+    return [found]

@@ -101,8 +101,9 @@ CREATE OR REPLACE MACRO as_serial(text, start_of_1970 := 25569) AS
         round(86400 * (TRY_CAST(replace(trimmed(text), ',', '.') AS DOUBLE) - start_of_1970)) AS BIGINT)) END;
 
 -- The same in a later file. Old Macs count from 1904, which would give a day four years too early.
+-- And '51224', which would be in 2040, is rather 5/12/24.
 CREATE OR REPLACE MACRO as_recent_timestamp(text, first_year) AS
-    CASE WHEN year(as_serial(text)) >= first_year THEN as_serial(text) END;
+    CASE WHEN year(as_serial(text)) BETWEEN first_year AND first_year + 10 THEN as_serial(text) END;
 
 CREATE OR REPLACE MACRO as_recent_date(text, first_year) AS
     CASE WHEN length(text) = 5 THEN CAST(as_recent_timestamp(text, first_year) AS DATE) END;
@@ -110,6 +111,9 @@ CREATE OR REPLACE MACRO as_recent_date(text, first_year) AS
 -- The label of a row that adds up the others.
 CREATE OR REPLACE MACRO is_total(text) AS regexp_full_match(lower(text),
     '[\s\xa0]*((grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|insgesamt|totaal|totale) ?:?[\s\xa0]*');
+
+CREATE OR REPLACE MACRO may_be_total(text) AS
+    regexp_matches(lower(text), '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale)\b');
 
 -- Whether as_usual has enough to go by: three of the five periods before the newest, or of its weekdays.
 CREATE OR REPLACE MACRO periods_back(moment, newest, part) AS
