@@ -202,3 +202,48 @@ def test_a_value_from_outside_is_never_the_last_builds(tmp_path, monkeypatch, sq
         layer.check("t", row_count(min_value=1))
         layer.publish()
         assert query(tmp_path / "out", "FROM bronze.t") == [(n,)]
+
+
+def built_twice(folder, monkeypatch, sql):
+    """With 1 and then 2 as `@`, `frame`, `own()` and the variable `n`: the last rows, and what was reused."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
+    for n in (1, 2):
+        layer, frame = assay.open_layer("bronze", folder / "out", n=n), pd.DataFrame({"n": [n]})  # noqa: F841
+        layer.con.create_function("own", lambda: n, [], "BIGINT")  # noqa: B023
+        layer.execute(f"SET python_scan_all_frames = true; {sql.replace('@', str(n))}")
+        layer.check("t", row_count(min_value=1))
+        layer.publish()
+    return query(folder / "out", "FROM bronze.t"), layer.record.reused
+
+
+MAKE = "CREATE TABLE bronze.t AS"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"{MAKE} PIVOT frame ON n > 0 USING sum(n)",
+        f"{MAKE} PIVOT range(1) ON range USING sum(own())",
+        f"{MAKE} PIVOT frame ON n IN (@ AS it), n > 0 USING sum(n)",
+        f"CREATE TYPE e AS ENUM (SELECT n::TEXT FROM frame); {MAKE} SELECT enum_first(NULL::e)::INTEGER",
+        f"CREATE MACRO f(a) AS a, (a, b) AS own(); {MAKE} SELECT f(0, 0)",
+        f"SET VARIABLE v = (PIVOT (SELECT @ AS n) ON n > 0 USING sum(n)); {MAKE} SELECT getvariable('v')",
+    ],
+)
+def test_a_table_follows_all_that_its_value_is_made_of(tmp_path, monkeypatch, sql):
+    assert built_twice(tmp_path, monkeypatch, sql) == ([(2,)], [])
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"{MAKE} PIVOT range(1) AS a JOIN range(1) AS b(k) ON true ON range USING max(getvariable('m'))"
+        " GROUP BY k",
+        f"{MAKE} WITH c AS (PIVOT (SELECT 'a' AS today) ON today) FROM c JOIN range(1) ON true",
+        f"CREATE MACRO f(today) AS today, (a, b) AS a + b; {MAKE} SELECT f(1)",
+        f"CREATE TYPE e AS ENUM ('a'); {MAKE} SELECT 'a'::e",
+    ],
+)
+def test_a_table_is_reused_whatever_form_its_sql_has(tmp_path, monkeypatch, sql):
+    assert built_twice(tmp_path, monkeypatch, sql)[1] == ["bronze.t"]

@@ -12,7 +12,7 @@ import duckdb
 
 from assay.core.sql_text import Token, tokens
 from assay.record.entries import Kind, WrittenMacro
-from assay.record.query_uses import Name, Uses, dotted_name, guessed_uses, statements_in, uses_of
+from assay.record.query_uses import Name, Uses, dotted_name, guessed_uses, respelt, statements_in, uses_of
 
 Words = Sequence[Token]
 _CHANGE_NO_ROWS = {"ANALYZE", "VACUUM", "PREPARE", "LOAD", "DETACH", "EXPORT", "PRAGMA"}
@@ -59,12 +59,12 @@ def parse(sql: str) -> Parsed:
     first = words[0].word
     if first in ("create", "drop", "alter", "comment"):
         return _definition(sql, words)
+    if kind in ("SET", "VARIABLE_SET") or first == "set":  # with a PIVOT in it, any statement is MULTI
+        return _setting(sql, words)
     if kind in ("SELECT", "INSERT", "UPDATE", "DELETE", "MULTI", "MERGE_INTO"):
         return _data(sql, words, kind)
     if kind == "EXPLAIN":
         return _explain(sql, words)
-    if kind in ("SET", "VARIABLE_SET"):
-        return _setting(sql, words)
     if kind == "TRANSACTION":
         return Parsed(_TRANSACTION.get(first, "rollback"))
     if kind == "COPY":
@@ -93,7 +93,16 @@ def _skip(words: Words, *expected: str) -> tuple[bool, Words]:
 
 
 def _query(sql: str, words: Words, prefix: str = "") -> Uses:
-    return uses_of(prefix + _text(sql, words)) or guessed_uses(words, Uses())
+    return uses_of(prefix + _text(sql, words)) or _without_tree(words)
+
+
+def _without_tree(words: Words) -> Uses:
+    """Any of its names may be a DataFrame's, or a Python function's."""
+    return guessed_uses(words, Uses(reads_any_table=True))
+
+
+def _has_write(words: Words) -> bool:
+    return any(token.word in ("insert", "update", "delete", "merge", "truncate") for token in words)
 
 
 def _data(sql: str, words: Words, kind: str) -> Parsed:
@@ -102,28 +111,11 @@ def _data(sql: str, words: Words, kind: str) -> Parsed:
         return _merge(sql, words)
     uses = uses_of(sql if kind == "SELECT" else f'WITH "the rows" AS ({sql}\n) FROM "the rows"')
     if uses is None:
-        return _without_tree(words)
+        return Parsed("unknown") if _has_write(words) else Parsed("query", (), _without_tree(words))
     if not uses.writes:
         return Parsed("query", (), uses)
-    action, name = (
-        uses.writes[-1] if kind == "SELECT" else next(w for w in uses.writes if w[0] == kind.lower())
-    )
+    action, name = next((write for write in uses.writes if write[0] == kind.lower()), uses.writes[-1])
     return Parsed(cast(Kind, action), name, uses)
-
-
-def _without_tree(words: Words) -> Parsed:
-    uses = guessed_uses(words, Uses())
-    writers = [
-        n
-        for n, token in enumerate(words)
-        if token.word in ("insert", "update", "delete", "merge", "truncate")
-    ]
-    if not writers:
-        return Parsed("query", (), uses)
-    is_insert, rest = _skip(words, "insert", "into")
-    return (
-        Parsed("insert", dotted_name(rest)[0], uses) if is_insert and len(writers) == 1 else Parsed("unknown")
-    )
 
 
 def _merge(sql: str, words: Words) -> Parsed:
@@ -167,7 +159,7 @@ def _copy(sql: str, words: Words) -> Parsed:
     if words[way].word == "from":
         return Parsed("insert", dotted_name(words[1:])[0], files)
     uses = guessed_uses(words[1:way], files)
-    return Parsed("unknown" if _without_tree(words).kind != "query" else "other", (), uses)
+    return Parsed("unknown" if _has_write(words) else "other", (), uses)
 
 
 def _definition(sql: str, words: Words) -> Parsed:
@@ -190,7 +182,9 @@ def _definition(sql: str, words: Words) -> Parsed:
         verb == "drop" and rest and rest[0].word in (",", "cascade")
     ):
         if thing == "type" and verb == "create":  # like a setting, it changes what later statements mean
-            return Parsed("set", ("type", *name), guessed_uses(rest, Uses()))
+            has_query, values = _skip(rest, "as", "enum", "(")
+            has_query = has_query and not values[0].is_string and values[0].word != ")"
+            return Parsed("set", ("type", *name), _query(sql, rest[2:], "FROM ") if has_query else Uses())
         is_harmless = thing in _OTHER_OBJECTS and not (rest and rest[-1].word == "cascade")
         return Parsed("other" if is_harmless else "unknown")
     if verb == "drop":
@@ -205,7 +199,19 @@ def _definition(sql: str, words: Words) -> Parsed:
         start := _place(rest, "as")
     ) is None:  # a default may read the clock; it has no rows whatever is empty
         return replace(made, uses=guessed_uses(rest, Uses(empty_if=[frozenset()]), has_tables=False))
-    is_table, body = _skip(rest[start + 1 :], "table") if thing == "macro" else (True, rest[start + 1 :])
-    if not is_table and not if_absent:
-        made = replace(made, macro={"signature": _text(sql, rest, rest[start]), "body": _text(sql, body)})
-    return replace(made, uses=_query(sql, body, "" if is_table else "SELECT "))
+    if thing == "macro":
+        return _macro(sql, made, rest, start)
+    return replace(made, uses=_query(sql, rest[start + 1 :]))
+
+
+def _macro(sql: str, made: Parsed, words: Words, start: int) -> Parsed:
+    """`words` begin with its parameters, and have AS at `start`."""
+    is_table, body = _skip(words[start + 1 :], "table")
+    if is_table:
+        uses = _query(sql, body)
+    else:  # as a list of expressions: each further definition is `, (parameters) AS body`
+        listed = respelt(sql, {token: "," for token in body if token.word == "as" and not token.depth})
+        uses = uses_of(f"SELECT {_text(listed, body)}") or _without_tree(body)
+    if not is_table and not made.if_absent:
+        made = replace(made, macro={"signature": _text(sql, words, words[start]), "body": _text(sql, body)})
+    return replace(made, uses=uses)

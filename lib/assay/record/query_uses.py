@@ -1,7 +1,7 @@
 """What a query uses, read from the tree that DuckDB's own parser gives."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice, product
@@ -78,11 +78,33 @@ def syntax_tree(query: str) -> Node | None:
 
 
 def uses_of(query: str) -> Uses | None:
-    if (tree := syntax_tree(query)) is None:
+    if (tree := syntax_tree(query) or syntax_tree(_without_pivot_columns(query))) is None:
         return None
     uses = Uses(empty_if=_empty_if(tree, {}))
     _gather(tree, uses)
     return uses
+
+
+def _without_pivot_columns(query: str) -> str:
+    """`PIVOT t ON k USING v` as `PIVOT t USING k, v`, which uses the same and has a tree."""
+    words, changes = tokens(query), dict[Token, str]()
+    for place, pivot in enumerate(words):
+        if pivot.word in ("pivot", "pivot_wider"):
+            ons: list[Token] = []  # the earlier ones are those of joins
+            for token in words[place + 1 :]:
+                if token.depth < pivot.depth:
+                    break
+                if token.depth == pivot.depth and token.word in ("on", "using"):
+                    ons = [token] if token.word == "on" else [*ons, token]
+            changes |= dict(zip(ons, ("USING", ","), strict=False))
+    return respelt(query, changes)
+
+
+def respelt(sql: str, changes: Mapping[Token, str]) -> str:
+    data = sql.encode()
+    for token in sorted(changes, key=lambda token: -token.start):
+        data = data[: token.start] + changes[token].encode() + data[token.start + len(token.text.encode()) :]
+    return data.decode()
 
 
 def guessed_uses(words: Sequence[Token], uses: Uses, *, has_tables: bool = True) -> Uses:
