@@ -172,6 +172,16 @@ def from_a_file(layer, n):
     layer.execute("SET VARIABLE file = 'n.csv'")
 
 
+def from_a_folder(layer, n):
+    Path("in/deep").mkdir(parents=True, exist_ok=True)
+    duckdb.sql(f"COPY (SELECT {n}) TO 'in/deep/n.parquet'")
+
+
+def from_the_search_path(layer, n):
+    from_a_folder(layer, n)
+    layer.execute("SET file_search_path = 'in/deep'")
+
+
 def from_a_database(layer, n):
     Path("n.duckdb").unlink(missing_ok=True)
     with duckdb.connect("n.duckdb") as con:
@@ -187,6 +197,8 @@ WAYS_IN = {
     "FROM given": lambda layer, n: layer.execute("CREATE TEMP TABLE given AS SELECT ? AS n", [n]),
     "FROM 'n.csv'": from_a_file,
     "FROM read_csv(getvariable('file'))": from_a_file,
+    "FROM read_parquet('in')": from_a_folder,
+    "FROM 'n.parquet'": from_the_search_path,
     "FROM other.t": from_a_database,
 }
 
@@ -228,6 +240,14 @@ MAKE = "CREATE TABLE bronze.t AS"
         f"{MAKE} PIVOT frame ON n IN (@ AS it), n > 0 USING sum(n)",
         f"CREATE TYPE e AS ENUM (SELECT n::TEXT FROM frame); {MAKE} SELECT enum_first(NULL::e)::INTEGER",
         f"CREATE MACRO f(a) AS a, (a, b) AS own(); {MAKE} SELECT f(0, 0)",
+        f"{MAKE} SELECT $n",
+        f"CREATE MACRO f(x := getvariable('n')) AS x; {MAKE} SELECT f()",
+        f"CREATE MACRO g() AS @; CREATE MACRO f(x := g()) AS TABLE SELECT x; {MAKE} FROM f()",
+        f"SET TimeZone = 'Etc/GMT-' || getvariable('n'); {MAKE} SELECT hour(to_timestamp(0))",
+        f"SET TimeZone = 'Etc/GMT-@'; SET VARIABLE h = hour(to_timestamp(0)); RESET TimeZone;"
+        f" {MAKE} SELECT $h",
+        f"CREATE TEMP TABLE u@ (a INT); {MAKE} SELECT name[2]::INTEGER FROM (SHOW TABLES)",
+        f"CREATE TEMP VIEW u AS SELECT @; {MAKE} WITH RECURSIVE u AS (FROM u UNION FROM u) FROM u",
         f"SET VARIABLE v = (PIVOT (SELECT @ AS n) ON n > 0 USING sum(n)); {MAKE} SELECT getvariable('v')",
     ],
 )
@@ -242,8 +262,25 @@ def test_a_table_follows_all_that_its_value_is_made_of(tmp_path, monkeypatch, sq
         " GROUP BY k",
         f"{MAKE} WITH c AS (PIVOT (SELECT 'a' AS today) ON today) FROM c JOIN range(1) ON true",
         f"CREATE MACRO f(today) AS today, (a, b) AS a + b; {MAKE} SELECT f(1)",
-        f"CREATE TYPE e AS ENUM ('a'); {MAKE} SELECT 'a'::e",
+        f"CREATE MACRO f(a := 1, today := 2) AS today; {MAKE} SELECT f()",
+        f"CREATE TYPE bronze.e AS ENUM ('a'); {MAKE} SELECT 'a'::bronze.e",
+        f"SET TimeZone = 'UTC'; SET default_null_order TO DEFAULT; {MAKE} SELECT 1",
     ],
 )
 def test_a_table_is_reused_whatever_form_its_sql_has(tmp_path, monkeypatch, sql):
     assert built_twice(tmp_path, monkeypatch, sql)[1] == ["bronze.t"]
+
+
+def test_a_table_follows_a_type_of_an_earlier_layer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
+    for size in ("small", "large"):
+        for name, sql in {
+            "bronze": f"SELECT 1; CREATE TYPE bronze.size AS ENUM ('{size}')",
+            "silver": "SELECT enum_first(NULL::bronze.size)::TEXT",
+        }.items():
+            layer = assay.open_layer(name, tmp_path / "out")
+            layer.execute(f"CREATE TABLE {name}.t AS {sql}")
+            layer.check("t", row_count(min_value=1))
+            layer.publish()
+        assert query(tmp_path / "out", "FROM silver.t") == [(size,)]

@@ -13,6 +13,7 @@ known, such as the rows of a DataFrame or the time of day, gives a fingerprint t
 | `setting *` | all that start so |
 """
 
+import os
 import uuid
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -37,6 +38,7 @@ HARMLESS = (
     "python_scan_all_frames",
 )
 SEARCH_PATH = ("search_path", "schema")
+_FRAME_SCANS = ("pandas_scan", "arrow_scan", "python_arrow_scan")  # unlike sqlite_scan, they read no file
 _CATALOG = ("_assay.", "information_schema.", "pg_catalog.", "duckdb_", "sqlite_", "pg_", "pragma_")
 
 
@@ -148,15 +150,18 @@ class State:
                     found.is_known &= name in built_in_functions()
                     found.is_outside |= built_in_functions().get(name, False)
                 else:
-                    found.is_outside |= name in part.table_functions and not name.endswith("_scan")
+                    found.is_outside |= name in part.table_functions and name not in _FRAME_SCANS
                     found.is_known &= name not in part.table_functions
             for name in part.variables:
                 read(f"variable {name}", near, False)
             for file in part.files:
-                found.is_outside |= "://" in file
-                read(f"file {Path(file).expanduser().absolute()}", near, False)
+                found.is_outside |= "://" in file or bool(self.fingerprints.get("setting file_search_path"))
+                path = Path(file).expanduser().absolute()
+                read(f"file {path / '**' if os.path.isdir(path) else path}", near, False)  # noqa: PTH112
             found.is_outside |= part.is_volatile
             found.is_known &= not part.reads_any_table
+            # A type has a fingerprint only in the notebook that makes it.
+            found.is_known &= all(self.fingerprints.get(f"setting {name}") for name in part.types)
         read("setting *", "temp", False)
         return found
 
@@ -187,10 +192,11 @@ class State:
     def _written(self, parsed: Parsed, effect: Effect) -> Collection[str]:
         """The keys that get a new fingerprint. Those that go, and the target, are put into `effect`."""
         kind, name = parsed.kind, parsed.name[-1]
-        if kind in ("set", "set variable"):
-            is_harmless = kind == "set" and name in (*HARMLESS, *SEARCH_PATH)
+        if kind == "set variable":
+            return [f"variable {name}"]
+        if kind == "set":
             effect.reading.fingerprints.pop("setting *")
-            return [] if is_harmless else [f"{'setting' if kind == 'set' else 'variable'} {name}"]
+            return [] if name in (*HARMLESS, *SEARCH_PATH) else [f"setting {name}"]
         key = f"macro {name}" if kind.endswith("macro") else self._target(parsed)
         if kind == "comment":
             effect.reading = Reading(named={key})

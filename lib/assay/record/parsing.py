@@ -6,6 +6,7 @@ A statement that is not shown to be something else is "unknown", and counts as a
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import dropwhile, pairwise
 from typing import cast
 
 import duckdb
@@ -147,9 +148,11 @@ def _explain(sql: str, words: Words) -> Parsed:
 def _setting(sql: str, words: Words) -> Parsed:
     if words[0].word == "use":
         return Parsed("set", ("search_path",))
+    place = _place(words, "=", "to")
+    uses = _query(sql, words[place + 1 :], "SELECT ") if place else Uses()
     if words[1].word == "variable":
-        return Parsed("set variable", (words[2].name,), _query(sql, words[4:], "SELECT "))
-    return Parsed("set", (words[1 + (words[1].word in ("global", "session", "local"))].name,))
+        return Parsed("set variable", (words[2].name,), uses)
+    return Parsed("set", (words[1 + (words[1].word in ("global", "session", "local"))].name,), uses)
 
 
 def _copy(sql: str, words: Words) -> Parsed:
@@ -214,4 +217,6 @@ def _macro(sql: str, made: Parsed, words: Words, start: int) -> Parsed:
         uses = uses_of(f"SELECT {_text(listed, body)}") or _without_tree(body)
     if not is_table and not made.if_absent:
         made = replace(made, macro={"signature": _text(sql, words, words[start]), "body": _text(sql, body)})
-    return replace(made, uses=uses)
+    defaults = dropwhile(lambda token: token.word != ":=", words[: start + 1])
+    values = [token for token, after in pairwise(defaults) if after.word != ":="]
+    return replace(made, uses=guessed_uses(values, uses, has_tables=False))

@@ -44,6 +44,7 @@ class Uses:
     functions: set[str] = field(default_factory=set)
     table_functions: set[str] = field(default_factory=set)  # those that are not known here, such as macros
     variables: set[str] = field(default_factory=set)  # "*" for one whose name is computed
+    types: set[str] = field(default_factory=set)  # those named with their layer or schema
     files: set[str] = field(default_factory=set)  # paths and patterns
     writes: list[tuple[str, Name]] = field(default_factory=list)  # by INSERT, UPDATE or DELETE
     empty_if: EmptyIf = field(default_factory=list)
@@ -155,6 +156,7 @@ def _gather(tree: Node, uses: Uses) -> None:
                 waiting.append((query, hidden))
                 hidden |= {name}
             if node.get("type") == "RECURSIVE_CTE_NODE":
+                waiting.append((node.pop("left"), hidden))  # there its name is still a table's
                 hidden |= {node["cte_name"].lower()}
             _note(node, hidden, uses)
             # A table function is no call of the scalar function of its name.
@@ -177,6 +179,12 @@ def _note(node: Node, hidden: frozenset[str], uses: Uses) -> None:
             uses.tables.add(name)
     elif kind == "TABLE_FUNCTION":
         _note_table_function(node["function"], uses)
+    elif kind == "SHOW_REF":
+        uses.reads_any_table |= "query" not in node
+    elif kind == "VALUE_PARAMETER":  # `$name` is the variable, unless a value is given
+        uses.variables.add(node["identifier"].lower())
+    elif kind == "TYPE" and len(_name(node)) > 1:
+        uses.types.add(_name(node)[-1])
     elif kind == "COLUMN_REF":
         uses.is_volatile |= node["column_names"][0].lower() in _CLOCK - {"now", "today", "ago"}
     elif isinstance(kind, str) and kind in _WRITES:
