@@ -284,3 +284,9 @@ def test_a_table_follows_a_type_of_an_earlier_layer(tmp_path, monkeypatch):
             layer.check("t", row_count(min_value=1))
             layer.publish()
         assert query(tmp_path / "out", "FROM silver.t") == [(size,)]
+
+
+def test_a_column_that_is_named_as_a_keyword_takes_its_new_case(tmp_path, monkeypatch):
+    for name in ("Group", "group"):
+        built_twice(tmp_path, monkeypatch, f"{MAKE} SELECT 1 AS {name}")
+        assert [*published_records(tmp_path / "out")["bronze"].columns["t"]] == [name]
