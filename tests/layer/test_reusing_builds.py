@@ -290,3 +290,11 @@ def test_a_column_that_is_named_as_a_keyword_takes_its_new_case(tmp_path, monkey
     for name in ("Group", "group"):
         built_twice(tmp_path, monkeypatch, f"{MAKE} SELECT 1 AS {name}")
         assert [*published_records(tmp_path / "out")["bronze"].columns["t"]] == [name]
+
+
+def test_a_type_that_the_macro_file_makes_of_a_seed_follows_it(project):
+    (project.folder / "sql" / "macros.sql").write_text("CREATE TYPE fee AS ENUM (SELECT fee FROM seeds.fees)")
+    for fee in ("1", "2"):
+        (project.folder / "sql" / "seeds" / "fees.csv").write_text(f"fee\n{fee}\n")
+        sql = f"{MAKE} SELECT enum_first(NULL::fee)"
+        assert built_twice(project.folder, project.monkeypatch, sql) == ([(fee,)], ["bronze.t"])

@@ -209,3 +209,13 @@ def test_asking_the_server_again_rebuilds_only_if_it_had_something_new(shop, fet
     assert folder.run() == ["silver"]
     download(fetched)
     assert folder.run() == expected
+
+
+def test_what_the_macro_file_reads_is_read_by_each_notebook(shop):
+    (shop.notebooks / "rate.csv").write_text("rate\n2\n")
+    (shop.root / "sql" / "macros.sql").write_text("SET VARIABLE rate = (FROM 'rate.csv')")
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "AS DOUBLE)", "AS DOUBLE) * getvariable('rate')")
+    shop.run("--source", shop.deliver("1,tea,2"))
+    (shop.notebooks / "rate.csv").write_text("rate\n3\n")
+    shop.run()
+    assert shop.orders() == [(1, "tea", 6)]

@@ -34,10 +34,12 @@ def state_of_inputs(
 ) -> State:
     """Of a connection with the macros, the seeds, and the layers attached under these names."""
     state = State(layer)
-    state.define(macro_statements(workbook))
     files = {path.stem.lower(): path.read_bytes().hex() for path in workbook.sql.glob("seeds/*.csv")}
     for seed in map(str.lower, columns_in(con, "memory", "seeds")):
         state.fingerprints[f"seeds.{seed}"] = digest([seed, files.get(seed)])
+    for sql in macro_statements(workbook):  # the file may hold any statement
+        state.apply(effect := state.effect(sql))
+        note_inputs(effect.reading)
     for name, record in records.items():
         take_in(state, con, record, name)
     return state
