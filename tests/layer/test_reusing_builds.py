@@ -10,7 +10,7 @@ import pytest
 
 import assay
 from assay import CheckFailed
-from assay.checks import accepted_range, relationships, row_count, unique
+from assay.checks import accepted_range, expr, relationships, row_count, unique
 from assay.core.options import VARIABLE, Options
 from assay.layer import reuse
 from assay.record import published_records
@@ -298,3 +298,16 @@ def test_a_type_that_the_macro_file_makes_of_a_seed_follows_it(project):
         (project.folder / "sql" / "seeds" / "fees.csv").write_text(f"fee\n{fee}\n")
         sql = f"{MAKE} SELECT enum_first(NULL::fee)"
         assert built_twice(project.folder, project.monkeypatch, sql) == ([(fee,)], ["bronze.t"])
+
+
+def test_a_check_follows_the_macro_that_makes_its_groups(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
+    mostly_small = accepted_range(
+        "n", max_value=2, tolerance="30%", severity="warn", group_by_columns=[expr("bucket(n)")]
+    )
+    for size, status in (4, "pass"), (1, "warn"):
+        layer = assay.open_layer("bronze", tmp_path / "out")
+        layer.execute(f"CREATE MACRO bucket(n) AS n // {size}; {MAKE} FROM range(4) AS _(n)")
+        assert [result.status for result in layer.check("t", mostly_small)] == [status]
+        layer.publish()

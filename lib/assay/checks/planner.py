@@ -32,10 +32,9 @@ class Step:
     def everything_read(self) -> str:
         """A query that names all that the check does. It is for parsing, not for running."""
         counts = [self.rule.counts] if isinstance(self.rule, QueryRule) else []
-        return (
-            f"FROM"
-            f" {listed(self.table.whole, *(f'({sql}{chr(10)})' for sql in [failing_rows(self), *counts]))}"
-        )
+        note = [self.rule.note] if isinstance(self.rule, GroupRule) else []
+        queries = (f"({sql}\n)" for sql in [failing_rows(self), *counts])
+        return f"SELECT {listed('*', *self.table.groups, *note)} FROM {listed(self.table.whole, *queries)}"
 
     @property
     def sees_other_rows(self) -> bool:
