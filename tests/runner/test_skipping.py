@@ -219,3 +219,10 @@ def test_what_the_macro_file_reads_is_read_by_each_notebook(shop):
     (shop.notebooks / "rate.csv").write_text("rate\n3\n")
     shop.run()
     assert shop.orders() == [(1, "tea", 6)]
+
+
+def test_another_time_zone_reruns_every_notebook(shop, monkeypatch):
+    folder = Folder(shop)
+    for zone in ("UTC", "Asia/Tokyo"):
+        monkeypatch.setenv("TZ", zone)
+        assert (folder.run(), folder.run()) == (BOTH, [])

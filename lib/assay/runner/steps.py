@@ -1,5 +1,6 @@
 """What each notebook last ran on and left behind, so that a run repeats only what could differ."""
 
+import os
 import re
 import shutil
 import sys
@@ -47,7 +48,8 @@ class Steps:
         unwatched = {"inputs": {"files": {}, "unseen": ["what was not watched"]}, "checks": [], "final": []}
         saved = {name: step if "inputs" in step else step | unwatched for name, step in saved.items()}
         self.steps = validated(dict[str, Step], saved, out / "steps.json")
-        self.installed = _digest_of(_installed())
+        # DuckDB and Python both take their time zone from the machine.
+        self.installed = digest([_digest_of([*_installed(), Path("/etc/localtime")]), os.environ.get("TZ")])
 
     def key(self, notebook: Path, parameters: Parameters) -> str:
         """Of all that is known before it runs. For the notebook that fetches, that includes the source."""
