@@ -167,6 +167,16 @@ def test_a_run_says_what_it_reused_and_force_reuses_nothing(shop):
     assert "Reused" not in shop.run("--force")
 
 
+def test_what_another_program_wrote_to_a_layer_is_not_reused(shop):
+    shop.run("--source", shop.deliver("1,tea,2"))
+    for layer in ("bronze", "silver"):
+        with duckdb.connect(shop.out / f"{layer}.duckdb") as con:
+            con.execute("UPDATE orders SET price = 400")
+    shop.run()
+    assert shop.orders() == [(1, "tea", 2)]
+    assert query(shop.out, "SELECT price FROM bronze.orders") == [("2",)]
+
+
 def from_a_file(layer, n):
     Path("n.csv").write_text(f"n\n{n}\n")
     layer.execute("SET VARIABLE file = 'n.csv'")

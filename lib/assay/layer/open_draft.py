@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from assay.record import LAYERS, Record, published_records
 from assay.record.catalog import columns_in, macros_in
 from assay.record.entries import Privacy
 from assay.record.journal import tell
+from assay.record.kept_builds import is_altered, kept_builds
 from assay.record.storage import attach_all, attach_published, layer_file
 from assay.sources import ledger
 from assay.sources.delivery import Delivery
@@ -71,8 +73,10 @@ class OpenDraft(Recorder):
             record = draft_start.new_record(
                 name, self.workbook, self.out, inputs, self.previous, self.parameters
             )
+            builds, published = kept_builds(self.out), filter(None, [*inputs.values(), self.previous])
+            altered = {each.build_id for each in published if is_altered(self.out, each, builds)}
             file, reusable = layer_file(self.out, name), set[str]()
-            if self.previous and self.previous.location == record.location:
+            if self.previous and self.previous.location == record.location and not altered:
                 reusable = worth_setting_aside(file, self.previous, inputs, self.options)
             self.start = draft_start.start(
                 con, self.draft, self.workbook, record, self.previous, self.share, self.keep, reusable
@@ -85,21 +89,27 @@ class OpenDraft(Recorder):
         if self.previous:
             take_in(self.session.state, con, self.previous, "previous")
         self.session.set_variables({"file_names": self.file_names, **self.parameters})
-        self._begin_reuse()
+        self._begin_reuse(altered)
         self._initial = dict(self.session.state.fingerprints)
         shown = secrets.shown_parameters(self.parameters)
         self._note_trial(variables={key: literal(value) for key, value in shown.items()})
         self.record.seeds = columns_in(con, "memory", "seeds")
         self.record.macros = self._macros = macros_in(con, macro_statements(self.workbook))
 
-    def _begin_reuse(self) -> None:
+    def _begin_reuse(self, altered: set[str]) -> None:
+        """The record of a build that another program has written to no longer says what its tables hold."""
+
+        def trusted(record: Record) -> Record:
+            is_void = record.build_id in altered
+            return replace(record, made={}, answers={}, build_id=uuid.uuid4().hex) if is_void else record
+
         reuse = self.session.reuse = Reuse(self.con, self.name, self.options.installed)
         for name, record in self._inputs.items():
-            reuse.know(record, name)
+            reuse.know(trusted(record), name)
         if self.previous:
-            reuse.know(self.previous, "previous")
-            reuse.published = self.previous if self.options.reuse else None
-        reuse.continue_from(self.start.base, is_part=bool(self.start.part))
+            reuse.know(trusted(self.previous), "previous")
+            reuse.published = trusted(self.previous) if self.options.reuse else None
+        reuse.continue_from(trusted(self.start.base), is_part=bool(self.start.part))
 
     def _declared(self) -> Privacy:
         return private_columns.recorded(self.start.base.private if self.start.part else {}, self.declarations)

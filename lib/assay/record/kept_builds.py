@@ -81,6 +81,12 @@ def kept_builds(out: Path) -> list[Build]:
     return sorted(builds, key=lambda build: build.number)
 
 
+def is_altered(out: Path, record: Record, builds: list[Build]) -> bool:
+    """Whether another program has written to a published layer since it was first kept."""
+    seals = [build.seals[record.layer] for build in builds if record.build_id in build.layers.values()]
+    return bool(seals) and seal_of(layer_file(out, record.layer)) != seals[0]
+
+
 def build_ids(records: dict[str, Record]) -> dict[str, str]:
     return {layer: record.build_id for layer, record in records.items()}
 
