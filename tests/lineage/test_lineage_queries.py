@@ -160,6 +160,12 @@ def table(layer, query):
         ),
         ("SELECT main.upper(x), list_transform([y], lambda e, n: n) FROM seeds.a", ["a.x", "a.y"]),
         ("VALUES (1, 2)", ["a constant", "a constant"]),
+        ("WITH c AS (SELECT x, y FROM seeds.a) FROM c AS d(y, x)", ["a.x", "a.y"]),
+        (
+            "WITH c AS (SELECT x, y FROM seeds.a) SELECT c.x, d.x, w"
+            " FROM c JOIN c AS d(y, x) USING (y), c AS e(w)",
+            ["a.x", "a.y", "a.x"],
+        ),
         ("SELECT looked_up(y), picked(x), picked(x, y) FROM seeds.a", ["b.z", "a.x", "a.y"]),
         (
             "SELECT DATE '2020-01-01' + INTERVAL (CAST(id AS INT)) DAY,"

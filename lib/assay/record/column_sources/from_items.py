@@ -22,6 +22,9 @@ def rewrite_source(source: exp.Expr, namespace: Namespace, schema: MappingSchema
         if isinstance(function, exp.Identifier):
             if not _is_cte(source):
                 _give_whole_name(source, alias, namespace, schema)
+            elif alias.columns:  # sqlglot renames the columns of a subquery, but not those of a CTE
+                rows = exp.Select(expressions=[exp.Star()], from_=exp.From(this=exp.Table(this=function)))
+                source.replace(exp.Subquery(this=rows, alias=alias))
             return
         if isinstance(source, exp.Subquery) and isinstance(source.parent, exp.Join):  # LATERAL is implied
             source.set("alias", None)
