@@ -160,6 +160,9 @@ def table(layer, query):
         ),
         ("SELECT main.upper(x), list_transform([y], lambda e, n: n) FROM seeds.a", ["a.x", "a.y"]),
         ("VALUES (1, 2)", ["a constant", "a constant"]),
+        ("SELECT x, y FROM (SELECT y::TEXT, 'x', x, id AS y FROM seeds.a)", ["a.x", "a.id"]),
+        ("SELECT x FROM (SELECT y AS x FROM seeds.a), (SELECT x::TEXT -- Why.\nFROM seeds.b)", ["a.y"]),
+        ("SELECT (SELECT max(z) FROM seeds.b WHERE x > '')::TEXT, (x) FROM seeds.a", ["b.z", "a.x"]),
         ("WITH c AS (SELECT x, y FROM seeds.a) FROM c AS d(y, x)", ["a.x", "a.y"]),
         (
             "WITH c AS (SELECT x, y FROM seeds.a) SELECT c.x, d.x, w"

@@ -6,7 +6,7 @@ from itertools import pairwise
 from sqlglot import exp
 from sqlglot.tokens import Token, TokenType
 
-from assay.record.column_sources.marks import DESCRIBED, mark
+from assay.record.column_sources.marks import DESCRIBED, mark, name_of
 from assay.record.comment_text import above, beside, may_have_comments
 from assay.record.sqlglot_parser import DUCKDB
 
@@ -57,5 +57,5 @@ def _describe(item: exp.Expr, text: str) -> None:
     elif isinstance(item, exp.Alias):
         item.set("this", mark(DESCRIBED, text, item.this))
     else:
-        named = item.replace(exp.Alias(alias=exp.to_identifier(item.output_name or "<unnamed>")))
+        named = item.replace(exp.Alias(alias=exp.to_identifier(name_of(item) or "<unnamed>")))
         named.set("this", mark(DESCRIBED, text, item))

@@ -25,6 +25,11 @@ def aliased(value: exp.Expr, name: str) -> exp.Expr:
     return exp.Alias(this=value, alias=exp.to_identifier(name))
 
 
+def name_of(item: exp.Expr) -> str:
+    """That of an item in a SELECT, if it has one. sqlglot would take `x` for that of `x::TEXT` or `'x'`."""
+    return item.output_name if isinstance(item.unnest(), exp.Alias | exp.Column) else ""
+
+
 def rest(reason: str) -> exp.Expr:
     return aliased(mark(GAP, reason), unique(REST))
 

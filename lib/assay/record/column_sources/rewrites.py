@@ -11,7 +11,7 @@ from sqlglot.transforms import eliminate_window_clause
 
 from assay.record.column_sources.expressions import bound_to
 from assay.record.column_sources.from_items import rewrite_source, unknown, without_brackets
-from assay.record.column_sources.marks import EITHER, mark, reasons, rest
+from assay.record.column_sources.marks import EITHER, aliased, mark, name_of, reasons, rest, unique
 from assay.record.column_sources.parsing import Namespace, called
 from assay.record.column_sources.set_operations import is_continued, numbered, side_by_side
 from assay.record.layer_record import LAYERS
@@ -92,6 +92,8 @@ def _keep_to_values(select: exp.Select) -> None:
     for item in [*select.expressions]:
         if reason := _expands(item):
             item.replace(rest(reason))
+        elif item.output_name and not item.is_star and not name_of(item):
+            item.replace(aliased(item.copy(), unique("<unnamed>")))
 
 
 def _expands(item: exp.Expr) -> str | None:
