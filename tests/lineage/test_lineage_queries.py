@@ -160,6 +160,15 @@ def table(layer, query):
         ),
         ("SELECT main.upper(x), list_transform([y], lambda e, n: n) FROM seeds.a", ["a.x", "a.y"]),
         ("VALUES (1, 2)", ["a constant", "a constant"]),
+        (
+            "SELECT date_trunc(y, NULL::DATE), datediff(x, NULL::DATE, NULL::DATE), MAP {x: y}"
+            " FROM seeds.a WHERE false",
+            ["a.y", "a.x", "a.x a.y"],
+        ),
+        (
+            "SELECT reduce([x], lambda s, e: e || y), to_json({x: y, 'k': id}) FROM seeds.a",
+            ["a.x a.y", "a.id a.y"],
+        ),
         ("SELECT x, y FROM (SELECT y::TEXT, 'x', x, id AS y FROM seeds.a)", ["a.x", "a.id"]),
         ("SELECT x FROM (SELECT y AS x FROM seeds.a), (SELECT x::TEXT -- Why.\nFROM seeds.b)", ["a.y"]),
         ("SELECT (SELECT max(z) FROM seeds.b WHERE x > '')::TEXT, (x) FROM seeds.a", ["b.z", "a.x"]),

@@ -55,7 +55,7 @@ def computed_from(node: exp.Expr, path: Path) -> Parts:
             for item in node.expressions:
                 if isinstance(item, exp.PropertyEQ) and item.name.lower() == path[0]:
                     return [(item.expression, path[1:])]
-        case exp.PropertyEQ() | exp.Kwarg():
+        case exp.PropertyEQ(this=exp.Identifier()) | exp.Kwarg():  # the key of a MAP is a value
             return [(node.expression, ())]
         case exp.Identifier() if items := bound_to(node):
             return [(items, path)]

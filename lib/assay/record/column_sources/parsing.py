@@ -15,6 +15,8 @@ from assay.record.sqlglot_parser import parser_knowing, tree_of
 
 PIVOT = "PIVOT and UNPIVOT make their columns as they run"
 BY_NAME = "<by name>"
+# sqlglot takes an argument of these for a keyword, or drops it.
+_MISREAD = {"date_diff", "date_trunc", "datediff", "datetrunc", "decode", "reduce", "time_bucket"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def parse(sql: str, macros: frozenset[str]) -> exp.Expr:
 @cache
 def _parser(macros: frozenset[str]) -> type[DuckDBParser]:
     """Or a macro would be taken for another dialect's function of its name."""
-    return parser_knowing(lambda name: name not in macros)
+    return parser_knowing(lambda name: name not in macros and name not in _MISREAD)
 
 
 def _mended(tokens: list[Token]) -> list[Token]:
