@@ -248,3 +248,8 @@ def test_tables_that_only_filter_or_stand_in_a_macro_are_parents(layer):
 def test_a_files_path_stays_out_of_the_reason(layer):
     graph = table(layer, f"FROM '{layer.workbook.sql}/seeds/a.csv'")
     assert graph.column("bronze.t", "x").untraced == "it is read straight from a file"
+
+
+def test_an_untraced_column_prints_no_warning_of_sqlglot(layer, caplog):
+    assert origins(table(layer, "SELECT k FROM (SELECT unnest({'k': x, 'm': y}) FROM seeds.a)")) == ["?"]
+    assert not caplog.records
