@@ -161,6 +161,11 @@ def table(layer, query):
         ("SELECT main.upper(x), list_transform([y], lambda e, n: n) FROM seeds.a", ["a.x", "a.y"]),
         ("VALUES (1, 2)", ["a constant", "a constant"]),
         (
+            "SELECT list_transform([y], lambda X: x), list_transform([y], lambda e: E) FROM seeds.a",
+            ["a.y", "a.y"],
+        ),
+        ("SELECT x FROM (SELECT ({'x': y}).x, x FROM seeds.a)", ["a.x"]),
+        (
             "SELECT date_trunc(y, NULL::DATE), datediff(x, NULL::DATE, NULL::DATE), MAP {x: y}"
             " FROM seeds.a WHERE false",
             ["a.y", "a.x", "a.x a.y"],

@@ -68,6 +68,8 @@ def _mended(tokens: list[Token]) -> list[Token]:
     spare: set[int] = set()
     for place, token in enumerate(tokens):
         token.comments = []  # it takes some for instructions
+        if token.token_type in (TokenType.VAR, TokenType.IDENTIFIER) and token.text.isascii():
+            token.text = token.text.lower()  # it finds a lambda's variable only in the same case
         match words[place : place + 4]:
             case [",", "(", "lambda", _]:  # as DuckDB stores a macro
                 spare |= {place + 1, _closing(words, place + 1)}
