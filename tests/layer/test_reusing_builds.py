@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from unittest.mock import Mock
 
 import duckdb
 import pandas as pd
@@ -321,3 +322,17 @@ def test_a_check_follows_the_macro_that_makes_its_groups(tmp_path, monkeypatch):
         layer.execute(f"CREATE MACRO bucket(n) AS n // {size}; {MAKE} FROM range(4) AS _(n)")
         assert [result.status for result in layer.check("t", mostly_small)] == [status]
         layer.publish()
+
+
+def test_a_reused_cleansing_does_not_search_its_rows_for_examples(project):
+    project.now["name"] = "CASE WHEN id = '3' THEN 'staff' END AS row_filter, name"
+    project.now["people"] += "\n3,Cy"
+    project.build()
+    examples = published_records(project.folder / "out")["silver"].accounts["people"]["examples"]
+    assert [reason for _, _, reason, _ in examples] == ["staff"]
+
+    silver = assay.open_layer("silver", project.folder / "out", max_rejected=0.9)
+    silver.con = Mock(wraps=silver.con, description=None)
+    project.silver(silver)
+    assert not [call for call in silver.con.execute.call_args_list if "FROM (SELECT row_filter" in str(call)]
+    assert published_records(project.folder / "out")["silver"].accounts["people"]["examples"] == examples

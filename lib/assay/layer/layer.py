@@ -25,6 +25,7 @@ from assay.layer.publishing.standing_checks import Call
 from assay.notebook.cell_runs import CellStep
 from assay.notebook.progress import watched
 from assay.record.catalog import columns_of
+from assay.record.entries import Answer
 from assay.record.fingerprints import Reading
 from assay.record.journal import tell
 from assay.sources import loading
@@ -104,14 +105,16 @@ class Layer(PublishingDraft):
 
         with self._own_work():
             plan = staged_views.separate(self.con, write, table, key, self.record.accounts, **options)
-            source, query = plan["source"], plan["query"]
-            counts = self.session.reuse.answer(
-                query,
-                self.session.fingerprints_of(query),
-                lambda: [*self._execute_watched(query, table).fetchall()],
-            )
+            source, staged = plan["source"], self.session.fingerprints_of(plan["query"])
+
+            def ask(sql: str) -> Answer:
+                return self.session.reuse.answer(
+                    sql, staged, lambda: [*self._execute_watched(sql, table).fetchall()]
+                )
+
+            counts = ask(plan["query"])
             account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
-            account["examples"] = example_rows.of(self.con, plan, account)
+            account["examples"] = example_rows.of(ask, plan, account)
             self._note_trial(cleansing=plan)
             results = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
             results += file_precedence.wrong_winners(self.con, self.bronze, plan, key, options.get("prefer"))
