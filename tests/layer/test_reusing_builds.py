@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from unittest.mock import Mock
 
 import duckdb
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 
 import assay
 from assay import CheckFailed
-from assay.checks import accepted_range, relationships, row_count, unique
+from assay.checks import accepted_range, expr, relationships, row_count, unique
 from assay.core.options import VARIABLE, Options
 from assay.layer import reuse
 from assay.record import published_records
@@ -167,9 +168,29 @@ def test_a_run_says_what_it_reused_and_force_reuses_nothing(shop):
     assert "Reused" not in shop.run("--force")
 
 
+def test_what_another_program_wrote_to_a_layer_is_not_reused(shop):
+    shop.run("--source", shop.deliver("1,tea,2"))
+    for layer in ("bronze", "silver"):
+        with duckdb.connect(shop.out / f"{layer}.duckdb") as con:
+            con.execute("UPDATE orders SET price = 400")
+    shop.run()
+    assert shop.orders() == [(1, "tea", 2)]
+    assert query(shop.out, "SELECT price FROM bronze.orders") == [("2",)]
+
+
 def from_a_file(layer, n):
     Path("n.csv").write_text(f"n\n{n}\n")
     layer.execute("SET VARIABLE file = 'n.csv'")
+
+
+def from_a_folder(layer, n):
+    Path("in/deep").mkdir(parents=True, exist_ok=True)
+    duckdb.sql(f"COPY (SELECT {n}) TO 'in/deep/n.parquet'")
+
+
+def from_the_search_path(layer, n):
+    from_a_folder(layer, n)
+    layer.execute("SET file_search_path = 'in/deep'")
 
 
 def from_a_database(layer, n):
@@ -187,6 +208,8 @@ WAYS_IN = {
     "FROM given": lambda layer, n: layer.execute("CREATE TEMP TABLE given AS SELECT ? AS n", [n]),
     "FROM 'n.csv'": from_a_file,
     "FROM read_csv(getvariable('file'))": from_a_file,
+    "FROM read_parquet('in')": from_a_folder,
+    "FROM 'n.parquet'": from_the_search_path,
     "FROM other.t": from_a_database,
 }
 
@@ -202,3 +225,114 @@ def test_a_value_from_outside_is_never_the_last_builds(tmp_path, monkeypatch, sq
         layer.check("t", row_count(min_value=1))
         layer.publish()
         assert query(tmp_path / "out", "FROM bronze.t") == [(n,)]
+
+
+def built_twice(folder, monkeypatch, sql):
+    """With 1 and then 2 as `@`, `frame`, `own()` and the variable `n`: the last rows, and what was reused."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
+    for n in (1, 2):
+        layer, frame = assay.open_layer("bronze", folder / "out", n=n), pd.DataFrame({"n": [n]})  # noqa: F841
+        layer.con.create_function("own", lambda: n, [], "BIGINT")  # noqa: B023
+        layer.execute(f"SET python_scan_all_frames = true; {sql.replace('@', str(n))}")
+        layer.check("t", row_count(min_value=1))
+        layer.publish()
+    return query(folder / "out", "FROM bronze.t"), layer.record.reused
+
+
+MAKE = "CREATE TABLE bronze.t AS"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"{MAKE} PIVOT frame ON n > 0 USING sum(n)",
+        f"{MAKE} PIVOT range(1) ON range USING sum(own())",
+        f"{MAKE} PIVOT frame ON n IN (@ AS it), n > 0 USING sum(n)",
+        f"CREATE TYPE e AS ENUM (SELECT n::TEXT FROM frame); {MAKE} SELECT enum_first(NULL::e)::INTEGER",
+        f"CREATE MACRO f(a) AS a, (a, b) AS own(); {MAKE} SELECT f(0, 0)",
+        f"{MAKE} SELECT $n",
+        f"CREATE MACRO f(x := getvariable('n')) AS x; {MAKE} SELECT f()",
+        f"CREATE MACRO g() AS @; CREATE MACRO f(x := g()) AS TABLE SELECT x; {MAKE} FROM f()",
+        f"SET TimeZone = 'Etc/GMT-' || getvariable('n'); {MAKE} SELECT hour(to_timestamp(0))",
+        f"SET TimeZone = 'Etc/GMT-@'; SET VARIABLE h = hour(to_timestamp(0)); RESET TimeZone;"
+        f" {MAKE} SELECT $h",
+        f"CREATE TEMP TABLE u@ (a INT); {MAKE} SELECT name[2]::INTEGER FROM (SHOW TABLES)",
+        f"CREATE TEMP VIEW u AS SELECT @; {MAKE} WITH RECURSIVE u AS (FROM u UNION FROM u) FROM u",
+        f"SET VARIABLE v = (PIVOT (SELECT @ AS n) ON n > 0 USING sum(n)); {MAKE} SELECT getvariable('v')",
+    ],
+)
+def test_a_table_follows_all_that_its_value_is_made_of(tmp_path, monkeypatch, sql):
+    assert built_twice(tmp_path, monkeypatch, sql) == ([(2,)], [])
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"{MAKE} PIVOT range(1) AS a JOIN range(1) AS b(k) ON true ON range USING max(getvariable('m'))"
+        " GROUP BY k",
+        f"{MAKE} WITH c AS (PIVOT (SELECT 'a' AS today) ON today) FROM c JOIN range(1) ON true",
+        f"CREATE MACRO f(today) AS today, (a, b) AS a + b; {MAKE} SELECT f(1)",
+        f"CREATE MACRO f(a := 1, today := 2) AS today; {MAKE} SELECT f()",
+        f"CREATE TYPE bronze.e AS ENUM ('a'); {MAKE} SELECT 'a'::bronze.e",
+        f"SET TimeZone = 'UTC'; SET default_null_order TO DEFAULT; {MAKE} SELECT 1",
+    ],
+)
+def test_a_table_is_reused_whatever_form_its_sql_has(tmp_path, monkeypatch, sql):
+    assert built_twice(tmp_path, monkeypatch, sql)[1] == ["bronze.t"]
+
+
+def test_a_table_follows_a_type_of_an_earlier_layer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
+    for size in ("small", "large"):
+        for name, sql in {
+            "bronze": f"SELECT 1; CREATE TYPE bronze.size AS ENUM ('{size}')",
+            "silver": "SELECT enum_first(NULL::bronze.size)::TEXT",
+        }.items():
+            layer = assay.open_layer(name, tmp_path / "out")
+            layer.execute(f"CREATE TABLE {name}.t AS {sql}")
+            layer.check("t", row_count(min_value=1))
+            layer.publish()
+        assert query(tmp_path / "out", "FROM silver.t") == [(size,)]
+
+
+def test_a_column_that_is_named_as_a_keyword_takes_its_new_case(tmp_path, monkeypatch):
+    for name in ("Group", "group"):
+        built_twice(tmp_path, monkeypatch, f"{MAKE} SELECT 1 AS {name}")
+        assert [*published_records(tmp_path / "out")["bronze"].columns["t"]] == [name]
+
+
+def test_a_type_that_the_macro_file_makes_of_a_seed_follows_it(project):
+    (project.folder / "sql" / "macros.sql").write_text("CREATE TYPE fee AS ENUM (SELECT fee FROM seeds.fees)")
+    for fee in ("1", "2"):
+        (project.folder / "sql" / "seeds" / "fees.csv").write_text(f"fee\n{fee}\n")
+        sql = f"{MAKE} SELECT enum_first(NULL::fee)"
+        assert built_twice(project.folder, project.monkeypatch, sql) == ([(fee,)], ["bronze.t"])
+
+
+def test_a_check_follows_the_macro_that_makes_its_groups(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
+    mostly_small = accepted_range(
+        "n", max_value=2, tolerance="30%", severity="warn", group_by_columns=[expr("bucket(n)")]
+    )
+    for size, status in (4, "pass"), (1, "warn"):
+        layer = assay.open_layer("bronze", tmp_path / "out")
+        layer.execute(f"CREATE MACRO bucket(n) AS n // {size}; {MAKE} FROM range(4) AS _(n)")
+        assert [result.status for result in layer.check("t", mostly_small)] == [status]
+        layer.publish()
+
+
+def test_a_reused_cleansing_does_not_search_its_rows_for_examples(project):
+    project.now["name"] = "CASE WHEN id = '3' THEN 'staff' END AS row_filter, name"
+    project.now["people"] += "\n3,Cy"
+    project.build()
+    examples = published_records(project.folder / "out")["silver"].accounts["people"]["examples"]
+    assert [reason for _, _, reason, _ in examples] == ["staff"]
+
+    silver = assay.open_layer("silver", project.folder / "out", max_rejected=0.9)
+    silver.con = Mock(wraps=silver.con, description=None)
+    project.silver(silver)
+    assert not [call for call in silver.con.execute.call_args_list if "FROM (SELECT row_filter" in str(call)]
+    assert published_records(project.folder / "out")["silver"].accounts["people"]["examples"] == examples

@@ -166,6 +166,29 @@ def test_sqlglot_prints_no_warning(layer, caplog):
         ),
         ("SELECT main.upper(x), list_transform([y], lambda e, n: n) FROM seeds.a", ["a.x", "a.y"]),
         ("VALUES (1, 2)", ["a constant", "a constant"]),
+        (
+            "SELECT list_transform([y], lambda X: x), list_transform([y], lambda e: E) FROM seeds.a",
+            ["a.y", "a.y"],
+        ),
+        ("SELECT x FROM (SELECT ({'x': y}).x, x FROM seeds.a)", ["a.x"]),
+        (
+            "SELECT date_trunc(y, NULL::DATE), datediff(x, NULL::DATE, NULL::DATE), MAP {x: y}"
+            " FROM seeds.a WHERE false",
+            ["a.y", "a.x", "a.x a.y"],
+        ),
+        (
+            "SELECT reduce([x], lambda s, e: e || y), to_json({x: y, 'k': id}) FROM seeds.a",
+            ["a.x a.y", "a.id a.y"],
+        ),
+        ("SELECT x, y FROM (SELECT y::TEXT, 'x', x, id AS y FROM seeds.a)", ["a.x", "a.id"]),
+        ("SELECT x FROM (SELECT y AS x FROM seeds.a), (SELECT x::TEXT -- Why.\nFROM seeds.b)", ["a.y"]),
+        ("SELECT (SELECT max(z) FROM seeds.b WHERE x > '')::TEXT, (x) FROM seeds.a", ["b.z", "a.x"]),
+        ("WITH c AS (SELECT x, y FROM seeds.a) FROM c AS d(y, x)", ["a.x", "a.y"]),
+        (
+            "WITH c AS (SELECT x, y FROM seeds.a) SELECT c.x, d.x, w"
+            " FROM c JOIN c AS d(y, x) USING (y), c AS e(w)",
+            ["a.x", "a.y", "a.x"],
+        ),
         ("SELECT looked_up(y), picked(x), picked(x, y) FROM seeds.a", ["b.z", "a.x", "a.y"]),
         (
             "SELECT DATE '2020-01-01' + INTERVAL (CAST(id AS INT)) DAY,"
@@ -236,3 +259,8 @@ def test_tables_that_only_filter_or_stand_in_a_macro_are_parents(layer):
 def test_a_files_path_stays_out_of_the_reason(layer):
     graph = table(layer, f"FROM '{layer.workbook.sql}/seeds/a.csv'")
     assert graph.column("bronze.t", "x").untraced == "it is read straight from a file"
+
+
+def test_an_untraced_column_prints_no_warning_of_sqlglot(layer, caplog):
+    assert origins(table(layer, "SELECT k FROM (SELECT unnest({'k': x, 'm': y}) FROM seeds.a)")) == ["?"]
+    assert not caplog.records

@@ -155,6 +155,7 @@ def test_python_that_cannot_be_compared_with_the_next_run_is_named(code, unseen,
         ("SELECT 1 WHERE random() < 2", True),
         ("SELECT age(TIMESTAMP '2020-01-01')", True),
         ("SELECT stamp()", True),
+        ("FROM sqlite_scan('shop.db', 'orders')", True),
         ("FROM range(9) USING SAMPLE 2", True),
         ("SELECT 'now()' AS age -- the age (in years)", False),
     ],
@@ -208,3 +209,20 @@ def test_asking_the_server_again_rebuilds_only_if_it_had_something_new(shop, fet
     assert folder.run() == ["silver"]
     download(fetched)
     assert folder.run() == expected
+
+
+def test_what_the_macro_file_reads_is_read_by_each_notebook(shop):
+    (shop.notebooks / "rate.csv").write_text("rate\n2\n")
+    (shop.root / "sql" / "macros.sql").write_text("SET VARIABLE rate = (FROM 'rate.csv')")
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "AS DOUBLE)", "AS DOUBLE) * getvariable('rate')")
+    shop.run("--source", shop.deliver("1,tea,2"))
+    (shop.notebooks / "rate.csv").write_text("rate\n3\n")
+    shop.run()
+    assert shop.orders() == [(1, "tea", 6)]
+
+
+def test_another_time_zone_reruns_every_notebook(shop, monkeypatch):
+    folder = Folder(shop)
+    for zone in ("UTC", "Asia/Tokyo"):
+        monkeypatch.setenv("TZ", zone)
+        assert (folder.run(), folder.run()) == (BOTH, [])

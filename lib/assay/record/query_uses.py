@@ -1,7 +1,7 @@
 """What a query uses, read from the tree that DuckDB's own parser gives."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice, product
@@ -44,6 +44,7 @@ class Uses:
     functions: set[str] = field(default_factory=set)
     table_functions: set[str] = field(default_factory=set)  # those that are not known here, such as macros
     variables: set[str] = field(default_factory=set)  # "*" for one whose name is computed
+    types: set[str] = field(default_factory=set)  # those named with their layer or schema
     files: set[str] = field(default_factory=set)  # paths and patterns
     writes: list[tuple[str, Name]] = field(default_factory=list)  # by INSERT, UPDATE or DELETE
     empty_if: EmptyIf = field(default_factory=list)
@@ -78,11 +79,33 @@ def syntax_tree(query: str) -> Node | None:
 
 
 def uses_of(query: str) -> Uses | None:
-    if (tree := syntax_tree(query)) is None:
+    if (tree := syntax_tree(query) or syntax_tree(_without_pivot_columns(query))) is None:
         return None
     uses = Uses(empty_if=_empty_if(tree, {}))
     _gather(tree, uses)
     return uses
+
+
+def _without_pivot_columns(query: str) -> str:
+    """`PIVOT t ON k USING v` as `PIVOT t USING k, v`, which uses the same and has a tree."""
+    words, changes = tokens(query), dict[Token, str]()
+    for place, pivot in enumerate(words):
+        if pivot.word in ("pivot", "pivot_wider"):
+            ons: list[Token] = []  # the earlier ones are those of joins
+            for token in words[place + 1 :]:
+                if token.depth < pivot.depth:
+                    break
+                if token.depth == pivot.depth and token.word in ("on", "using"):
+                    ons = [token] if token.word == "on" else [*ons, token]
+            changes |= dict(zip(ons, ("USING", ","), strict=False))
+    return respelt(query, changes)
+
+
+def respelt(sql: str, changes: Mapping[Token, str]) -> str:
+    data = sql.encode()
+    for token in sorted(changes, key=lambda token: -token.start):
+        data = data[: token.start] + changes[token].encode() + data[token.start + len(token.text.encode()) :]
+    return data.decode()
 
 
 def guessed_uses(words: Sequence[Token], uses: Uses, *, has_tables: bool = True) -> Uses:
@@ -133,6 +156,7 @@ def _gather(tree: Node, uses: Uses) -> None:
                 waiting.append((query, hidden))
                 hidden |= {name}
             if node.get("type") == "RECURSIVE_CTE_NODE":
+                waiting.append((node.pop("left"), hidden))  # there its name is still a table's
                 hidden |= {node["cte_name"].lower()}
             _note(node, hidden, uses)
             # A table function is no call of the scalar function of its name.
@@ -155,6 +179,12 @@ def _note(node: Node, hidden: frozenset[str], uses: Uses) -> None:
             uses.tables.add(name)
     elif kind == "TABLE_FUNCTION":
         _note_table_function(node["function"], uses)
+    elif kind == "SHOW_REF":
+        uses.reads_any_table |= "query" not in node
+    elif kind == "VALUE_PARAMETER":  # `$name` is the variable, unless a value is given
+        uses.variables.add(node["identifier"].lower())
+    elif kind == "TYPE" and len(_name(node)) > 1:
+        uses.types.add(_name(node)[-1])
     elif kind == "COLUMN_REF":
         uses.is_volatile |= node["column_names"][0].lower() in _CLOCK - {"now", "today", "ago"}
     elif isinstance(kind, str) and kind in _WRITES:

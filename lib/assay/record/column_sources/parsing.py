@@ -15,6 +15,8 @@ from assay.record.sqlglot_parser import parser_knowing, tree_of
 
 PIVOT = "PIVOT and UNPIVOT make their columns as they run"
 BY_NAME = "<by name>"
+# sqlglot takes an argument of these for a keyword, or drops it.
+_MISREAD = {"date_diff", "date_trunc", "datediff", "datetrunc", "decode", "reduce", "time_bucket"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def parse(sql: str, macros: frozenset[str]) -> exp.Expr:
 @cache
 def _parser(macros: frozenset[str]) -> type[DuckDBParser]:
     """Or a macro would be taken for another dialect's function of its name."""
-    return parser_knowing(lambda name: name not in macros)
+    return parser_knowing(lambda name: name not in macros and name not in _MISREAD)
 
 
 def _mended(tokens: list[Token]) -> list[Token]:
@@ -66,6 +68,8 @@ def _mended(tokens: list[Token]) -> list[Token]:
     spare: set[int] = set()
     for place, token in enumerate(tokens):
         token.comments = []  # it takes some for instructions
+        if token.token_type in (TokenType.VAR, TokenType.IDENTIFIER) and token.text.isascii():
+            token.text = token.text.lower()  # it finds a lambda's variable only in the same case
         match words[place : place + 4]:
             case [",", "(", "lambda", _]:  # as DuckDB stores a macro
                 spare |= {place + 1, _closing(words, place + 1)}
