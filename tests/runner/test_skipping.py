@@ -3,6 +3,7 @@
 import json
 import os
 
+import duckdb
 import nbformat
 import pytest
 
@@ -226,3 +227,11 @@ def test_another_time_zone_reruns_every_notebook(shop, monkeypatch):
     for zone in ("UTC", "Asia/Tokyo"):
         monkeypatch.setenv("TZ", zone)
         assert (folder.run(), folder.run()) == (BOTH, [])
+
+
+def test_a_pattern_covers_the_hidden_files_that_duckdb_reads(tmp_path):
+    hidden, pattern = tmp_path / ".a.csv", tmp_path / "*.csv"
+    hidden.write_text("n\n1\n")
+    before = state_of(pattern)
+    hidden.write_text("n\n12\n")
+    assert duckdb.read_csv(str(pattern)).fetchall() == [(12,)] and state_of(pattern) != before

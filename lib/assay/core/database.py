@@ -41,6 +41,8 @@ def open_ahead() -> None:
 
 def _connect() -> Connection:
     con = duckdb.connect(config={"autoinstall_known_extensions": False})
+    # It would hold on to 512 MiB that it has freed, on top of its limit.
+    con.execute("SET allocator_bulk_deallocation_flush_threshold = '128MiB'")
     # DuckDB would take 80% of the machine's memory, or of its container's. Half leaves room for a desktop.
     con.execute(f"SET memory_limit = '{int(memory_limit(con) / 0.8 / 2)} bytes'")
     # `notebook.progress` shows it.

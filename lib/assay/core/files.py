@@ -53,7 +53,8 @@ def state_of(pattern: str | Path) -> str:
     path = Path(pattern)
     if os.path.isdir(path):  # noqa: PTH112 (it takes any text, however long)
         return digest(sorted(entry.name for entry in path.glob("*")))
-    found = [str(path)] if os.path.exists(path) else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH110, PTH207
+    matching = glob.iglob(str(path), recursive=True, include_hidden=True)  # noqa: PTH207 (as DuckDB matches)
+    found = [str(path)] if os.path.exists(path) else sorted(matching)  # noqa: PTH110
     states = [(name, Path(name).stat()) for name in found if Path(name).exists()]
     return digest([(name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states])
 

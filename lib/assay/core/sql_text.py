@@ -4,13 +4,11 @@ import datetime as dt
 import math
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import duckdb
-
-from assay.core import own_database
 
 
 def quote(*parts: str) -> str:
@@ -81,14 +79,5 @@ def tokens(sql: str) -> Sequence[Token]:
 
 
 def without_layout(sql: str) -> str:
-    """The same for two texts that differ only in comments, spacing and the case of keywords."""
-    keywords = reserved_words()
-    return " ".join(token.word if token.word in keywords else token.text for token in tokens(sql))
-
-
-@cache
-def reserved_words() -> frozenset[str]:
-    """Any other word may be a name, whose case is kept in the table."""
-    with own_database.borrowed() as con:
-        words = con.execute("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category = 'reserved'")
-        return frozenset(word for (word,) in words.fetchall())
+    """The same for two texts that differ only in comments and spacing. Even a keyword can name a column."""
+    return " ".join(token.text for token in tokens(sql))

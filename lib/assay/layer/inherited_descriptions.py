@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
-from assay.core.sql_text import tokens
+from assay.core.sql_text import tokens, without_layout
 from assay.record import Record, comment_text
 from assay.record.column_sources.expressions import copied_from
 from assay.record.column_sources.inputs import Description
 from assay.record.column_sources.table_states import ColumnState, TableState, TableStates
 from assay.record.entries import Comments, Statement, Types
-from assay.record.parsing import without_layout
 
 
 def derive(

@@ -110,7 +110,7 @@ def traced(records: Mapping[str, Record]) -> "Graph":
 
     def for_tracing(record: Record) -> Record:
         variables = _filled_from_tables(record)
-        statements = [
+        statements: list[Statement] = [
             entry
             if entry["generated"]
             else {**entry, "sql": _with_unknown(variables, _without_counted(entry["sql"]))}

@@ -20,9 +20,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from assay.core.files import digest, state_of
+from assay.core.sql_text import without_layout
 from assay.record.entries import Fingerprints, Kind
 from assay.record.layer_record import QUARANTINE
-from assay.record.parsing import Parsed, parse, without_layout
+from assay.record.parsing import Parsed, parse
 from assay.record.query_uses import Name, Uses, built_in_functions
 from assay.record.replay import whole_name
 

@@ -49,11 +49,6 @@ def split(sql: str) -> list[str]:
     return found
 
 
-def without_layout(sql: str) -> str:
-    """The same for two texts that differ only in comments and spacing. Even a keyword can name a column."""
-    return " ".join(token.text for token in tokens(sql))
-
-
 @lru_cache(maxsize=1024)
 def parse(sql: str) -> Parsed:
     """One statement. The result is shared, and must not be changed."""

@@ -1,8 +1,7 @@
 """sqlglot's tree of a statement, for tracing columns and for Spark. Assay's own parsing is DuckDB's."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import sqlglot
 from sqlglot import exp
@@ -25,24 +24,12 @@ def parser_knowing(knows: Callable[[str], bool]) -> type[DuckDBParser]:
     return Parser
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """sqlglot warns of what its caller reports."""
-    logger = logging.getLogger("sqlglot")
-    before, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = before
-
-
 def tree_of(
     sql: str, parser: type[DuckDBParser], mend: Callable[[list[Token]], list[Token]] = list
 ) -> exp.Expr | None:
     """None if sqlglot cannot parse it."""
     try:
-        with quietly():
-            tree = parser(dialect=DUCKDB).parse(mend(DUCKDB.tokenize(sql)), sql)[0]
+        tree = parser(dialect=DUCKDB).parse(mend(DUCKDB.tokenize(sql)), sql)[0]
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
     return None if isinstance(tree, exp.Command) else tree

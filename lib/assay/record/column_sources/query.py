@@ -14,7 +14,6 @@ from assay.record.column_sources.marks import REST
 from assay.record.column_sources.parsing import Namespace, called, parse
 from assay.record.column_sources.rewrites import qualified
 from assay.record.replay import Macros
-from assay.record.sqlglot_parser import quietly
 
 DEEPEST = 8  # fields within fields; a recursive query could add one in each round
 _ARGUMENTS = "<arguments>"
@@ -23,7 +22,6 @@ _ARGUMENTS = "<arguments>"
 class Query:
     """`names` are those of its columns. `unknown` says why some of its tables' columns are not known."""
 
-    @quietly()
     def __init__(self, tree: exp.Expr, namespace: Namespace) -> None:
         self.names, scopes, self._schema, self.unknown = qualified(tree, namespace)
         self.rest = self.unknown if any(name.startswith(REST) for name in self.names) else ""
