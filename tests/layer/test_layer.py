@@ -186,7 +186,7 @@ def test_storing_in_ranges_gives_the_whole_view_and_records_one_model(out, monke
     )
     layer.con.execute("SET memory_limit = '100MB'")
     monkeypatch.setattr(chunked_write, "BYTES_PER_ROW", 10**6)
-    assert len(chunked_write.ranges(layer.con, "k", "skewed")) > 5
+    assert len(chunked_write.ranges(layer.con, "k", "skewed", 900)) > 5
 
     layer.store("t", "gathered", by="k", weigh="skewed")
 

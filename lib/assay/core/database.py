@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,18 @@ def _connect() -> Connection:
 def memory_limit(con: Connection) -> float:
     size, unit = one(con, "SELECT current_setting('memory_limit')")[0].split()
     return float(size) * 1024 ** ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB"].index(unit)
+
+
+@contextmanager
+def setting_aside(con: Connection, share: float) -> Iterator[None]:
+    """Meanwhile, that share of DuckDB's memory limit is Python's."""
+    limit = memory_limit(con)
+    con.execute(f"SET memory_limit = '{int(limit * (1 - share))} bytes'")
+    try:
+        yield
+    finally:  # DuckDB rounds the limit down as it tells it, and must not do so twice
+        with suppress(duckdb.TransactionException):
+            con.execute(f"SET memory_limit = '{int(limit * 1.001)} bytes'")
 
 
 def attach(con: Connection, path: Path, name: str, *, read_only: bool = True) -> None:

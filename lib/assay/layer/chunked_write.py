@@ -1,14 +1,19 @@
 """Storing a view one range of keys at a time. DuckDB cannot spill lists that it is still gathering."""
 
+from contextlib import nullcontext
+
 import duckdb
 
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
+from assay.layer import sorted_lists
 from assay.notebook.progress import watched
 
 BYTES_PER_ROW = 500  # of the memory limit
+MOST_ROWS = 16_000_000  # in a range; with more, its lists may be too long for `sorted_lists`
+WORTH_SORTING = 200_000  # rows
 SLICES = 8  # in each range, so that one which runs out of memory can be halved three times
 Bounds = list[str | None]
 
@@ -22,16 +27,21 @@ def statement(target: str, view: str) -> str:
 def store(con: Connection, target: str, view: str, key: str, weigh: str, in_terminal: bool) -> None:
     """Do what `statement` says. An error leaves a part of the table."""
     table, source, column = quote(*target.split(".", 1)), quote(*view.split(".")), quote(key)
-    parts = ranges(con, key, weigh)
+    rows = database.one(con, f"SELECT count(*) FROM {quote(*weigh.split('.'))}")[0]
+    parts = ranges(con, key, weigh, rows)
+    lists = sorted_lists.views_behind(con, view, key) if rows >= WORTH_SORTING else []
 
-    def insert(condition: str, label: str) -> None:
-        with watched(con, f"{target}, {label}", in_terminal):
-            con.execute(f"INSERT INTO {table} SELECT * FROM {source} WHERE {condition}")
+    def insert(condition: str) -> None:
+        con.execute(f"INSERT INTO {table} SELECT * FROM {source} WHERE {condition}")
 
     def fill(bounds: Bounds, label: str) -> None:
         ends = [f"{column} {sign} {end}" for sign, end in ((">=", bounds[0]), ("<", bounds[-1])) if end]
         try:
-            insert(" AND ".join(ends) or "true", label)
+            with (
+                watched(con, f"{target}, {label}", in_terminal),
+                sorted_lists.standing_in(con, lists, bounds[0], bounds[-1]),
+            ):
+                insert(" AND ".join(ends) or "true")
         except duckdb.OutOfMemoryException:
             if len(bounds) == 2:
                 raise
@@ -43,20 +53,20 @@ def store(con: Connection, target: str, view: str, key: str, weigh: str, in_term
     def fill_nulls() -> None:
         # DuckDB gathers every list before it applies IS NULL, so that range is run only if it has rows.
         if database.one(con, f"SELECT count(*) FROM {source} WHERE {column} IS NULL")[0]:
-            insert(f"{column} IS NULL", f"without {key}")
+            insert(f"{column} IS NULL")
 
     con.execute(f"{statement(target, view)} WHERE false")
-    for number, bounds in enumerate(parts, 1):
-        fill(bounds, f"part {number} of {len(parts)}")
+    with database.setting_aside(con, sorted_lists.MEMORY_SHARE) if lists else nullcontext():
+        for number, bounds in enumerate(parts, 1):
+            fill(bounds, f"part {number} of {len(parts)}")
     if len(parts) > 1:
         fill_nulls()
 
 
-def ranges(con: Connection, key: str, weigh: str) -> list[Bounds]:
-    """Even parts of the table `weigh` that should fit in memory, each as the bounds of its slices."""
+def ranges(con: Connection, key: str, weigh: str, rows: int) -> list[Bounds]:
+    """Even parts of the `rows` of `weigh` that should fit in memory, each as the bounds of its slices."""
     table, column = quote(*weigh.split(".")), quote(key)
-    rows = database.one(con, f"SELECT count(*) FROM {table}")[0]
-    parts = int(rows * BYTES_PER_ROW / database.memory_limit(con)) + 1
+    parts = int(rows / min(database.memory_limit(con) / BYTES_PER_ROW, MOST_ROWS)) + 1
     shares = [number / (parts * SLICES) for number in range(1, parts * SLICES)]
     drawn = f"SELECT {column} FROM {table} USING SAMPLE {min(100, 1e8 / (rows or 1))}% (bernoulli, 1)"
     cuts = database.one(con, f"SELECT quantile_disc({column}, {shares}) FROM ({drawn})")[0] or []
