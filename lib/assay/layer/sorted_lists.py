@@ -1,4 +1,4 @@
-"""Sorted lists in half the time that DuckDB takes to gather them: it sorts the rows, and Arrow cuts them up.
+"""Sorted lists sooner than DuckDB gathers them: it sorts the flat rows, and Arrow cuts them up.
 
 This is for a temporary view `SELECT key, list_sort(list(element)), … FROM … GROUP BY key`. For a range of
 keys, a view with the same rows stands in for it. Any other key still comes from the SQL, as ever.
