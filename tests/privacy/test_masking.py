@@ -80,13 +80,14 @@ def test_a_variable_that_a_query_has_set_may_hold_a_private_value(tmp_path, monk
         SET VARIABLE twice = 2 * getvariable('most');
         SET VARIABLE rate = 2;
         CREATE TABLE bronze.facts AS
-        SELECT getvariable('Most') AS a, getvariable('twice') + 1 AS b, getvariable('rate') AS c"""
+        SELECT getvariable('Most') AS a, getvariable('twice') + 1 AS b, getvariable('rate') AS c,
+            $most AS d, $rate AS e"""
     )
     bronze.private("people", "pay")
     for table in ("people", "facts"):
         bronze.check(table, row_count(min_value=1))
     bronze.publish()
-    assert sorted(Mask(tmp_path).columns.why["bronze.facts"]) == ["a", "b"]
+    assert sorted(Mask(tmp_path).columns.why["bronze.facts"]) == ["a", "b", "d"]
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,8 @@ def _filled_from_tables(record: Record) -> set[str]:
 
 def _with_unknown(variables: set[str], sql: str) -> str:
     for name in variables:
-        sql = re.sub(rf"(?i)getvariable\s*\(\s*{re.escape(literal(name))}\s*\)", _UNKNOWN, sql)
+        called = rf"getvariable\s*\(\s*{re.escape(literal(name))}\s*\)"
+        sql = re.sub(rf"(?i){called}|\${re.escape(name)}\b", _UNKNOWN, sql)
     return sql
 
 
