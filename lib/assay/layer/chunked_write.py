@@ -35,19 +35,19 @@ def store(con: Connection, target: str, view: str, key: str, weigh: str, in_term
         con.execute(f"INSERT INTO {table} SELECT * FROM {source} WHERE {condition}")
 
     def fill(bounds: Bounds, label: str) -> None:
-        ends = [f"{column} {sign} {end}" for sign, end in ((">=", bounds[0]), ("<", bounds[-1])) if end]
+        within = sorted_lists.in_range(column, bounds[0], bounds[-1])
         try:
             with (
                 watched(con, f"{target}, {label}", in_terminal),
                 sorted_lists.standing_in(con, lists, bounds[0], bounds[-1]),
             ):
-                insert(" AND ".join(ends) or "true")
+                insert(within or "true")
         except duckdb.OutOfMemoryException:
             if len(bounds) == 2:
                 raise
             fill(bounds[: len(bounds) // 2 + 1], label)
             fill(bounds[len(bounds) // 2 :], label)
-            if not ends:
+            if not within:
                 fill_nulls()
 
     def fill_nulls() -> None:

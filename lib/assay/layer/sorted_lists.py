@@ -94,10 +94,15 @@ def _is_unharmed(kind: Any) -> bool:
     return kind.id in _UNHARMED_BY_ARROW and str(kind) != "JSON"
 
 
+def in_range(column: str, low: str | None, high: str | None) -> str:
+    """Empty if the range has no ends."""
+    return " AND ".join(f"{column} {sign} {end}" for sign, end in ((">=", low), ("<", high)) if end)
+
+
 @contextmanager
 def standing_in(con: Connection, views: list[ListView], low: str | None, high: str | None) -> Iterator[None]:
     """Meanwhile, the lists of the keys from `low` to below `high` are ready, as far as they fit in memory."""
-    within = " AND ".join(f"key {sign} {end}" for sign, end in ((">=", low), ("<", high)) if end) or "true"
+    within = in_range("key", low, high) or "true"
     beyond = [f"key {sign} {end}" for sign, end in (("<", low), (">=", high)) if end]
     room = database.memory_limit(con) * MEMORY_SHARE / (1 - MEMORY_SHARE)  # the caller has set that aside
     with ExitStack() as stack:

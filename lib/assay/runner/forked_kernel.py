@@ -15,7 +15,7 @@ from assay.core.cells import code_cells
 from assay.core.options import GC_THRESHOLD, Options
 from assay.core.workbook import Workbook
 
-# What the server imports may not keep a thread or a connection, nor read a kernel's folder or environment.
+# What the server imports may not keep a thread, nor read a kernel's folder or environment.
 # matplotlib does that, and numpy.random would give each kernel the same numbers.
 PRELOADED = [
     "assay.layer.opening",
