@@ -7,14 +7,15 @@ import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import ModuleType
 
 import pytest
 from jsonschema import ValidationError
-from openlineage.client.serde import Serde
+from openlineage.client import event_v2, facet_v2
 
 from assay.core.workbook import Workbook
-from assay.runner import openlineage
-from assay.runner.lineage_events import WorkbookRun, as_namespace
+from assay.runner import lineage_sender, openlineage
+from assay.runner.lineage_events import FACETS, WorkbookRun, as_namespace
 from openlineage_rules import MARQUEZ_NAMESPACE, valid_runs, validate
 from support import edit_notebook, last_run, real_data
 
@@ -98,7 +99,7 @@ def test_a_run_is_told_to_the_file_and_the_server_and_so_is_a_failure(shop):
 
 @pytest.mark.parametrize("server", ["refusing", "silent", "dead"])
 def test_a_bad_server_costs_one_warning_that_keeps_the_password(shop, monkeypatch, capfd, server):
-    monkeypatch.setattr(openlineage, "PATIENCE", 30 if server == "refusing" else 0.5)
+    monkeypatch.setattr(lineage_sender, "PATIENCE", 30 if server == "refusing" else 0.5)
     monkeypatch.setenv("NO_PROXY", "*")
     with marquez(lambda _: 401 if server == "refusing" else None) as (address, _), socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -118,7 +119,7 @@ def test_a_slow_server_gets_every_event_even_after_it_refuses_one(shop, monkeypa
         time.sleep(0.25)
         return second if event["eventType"] == "OTHER" else 201
 
-    monkeypatch.setattr(openlineage, "PATIENCE", 2)  # less than all the events take together
+    monkeypatch.setattr(lineage_sender, "PATIENCE", 2)  # less than all the events take together
     monkeypatch.setenv("NO_PROXY", "*")
     with marquez(answer) as (address, received):
         monkeypatch.setenv("OPENLINEAGE_URL", f"http://{address}")
@@ -127,6 +128,26 @@ def test_a_slow_server_gets_every_event_even_after_it_refuses_one(shop, monkeypa
         log.close(None)
         assert [event["eventType"] for *_, event in received[-9:]] == [*["RUNNING"] * 8, "COMPLETE"]
     assert ("not all sent: the server answered" in capfd.readouterr().err) == (second != 201)
+
+
+@pytest.mark.parametrize("place", ["openlineage.yml", ".openlineage/openlineage.yml"])
+def test_a_file_of_settings_names_a_server_too(shop, monkeypatch, tmp_path, place):
+    monkeypatch.setattr(os, "environ", {"NO_PROXY": "*", "HOME": str(tmp_path)})
+    monkeypatch.chdir(tmp_path)
+    assert openlineage.EventLog(run_of(shop)).sender is None
+    with marquez() as (address, received):
+        (tmp_path / place).parent.mkdir(exist_ok=True)
+        (tmp_path / place).write_text(f"transport:\n  type: http\n  url: http://{address}\n")
+        openlineage.EventLog(run_of(shop)).close(None)
+    assert [event["eventType"] for *_, event in received] == ["START", "COMPLETE"]
+
+
+def test_each_schema_is_the_one_that_the_client_names(shop):
+    modules = [module for module in vars(facet_v2).values() if isinstance(module, ModuleType)]
+    for name, edition in FACETS.values():
+        (facet,) = {getattr(module, name) for module in modules if hasattr(module, name)}
+        assert facet._get_schema().endswith(f"/{edition}/{name}.json#/$defs/{name}")
+    assert run_of(shop).event("START", 1)["schemaURL"] == event_v2.RunEvent._get_schema()
 
 
 def test_each_path_has_a_namespace_of_its_own_that_marquez_takes():
@@ -142,7 +163,7 @@ def test_each_path_has_a_namespace_of_its_own_that_marquez_takes():
 )
 def test_the_official_schemas_take_an_event_and_refuse_a_wrong_one(shop, right, wrong):
     real_data("openlineage")
-    event = Serde.to_json(run_of(shop).event("FAIL", 1, "It broke."))
+    event = json.dumps(run_of(shop).event("FAIL", 1, "It broke."))
     validate(json.loads(event))
     with pytest.raises(ValidationError):
         validate(json.loads(event.replace(right, wrong)))

@@ -1,9 +1,7 @@
 """The `[[added]]` entries of `workbook.toml`: tables that `assay add` put beside those that `fetch` names."""
 
 import json
-from typing import Any
-
-from typing_extensions import TypedDict
+from typing import Any, TypedDict
 
 from assay.core.errors import AssayError
 

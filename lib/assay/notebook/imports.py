@@ -9,7 +9,7 @@ from typing import Any
 
 
 @contextmanager
-def hidden(name: str, stand_in: ModuleType | None = None) -> Iterator[None]:
+def hidden(name: str, stand_in: object = None) -> Iterator[None]:
     """Meanwhile the module seems not to be installed, unless it is loaded already."""
     is_hidden = sys.modules.setdefault(name, stand_in) is stand_in  # type: ignore[arg-type]
     try:

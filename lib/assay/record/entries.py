@@ -1,9 +1,7 @@
 """The entries of a layer's record. They are stored as JSON, and validated when read."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NotRequired
-
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+from typing import Any, Literal, NotRequired, TypedDict
 
 Status = Literal["pass", "warn", "empty", "fail"]
 Kind = Literal[

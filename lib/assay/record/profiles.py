@@ -1,9 +1,7 @@
 """`profile.json`: the figures of each table and column. `docs/profiling.md` says what each one means."""
 
 from pathlib import Path
-from typing import NotRequired, Required
-
-from typing_extensions import TypedDict
+from typing import NotRequired, Required, TypedDict
 
 from assay.core.files import read_json, write_json
 from assay.record.validation import validated

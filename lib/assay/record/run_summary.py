@@ -1,9 +1,7 @@
 """`run.json`: how the last run went."""
 
 from pathlib import Path
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from assay.core.files import read_json
 from assay.record import format_1

@@ -67,11 +67,10 @@ def preload() -> None:
 def _fill_caches() -> None:
     """With what depends on the installed code alone, and each kernel would work out anew."""
     from assay.core import reusable_sql
-    from assay.record import Record, query_uses, validation
+    from assay.record import query_uses
 
     reusable_sql.preload()
     query_uses.built_in_functions()
-    validation.adapter(Record)
 
 
 def preload_for(folder: str, environment: dict[str, str]) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import nbformat
@@ -21,8 +22,14 @@ from assay.core.folders import scratch_folder
 from assay.notebook.imports import Deferred, hidden
 from assay.runner.kernel_process import Manager
 
-# papermill imports a client for each place that a notebook might be fetched from.
-with hidden("requests", Deferred("requests")), hidden("papermill.s3"), hidden("pyarrow"), hidden("gcsfs"):
+# papermill imports a client for each place that a notebook might be fetched from, and looks for plugins.
+with (
+    hidden("requests", Deferred("requests")),
+    hidden("entrypoints", SimpleNamespace(get_group_all=lambda group: [])),
+    hidden("papermill.s3"),
+    hidden("pyarrow"),
+    hidden("gcsfs"),
+):
     import papermill
     from papermill.clientwrap import PapermillNotebookClient
     from papermill.engines import Engine, papermill_engines

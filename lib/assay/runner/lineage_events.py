@@ -1,7 +1,8 @@
-"""A run and its models as OpenLineage events."""
+"""A run and its models as OpenLineage events, in plain JSON: the client is slow to import."""
 
 import os
 import re
+import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,10 +10,6 @@ from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-
-from openlineage.client import event_v2 as spec
-from openlineage.client import facet_v2 as facets
-from openlineage.client.uuid import generate_new_uuid
 
 from assay.core.urls import short_id
 from assay.core.workbook import Workbook
@@ -23,7 +20,20 @@ from assay.record.journal import Attempt
 from assay.record.storage import layer_file
 
 PRODUCER = f"urn:assay-workbook:{version('assay-workbook')}"
-spec.set_producer(PRODUCER)
+_SPEC = "https://openlineage.io/spec"
+# Each facet's schema, with the version of it that is written here.
+FACETS = {
+    "columnLineage": ("ColumnLineageDatasetFacet", "1-2-0"),
+    "dataQualityAssertions": ("DataQualityAssertionsDatasetFacet", "1-2-0"),
+    "documentation": ("DocumentationDatasetFacet", "1-1-0"),
+    "errorMessage": ("ErrorMessageRunFacet", "1-0-1"),
+    "jobType": ("JobTypeJobFacet", "2-0-4"),
+    "outputStatistics": ("OutputStatisticsOutputDatasetFacet", "1-0-2"),
+    "parent": ("ParentRunFacet", "1-2-0"),
+    "schema": ("SchemaDatasetFacet", "1-2-0"),
+    "sql": ("SQLJobFacet", "1-1-0"),
+}
+Json = dict[str, Any]
 
 
 def as_namespace(text: str) -> str:
@@ -34,16 +44,42 @@ def as_namespace(text: str) -> str:
     return f"{plain[:1000]}-{short_id(text)}"  # so that `café` and `cafè` stay apart
 
 
-def _time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+def _given(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
-def _kind(job_type: str) -> dict[str, Any]:
-    return {"jobType": facets.job_type_job.JobTypeJobFacet("BATCH", "ASSAY", job_type)}
+def _facet(key: str, **fields: object) -> Json:
+    name, edition = FACETS[key]
+    schema = f"{_SPEC}/facets/{edition}/{name}.json#/$defs/{name}"
+    return {key: {"_producer": PRODUCER, "_schemaURL": schema, **fields}}
 
 
-def _error(message: str | None) -> dict[str, Any]:
-    return {"errorMessage": facets.error_message_run.ErrorMessageRunFacet(message, "SQL")} if message else {}
+def _kind(job_type: str) -> Json:
+    return _facet("jobType", processingType="BATCH", integration="ASSAY", jobType=job_type)
+
+
+def _error(message: str | None) -> Json:
+    return _facet("errorMessage", message=message, programmingLanguage="SQL") if message else {}
+
+
+def _event(
+    state: str,
+    seconds: float,
+    run: Json,
+    job: Json,
+    inputs: Sequence[Json] = (),
+    outputs: Sequence[Json] = (),
+) -> Json:
+    return {
+        "eventType": state,
+        "eventTime": datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds"),
+        "run": run,
+        "job": job,
+        "inputs": [*inputs],
+        "outputs": [*outputs],
+        "producer": PRODUCER,
+        "schemaURL": f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent",
+    }
 
 
 @dataclass(frozen=True)
@@ -59,13 +95,13 @@ class WorkbookRun:
     def namespace(self) -> str:
         return as_namespace(os.environ.get("OPENLINEAGE_NAMESPACE") or "assay")
 
-    def event(self, state: str, seconds: float, error: str | None = None) -> spec.RunEvent:
-        return spec.RunEvent(
-            eventType=spec.RunState[state],
-            eventTime=_time(seconds),
-            run=spec.Run(self.id, _error(error)),
-            job=spec.Job(self.namespace, self.workbook.name, _kind("WORKBOOK")),
-        )
+    @property
+    def job(self) -> Json:
+        return {"namespace": self.namespace, "name": self.workbook.name}
+
+    def event(self, state: str, seconds: float, error: str | None = None) -> Json:
+        run = {"runId": self.id, "facets": _error(error)}
+        return _event(state, seconds, run, self.job | {"facets": _kind("WORKBOOK")})
 
 
 @dataclass(frozen=True)
@@ -84,7 +120,7 @@ class LayerRun:
     def graph(self) -> Graph:
         return trace(self.records)
 
-    def events(self) -> Iterator[spec.RunEvent]:
+    def events(self) -> Iterator[Json]:
         layer, record = [*self.records.items()][-1]
         written = [s["target"] for s in record.statements if s["target"].startswith(f"{layer}.")]
         tables = [table for table in self.graph.tables if table.startswith(f"{layer}.")]
@@ -94,49 +130,29 @@ class LayerRun:
             # If it was making a temporary view, that is told as a model too.
             yield from self._of_model(f"{layer}.{broken['target'].rpartition('.')[2]}", record, broken)
 
-    def _of_model(
-        self, table: str, record: Record, attempt: Attempt | None = None
-    ) -> Iterator[spec.RunEvent]:
+    def _of_model(self, table: str, record: Record, attempt: Attempt | None = None) -> Iterator[Json]:
         statements = [attempt["sql"]] if attempt else [step.sql for step in self.graph.statements(table)]
         own = [s for s in record.statements if s["sql"] in statements or s["target"] == table]
         times = [*(s["started"] for s in own), *([attempt["started"]] if attempt else [])]
         started = min((at for at in times if at >= self.parent.started), default=self.ended)
-        home, run_id = self.parent, str(generate_new_uuid())
-        parent = facets.parent_run.ParentRunFacet(
-            facets.parent_run.Run(home.id), facets.parent_run.Job(home.namespace, home.workbook.name)
-        )
-        about = _kind("MODEL") | {"sql": facets.sql_job.SQLJobFacet(";\n\n".join(statements), "duckdb")}
-        job = spec.Job(home.namespace, f"{home.workbook.name}.{table}", about)
-        inputs = [
-            spec.InputDataset(*self._name(name), facets=self._described(name))
-            for name in self.graph.parents(table)
-        ]
-        output = spec.OutputDataset(
-            *self._name(table), facets=self._described(table) | self._column_lineage(table)
-        )
-
-        def event(
-            state: str, seconds: float, output: spec.OutputDataset, error: str | None = None
-        ) -> spec.RunEvent:
-            run = spec.Run(run_id, {"parent": parent} | _error(error))
-            return spec.RunEvent(
-                eventType=spec.RunState[state],
-                eventTime=_time(seconds),
-                run=run,
-                job=job,
-                inputs=inputs,
-                outputs=[output],
-            )
-
-        yield event("START", started, output)
+        home = self.parent
+        parent = _facet("parent", run={"runId": home.id}, job=home.job)
+        run = {"runId": str(uuid.uuid4()), "facets": parent}
+        about = _kind("MODEL") | _facet("sql", query=";\n\n".join(statements), dialect="duckdb")
+        job = home.job | {"name": f"{home.workbook.name}.{table}", "facets": about}
+        inputs = [self._dataset(name) | {"facets": self._described(name)} for name in self.graph.parents(table)]
+        output = self._dataset(table) | {"facets": self._described(table) | self._column_lineage(table)}
+        yield _event("START", started, run, job, inputs, [output])
         rows = None if self.error else record.rows.get(table.partition(".")[2])
-        counted = facets.output_statistics_output_dataset.OutputStatisticsOutputDatasetFacet(rows)
-        result = spec.OutputDataset(
-            *self._name(table),
-            facets={**(output.facets or {}), **self._assertions(table)},
-            outputFacets={} if rows is None else {"outputStatistics": counted},
-        )
-        yield event("FAIL" if self.error else "COMPLETE", self.ended, result, self.error)
+        result = output | {
+            "facets": output["facets"] | self._assertions(table),
+            "outputFacets": {} if rows is None else _facet("outputStatistics", rowCount=rows),
+        }
+        run = run | {"facets": parent | _error(self.error)}
+        yield _event("FAIL" if self.error else "COMPLETE", self.ended, run, job, inputs, [result])
+
+    def _dataset(self, name: str) -> Json:
+        return dict(zip(("namespace", "name"), self._name(name), strict=True))
 
     def _name(self, name: str) -> tuple[str, str]:
         """Files as the specification names them; tables as OpenLineage's dbt integration names DuckDB's."""
@@ -160,40 +176,37 @@ class LayerRun:
                     read.setdefault(parent, {})[name] = None
         return read
 
-    def _described(self, name: str) -> dict[str, Any]:
+    def _described(self, name: str) -> Json:
         layer, _, table = name.partition(".")
         record = self.records.get(layer)
         known = {key.lower(): key for key in record.columns} if record else {}
         if not record or table not in known:
             # Marquez drops a column's edge unless the input's schema has that column.
-            read = [*map(facets.schema_dataset.SchemaDatasetFacetFields, self._columns_read.get(name, ()))]
-            return {"schema": facets.schema_dataset.SchemaDatasetFacet(read)} if read else {}
+            read = [{"name": column} for column in self._columns_read.get(name, ())]
+            return _facet("schema", fields=read) if read else {}
         comments = record.comments.get(known[table], {})
         fields = [
-            facets.schema_dataset.SchemaDatasetFacetFields(column, type_, comments.get(column))
+            _given(name=column, type=type_, description=comments.get(column))
             for column, type_ in record.columns[known[table]].items()
         ]
-        described: dict[str, Any] = {"schema": facets.schema_dataset.SchemaDatasetFacet(fields)}
-        if "" in comments:
-            described["documentation"] = facets.documentation_dataset.DocumentationDatasetFacet(comments[""])
-        return described
+        documentation = _facet("documentation", description=comments[""]) if "" in comments else {}
+        return _facet("schema", fields=fields) | documentation
 
-    def _column_lineage(self, table: str) -> dict[str, Any]:
-        lineage, fields = facets.column_lineage_dataset, {}
+    def _column_lineage(self, table: str) -> Json:
+        fields = {}
         for column in self.graph.columns(table):
             origin = self.graph.column(table, column)
             if not origin.untraced:  # a part of the origin would pass for the whole
-                inputs = [lineage.InputField(*self._name(parent), name) for parent, name in origin.parents]
-                fields[column] = lineage.Fields(inputs)
-        return {"columnLineage": lineage.ColumnLineageDatasetFacet(fields)} if fields else {}
+                inputs = [self._dataset(parent) | {"field": name} for parent, name in origin.parents]
+                fields[column] = {"inputFields": inputs}
+        return _facet("columnLineage", fields=fields) if fields else {}
 
-    def _assertions(self, table: str) -> dict[str, Any]:
+    def _assertions(self, table: str) -> Json:
         """Silver runs the row accounting on bronze's tables, so that goes with the quarantine."""
-        quality = facets.data_quality_assertions_dataset
         assertions = [
-            quality.Assertion(
-                check["name"] if check["table"].lower() == table else f"{check['table']}: {check['name']}",
-                check["status"] == "pass",
+            _given(
+                assertion=("" if check["table"].lower() == table else f"{check['table']}: ") + check["name"],
+                success=check["status"] == "pass",
                 column=check["columns"][0] if len(check["columns"]) == 1 else None,
                 severity={"fail": "error", "warn": "warn", "empty": "warn"}.get(check["status"]),
                 actual=f"{check['failed']} of {check['examined']} failed, {check['skipped']} skipped",
@@ -202,8 +215,4 @@ class LayerRun:
             if check["table"].lower() == table
             or (table == QUARANTINE and check["table"].startswith("bronze."))
         ]
-        return (
-            {"dataQualityAssertions": quality.DataQualityAssertionsDatasetFacet(assertions)}
-            if assertions
-            else {}
-        )
+        return _facet("dataQualityAssertions", assertions=assertions) if assertions else {}

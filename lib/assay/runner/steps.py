@@ -8,8 +8,7 @@ import uuid
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from assay.core.cells import code_cells
 from assay.core.files import checksum, digest, read_json, state_of, write_json
