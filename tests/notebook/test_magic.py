@@ -12,7 +12,7 @@ from cells import shown, sql
 
 from assay import AssayError
 from assay.notebook.magic import ConnectionManager
-from assay.runner.kernel import Kernel
+from assay.runner.kernels.kernel import Kernel
 from support import MARKUP, write_notebook
 
 

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from nbformat import v4
 
 from assay.report import notebook_pages
-from assay.runner.kernel import Kernel
+from assay.runner.kernels.kernel import Kernel
 from support import MARKUP
 
 

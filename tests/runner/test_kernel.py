@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from assay.core.folders import scratch_folder
-from assay.runner import fork_server
-from assay.runner.kernel import Failure, Kernel
+from assay.runner.kernels import fork_server
+from assay.runner.kernels.kernel import Failure, Kernel
 from support import assay, command, query, wait_for_end, write_notebook
 
 

@@ -14,8 +14,8 @@ from jsonschema import ValidationError
 from openlineage.client import event_v2, facet_v2
 
 from assay.core.workbook import Workbook
-from assay.runner import lineage_sender, openlineage
-from assay.runner.lineage_events import FACETS, WorkbookRun, as_namespace
+from assay.runner.openlineage import event_log, sender
+from assay.runner.openlineage.events import FACETS, WorkbookRun, as_namespace
 from openlineage_rules import MARQUEZ_NAMESPACE, valid_runs, validate
 from support import edit_notebook, last_run, real_data
 
@@ -99,13 +99,13 @@ def test_a_run_is_told_to_the_file_and_the_server_and_so_is_a_failure(shop):
 
 @pytest.mark.parametrize("server", ["refusing", "silent", "dead"])
 def test_a_bad_server_costs_one_warning_that_keeps_the_password(shop, monkeypatch, capfd, server):
-    monkeypatch.setattr(lineage_sender, "PATIENCE", 30 if server == "refusing" else 0.5)
+    monkeypatch.setattr(sender, "PATIENCE", 30 if server == "refusing" else 0.5)
     monkeypatch.setenv("NO_PROXY", "*")
     with marquez(lambda _: 401 if server == "refusing" else None) as (address, _), socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}" if server == "dead" else address
         monkeypatch.setenv("OPENLINEAGE_URL", f"http://ann:hunter2@{address}")
-        openlineage.EventLog(run_of(shop)).close(None)
+        event_log.EventLog(run_of(shop)).close(None)
 
     (warning,) = capfd.readouterr().err.splitlines()
     assert warning.startswith("! OpenLineage events were not all sent") and "hunter2" not in warning
@@ -119,11 +119,11 @@ def test_a_slow_server_gets_every_event_even_after_it_refuses_one(shop, monkeypa
         time.sleep(0.25)
         return second if event["eventType"] == "OTHER" else 201
 
-    monkeypatch.setattr(lineage_sender, "PATIENCE", 2)  # less than all the events take together
+    monkeypatch.setattr(sender, "PATIENCE", 2)  # less than all the events take together
     monkeypatch.setenv("NO_PROXY", "*")
     with marquez(answer) as (address, received):
         monkeypatch.setenv("OPENLINEAGE_URL", f"http://{address}")
-        log = openlineage.EventLog(run := run_of(shop))
+        log = event_log.EventLog(run := run_of(shop))
         log.emit(run.event(state, 1) for state in ["OTHER", *["RUNNING"] * 8])
         log.close(None)
         assert [event["eventType"] for *_, event in received[-9:]] == [*["RUNNING"] * 8, "COMPLETE"]
@@ -134,11 +134,11 @@ def test_a_slow_server_gets_every_event_even_after_it_refuses_one(shop, monkeypa
 def test_a_file_of_settings_names_a_server_too(shop, monkeypatch, tmp_path, place):
     monkeypatch.setattr(os, "environ", {"NO_PROXY": "*", "HOME": str(tmp_path)})
     monkeypatch.chdir(tmp_path)
-    assert openlineage.EventLog(run_of(shop)).sender is None
+    assert event_log.EventLog(run_of(shop)).sender is None
     with marquez() as (address, received):
         (tmp_path / place).parent.mkdir(exist_ok=True)
         (tmp_path / place).write_text(f"transport:\n  type: http\n  url: http://{address}\n")
-        openlineage.EventLog(run_of(shop)).close(None)
+        event_log.EventLog(run_of(shop)).close(None)
     assert [event["eventType"] for *_, event in received] == ["START", "COMPLETE"]
 
 

@@ -9,7 +9,7 @@ from assay.core.workbook import Workbook
 
 
 def _run(arguments: argparse.Namespace, workbook: Workbook) -> int:
-    from assay.runner import fork_server
+    from assay.runner.kernels import fork_server
 
     fork_server.start()  # it imports the kernels' libraries while this process imports its own
     sys.setswitchinterval(0.0005)  # or each message from a kernel waits 5 ms for the thread that writes pages

@@ -37,7 +37,7 @@ def preload() -> None:
 
 
 def macro_packages() -> list[EntryPoint]:
-    return _macro_packages_on(tuple(sys.path))
+    return _macro_packages_on(tuple(filter(None, sys.path)))  # a kernel adds its own folder, as ""
 
 
 @cache

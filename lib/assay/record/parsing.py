@@ -35,7 +35,8 @@ class Parsed:
     macro: WrittenMacro | None = None
 
 
-def split(sql: str) -> list[str]:
+@lru_cache(maxsize=64)
+def split(sql: str) -> Sequence[str]:
     """The statements of a text, each with its comments, except one beside its semicolon."""
     found: list[str] = []
     for statement in statements_in(sql):

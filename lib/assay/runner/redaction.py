@@ -26,7 +26,7 @@ from assay.record.entries import CheckResult
 from assay.runner.outcome import UNFINISHED
 
 if TYPE_CHECKING:
-    from assay.runner.kernel import Kernel
+    from assay.runner.kernels.kernel import Kernel
 
 _USER_INFO = re.compile(r"""(?<=://)[^/\s"<>]+@""")
 

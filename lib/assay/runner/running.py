@@ -3,18 +3,15 @@
 import shlex
 import shutil
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from assay.builds.preparing import after_good_run, before_run
-from assay.core import database, secrets
+from assay.core import secrets
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError
 from assay.core.files import read_json, write_text
@@ -22,31 +19,31 @@ from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.workbook import NUMBERED, Workbook
 from assay.layer.drafts import failing_rows
-from assay.layer.drafts.draft import Draft, alone_in_output, sweep
+from assay.layer.drafts.draft import alone_in_output, sweep
 from assay.layer.notebooks import part_folder, share_of
 from assay.notebook.cell_code import calls, opens
-from assay.record import LAYERS, Record, published_records, staleness
+from assay.record import LAYERS, published_records, staleness
 from assay.record.entries import Source
 from assay.record.journal import Told
+from assay.record.kept_builds import build_ids
 from assay.record.layer_record import require_same_workbook
 from assay.record.run_summary import RunFailure, last_run
 from assay.record.storage import UNMENDED, layer_file, published_folder
+from assay.runner.chores import Chores
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.parameters import declared, require_secrets, resolve
 from assay.runner.progress import Progress, shown
-from assay.runner.redaction import HidingStream, Redactor, redactor, without_secrets
-from assay.runner.shared_copies import SharedCopies
-from assay.runner.steps import Step, Steps, is_always_run
+from assay.runner.redaction import HidingStream, redactor, without_secrets
+from assay.runner.starting import Starter
+from assay.runner.steps import Step, Steps
 from assay.runner.stopping import Stopping, mark_report, mark_unmended
 from assay.sources import forgetting
 from assay.sources.delivery import Delivery
 from assay.sources.settings import Settings
 
 if TYPE_CHECKING:
-    from assay.runner.kernel import Failure, Kernel
-    from assay.runner.openlineage import EventLog
+    from assay.runner.kernels.kernel import Failure, Kernel
 
-KERNELS_AHEAD = 2  # one notebook can be over before the next has its imports
 _BEGIN, _END = (
     f"__import__('assay.layer.opening').layer.opening.{name}()" for name in ("begin_notebook", "end_notebook")
 )
@@ -119,12 +116,6 @@ def _alone_in(out: Path) -> Iterator[None]:
             sweep(out)
 
 
-def _prepare_report() -> None:
-    from assay.report.templating import prepare
-
-    prepare()
-
-
 @dataclass
 class Run:
     workbook: Workbook
@@ -141,9 +132,7 @@ class Run:
         self.last = None if self.steps.forget_deleted() else last_run(self.out)
         self.records = published_records(self.out)
         self.redact.see(self.records)
-        self.copies = SharedCopies(self.out, self.redact)
-        self.chores: list[Future[object]] = []
-        self.kernels: dict[Path, tuple[Kernel, str]] = {}
+        self.chores = Chores(self.outcome, self.redact)
 
     def announce(self) -> None:
         place, bronze = self.settings.location, self.records.get("bronze")
@@ -157,9 +146,8 @@ class Run:
             print(f"This replaces what bronze holds, which is from {bronze.source['label']}.", flush=True)
 
     def execute(self, notebooks: list[Path], *, force: bool) -> None:
-        with ExitStack() as self.stack, ThreadPoolExecutor(1) as self.background:
-            self.scratch = Draft(self.out, "run")
-            self.stack.callback(self.scratch.discard)
+        self.starter = Starter(self.steps, self.settings, self.options)
+        with closing(self.starter), closing(self.chores):
             for place, path in enumerate(notebooks):
                 if self.outcome.failure:
                     self.outcome.add(path.stem, "not run")
@@ -168,9 +156,8 @@ class Run:
                     print(f"· {path.stem:<14} unchanged", flush=True)
                 else:
                     require_secrets(notebooks[place:], self.settings)
-                    self._run(path, notebooks[place + 1 : place + 1 + KERNELS_AHEAD])
-        for chore in self.chores:
-            chore.result()
+                    self._run(path, notebooks[place + 1 :])
+        self.chores.wait()
         self._require_published(notebooks[-1])
 
     def _require_published(self, last: Path) -> None:
@@ -185,27 +172,6 @@ class Run:
                     last.stem, message, last.name, unpublished=layer, had_one=layer in self.records
                 )
 
-    def _later(self, chore: Callable[[], object]) -> None:
-        """Pages and events are made while the next notebook runs. A run with nothing to do loads neither."""
-        self.chores.append(self.background.submit(chore))
-
-    @cached_property
-    def event_log(self) -> "EventLog":
-        from assay.runner.lineage_events import WorkbookRun
-        from assay.runner.openlineage import EventLog
-
-        return EventLog(WorkbookRun(self.workbook, self.out, self.outcome.id, self.outcome.started))
-
-    def _parameters(self, path: Path, source: str) -> dict[str, Any]:
-        given = {"out": str(self.out), "source": source, **self.settings.parameters}
-        names = declared(path)
-        return {name: value for name, value in given.items() if name in names}
-
-    def _key(self, path: Path) -> str:
-        """With the workbook's folder in the place of `out`, so that the steps hold after `--from`."""
-        parameters = secrets.shown_parameters(self._parameters(path, self.settings.location))
-        return self.steps.key(path, parameters | {"out": str(self.workbook.folder)})
-
     def _unchanged(self, path: Path) -> Step | None:
         if self.settings.is_remote and not self.options.reuse_downloads and "source" in declared(path):
             return None  # only the server knows
@@ -213,57 +179,25 @@ class Run:
             return None  # the last one is not kept to compare with
         if forgetting.pending(self.out, self.records.get("bronze")):
             return None
-        step = self.steps.current(path, self._key(path))
+        step = self.steps.current(path, self.starter.key(path))
         if not step or (self.options.strict and status_of(step["checks"]) != "passed"):
             return None
         return step if (self.out / "report" / f"{path.stem}.html").exists() else None
 
-    def _start(self, path: Path) -> tuple["Kernel", str]:
-        """The key is taken before the notebook is read, so an edit during the run shows as a change."""
-        from assay.runner.kernel import Kernel  # a run with nothing to do need not wait for papermill
-
-        if path not in self.kernels:
-            key = self._key(path)
-            defaults = declared(path)
-            own = {name: value for name, value in self.settings.parameters.items() if name in defaults}
-            options = replace(
-                self.options,
-                earlier_pages=str(self.scratch.folder),
-                installed=self.steps.installed,
-                reuse=self.options.reuse and not is_always_run(path),
-                notebook=path.stem,
-                parameters=own,
-                defaults={name: defaults[name] for name in own},
-                secrets=sorted(secrets.known),
-                journal=str(self._journal(path)),
-            )
-            folders = {"ASSAY_OUT": str(self.out), "TMPDIR": str(self.scratch.folder)}
-            self.kernels[path] = self.stack.enter_context(Kernel(path, options.environment() | folders)), key
-        return self.kernels[path]
-
-    def _journal(self, path: Path) -> Path:
-        return self.scratch.folder / f"{path.stem}.jsonl"
-
     def _run(self, path: Path, following: list[Path]) -> None:
+        def on_cell(number: int, total: int) -> None:
+            progress.cell(number, total)
+            self.starter.start_ahead(following)
+            self.chores.begin()
+
         progress, unseen = Progress(path.stem), self.steps.why_always(path)
-        is_first = not self.outcome.running
-        self._write_summary(failure_in(path.stem, UNFINISHED, path.name))
-        if is_first:
-            mark_report(self.outcome, "was killed, or is still going.")
-        self.steps.begin(path, self.scratch.folder)
-        shutil.rmtree(self.out / failing_rows.FOLDER, ignore_errors=True)
-        self._mark_unmended(path)
-        kernel, key = self._start(path)
-        for later in following:
-            self._start(later)
-        self._later(lambda: self.event_log)
-        self._later(database.open_ahead)  # for the mask of what it publishes, or for the report
-        parameters = self._parameters(path, self.settings.source)
-        stderr = HidingStream(self.redact, kernel)
-        failure = kernel.run(parameters, progress.cell, stderr, before=_BEGIN, after=_END)
+        self._begin(path)
+        kernel, key = self.starter.take(path)
+        parameters = self.starter.parameters(path, self.settings.source)
+        failure = kernel.run(parameters, on_cell, HidingStream(self.redact, kernel), _BEGIN, _END)
         sweep(self.out)  # on a full disk, this makes the room to say so
 
-        told, before = Told.read(self._journal(path)), self.records
+        told, before = Told.read(self.starter.journal(path)), build_ids(self.records)
         status, self.records = status_of(told.checks, failure), published_records(self.out)
         self.redact.see(self.records, told.draft if failure else None)
         self.outcome.add(path.stem, status, progress.seconds, told.checks, sorted(told.final))
@@ -271,25 +205,27 @@ class Run:
         if unseen and told.inputs and told.inputs["unseen"] == unseen:
             told.notes.append(f"It runs every time, since it uses {' and '.join(unseen)}.")
         print(*(f"  {secrets.hidden(note)}\n" for note in told.notes), sep="", end="")
-        builds = {layer: record.build_id for layer, record in self.records.items()}
+        builds = build_ids(self.records)
         kernel.notebook.metadata["assay"] = {"status": status, "builds": builds}
-        self._later(partial(self.copies.write, path.stem, kernel.notebook, self.redact.as_now()))
-        if self.copies.has_charts_to_save(kernel.notebook):
-            self.chores[-1].result()  # they are among the step's outputs
-        published = [
-            layer for layer in builds if layer not in before or before[layer].build_id != builds[layer]
-        ]
+        self.chores.after_notebook(path.stem, kernel.notebook, self._source())
+        published = [layer for layer in builds if before.get(layer) != builds[layer]]
         if failure:
             self._fail(path, self._without_values(failure, kernel), told, published)
         else:
             self.steps.complete(path, key, replace(told, checks=secrets.hidden(told.checks)))
         if not failure and (read_json(self.out / UNMENDED) or {}).get("notebook") == path.stem:
             (self.out / UNMENDED).unlink()
-        self._later(partial(self._write_page, path, self._source()))
-        self._announce(published, told)
-        self._later(_prepare_report)
+        self.chores.tell_of_layers(published, self.records, told)
 
-    def _mark_unmended(self, path: Path) -> None:
+    def _begin(self, path: Path) -> None:
+        """From now on, the folder says that this notebook has not passed, however the run ends."""
+        is_first = not self.outcome.running
+        self._write_summary(failure_in(path.stem, UNFINISHED, path.name))
+        if is_first:
+            mark_report(self.outcome, "was killed, or is still going.")
+        self.steps.begin(path, self.starter.scratch.folder)
+        shutil.rmtree(self.out / failing_rows.FOLDER, ignore_errors=True)
+        self.chores.before_notebook()
         later = [
             other for other in self.workbook.notebooks if other >= path and path in self.workbook.notebooks
         ]
@@ -318,23 +254,6 @@ class Run:
             unpublished=layer,
             had_one=layer in self.records,
         )
-
-    def _announce(self, published: list[str], told: Told) -> None:
-        redact, outcome = self.redact.as_now(), dict[str, Any](checks=told.checks, ended=time.time())
-        for name in published:
-            self._later(partial(self._tell_layer, redact, self.records, name, **outcome))
-        if self.outcome.failure and (draft := told.draft):
-            outcome |= {"error": self.outcome.failure["message"], "unfinished": told.attempt}
-            records = self.records | {draft.layer: draft}
-            self._later(partial(self._tell_layer, redact, records, draft.layer, **outcome))
-
-    def _tell_layer(self, redact: Redactor, records: dict[str, Record], name: str, **outcome: Any) -> None:
-        self.event_log.layer(redact.records(records), name, **{key: redact(v) for key, v in outcome.items()})
-
-    def _write_page(self, path: Path, source: Source | None) -> None:
-        from assay.report import notebook_pages
-
-        notebook_pages.write(self.out, path.stem, self.workbook.title, source)
 
     def _source(self) -> Source | None:
         """None if this run's fetch failed, and what the folder has is an earlier one's."""
@@ -383,8 +302,7 @@ class Run:
             return
         self.outcome.checks, self.outcome.is_masked = self.redact(self.outcome.checks), True
         self.steps.mask_checks(self.redact)
-        for name in self.copies.settle():
-            self._write_page(Path(f"{name}.ipynb"), self._source())
+        self.chores.mask_anew(self._source())
 
     def finish(self) -> int:
         outcome, index = self.outcome, self.out / "report" / "index.html"
@@ -396,6 +314,6 @@ class Run:
 
             report.write(self.out, self.redact, self.redact.mask)
         if not outcome.did_nothing:
-            self.event_log.close(outcome.failure and self.redact(outcome.failure["message"]))
+            self.chores.event_log.close(outcome.failure and self.redact(outcome.failure["message"]))
         print(f"{'  ' if status else ''}Report: {shown(index)}", file=sys.stderr if status else sys.stdout)
         return status

@@ -14,7 +14,7 @@ from assay.record import published_records
 from assay.record.journal import Told
 from assay.record.storage import layer_file, outdated
 from assay.report import notebook_pages
-from assay.runner.kernel import Kernel
+from assay.runner.kernels.kernel import Kernel
 from assay.runner.parameters import declared, require_secrets, resolve
 from assay.runner.progress import shown
 from assay.runner.redaction import redactor

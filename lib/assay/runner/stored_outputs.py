@@ -8,7 +8,7 @@ import nbformat
 from assay.core.errors import AssayError
 from assay.core.files import write_text
 from assay.core.workbook import Workbook
-from assay.runner.kernel import Kernel, read_notebook
+from assay.runner.kernels.kernel import Kernel, read_notebook
 from assay.runner.progress import Progress
 from assay.runner.redaction import redactor
 

@@ -21,8 +21,8 @@ from assay.core.options import Options
 from assay.core.workbook import Workbook
 from assay.record import LAYERS, Record
 from assay.record.run_summary import RunCheck, RunFailure
-from assay.runner.lineage_events import LayerRun, WorkbookRun, as_namespace
-from assay.runner.openlineage import EventLog
+from assay.runner.openlineage.event_log import EventLog
+from assay.runner.openlineage.events import LayerRun, WorkbookRun, as_namespace
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
 from assay.runner.progress import MARKS, shown
 from assay.runner.redaction import redactor

@@ -140,7 +140,9 @@ class LayerRun:
         run = {"runId": str(uuid.uuid4()), "facets": parent}
         about = _kind("MODEL") | _facet("sql", query=";\n\n".join(statements), dialect="duckdb")
         job = home.job | {"name": f"{home.workbook.name}.{table}", "facets": about}
-        inputs = [self._dataset(name) | {"facets": self._described(name)} for name in self.graph.parents(table)]
+        inputs = [
+            self._dataset(name) | {"facets": self._described(name)} for name in self.graph.parents(table)
+        ]
         output = self._dataset(table) | {"facets": self._described(table) | self._column_lineage(table)}
         yield _event("START", started, run, job, inputs, [output])
         rows = None if self.error else record.rows.get(table.partition(".")[2])

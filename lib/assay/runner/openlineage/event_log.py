@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from assay.core.files import write_text
 from assay.record import LAYERS, Record
-from assay.runner.lineage_events import Json, LayerRun, WorkbookRun
+from assay.runner.openlineage.events import Json, LayerRun, WorkbookRun
 from assay.sources.delivery import Delivery
 
 if TYPE_CHECKING:
-    from assay.runner.lineage_sender import Sender
+    from assay.runner.openlineage.sender import Sender
 
 
 def _sender() -> "Sender | None":
@@ -22,7 +22,7 @@ def _sender() -> "Sender | None":
     files = [Path("openlineage.yml"), Path("~/.openlineage/openlineage.yml").expanduser()]
     if not any(name.startswith("OPENLINEAGE_") for name in os.environ) and not any(map(Path.exists, files)):
         return None
-    from assay.runner.lineage_sender import Sender
+    from assay.runner.openlineage.sender import Sender
 
     return Sender()
 

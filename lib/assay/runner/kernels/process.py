@@ -16,7 +16,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 from nbclient.exceptions import DeadKernelError
 
-from assay.runner import fork_server
+from assay.runner.kernels import fork_server
 
 POLL = 0.002  # seconds
 

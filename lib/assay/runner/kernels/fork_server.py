@@ -70,7 +70,7 @@ def fork(request: Request) -> socket.socket:
 
 def main() -> None:
     gc.disable()
-    from assay.runner import forked_kernel
+    from assay.runner.kernels import forked_kernel
 
     forked_kernel.preload()
     runner, kernels = socket.socket(fileno=os.dup(0)), list[int]()

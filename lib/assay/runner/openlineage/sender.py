@@ -12,7 +12,7 @@ from openlineage.client.facet_v2 import column_lineage_dataset as lineage
 from openlineage.client.transport.http import HttpTransport
 from requests.exceptions import HTTPError, RetryError
 
-from assay.runner.lineage_events import PRODUCER, Json
+from assay.runner.openlineage.events import PRODUCER, Json
 
 CLIENT_TIMEOUT = 5  # seconds, unless the user sets another
 PATIENCE = CLIENT_TIMEOUT + 1  # seconds without an answer, after which a finished run waits no longer

@@ -20,7 +20,7 @@ from nbformat import NotebookNode
 from assay.core.errors import AssayError
 from assay.core.folders import scratch_folder
 from assay.notebook.imports import Deferred, hidden
-from assay.runner.kernel_process import Manager
+from assay.runner.kernels.process import Manager
 
 # papermill imports a client for each place that a notebook might be fetched from, and looks for plugins.
 with (

@@ -1,0 +1,1 @@
+"""Running one notebook under papermill, in a kernel that starts quickly."""
