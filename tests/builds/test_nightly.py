@@ -1,11 +1,13 @@
 """Runs that nobody watches: beside an open client, refused or killed, and with `--junit` or `--from`."""
 
+import errno
 import json
 import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import duckdb
@@ -161,6 +163,14 @@ def test_run_json_has_failed_from_before_the_first_notebook(shop, monkeypatch):
     monkeypatch.setattr("assay.runner.running.Run.announce", killed)
     assert main(["run", str(shop.root), "--out", str(shop.out)]) == 2
     assert seen == ["failed"]
+
+
+def test_a_disk_that_fills_between_notebooks_is_named_with_the_way_out(shop, monkeypatch, capsys):
+    full = OSError(errno.ENOSPC, "No space left on device")
+    monkeypatch.setattr("assay.runner.running.Run.announce", Mock(side_effect=full))
+    assert main(["run", str(shop.root), "--out", str(shop.out)]) == 2
+    for message in capsys.readouterr().err, last_run(shop.out)["failure"]["message"]:
+        assert message.startswith("The disk is full. Free some space")
 
 
 @pytest.mark.slow

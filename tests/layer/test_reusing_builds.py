@@ -178,6 +178,15 @@ def test_what_another_program_wrote_to_a_layer_is_not_reused(shop):
     assert query(shop.out, "SELECT price FROM bronze.orders") == [("2",)]
 
 
+def test_nor_is_what_it_wrote_to_a_layer_of_a_run_that_failed(shop):
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "max_value=100", "max_value=1")
+    shop.run("--source", shop.deliver("1,tea,2"), expect=1)
+    with duckdb.connect(shop.out / "bronze.duckdb") as con:
+        con.execute("UPDATE orders SET price = 1")
+    shop.run(expect=1)
+    assert query(shop.out, "SELECT price FROM bronze.orders") == [("2",)]
+
+
 def from_a_file(layer, n):
     Path("n.csv").write_text(f"n\n{n}\n")
     layer.execute("SET VARIABLE file = 'n.csv'")
@@ -251,6 +260,8 @@ MAKE = "CREATE TABLE bronze.t AS"
         f"{MAKE} PIVOT frame ON n IN (@ AS it), n > 0 USING sum(n)",
         f"CREATE TYPE e AS ENUM (SELECT n::TEXT FROM frame); {MAKE} SELECT enum_first(NULL::e)::INTEGER",
         f"CREATE MACRO f(a) AS a, (a, b) AS own(); {MAKE} SELECT f(0, 0)",
+        f"CREATE MACRO bronze.f() AS @; CREATE OR REPLACE MACRO f() AS 0; {MAKE} SELECT bronze.main.f()",
+        f"CREATE TEMP MACRO f() AS @; CREATE OR REPLACE MACRO f() AS 0; {MAKE} SELECT f()",
         f"{MAKE} SELECT $n",
         f"CREATE MACRO f(x := getvariable('n')) AS x; {MAKE} SELECT f()",
         f"CREATE MACRO g() AS @; CREATE MACRO f(x := g()) AS TABLE SELECT x; {MAKE} FROM f()",
@@ -275,6 +286,9 @@ def test_a_table_follows_all_that_its_value_is_made_of(tmp_path, monkeypatch, sq
         f"CREATE MACRO f(today) AS today, (a, b) AS a + b; {MAKE} SELECT f(1)",
         f"CREATE MACRO f(a := 1, today := 2) AS today; {MAKE} SELECT f()",
         f"CREATE TYPE bronze.e AS ENUM ('a'); {MAKE} SELECT 'a'::bronze.e",
+        f"CREATE MACRO f() AS 1; CREATE TEMP MACRO f() AS @; DROP MACRO f; {MAKE} SELECT f()",
+        f"{MAKE} SELECT NULL::TIMESTAMP WITH TIME ZONE, NULL::STRUCT(a INT4)[], NULL::MAP(TEXT, JSON),"
+        " NULL::DOUBLE PRECISION[2], NULL::ENUM('a'), NULL::TIME WITH TIME ZONE, INTERVAL 1 DAY",
         f"SET TimeZone = 'UTC'; SET default_null_order TO DEFAULT; {MAKE} SELECT 1",
     ],
 )
@@ -282,16 +296,17 @@ def test_a_table_is_reused_whatever_form_its_sql_has(tmp_path, monkeypatch, sql)
     assert built_twice(tmp_path, monkeypatch, sql)[1] == ["bronze.t"]
 
 
-def test_a_table_follows_a_type_of_an_earlier_layer(tmp_path, monkeypatch):
+@pytest.mark.parametrize("type_", ["bronze.size", "size"])
+def test_a_table_follows_a_type_of_an_earlier_layer(tmp_path, monkeypatch, type_):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
     for size in ("small", "large"):
         for name, sql in {
             "bronze": f"SELECT 1; CREATE TYPE bronze.size AS ENUM ('{size}')",
-            "silver": "SELECT enum_first(NULL::bronze.size)::TEXT",
+            "silver": f"SELECT enum_first(NULL::{type_})::TEXT",
         }.items():
             layer = assay.open_layer(name, tmp_path / "out")
-            layer.execute(f"CREATE TABLE {name}.t AS {sql}")
+            layer.execute(f"SET search_path = 'memory,bronze'; CREATE TABLE {name}.t AS {sql}")
             layer.check("t", row_count(min_value=1))
             layer.publish()
         assert query(tmp_path / "out", "FROM silver.t") == [(size,)]

@@ -17,7 +17,7 @@ def bare_shell(tmp_path, monkeypatch):
     monkeypatch.setattr(ConnectionManager, "current", None)
     monkeypatch.setattr(ConnectionManager, "connections", {})
     monkeypatch.setattr(Workbook, "opened", None)
-    monkeypatch.setattr("assay.notebook.binding._on_demand", [])
+    monkeypatch.setattr("assay.notebook.current._on_demand", [])
     shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
     yield shell
     atexit.unregister(shell.atexit_operations)  # each would collect all the garbage again

@@ -72,6 +72,14 @@ def swap_in_secret(folder):
     os.utime(file, ns=(was.st_atime_ns, was.st_mtime_ns))
 
 
+def singular_test(sql):
+    def write(folder):
+        (folder.shop.root / "sql" / "tests").mkdir(exist_ok=True)
+        (folder.shop.root / "sql" / "tests" / "own.sql").write_text(sql)
+
+    return write
+
+
 BOTH = ["bronze", "silver"]
 CHANGES = {
     "a file, in secret": (swap_in_secret, BOTH),
@@ -79,6 +87,9 @@ CHANGES = {
     "the first notebook": (lambda f: edit_notebook(f.bronze, "min_value=0", "min_value=1"), BOTH),
     "a macro": (lambda f: (f.shop.root / "sql" / "macros.sql").write_text("-- new"), BOTH),
     "the sample": (lambda f: (f.shop.root / "sql" / "sample.sql").write_text("-- new"), BOTH),
+    "a test of bronze": (singular_test("FROM bronze.orders LIMIT 0"), BOTH),
+    "a test of silver": (singular_test("FROM bronze.orders ANTI JOIN Silver.orders ON true"), ["silver"]),
+    "a test that is no query": (singular_test("SELEC FROM silver.orders"), BOTH),
     "a file that nothing reads": (lambda f: (f.shop.notebooks / "rates.csv").touch(), []),
     "bronze, by hand": (lambda f: (f.shop.out / "bronze.duckdb").write_text("from JupyterLab"), BOTH),
     "bronze alone": (lambda f: f.run(only=f.bronze), ["silver"]),

@@ -12,7 +12,8 @@ from assay.layer.diff import Diff, Side, TableDiff, compare, named_table, tables
 from assay.privacy import MASKED, Mask
 from assay.privacy.columns import PrivateColumns, private_columns
 from assay.record import LAYERS, Record
-from assay.record.kept_builds import build_before, kept_builds, named_build, seal_of
+from assay.record.kept_builds import build_before, kept_builds, named_build
+from assay.record.seals import seal_of
 from assay.record.storage import attach_all, attach_published, layer_file, outdated, published_folder
 
 

@@ -1,5 +1,6 @@
 """The catalogue of checks, under dbt's and dbt-utils' names, and what it takes to write another."""
 
+from assay.checks.columns import each, expr
 from assay.checks.comparisons import (
     cardinality_equality,
     changed_at_most,
@@ -15,7 +16,7 @@ from assay.checks.keys import (
     unique,
     unique_combination_of_columns,
 )
-from assay.checks.model import Check, GroupRule, QueryRule, RowRule, each, expr
+from assay.checks.model import Check, GroupRule, QueryRule, RowRule
 from assay.checks.series import (
     increasing,
     mutually_exclusive_ranges,

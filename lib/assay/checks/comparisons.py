@@ -8,8 +8,9 @@ from typing import Any
 
 import duckdb
 
+from assay.checks.columns import Column
 from assay.checks.custom import define
-from assay.checks.model import Column, QueryRule, Rule, several, share_of
+from assay.checks.model import QueryRule, Rule, several, share_of
 from assay.checks.shape import has_columns
 from assay.checks.subject import Subject, listed, numbered
 from assay.core.errors import AssayError, nearest

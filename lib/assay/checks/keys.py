@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from assay.checks import duplicate_keys
+from assay.checks.columns import Column, Each
 from assay.checks.custom import define
-from assay.checks.model import Column, Each, QueryRule, RowRule, Rule, several
+from assay.checks.model import QueryRule, RowRule, Rule, several
 from assay.checks.subject import Subject, listed, numbered
 from assay.core import database
 from assay.core.errors import AssayError

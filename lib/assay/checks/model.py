@@ -5,43 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from assay.checks.columns import Expr
+from assay.checks.subject import Subject
 from assay.core.errors import AssayError
 
-if TYPE_CHECKING:
-    from assay.checks.subject import Subject
-
-
-@dataclass(frozen=True)
-class Expr:
-    sql: str
-
-    def __str__(self) -> str:
-        return self.sql
-
-
-@dataclass(frozen=True)
-class Each:
-    column: str
-    field: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.column}[]" + (f".{self.field}" if self.field else "")
-
-
-Column = str | Expr | Each
 OnEmpty = Literal["empty", "fail", "pass"]
-
-
-def expr(sql: str) -> Expr:
-    """SQL in the place of a column name or of a literal value."""
-    return Expr(sql)
-
-
-def each(column_name: str, field: str | None = None) -> Each:
-    """In the place of a column: every element of a list, or one field of every element."""
-    return Each(column_name, field)
 
 
 @dataclass(frozen=True)
@@ -93,7 +63,7 @@ class Declaration:
     arguments: dict[str, Any] = field(compare=False, repr=False)
     key: str
 
-    def __call__(self, table: "Subject") -> Rule:
+    def __call__(self, table: Subject) -> Rule:
         return self.function(table, **self.arguments)
 
 

@@ -21,7 +21,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.options import Options
-from assay.notebook.binding import connection_of_magic
+from assay.notebook.current import connection_of_magic
 from assay.record.journal import tell
 from assay.record.run_summary import RunCheck
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+from assay.checks.columns import Column, Expr
 from assay.checks.custom import define
-from assay.checks.model import Column, Expr, GroupRule, QueryRule, RowRule, Rule, several
+from assay.checks.model import GroupRule, QueryRule, RowRule, Rule, several
 from assay.checks.subject import Subject, listed
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import literal

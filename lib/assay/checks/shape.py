@@ -4,8 +4,9 @@ from typing import Any
 
 import duckdb
 
+from assay.checks.columns import Column, Expr
 from assay.checks.custom import define
-from assay.checks.model import Column, Expr, GroupRule, QueryRule, Rule, several
+from assay.checks.model import GroupRule, QueryRule, Rule, several
 from assay.checks.subject import Subject, listed
 from assay.checks.values import within
 from assay.core.errors import AssayError, nearest

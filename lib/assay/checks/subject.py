@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from assay.checks.catalog import Catalog, Relation
-from assay.checks.model import Column, Each, Expr
+from assay.checks.columns import Column, Each, Expr
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import literal, quote, tokens
 

@@ -1,7 +1,8 @@
 """`as_usual`: the newest period of a table, held against the periods before it."""
 
+from assay.checks.columns import Column
 from assay.checks.custom import define
-from assay.checks.model import Column, QueryRule, Rule, share_of
+from assay.checks.model import QueryRule, Rule, share_of
 from assay.checks.subject import Subject, listed
 from assay.core.errors import AssayError, nearest
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from assay.cli import add, builds, export, forget, lab, lineage, new, run, share, spark
-from assay.core.errors import AssayError
+from assay.core.errors import AssayError, explained
 from assay.core.options import GC_THRESHOLD
 
 # Each command imports its own machinery, so that none waits for another's.
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return arguments.action(arguments)
     except (AssayError, OSError) as error:
-        print(error, file=sys.stderr)
+        print(explained(error), file=sys.stderr)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
     except Exception:  # Python's own status for a crash is 1, which here means that a check failed

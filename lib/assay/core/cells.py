@@ -1,8 +1,9 @@
 """The code cells of a saved notebook."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from assay.core.errors import AssayError
@@ -27,17 +28,17 @@ def code_digest(cells: Iterable[Cell]) -> str:
     return digest([cell.source for cell in cells if cell.source.strip()])
 
 
-def code_cells(notebook: Path) -> list[Cell]:
+def code_cells(notebook: Path) -> Sequence[Cell]:
     try:
-        return [
-            Cell(
-                "".join(cell["source"]),
-                number,
-                cell.get("id"),
-                tuple(cell.get("metadata", {}).get("tags", ())),
-            )
-            for number, cell in enumerate(json.loads(notebook.read_text(encoding="utf-8-sig"))["cells"], 1)
-            if cell["cell_type"] == "code"
-        ]
+        return _cells_in(notebook.read_bytes())
     except (ValueError, LookupError, TypeError) as error:
         raise AssayError(f"{notebook.name} is not a valid notebook: {error}") from None
+
+
+@lru_cache(maxsize=32)
+def _cells_in(saved: bytes) -> Sequence[Cell]:
+    return [
+        Cell("".join(cell["source"]), number, cell.get("id"), tuple(cell.get("metadata", {}).get("tags", ())))
+        for number, cell in enumerate(json.loads(saved)["cells"], 1)
+        if cell["cell_type"] == "code"
+    ]

@@ -1,7 +1,10 @@
 """How Assay stops. An error shows in a notebook as its message, with no traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+DISK_FULL = "The disk is full. Free some space, or use an --out on another disk."
 
 
 class AssayError(Exception):
@@ -18,3 +21,10 @@ def nearest(wanted: str, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean {by_folded[close[0]]!r}?"
     return f"There are: {', '.join(by_folded.values())}." if by_folded else "There are none."
+
+
+def explained(error: Exception) -> str:
+    """The message, with the way out if the disk is full."""
+    return (
+        f"{DISK_FULL}\n{error}" if isinstance(error, OSError) and error.errno == errno.ENOSPC else str(error)
+    )

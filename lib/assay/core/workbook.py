@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from assay.core.added_sources import AddedSource, added_sources
-from assay.core.cells import code_cells, code_digest
 from assay.core.errors import AssayError, nearest
-from assay.core.files import digest
 
 NUMBERED = "[0-9][0-9]*.ipynb"
 _COPY = re.compile(r"(-Copy\d+)+$")  # how JupyterLab names a duplicate
@@ -138,14 +136,6 @@ class Workbook:
         """The macro files and seeds as they are now."""
         paths = [*self.macro_files, *sorted(self.sql.glob("seeds/*.csv"))]
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
-
-    def digests(self, notebook: str) -> dict[str, str]:
-        """Of what decides a notebook's tables: the code as far as it, macros, seeds and singular tests."""
-        files = self.reusable_sql() | {
-            f"tests/{p.name}": p.read_bytes() for p in self.sql.glob("tests/*.sql")
-        }
-        found = {name: digest(content.hex()) for name, content in files.items()}
-        return found | {p.name: code_digest(code_cells(p)) for p in self.notebooks if p.stem <= notebook}
 
     def output(self, out: str | Path | None) -> Path:
         chosen = out or os.environ.get("ASSAY_OUT")

@@ -7,7 +7,7 @@ from typing import Any
 from assay.core.workbook import Workbook
 from assay.layer.published import connect
 from assay.notebook import magic
-from assay.notebook.binding import connect_on_demand
+from assay.notebook.current import connect_on_demand
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -11,6 +11,7 @@ from assay.record.column_sources.expressions import copied_from
 from assay.record.column_sources.inputs import Description
 from assay.record.column_sources.table_states import ColumnState, TableState, TableStates
 from assay.record.entries import Comments, Statement, Types
+from assay.record.parsing import parse
 
 
 def derive(
@@ -82,8 +83,7 @@ def _sources(relation: TableState, column: str) -> Iterator[str | tuple[TableSta
 
 def _is_copy(create: str) -> bool:
     """Whether it ends in `AS FROM name` or `AS SELECT * FROM name`, perhaps sorted."""
-    words = [token.word for token in tokens(create)]
-    query = words[words.index("as") + 1 :] if "as" in words else []
+    query = [token.word for token in tokens(parse(create).query)]
     query = query[2:] if query[:2] == ["select", "*"] else query
     name = query[1 : query.index("order") if "order" in query else None]
     return query[:1] == ["from"] and len(name) % 2 == 1 and set(name[1::2]) <= {"."}

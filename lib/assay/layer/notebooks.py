@@ -1,14 +1,17 @@
-"""Which notebook a kernel is running, and which others build the same layer."""
+"""Which notebook a kernel is running, which others build the same layer, and the code behind them."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.core.cells import code_cells
+from assay.core.cells import code_cells, code_digest
 from assay.core.errors import AssayError
+from assay.core.files import digest
 from assay.core.workbook import Workbook
 from assay.notebook.cell_code import calls, opens
 from assay.notebook.cell_runs import CellWatcher
+from assay.record import LAYERS
+from assay.record.parsing import parse
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,8 @@ class Share:
 def share_of(workbook: Workbook, layer: str, notebook: Path | None) -> Share:
     if notebook not in workbook.notebooks:
         return Share(notebook)
-    code = {path: [cell.source for cell in code_cells(path)] for path in workbook.notebooks}
-    building = [path for path, cells in code.items() if any(opens(source, layer) for source in cells)]
-    publishing = [path for path in building if any(calls(source, "publish") for source in code[path])]
+    building = _opening(workbook, layer)
+    publishing = [path for path in building if any(calls(c.source, "publish") for c in code_cells(path))]
     last = max(publishing or building or [notebook])
     if notebook > last:  # it only looks
         return Share(notebook)
@@ -38,6 +40,23 @@ def share_of(workbook: Workbook, layer: str, notebook: Path | None) -> Share:
         max((path for path in building if path < notebook), default=None),
         tuple(path for path in building if notebook < path <= last),
     )
+
+
+def _opening(workbook: Workbook, layer: str) -> list[Path]:
+    return [path for path in workbook.notebooks if any(opens(c.source, layer) for c in code_cells(path))]
+
+
+def code_behind(workbook: Workbook, notebook: str) -> dict[str, str]:
+    """Digests of what decides a notebook's tables: the code as far as it, macros, seeds and tests."""
+    first = {layer: paths[0].stem for layer in LAYERS if (paths := _opening(workbook, layer))}
+    later = {layer for layer, name in first.items() if name > notebook}
+    files = workbook.reusable_sql()
+    for path in workbook.sql.glob("tests/*.sql"):
+        named = parse(path.read_text(encoding="utf-8-sig", errors="replace")).uses.tables
+        if not any(name[0] in later for name in named if name[1:]):  # a test runs with its last layer
+            files[f"tests/{path.name}"] = path.read_bytes()
+    found = {name: digest(content.hex()) for name, content in files.items()}
+    return found | {p.name: code_digest(code_cells(p)) for p in workbook.notebooks if p.stem <= notebook}
 
 
 def part_folder(out: Path, notebook: Path) -> Path:

@@ -30,7 +30,7 @@ from assay.record import LAYERS, Record, published_records
 from assay.record.catalog import columns_in, macros_in
 from assay.record.entries import Privacy
 from assay.record.journal import tell
-from assay.record.kept_builds import is_altered, kept_builds
+from assay.record.seals import is_intact
 from assay.record.storage import attach_all, attach_published, layer_file
 from assay.sources import ledger
 from assay.sources.delivery import Delivery
@@ -73,8 +73,8 @@ class OpenDraft(Recorder):
             record = draft_start.new_record(
                 name, self.workbook, self.out, inputs, self.previous, self.parameters
             )
-            builds, published = kept_builds(self.out), filter(None, [*inputs.values(), self.previous])
-            altered = {each.build_id for each in published if is_altered(self.out, each, builds)}
+            published = filter(None, [*inputs.values(), self.previous])
+            altered = {each.build_id for each in published if not is_intact(self.out, each.layer)}
             file, reusable = layer_file(self.out, name), set[str]()
             if self.previous and self.previous.location == record.location and not altered:
                 reusable = worth_setting_aside(file, self.previous, inputs, self.options)

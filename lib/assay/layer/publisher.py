@@ -16,6 +16,7 @@ from assay.layer.cleansing import accounting, staged_views
 from assay.layer.drafts import failing_rows, keeping_builds
 from assay.layer.drafts.draft import folder_lock
 from assay.layer.history import incremental
+from assay.layer.notebooks import code_behind
 from assay.layer.open_draft import OpenDraft
 from assay.layer.publishing import gate, irreplaceable, missing_files, restore_hold, standing_checks
 from assay.layer.publishing.run_all import RunAll, removal
@@ -249,7 +250,7 @@ class PublishingDraft(OpenDraft):
         if self.name == LAYERS[0] and self.previous:
             record.forgettings = self.previous.forgettings + bool(ledger.just_forgotten(record))
         record.notebook = self.options.notebook
-        record.code = self.workbook.digests(notebook.stem) if notebook else {}
+        record.code = code_behind(self.workbook, notebook.stem) if notebook else {}
         if notebook and cells:
             record.code[notebook.name] = code_digest(cells)
         final = Results(gate.outside_the_layer(record, self.stats))

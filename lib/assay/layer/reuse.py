@@ -18,11 +18,12 @@ from assay.core.database import Connection
 from assay.core.files import digest
 from assay.core.formatting import counted
 from assay.core.options import Options
-from assay.core.sql_text import literal, quote, tokens
+from assay.core.sql_text import literal, quote
 from assay.layer import set_aside
 from assay.record import QUARANTINE, Record
 from assay.record.entries import Answer, Fingerprints, Made
 from assay.record.fingerprints import Effect, fingerprint_in, is_relation
+from assay.record.parsing import parse
 
 LARGE_FILE = 32_000_000  # bytes; from here on, copying the file is quicker than copying its tables
 MOST_ROWS_OF_A_STEP = 1_000_000  # a larger temporary table is not worth its room in the layer's file
@@ -82,7 +83,7 @@ class Reuse:
     def recipe_of(self, sql: str, effect: Effect) -> str | None:
         """Of a statement that makes a table, or one source's part of the quarantine, from a query alone."""
         keys = [key for key, fingerprint in effect.writes.items() if fingerprint]
-        is_whole = effect.kind == "create table" and any(t.word == "as" and not t.depth for t in tokens(sql))
+        is_whole = effect.kind == "create table" and bool(parse(sql).query)
         is_part = effect.kind == "insert" and effect.target not in keys
         is_ours = effect.target.startswith((f"{self.layer}.", "temp."))
         if self.installed and len(keys) == 1 and is_ours and (is_whole or is_part):

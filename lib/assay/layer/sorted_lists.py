@@ -12,7 +12,7 @@ from typing import Any
 
 from assay.core import database
 from assay.core.database import Connection
-from assay.core.sql_text import literal, quote, tokens
+from assay.core.sql_text import literal, quote
 from assay.record.catalog import views_in
 from assay.record.parsing import parse
 from assay.record.query_uses import Node, syntax_tree
@@ -41,8 +41,7 @@ def views_behind(con: Connection, view: str, key: str) -> list[ListView]:
 
 
 def _as_list_view(con: Connection, name: str, definition: str, key: str) -> ListView | None:
-    start = next(token.start for token in tokens(definition) if token.word == "as" and not token.depth)
-    queries = _ungrouped(syntax_tree(definition.encode()[start + len("as") :].decode()) or {})
+    queries = _ungrouped(syntax_tree(parse(definition).query) or {})
     view = con.sql(f"FROM {quote('temp', name)}")
     if len(queries) != len(view.columns) or view.columns[0].lower() != key.lower():
         return None

@@ -75,7 +75,7 @@ class CellWatcher:
 
     def follow(self, notebook: Path) -> None:
         """This notebook is about to run from top to bottom."""
-        self._to_come = code_cells(notebook)
+        self._to_come = [*code_cells(notebook)]
 
     def note(self, step: CellStep, frames: set[str] | None = None) -> None:
         """`frames` are variables that it read as tables."""

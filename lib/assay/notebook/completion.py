@@ -15,7 +15,7 @@ from IPython.core.completer import CompletionContext, SimpleCompletion, context_
 from assay.core.errors import AssayError
 from assay.core.sql_text import quote
 from assay.notebook import listing
-from assay.notebook.binding import connection_of_magic
+from assay.notebook.current import connection_of_magic
 from assay.notebook.sql_connection import SqlConnection
 from assay.record.query_uses import built_in_functions
 

@@ -11,7 +11,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.options import Options
-from assay.notebook.binding import connection_of_magic
+from assay.notebook.current import connection_of_magic
 from assay.notebook.shell import shell
 from assay.record import LAYERS, Record
 from assay.record.catalog import columns_in, comments_in

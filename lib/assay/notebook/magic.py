@@ -14,7 +14,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import Table
 from assay.notebook import completion, frames, jupysql, listing, sql_errors, templating
-from assay.notebook.binding import Execute, connection_of_magic
+from assay.notebook.current import Execute, connection_of_magic
 from assay.notebook.jupysql import ConnectionManager
 from assay.notebook.result_view import MOST_ROWS
 from assay.notebook.results import Result

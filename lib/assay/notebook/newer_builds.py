@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.database import Connection
-from assay.notebook.binding import connection_of_magic
+from assay.notebook.current import connection_of_magic
 from assay.record import LAYERS
 from assay.record.storage import layer_file
 

@@ -10,7 +10,7 @@ from sqlalchemy.dialects import registry
 
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.notebook.binding import Execute
+from assay.notebook.current import Execute
 from assay.record.parsing import parse
 
 PREFETCH = 1000

@@ -15,7 +15,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import quote
 from assay.layer.layer import Layer
-from assay.notebook.binding import connection_of_magic
+from assay.notebook.current import connection_of_magic
 from assay.profiling import keys, naming, references
 from assay.profiling.facts import Facts, TableFacts, facts_of
 from assay.profiling.keys import FEW, MANY

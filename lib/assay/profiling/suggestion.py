@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay import checks
-from assay.checks.model import Check, Each
+from assay.checks.columns import Each
+from assay.checks.model import Check
 
 _WIDTH = 110
 _INDENT = "    "

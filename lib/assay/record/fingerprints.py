@@ -7,7 +7,7 @@ known, such as the rows of a DataFrame or the time of day, gives a fingerprint t
 |---|---|
 | `gold.orders` | a table's rows, or a view's definition |
 | `silver.quarantine/orders` | one source's part of the quarantine |
-| `macro m`, `variable v`, `setting s` | their definitions |
+| `macro memory.m`, `variable v`, `setting s` | their definitions |
 | `comment gold.orders/id` | a column's comment; the table's own has nothing after the slash |
 | `file /data/*.csv` | the files as they are on the disk |
 | `setting *` | all that start so |
@@ -119,8 +119,15 @@ class State:
         """As DuckDB would find it. A name that is not found stays bare."""
         return whole_name(name, self.has, (near, "temp", *self.homes))
 
+    def _macros(self) -> dict[str, list[str]]:
+        """The keys of each name. A call counts as one of them all, whichever schema it names."""
+        found: dict[str, list[str]] = {}
+        for key in (key for key in self.definitions if key.startswith("macro ") and self.fingerprints[key]):
+            found.setdefault(key.partition(".")[2], []).append(key)
+        return found
+
     def reading(self, uses: Uses) -> Reading:
-        found, waiting = Reading(), [(uses, "temp", True)]
+        found, waiting, macros = Reading(), [(uses, "temp", True)], self._macros()
 
         def read(key: str, near: str, is_direct: bool) -> None:
             if key not in found.fingerprints:
@@ -144,8 +151,9 @@ class State:
                     )
                 found.named |= {name} if is_direct else set()
             for name in {*part.functions, *part.table_functions, *(name[-1] for name in part.maybe_names)}:
-                if self.fingerprints.get(f"macro {name}"):
-                    read(f"macro {name}", near, is_direct)
+                if name in macros:
+                    for key in macros[name]:
+                        read(key, near, is_direct)
                 elif name in part.functions:  # one that DuckDB does not bring is the notebook's own Python
                     found.is_known &= name in built_in_functions()
                     found.is_outside |= built_in_functions().get(name, False)
@@ -161,7 +169,7 @@ class State:
             found.is_outside |= part.is_volatile
             found.is_known &= not part.reads_any_table
             # A type has a fingerprint only in the notebook that makes it.
-            found.is_known &= all(self.fingerprints.get(f"setting {name}") for name in part.types)
+            found.is_known &= all(self.has(f"setting {name}") for name in part.types)
         read("setting *", "temp", False)
         return found
 
@@ -197,7 +205,7 @@ class State:
         if kind == "set":
             effect.reading.fingerprints.pop("setting *")
             return [] if name in (*HARMLESS, *SEARCH_PATH) else [f"setting {name}"]
-        key = f"macro {name}" if kind.endswith("macro") else self._target(parsed)
+        key = self._key_of(parsed)
         if kind == "comment":
             effect.reading = Reading(named={key})
             return [f"comment {key}/{parsed.part}"]
@@ -218,12 +226,14 @@ class State:
         effect.writes = dict(comments) if kind.startswith("create") else {}
         return changed
 
-    def _target(self, parsed: Parsed) -> str:
+    def _key_of(self, parsed: Parsed) -> str:
+        """Of the table, view or macro that it writes."""
+        prefix, bare = "macro " if parsed.kind.endswith("macro") else "", parsed.name[-1]
         if parsed.is_temporary:
-            return f"temp.{parsed.name[-1]}"
-        is_new = parsed.kind.startswith("create") and not set(parsed.name[:-1]) - {"main"}
-        found = parsed.name[-1] if is_new else self.whole_name(parsed.name)
-        return found if found != parsed.name[-1] else f"{self.homes[0]}.{found}"
+            return f"{prefix}temp.{bare}"
+        homes = () if parsed.kind.startswith("create") else ("temp", *self.homes)
+        found = whole_name(parsed.name, lambda name: self.has(prefix + name), homes)
+        return prefix + (found if found != bare else f"{self.homes[0]}.{bare}")
 
     def _is_writable_table(self, key: str) -> bool:
         is_own = key.startswith((f"{self.layer}.", "temp.", "memory.", "seeds."))

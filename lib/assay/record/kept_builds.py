@@ -1,6 +1,5 @@
 """`.builds/`: a folder for each kept build, laid out as an output folder is, and the state of the whole."""
 
-import hashlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -9,12 +8,12 @@ from assay.core.errors import AssayError
 from assay.core.files import read_json, write_json
 from assay.core.formatting import counted
 from assay.record.layer_record import Record
+from assay.record.seals import seal_of
 from assay.record.storage import BUILDS, layer_file
 from assay.record.validation import validated
 
 STATE = f"{BUILDS}/state.json"
 MANIFEST = "build.json"  # written last and removed first: a folder without one is no build
-_HEADERS = 3 * 4096  # DuckDB commits each checkpoint by rewriting one of a file's three headers
 
 
 @dataclass(frozen=True)
@@ -69,22 +68,10 @@ class BuildsState:
         write_json(out / STATE, asdict(self))
 
 
-def seal_of(file: Path) -> str:
-    """Changes with every write by DuckDB, and not when the folder is copied, as its date would."""
-    with file.open("rb") as opened:
-        return f"{file.stat().st_size} {hashlib.sha256(opened.read(_HEADERS)).hexdigest()}"
-
-
 def kept_builds(out: Path) -> list[Build]:
     """The oldest first."""
     builds = (validated(Build, read_json(path), path) for path in (out / BUILDS).glob(f"*/{MANIFEST}"))
     return sorted(builds, key=lambda build: build.number)
-
-
-def is_altered(out: Path, record: Record, builds: list[Build]) -> bool:
-    """Whether another program has written to a published layer since it was first kept."""
-    seals = [build.seals[record.layer] for build in builds if record.build_id in build.layers.values()]
-    return bool(seals) and seal_of(layer_file(out, record.layer)) != seals[0]
 
 
 def build_ids(records: dict[str, Record]) -> dict[str, str]:

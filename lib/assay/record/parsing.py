@@ -33,6 +33,7 @@ class Parsed:
     if_absent: bool = False  # IF NOT EXISTS
     part: str = ""  # the new name in a RENAME TO, or the column of a COMMENT
     macro: WrittenMacro | None = None
+    query: str = ""  # what a table or view is made AS
 
 
 @lru_cache(maxsize=64)
@@ -199,13 +200,12 @@ def _definition(sql: str, words: Words) -> Parsed:
             return Parsed("rename", name, part=new[0].name)
         return Parsed("alter", name, guessed_uses(rest, Uses(), has_tables=False))
     made = Parsed(cast(Kind, f"create {thing}"), name, Uses(), is_temporary, replaces, if_absent)
-    if (
-        start := _place(rest, "as")
-    ) is None:  # a default may read the clock; it has no rows whatever is empty
+    start = _place(rest, "as")
+    if start is None:  # a default may read the clock; it has no rows whatever is empty
         return replace(made, uses=guessed_uses(rest, Uses(empty_if=[frozenset()]), has_tables=False))
     if thing == "macro":
         return _macro(sql, made, rest, start)
-    return replace(made, uses=_query(sql, rest[start + 1 :]))
+    return replace(made, uses=_query(sql, rest[start + 1 :]), query=_text(sql, rest[start + 1 :]))
 
 
 def _macro(sql: str, made: Parsed, words: Words, start: int) -> Parsed:

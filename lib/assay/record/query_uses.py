@@ -44,7 +44,7 @@ class Uses:
     functions: set[str] = field(default_factory=set)
     table_functions: set[str] = field(default_factory=set)  # those that are not known here, such as macros
     variables: set[str] = field(default_factory=set)  # "*" for one whose name is computed
-    types: set[str] = field(default_factory=set)  # those named with their layer or schema
+    types: set[str] = field(default_factory=set)  # those that DuckDB does not bring
     files: set[str] = field(default_factory=set)  # paths and patterns
     writes: list[tuple[str, Name]] = field(default_factory=list)  # by INSERT, UPDATE or DELETE
     empty_if: EmptyIf = field(default_factory=list)
@@ -64,6 +64,13 @@ def built_in_functions() -> dict[str, bool]:
     with own_database.borrowed() as con:
         found = con.execute(query).fetchall()
     return {name: bool(is_volatile) and name != "error" for name, is_volatile in found}
+
+
+@cache
+def built_in_types() -> frozenset[str]:
+    query = "SELECT lower(unnest([type_name, logical_type])) FROM duckdb_types() WHERE internal"
+    with own_database.borrowed() as con:
+        return frozenset(name for (name,) in con.execute(query).fetchall())
 
 
 def syntax_tree(query: str) -> Node | None:
@@ -183,7 +190,7 @@ def _note(node: Node, hidden: frozenset[str], uses: Uses) -> None:
         uses.reads_any_table |= "query" not in node
     elif kind == "VALUE_PARAMETER":  # `$name` is the variable, unless a value is given
         uses.variables.add(node["identifier"].lower())
-    elif kind == "TYPE" and len(_name(node)) > 1:
+    elif kind == "TYPE" and ".".join(_name(node)) not in built_in_types():
         uses.types.add(_name(node)[-1])
     elif kind == "COLUMN_REF":
         uses.is_volatile |= node["column_names"][0].lower() in _CLOCK - {"now", "today", "ago"}

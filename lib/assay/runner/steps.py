@@ -14,7 +14,7 @@ from assay.core.cells import code_cells
 from assay.core.files import checksum, digest, read_json, state_of, write_json
 from assay.core.reusable_sql import macro_packages
 from assay.core.workbook import Workbook
-from assay.layer.notebooks import share_of
+from assay.layer.notebooks import code_behind, share_of
 from assay.record import LAYERS
 from assay.record.entries import Parameters
 from assay.record.journal import Inputs, Told
@@ -52,7 +52,7 @@ class Steps:
 
     def key(self, notebook: Path, parameters: Parameters) -> str:
         """Of all that is known before it runs. For the notebook that fetches, that includes the source."""
-        code = self.workbook.digests(notebook.stem)
+        code = code_behind(self.workbook, notebook.stem)
         samples, added = sorted(self.workbook.sql.glob("sample*.sql")), self.workbook.added
         places = filter(Path.is_absolute, map(Path, [self.source, *(each["source"] for each in added)]))
         delivered = [path for place in places for path in [place, *sorted(place.rglob("[!.]*"))]]

@@ -8,7 +8,7 @@ from html import escape
 import duckdb
 
 from assay.core.database import Unreadable
-from assay.core.errors import AssayError
+from assay.core.errors import AssayError, explained
 from assay.core.files import read_json, timestamp, write_json, write_text
 from assay.layer.drafts.draft import alone_in_output, folder_lock
 from assay.layer.drafts.keeping_builds import finish_putting_back, keep_if_good
@@ -76,7 +76,7 @@ class Stopping:
 def _message(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."
-    return str(error) if isinstance(error, AssayError | OSError) else f"{type(error).__name__}: {error}"
+    return explained(error) if isinstance(error, AssayError | OSError) else f"{type(error).__name__}: {error}"
 
 
 def mark_unmended(outcome: Outcome, notebook: str, records: dict[str, Record]) -> None:

@@ -15,6 +15,7 @@ from assay.core.cells import code_cells
 from assay.core.errors import AssayError
 from assay.core.files import write_text
 from assay.core.workbook import Workbook
+from assay.layer.notebooks import code_behind
 from assay.notebook.cell_code import calls
 from assay.record import published_records
 from assay.record.parsing import parse, split
@@ -103,4 +104,4 @@ def current_silver(workbook: Workbook, out: Path, unread: AddedSource, scratch: 
 
 def _is_current(workbook: Workbook, out: Path, last: Path) -> bool:
     silver = published_records(out, ("silver",)).get("silver")
-    return bool(silver and silver.code == workbook.digests(last.stem))
+    return bool(silver and silver.code == code_behind(workbook, last.stem))

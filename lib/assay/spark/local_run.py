@@ -7,6 +7,7 @@ from typing import Any, cast
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
+from assay.layer.notebooks import code_behind
 from assay.notebook.cell_code import calls
 from assay.record import Record, published_records, staleness
 from assay.record.entries import Statement, Trial
@@ -33,7 +34,7 @@ def require_finished(workbook: Workbook, out: Path) -> None:
     for layer, record in records.items():
         if not record.notebook:
             raise AssayError(f"{layer.capitalize()} was published by hand, or by an older Assay. {again}")
-        now = workbook.digests(record.notebook)
+        now = code_behind(workbook, record.notebook)
         if changed := sorted(name for name in now | record.code if now.get(name) != record.code.get(name)):
             raise AssayError(f"{changed[0]} has changed since {layer} was published. {again}")
     ran = {trial["notebook"] for record in records.values() for trial in record.trials}

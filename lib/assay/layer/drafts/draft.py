@@ -15,6 +15,7 @@ from assay.core.folders import alone_in
 from assay.core.sql_text import quote
 from assay.layer.drafts.disk_space import make_room_for_draft
 from assay.layer.drafts.keeping_builds import finish_putting_back
+from assay.record.seals import note_seal
 from assay.record.storage import layer_file
 
 
@@ -87,5 +88,6 @@ class Draft:
         with self.file.open("rb+") as file:
             os.fsync(file.fileno())
         target.parent.mkdir(parents=True, exist_ok=True)
+        note_seal(target.parent, self.layer, self.file)
         database.log_of(target).unlink(missing_ok=True)
         self.file.replace(target)

@@ -14,7 +14,7 @@ from assay.layer import set_aside
 from assay.layer.drafts.disk_space import require_room
 from assay.layer.drafts.draft import Draft
 from assay.layer.history import history_rows
-from assay.layer.notebooks import Share, part_folder
+from assay.layer.notebooks import Share, code_behind, part_folder
 from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, Record, published_records, staleness
 from assay.record.entries import CheckResult, Parameters, Statement
@@ -247,6 +247,6 @@ def why_part_is_stale(
     )
     if (part.inputs, part.source) != (record.inputs, record.source) or not is_in_line:
         return f"{name.capitalize()} is begun in {notebook}, whose draft is from other data"
-    if part.code != workbook.digests(notebook):
+    if part.code != code_behind(workbook, notebook):
         return f"{name.capitalize()} is begun in {notebook}, whose draft is not from the code as it is saved"
     return None

@@ -13,7 +13,7 @@ from assay.core.folders import draft_in
 from assay.core.workbook import Workbook
 from assay.layer.drafts import failing_rows
 from assay.notebook.cell_code import opens
-from assay.record import LAYERS, Record, published_records, run_summary, staleness
+from assay.record import LAYERS, Record, published_records, run_summary, seals, staleness
 from assay.record.kept_builds import (
     MANIFEST,
     STATE,
@@ -22,7 +22,6 @@ from assay.record.kept_builds import (
     build_ids,
     build_of,
     kept_builds,
-    seal_of,
 )
 from assay.record.storage import BUILDS, RESTORING, UNMENDED, layer_file
 from assay.sources import delivery, forgetting
@@ -30,7 +29,7 @@ from assay.sources import delivery, forgetting
 _LAYER_FILES = [layer_file(Path(), layer) for layer in LAYERS]
 # history.json is left out: it tells of all runs, whichever build is in place.
 _FILES = [
-    *(run_summary.FILE, delivery.FILE, forgetting.FILE, UNMENDED),
+    *(run_summary.FILE, delivery.FILE, forgetting.FILE, seals.FILE, UNMENDED),
     *("steps.json", "settings.json", "profile.json", "lineage.jsonl"),
 ]
 _FOLDERS = ["report", "notebooks", "parts", failing_rows.FOLDER]
@@ -73,6 +72,7 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
     number = max([follows or 0, *(build.number for build in builds)]) + 1
     folder = out / BUILDS / str(number)
     _mirror(other or out, folder, scratch=out / BUILDS, link=not other)
+    sealed = seals.seals_in(folder)  # format 1 has none
     build = Build(
         number,
         follows,
@@ -82,7 +82,7 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
         f"{last.source['label']}, {last.source['date']}" if last.source else "",
         sum(rows for table, rows in records.get("silver", last).rows.items() if table != "quarantine"),
         build_ids(records),
-        {layer: seal_of(layer_file(folder, layer)) for layer in records},
+        {layer: sealed.get(layer) or seals.seal_of(layer_file(folder, layer)) for layer in records},
     )
     build.save(out)
     return build

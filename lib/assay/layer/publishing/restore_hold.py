@@ -6,6 +6,7 @@ from pathlib import Path
 from assay.core.errors import AssayError
 from assay.core.files import checksum
 from assay.core.workbook import Workbook
+from assay.layer.notebooks import code_behind
 from assay.record import LAYERS, Record
 from assay.record.kept_builds import BuildsState, HeldFile
 from assay.sources.delivery import DeliveredFile, Delivery
@@ -92,4 +93,4 @@ def _delivered_again(out: Path, held_files: list[HeldFile]) -> dict[str, HeldFil
 
 def _is_code_of(workbook: Workbook, code: dict[str, str]) -> bool:
     notebooks = [name.removesuffix(".ipynb") for name in code if name.endswith(".ipynb")]
-    return bool(notebooks) and workbook.digests(max(notebooks)) == code
+    return bool(notebooks) and code_behind(workbook, max(notebooks)) == code

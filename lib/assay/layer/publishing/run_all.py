@@ -263,13 +263,11 @@ def _named(key: str) -> str:
         return f"the comment on {name.replace('/', '.').rstrip('.')}"
     if key.endswith("*") and kind != "file":
         return f"a {kind}" if name else key.removesuffix("/*")
-    return (
-        f"`{name}`"
-        if kind == "python"
-        else f"the {kind} {name}"
-        if name
-        else key.removeprefix("temp.").partition("/")[0]
-    )
+    if kind == "python":
+        return f"`{name}`"
+    if name:
+        return f"the {kind} {name.removeprefix('memory.').removeprefix('temp.')}"
+    return key.removeprefix("temp.").partition("/")[0]
 
 
 def _restart(key: str) -> str:

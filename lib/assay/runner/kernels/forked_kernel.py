@@ -71,6 +71,7 @@ def _fill_caches() -> None:
 
     reusable_sql.preload()
     query_uses.built_in_functions()
+    query_uses.built_in_types()
 
 
 def preload_for(folder: str, environment: dict[str, str]) -> None:

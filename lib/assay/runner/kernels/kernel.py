@@ -17,7 +17,7 @@ from jupyter_core.utils import run_sync
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 
-from assay.core.errors import AssayError
+from assay.core.errors import DISK_FULL, AssayError
 from assay.core.folders import scratch_folder
 from assay.notebook.imports import Deferred, hidden
 from assay.runner.kernels.process import Manager
@@ -42,7 +42,7 @@ _DIED = f"The kernel died, perhaps killed for want of memory. {_MEMORY}"
 _ADVICE = {
     "MemoryError": f"The kernel ran out of memory. {_MEMORY}",
     "Out of Memory Error": "DuckDB ran out of memory. Try a higher --memory-limit.",
-    "No space left on device": "The disk is full. Free some space, or use an --out on another disk.",
+    "No space left on device": DISK_FULL,
 }
 logging.getLogger("papermill").setLevel(logging.ERROR)
 
