@@ -165,6 +165,14 @@ def test_sqlglot_prints_no_warning(layer, caplog):
             ["a.x", "a.x a.y", "a.x"],
         ),
         ("SELECT main.upper(x), list_transform([y], lambda e, n: n) FROM seeds.a", ["a.x", "a.y"]),
+        (
+            "SELECT count(*) OVER (ROWS n PRECEDING), sum(n) OVER w, count(*) OVER (ROWS 1 PRECEDING)"
+            " FROM (SELECT id::INT AS n, x FROM seeds.a)"
+            " WINDOW w AS (ROWS BETWEEN 1 PRECEDING AND length(x) FOLLOWING)",
+            ["a.id", "a.id a.x", "a count of rows"],
+        ),
+        (f"SELECT p.name, n FROM (SELECT unnest(people), 1 FROM {PEOPLE}) AS r(p, n)", ["a.x", "a constant"]),
+        ("SELECT x FROM (SELECT x, unnest({'x': y}) FROM seeds.a)", ["a.x"]),
         ("VALUES (1, 2)", ["a constant", "a constant"]),
         (
             "SELECT list_transform([y], lambda X: x), list_transform([y], lambda e: E) FROM seeds.a",
@@ -228,6 +236,17 @@ def test_a_column_comes_from_what_its_value_is_computed_from(layer, query, expec
         ("SELECT w AS v, y AS w, w AS u FROM frame, seeds.a", ["?", "a.y", "?"], "frame, a DataFrame"),
         ("SELECT n FROM (SELECT COLUMNS('x|y'), id FROM seeds.a) AS r(m, n)", "?", "COLUMNS()"),
         ("WITH c AS (SELECT COLUMNS('x|y'), id FROM seeds.a) SELECT n FROM c AS r(m, n)", "?", "COLUMNS()"),
+        ("SELECT unnest({'x': y, 'n': id}), x FROM seeds.a", "???", "several columns"),
+        ("SELECT x FROM (SELECT unnest({'x': y}), x FROM seeds.a)", "?", "several columns"),
+        (
+            "SELECT n FROM (SELECT unnest({'k': x, 'l': y}), id FROM seeds.a) AS r(m, n)",
+            "?",
+            "several columns",
+        ),
+        ("WITH c(m, n) AS (SELECT unnest(a), 1 FROM seeds.a) SELECT n FROM c", "?", "several columns"),
+        ("SELECT x FROM (SELECT COLUMNS('x'), y AS x FROM seeds.a)", "?", "COLUMNS()"),
+        ("SELECT COLUMNS('x'), y AS x FROM seeds.a", "??", "COLUMNS()"),
+        ("SELECT enum_last(x::ENUM('p', 'z')), y FROM seeds.a", ["?", "a.y"], "enum"),
         ("SELECT #2 FROM seeds.a", "?", "#2"),
         (
             "SELECT CAST(id AS INT) ! AS f, 1 AS g FROM seeds.a WHERE x <> 'seeds.b' -- FROM seeds.b",
@@ -241,6 +260,19 @@ def test_what_cannot_be_traced_says_why_and_keeps_its_table(layer, query, expect
     assert origins(graph) == list(expected)
     assert reason in graph.column("bronze.t", graph.columns("bronze.t")[0]).untraced
     assert graph.parents("bronze.t") == ["seeds.a"]
+
+
+def test_a_stored_struct_is_spread_by_its_type(layer):
+    made = """SELECT {'x': y, 'n': id} AS s, [y] AS l, x FROM seeds.a;
+        CREATE OR REPLACE TABLE bronze.u AS
+        SELECT r.x, x_1, k.m FROM (SELECT unnest(s), x FROM bronze.t) AS r,
+            (SELECT unnest(l), x FROM bronze.t) AS k(e, m)"""
+    assert origins(table(layer, made), "bronze.u") == ["?", "a.x", "a.x"]
+
+
+def test_the_values_of_an_enum_from_a_query_are_no_constant(layer):
+    layer.execute("CREATE TYPE kind AS ENUM (SELECT z FROM seeds.b)")
+    assert origins(table(layer, "SELECT enum_range(NULL::kind), z::kind FROM seeds.b")) == ["?", "b.z"]
 
 
 def test_a_pivot_that_finds_its_own_columns_keeps_its_table(layer):

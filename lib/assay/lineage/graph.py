@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from assay.core.errors import AssayError, nearest
 from assay.core.reach import reach
 from assay.lineage import picture
 from assay.record import LAYERS, QUARANTINE, Record
+from assay.record.column_sources.expressions import computed_from
 from assay.record.column_sources.inputs import CONSTANT, Gap, Note
-from assay.record.column_sources.table_states import ColumnState, FileState, TableState, TableStates
+from assay.record.column_sources.table_states import ColumnState, FileState, RuleOf, TableState, TableStates
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,11 @@ class Statement:
     seconds: float = field(default=0, compare=False)
 
 
-def trace(records: Mapping[str, Record]) -> "Graph":
-    """The lineage of the layers in `records`, which may be any of the three."""
+def trace(records: Mapping[str, Record], rule_of: RuleOf = lambda _: computed_from) -> "Graph":
+    """The lineage of the layers in `records`, which may be any of the three.
+
+    `rule_of` a statement says which parts of its expressions count.
+    """
     published: dict[str, TableState] = {}
     columns: dict[str, list[str]] = {}
     kinds: dict[str, str] = {}
@@ -50,18 +54,22 @@ def trace(records: Mapping[str, Record]) -> "Graph":
             kinds[relation.name] = "file"
         elif relation.unknown and layer in LAYERS:  # its record is missing
             kinds[relation.name] = layer
-    return Graph(published, columns, kinds)
+    return Graph(published, columns, kinds, rule_of)
 
 
 class Graph:
     """A name that it does not know has no parents, children or statements, and is untraced."""
 
     def __init__(
-        self, relations: dict[str, TableState], columns: dict[str, list[str]], kinds: dict[str, str]
+        self,
+        relations: dict[str, TableState],
+        columns: dict[str, list[str]],
+        kinds: dict[str, str],
+        rule_of: RuleOf,
     ) -> None:
         self.relations, self._columns = relations, columns
         self.kinds = kinds  # of all that lineage can end at: a layer's name, "seed" or "file"
-        self.inputs = cache(ColumnState.inputs)
+        self.inputs = cache(partial(ColumnState.inputs, rule_of=rule_of))
         self._dependents = cache(self._find_dependents)
 
     @property

@@ -57,6 +57,13 @@ def computed_from(node: exp.Expr, path: Path) -> Parts:
                     return [(item.expression, path[1:])]
         case exp.PropertyEQ(this=exp.Identifier()) | exp.Kwarg():  # the key of a MAP is a value
             return [(node.expression, ())]
+        case exp.WindowSpec():
+            bounds = (
+                bound for bound in node.iter_expressions() if not isinstance(bound, exp.Literal | exp.Var)
+            )
+            return [(bound, ()) for bound in bounds]
+        case exp.Anonymous() if called(node).startswith("enum_"):
+            return [Gap(f"{called(node)}() reads the values of an enum, which a query may have made")]
         case exp.Identifier() if items := bound_to(node):
             return [(items, path)]
     parts = [*filter(_is_value, node.iter_expressions())]
@@ -105,7 +112,7 @@ def _is_value(part: exp.Expr) -> bool:
         return False
     if isinstance(part, exp.Identifier):
         return part.arg_key != "alias" and bound_to(part) is not None
-    return not isinstance(part, exp.DataType | exp.Var | exp.TableAlias | exp.WindowSpec)
+    return not isinstance(part, exp.DataType | exp.Var | exp.TableAlias)
 
 
 def _keeps_fields(node: exp.Expr, part: exp.Expr) -> bool:

@@ -25,6 +25,7 @@ class Namespace:
 
     tables: tuple[tuple[str, tuple[str, ...] | Gap], ...]
     macros: frozenset[str]
+    types: tuple[tuple[str, tuple[str, ...]], ...] = ()  # of the tables' columns, where they are known
 
     def find(self, parts: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
         """For a name in FROM, the table's whole name and its columns."""

@@ -1,5 +1,6 @@
 """Rewriting a query into one with the same column sources, in the forms that sqlglot follows rightly."""
 
+from itertools import dropwhile
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -11,9 +12,10 @@ from sqlglot.transforms import eliminate_window_clause
 
 from assay.record.column_sources.expressions import bound_to
 from assay.record.column_sources.from_items import rewrite_source, unknown, without_brackets
-from assay.record.column_sources.marks import EITHER, aliased, mark, name_of, reasons, rest, unique
+from assay.record.column_sources.marks import EITHER, GAP, REST, aliased, mark, name_of, reasons, rest, unique
 from assay.record.column_sources.parsing import Namespace, called
-from assay.record.column_sources.set_operations import is_continued, numbered, side_by_side
+from assay.record.column_sources.set_operations import SEVERAL, is_continued, numbered, side_by_side
+from assay.record.column_sources.structs import spread_columns, unnests
 from assay.record.layer_record import LAYERS
 from assay.record.sqlglot_parser import DUCKDB
 
@@ -32,6 +34,20 @@ class Qualified(NamedTuple):
 
 
 def qualified(query: exp.Expr, namespace: Namespace) -> Qualified:
+    for place, (_, call) in enumerate(calls := [*unnests(query)]):
+        call.meta["place"] = place
+    written = query.copy() if calls else query
+    query, schema = _with_tables(query, namespace)
+    if spread := calls and spread_columns(query, namespace):
+        for item, call in [*unnests(written)]:
+            item.replace(spread.get(call.meta["place"], item))
+        query, schema = _with_tables(written, namespace)
+    query = _as_selects(query)
+    why_unknown, names = reasons(query), [name.lower() for name in numbered(query)]
+    return Qualified(names, _scopes(query, schema), schema, why_unknown)
+
+
+def _with_tables(query: exp.Expr, namespace: Namespace) -> tuple[exp.Expr, MappingSchema]:
     root, schema, nodes = exp.Subquery(this=query), MappingSchema(dialect=DUCKDB), []
     for node in query.walk():  # it does not enter what is dropped on the way
         if isinstance(node, exp.Select):
@@ -65,9 +81,7 @@ def qualified(query: exp.Expr, namespace: Namespace) -> Qualified:
         )
         if not [*filter(_renames_repeats, query.find_all(exp.Select))]:
             break
-    query = _as_selects(query)
-    why_unknown, names = reasons(query), [name.lower() for name in numbered(query)]
-    return Qualified(names, _scopes(query, schema), schema, why_unknown)
+    return query, schema
 
 
 def _renames_repeats(select: exp.Select) -> bool:
@@ -155,9 +169,18 @@ def _as_selects(query: exp.Expr) -> exp.Expr:
         elif isinstance(node, exp.Select):
             for star in [item for item in node.expressions if item.is_star and not item.alias]:
                 star.replace(rest("a * stands for columns that are not known"))
+            if node is not root.this:
+                _doubt_names(node)
         elif isinstance(node, exp.SetOperation) and not is_continued(node):
             node.replace(side_by_side(node))
     return root.this
+
+
+def _doubt_names(select: exp.Select) -> None:
+    """Of two columns with one name the first keeps it, and that may be one that is not known."""
+    items = dropwhile(lambda item: not item.alias.startswith(REST), select.expressions)
+    for item in (item for item in items if item.alias and not item.alias.startswith(REST)):
+        item.set("this", mark(EITHER, item.this, mark(GAP, reasons(select) or SEVERAL)))
 
 
 def _joined(shared: exp.Coalesce) -> exp.Expr:

@@ -1,12 +1,12 @@
 """Each state of each table, view, seed and file in a record. Its columns are traced only when asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 
 from assay.record import entries
-from assay.record.column_sources.expressions import Rule, computed_from
+from assay.record.column_sources.expressions import Rule
 from assay.record.column_sources.inputs import Description, Gap, Note, Path, Read, Remark
 from assay.record.column_sources.parsing import Namespace
 from assay.record.column_sources.writes import Write, traced
@@ -14,6 +14,7 @@ from assay.record.layer_record import LAYERS, QUARANTINE, Record
 from assay.record.replay import Macros, follow, with_macros
 
 FILE_NAME = "(file name)"
+RuleOf = Callable[[entries.Statement], Rule]
 _numbers = count()
 
 
@@ -38,6 +39,7 @@ class TableState:
     unknown: str | None = None  # why nothing is known of its columns
     in_files: Sequence[str] = ()  # if the last step is a load, what each column is called there
     is_snapshot: bool = False  # whether `snapshot` made this state
+    types: tuple[str, ...] = ()  # of its columns, where they are known
 
     @property
     def reads(self) -> list["TableState"]:
@@ -59,7 +61,8 @@ class TableState:
             (name, tuple(read.columns) or Gap(read.unknown or "it was made outside the record"))
             for name, read in self._named.items()
         )
-        namespace = Namespace(tables, frozenset(step.macros))
+        types = tuple((name, read.types) for name, read in self._named.items())
+        namespace = Namespace(tables, frozenset(step.macros), types)
         return traced(step.entry["sql"], self.name, before, tuple(self.spellings), namespace)
 
     @cached_property
@@ -84,7 +87,7 @@ class ColumnState:
     def table(self) -> str:
         return self.relation.name
 
-    def inputs(self) -> list["ColumnState | Note | Gap"]:
+    def inputs(self, rule_of: RuleOf) -> list["ColumnState | Note | Gap"]:
         relation, name = self.relation, self.column.lower()
         if relation.unknown or name not in relation.spellings:
             return [Gap(relation.unknown or "it was written outside the record")]
@@ -96,7 +99,11 @@ class ColumnState:
                 ColumnState(r, r.spellings[name], self.path) for r in relation.reads if name in r.spellings
             ]
             return [*sources] or [Note("what its snapshot has recorded")]
-        found = relation.written_from(name, computed_from, self.path) if relation.steps else []
+        found = (
+            relation.written_from(name, rule_of(relation.steps[-1].entry), self.path)
+            if relation.steps
+            else []
+        )
         return [each for each in found if not isinstance(each, Description)]
 
 
@@ -146,7 +153,8 @@ class TableStates:
             reads = tuple(FileState(label, in_files) for label in labels)
         steps = (*(before.steps if before else ()), ReplayedStatement(next(_numbers), entry, reads, macros))
         is_snapshot = entry["generated"] and target.partition(".")[2] in self._record.snapshots
-        return TableState(target, columns, steps, before, in_files=in_files, is_snapshot=is_snapshot)
+        types = tuple(entry.get("columns", {}).values()) or (before.types if before else ())
+        return TableState(target, columns, steps, before, None, in_files, is_snapshot, types)
 
 
 class FileState(TableState):

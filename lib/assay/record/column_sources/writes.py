@@ -81,7 +81,9 @@ class Write:
 
     def _by_name(self, query: Query, otherwise: str) -> None:
         for name, writers in self._writers.items():
-            if name in query.names:
+            if name in query.names and not (
+                otherwise and f"{name}_1" in self.after
+            ):  # or it is either of two
                 writers.append((query, query.names.index(name)))
             elif otherwise:
                 writers.append(Gap(otherwise))
