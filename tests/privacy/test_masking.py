@@ -11,6 +11,7 @@ from assay.checks import accepted_range, no_rows, row_count
 from assay.core import database
 from assay.core.formatting import Table
 from assay.privacy import MASKED, Mask
+from assay.privacy.columns import written_in
 from assay.privacy.figures import mask_labels
 from assay.privacy.notebooks import WITHHELD, masked_notebook
 from assay.profiling import profile
@@ -19,6 +20,7 @@ from assay.sources import Layout
 from assay.sources.csv import delimited, header
 from assay.sources.files.archives import File
 from assay.sources.target import Target
+from support import write_notebook
 
 LONG = "Flat 2, 14 Larkspur Crescent, Upper Nowhere"
 MODELS = {
@@ -79,15 +81,16 @@ def test_a_variable_that_a_query_has_set_may_hold_a_private_value(tmp_path, monk
         SET VARIABLE most = (SELECT max(pay) FROM bronze.people);
         SET VARIABLE twice = 2 * getvariable('most');
         SET VARIABLE rate = 2;
+        CREATE MACRO top() AS getvariable('most');
         CREATE TABLE bronze.facts AS
         SELECT getvariable('Most') AS a, getvariable('twice') + 1 AS b, getvariable('rate') AS c,
-            $most AS d, $rate AS e"""
+            $most AS d, $rate AS e, top() AS f, getvariable(/* or */ 'mo' || 'st') AS g, '$most' AS h"""
     )
     bronze.private("people", "pay")
     for table in ("people", "facts"):
         bronze.check(table, row_count(min_value=1))
     bronze.publish()
-    assert sorted(Mask(tmp_path).columns.why["bronze.facts"]) == ["a", "b", "d"]
+    assert sorted(Mask(tmp_path).columns.why["bronze.facts"]) == ["a", "b", "d", "f", "g"]
 
 
 @pytest.mark.parametrize(
@@ -195,6 +198,8 @@ CHART = 'from assay.charts import chart\nwith chart(db, "c", "T", x="", y="") as
             "%sql FROM a",
         ],
         ["%%sql\nSET VARIABLE v = (SELECT max(pay) FROM silver.people)", "%sql SELECT getvariable('v')"],
+        ["""db.sql("FROM histogram(silver.people, pay)").df()"""],
+        ["""db.sql("FROM query('SELECT pay' || ' FROM silver.people')").df()"""],
         ["%%sql\nUSE silver", 'db.sql("SELECT pay FROM people").df()'],
         ["from assay.profiling import profile\nfound = profile(db)", "found.tables"],
         ["%%sql\nCREATE TEMP VIEW v AS SELECT pay AS p FROM silver.people", "%sqlplot histogram -t v -c p"],
@@ -235,6 +240,8 @@ def test_what_it_made_of_other_columns_is_shared(out, cells):
         'db.sql("SELECT town, sum(pay) AS id FROM silver.people GROUP BY 1").df()',
         f'rows = {PAY}\nrows["id"] = rows.pay + 1\nrows',
         f"rows = {PAY}\nrows.assign(id=rows.pay + 1)",
+        'db.sql("SELECT town, pay id FROM silver.people").df()',
+        'db.sql("SELECT town, id FROM silver.people UNION SELECT town, pay FROM silver.people").df()',
         f'{PAY}.rename(columns={{"pay": "id"}})',
         f'rows = {PAY}\nrows.columns = ["id"]\nrows',
         f'pd.DataFrame({{"id": {PAY}.pay}})',
@@ -324,6 +331,25 @@ def test_a_record_with_a_columns_name_is_not_quoted_as_the_header(tmp_path):
     (file := tmp_path / "t.csv").write_text("New,8456,email\n")
     with pytest.raises(assay.AssayError, match="has no header.*\nIt starts: New"):
         header.find(File(file, "t.csv"), ["who", "pay", "email"], Layout(), {})
+
+
+def test_a_value_that_is_typed_into_a_notebook_is_masked(out):
+    cells = [
+        v4.new_markdown_cell("Zoë O'Hara lives in York."),
+        v4.new_code_cell("%%sql\nFROM silver.people WHERE pay = 51234 LIMIT 1000  -- That is Will."),
+    ]
+    assert [cell.source for cell in masked_notebook(v4.new_notebook(cells=cells), Mask(out)).cells] == [
+        f"{MASKED} lives in York.",
+        f"%%sql\nFROM silver.people WHERE pay = {MASKED} LIMIT 1000  -- That is {MASKED}.",
+    ]
+
+
+def test_names_that_are_computed_make_their_whole_table_private_until_the_call_has_run(out, tmp_path):
+    calls = 'silver = assay.open_layer("silver", out)\nsilver.private("people", *names)'
+    write_notebook(tmp_path / "20_silver.ipynb", "", calls)
+    mask = Mask(out, written=written_in([tmp_path / "20_silver.ipynb"]))
+    before = Mask(tmp_path, {"bronze": mask.records["bronze"]}, written=mask.written)
+    assert [("bronze.people", "town") in each.columns for each in (before, mask)] == [True, False]
 
 
 def test_a_chart_has_no_private_label(out):

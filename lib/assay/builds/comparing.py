@@ -10,7 +10,8 @@ from assay.core.errors import AssayError
 from assay.core.folders import scratch_folder
 from assay.layer.diff import Diff, Side, TableDiff, compare, named_table, tables_of
 from assay.privacy import MASKED, Mask
-from assay.privacy.columns import PrivateColumns, private_columns
+from assay.privacy.columns import PrivateColumns
+from assay.privacy.names import all_that_is_private
 from assay.record import LAYERS, Record
 from assay.record.kept_builds import build_before, kept_builds, named_build, seal_of
 from assay.record.storage import attach_all, attach_published, layer_file, outdated, published_folder
@@ -53,8 +54,8 @@ def diff(
             if key or not _is_same_file(layer, out, other, records, earlier):
                 tables = [name.partition(".")[2] for name in wanted if name.startswith(f"{layer}.")]
                 found += compare(con, layer, now, before, tables, key, with_examples=with_examples)
-    if any(each.rows.examples for each in found):  # a terminal's text ends up in logs
-        private = private_columns(records, {}) | private_columns(earlier, {})
+    if any(found):  # a terminal's text ends up in logs
+        private = all_that_is_private(records, {}) | all_that_is_private(earlier, {})
         mask = Mask(out, records)
         found = mask.values.at_once(lambda: [_masked(each, private, mask) for each in found])
     label += "".join(f"\n! {sentence}" for sentence in outdated(out, records))
@@ -62,16 +63,25 @@ def diff(
 
 
 def _masked(table: TableDiff, private: PrivateColumns, mask: Mask) -> TableDiff:
-    if not (examples := table.rows.examples):
-        return table
-
     def shown(column: str, value: object) -> object:
         if value is not None and (table.name, column) in private:
             return MASKED
         return mask.cell(value) if isinstance(value, str) else value
 
-    rows = [[*map(shown, examples.columns, row)] for row in examples.rows]
-    return replace(table, rows=replace(table.rows, examples=replace(examples, rows=rows)))
+    def typed(column: str, type_: str) -> str:
+        return type_.partition("(")[0] if (table.name, column) in private and "'" in type_ else type_
+
+    name, rows = private.name, table.rows
+    if examples := rows.examples:
+        lines = [[*map(shown, examples.columns, row)] for row in examples.rows]
+        examples = replace(examples, columns=[*map(name, examples.columns)], rows=lines)
+    return replace(
+        table,
+        rows=replace(rows, examples=examples, columns={name(c): n for c, n in rows.columns.items()}),
+        columns_added=[*map(name, table.columns_added)],
+        columns_removed=[*map(name, table.columns_removed)],
+        types={name(c): [typed(c, each) for each in types] for c, types in table.types.items()},
+    )
 
 
 def _other(out: Path, records: dict[str, Record], against: str | None) -> tuple[str, Path]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -45,6 +46,14 @@ def literal(value: object) -> str:
 def fold(name: str) -> str:
     """A name without what people vary: `Line Name`, `LINENAME` and `line_name` fold alike."""
     return "".join(filter(str.isalnum, name.casefold()))
+
+
+WORD = re.compile(r"[^\W_]+")
+
+
+def words_in(text: str) -> list[str]:
+    """Its runs of letters and digits, in lower case."""
+    return [word.lower() for word in WORD.findall(text)]
 
 
 class Token(NamedTuple):

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from assay.core.cells import Cell, code_cells
 from assay.notebook import variables
 from assay.notebook.cell_code import called, names_of, python_of
+from assay.notebook.fetched import CellHistory
 from assay.notebook.inputs import InputWatcher
 from assay.notebook.shell import request, shell
 from assay.record.entries import Fingerprints
@@ -60,6 +61,7 @@ class CellWatcher:
         self.deleted: dict[str, tuple[float, float]] = {}  # the times between which each cell went
         self.on_cell_end: list[Callable[[bool], None]] = []
         self.inputs = InputWatcher()
+        self.history = CellHistory(self.namespace, ipython.history_manager.input_hist_raw[:-1])
         self.current: CellRun | None = None
         self._to_come: list[Cell] = []
         self._last_start = 0.0
@@ -96,6 +98,7 @@ class CellWatcher:
         self._to_come = [cell for cell in self._to_come if (cell.number or 0) > (number or 0)]
         execution = running.execution_count if running else shell().execution_count - 1
         run = self.current = CellRun(Cell(source, number, info.cell_id), execution)
+        self.history.begin(execution, source)
         self.inputs.note_code(python_of(source))
         for cell_id in request().get("deletedCells", []):
             self.deleted.setdefault(cell_id, (self._last_start, run.started))

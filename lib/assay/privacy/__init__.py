@@ -3,6 +3,8 @@
 | module | job |
 |---|---|
 | `columns` | which columns are private, along lineage |
+| `hidden_inputs`, `tracing` | variables and values from Python; lineage that knows of them |
+| `names` | private values in statements and in the names of columns |
 | `queries` | which columns of a query's result are |
 | `values` | finding private values in any text |
 | `mask` | `Mask`, through which checks, records, profiles and text pass |

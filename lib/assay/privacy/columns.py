@@ -1,27 +1,23 @@
 """Which columns are private: those that are marked or plainly personal, and all that lineage ties to them."""
 
-import ast
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cache
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from assay.core.cells import code_cells
-from assay.core.sql_text import fold, literal, tokens
+from assay.core.sql_text import fold
 from assay.notebook.cell_code import calls, opens
+from assay.privacy.hidden_inputs import HiddenInputs
+from assay.privacy.values import MASKED, is_telling
 from assay.record import LAYERS, QUARANTINE, Record
-from assay.record.entries import Privacy, Statement
-from assay.record.parsing import parse
-
-if TYPE_CHECKING:
-    from assay.lineage import Graph, Origin
+from assay.record.entries import Privacy
 
 Column = tuple[str, str]  # a whole table's name and a column's, in lower case
 MARKED = "it is marked private"
-_UNKNOWN = "(SELECT value FROM _any_table)"
-_COUNTS = ("count", "count_if", "countif", "approx_count_distinct")
+_COMPUTED = "*"  # for names that only running the cell tells; until then, the whole table is private
+_ALIAS = re.compile(r"\[private \d+]")
 
 
 @dataclass
@@ -30,12 +26,38 @@ class PrivateColumns:
 
     why: dict[str, dict[str, str]] = field(default_factory=dict)
     public: dict[str, list[str]] = field(default_factory=dict)  # those that a notebook has said so of
+    fetched: dict[str, list[str]] = field(default_factory=dict)  # by statement, words that may be private
+    aliases: dict[str, str] = field(default_factory=dict)  # what is shown for a name that is a private value
 
     def __bool__(self) -> bool:
         return bool(self.why)
 
     def __contains__(self, column: Column) -> bool:
-        return column[1].lower() in self.why.get(column[0].lower(), {})
+        table, name = map(str.lower, column)
+        return name in self.why.get(table, {}) or bool(_ALIAS.search(self.name(name)))
+
+    def name(self, name: str) -> str:
+        """A column's, as it may be shown."""
+        return self.aliases.get(name.lower()) or self.without_names(name)
+
+    def without_names(self, text: str) -> str:
+        if not self.aliases:
+            return text
+        return _any_of(tuple(self.aliases)).sub(lambda it: self.aliases.get(it[0].lower(), MASKED), text)
+
+    def has_aliases(self, table: str) -> bool:
+        return any(map(_ALIAS.search, self.why.get(table.lower(), ())))
+
+    def under_aliases(self, tables: Mapping[str, list[str]]) -> "PrivateColumns":
+        """With no private value in `why`, which is shared."""
+        for table, names in tables.items() if self.aliases else ():
+            named = {name: "its name may be a private value" for name in names if self.name(name) != name}
+            if reasons := named | self.why.get(table, {}):
+                self.why[table] = {
+                    self.name(name): ".".join(map(self.name, self.without_names(why).split(".")))
+                    for name, why in reasons.items()
+                }
+        return self
 
     def is_public(self, column: Column) -> bool:
         return column[1].lower() in self.public.get(column[0].lower(), [])
@@ -49,7 +71,19 @@ class PrivateColumns:
 
     def __or__(self, other: "PrivateColumns") -> "PrivateColumns":
         why = {table: other.why.get(table, {}) | self.why.get(table, {}) for table in other.why | self.why}
-        return PrivateColumns(why, other.public | self.public)
+        return PrivateColumns(
+            why, other.public | self.public, other.fetched | self.fetched, other.aliases | self.aliases
+        )
+
+
+@lru_cache(maxsize=8)
+def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
+    """A name that would be met by chance counts only in double quotes."""
+    patterns = (
+        rf"(?<![^\W_]){re.escape(name)}(?![^\W_])" if is_telling(name) else rf'(?<="){re.escape(name)}(?=")'
+        for name in sorted(names, key=len, reverse=True)
+    )
+    return re.compile("|".join(patterns), re.IGNORECASE)
 
 
 def written_in(notebooks: Iterable[Path]) -> Privacy:
@@ -58,9 +92,9 @@ def written_in(notebooks: Iterable[Path]) -> Privacy:
     for cells in map(code_cells, notebooks):
         opened = [layer for layer in LAYERS if any(opens(cell.source, layer) for cell in cells)]
         for call in (call for cell in cells for call in calls(cell.source, "private") if opened):
-            names = [part.value for part in call.args if isinstance(part, ast.Constant)]
-            if names and len(names) == len(call.args) and all(isinstance(name, str) for name in names):
-                table, *columns = (str(name).lower() for name in names)
+            given = [getattr(part, "value", None) for part in call.args]
+            if given and isinstance(given[0], str):
+                table, *columns = (name.lower() if isinstance(name, str) else _COMPUTED for name in given)
                 owner = getattr(getattr(call.func, "value", None), "id", None)
                 if table.partition(".")[0] not in LAYERS or "." not in table:
                     table = f"{owner if owner in opened else opened[-1]}.{table}"
@@ -78,10 +112,19 @@ def names_in(records: Mapping[str, Record]) -> dict[str, list[str]]:
     return found
 
 
-def private_columns(records: Mapping[str, Record], written: Privacy) -> PrivateColumns:
+def private_columns(
+    records: Mapping[str, Record], written: Privacy, fetched: dict[str, list[str]]
+) -> PrivateColumns:
     """What a record says of a column goes before what is `written`."""
-    found, tables = PrivateColumns(), names_in(records)
+    found, tables = PrivateColumns(fetched=fetched), names_in(records)
     said: dict[Column, bool] = {}
+    recorded = {table for record in records.values() for table in record.private}
+    written = {
+        table: {
+            name.replace(_COMPUTED, ""): True for name in names if name != _COMPUTED or table not in recorded
+        }
+        for table, names in written.items()
+    }
     for privacy in [written, *(record.private for record in records.values())]:
         for table, columns in privacy.items():
             whole = dict.fromkeys(tables.get(table, [""]), columns[""]) if "" in columns else {}
@@ -104,68 +147,17 @@ def private_columns(records: Mapping[str, Record], written: Privacy) -> PrivateC
     return found
 
 
-def traced(records: Mapping[str, Record]) -> "Graph":
-    """Lineage in which a count comes from no column, since it gives no value away."""
-    from assay.lineage import trace  # a workbook with nothing private does without
-
-    def for_tracing(record: Record) -> Record:
-        variables = _filled_from_tables(record)
-        statements: list[Statement] = [
-            entry
-            if entry["generated"]
-            else {**entry, "sql": _with_unknown(variables, _without_counted(entry["sql"]))}
-            for entry in record.statements
-        ]
-        return replace(record, statements=statements)
-
-    return trace({layer: for_tracing(record) for layer, record in records.items()})
-
-
-def _filled_from_tables(record: Record) -> set[str]:
-    """The variables that may hold any value of any table, since lineage ends at them."""
-    found = set[str]()
-    for setting in (parse(trial["setting"]) for trial in record.trials if "setting" in trial):
-        if setting.uses.tables or setting.uses.files or setting.uses.variables & found:
-            found.add(setting.name[0])
-    return found
-
-
-def _with_unknown(variables: set[str], sql: str) -> str:
-    for name in variables:
-        called = rf"getvariable\s*\(\s*{re.escape(literal(name))}\s*\)"
-        sql = re.sub(rf"(?i){called}|\${re.escape(name)}\b", _UNKNOWN, sql)
-    return sql
-
-
-def has_own_gap(origin_of: Callable[[str, str], "Origin"], column: Column) -> bool:
-    """Whether it is untraced, and not just because a parent is."""
-    origin = origin_of(*column)
-    if not origin.untraced:
-        return False
-    inherited = "; ".join(origin_of(*parent).untraced or "" for parent in origin.parents)
-    return any(gap not in inherited for gap in origin.untraced.split("; "))
-
-
-def _without_counted(sql: str) -> str:
-    if "count" not in sql.lower():
-        return sql
-    words, data, pieces, done = tokens(sql), sql.encode(), [], 0
-    for place, (word, bracket) in enumerate(zip(words, words[1:], strict=False)):
-        if word.word in _COUNTS and bracket.word == "(" and word.start >= done:
-            closing = next((t for t in words[place + 2 :] if t.word == ")" and t.depth == word.depth), None)
-            if closing and words[place + 2].word != "*":
-                pieces.append(data[done : word.start] + b"count(*")
-                done = closing.start
-    return b"".join([*pieces, data[done:]]).decode()
-
-
 class _Spreading:
     def __init__(
         self, records: Mapping[str, Record], tables: dict[str, list[str]], found: PrivateColumns
     ) -> None:
+        from assay.privacy.tracing import has_own_gap, traced
+
         self.records, self.tables, self.found = records, tables, found
-        self.graph = traced(records)
+        self.graph = traced(records, found.fetched)
         self.origin = cache(self.graph.column)
+        self.has_own_gap = partial(has_own_gap, self.origin)
+        self.hidden = cache(lambda layer: HiddenInputs(records[layer], found.fetched))
 
     def spread(self, marked: list[Column], seen: dict[Column, str]) -> None:
         for column in marked:
@@ -205,7 +197,7 @@ class _Spreading:
         waiting, met = [column], {column}
         while waiting:
             later = waiting.pop()
-            is_unknown = is_marked and not self._is_loaded(later[0]) and has_own_gap(self.origin, later)
+            is_unknown = is_marked and not self._is_loaded(later[0]) and self.has_own_gap(later)
             for parent in [*self._parents(later), *(self._suspects(later) if is_unknown else ())]:
                 self.found.add(parent, f"it goes into {'.'.join(filter(None, column))}")
                 if parent not in met and not self.found.is_public(parent):
@@ -237,7 +229,10 @@ class _Spreading:
     def _why(self, column: Column) -> str | None:
         if parent := next((p for p in self._parents(column) if self._is_private(p)), None):
             return f"it is made from {'.'.join(parent)}"
-        return "where it comes from is not known" if has_own_gap(self.origin, column) else None
+        is_default = self.origin(*column).note == "its default" and any(
+            step.sql in self.found.fetched for step in self.graph.statements(column[0])
+        )
+        return "where it comes from is not known" if is_default or self.has_own_gap(column) else None
 
     def _is_private(self, column: Column) -> bool:
         is_raw = column in ((QUARANTINE, "value"), (QUARANTINE, "original"))
@@ -251,9 +246,4 @@ class _Spreading:
         if not any(LAYERS.index(other.split(".")[0]) <= LAYERS.index(layer) for other in self.found.why):
             return False
         entries = [s for s in self.records[layer].statements if s["sql"] in own or s["target"] == table]
-        return not entries or any(map(_reads_outside, entries)) or any(_UNKNOWN in sql for sql in own)
-
-
-def _reads_outside(entry: Statement) -> bool:
-    homes = tuple(f"{home}." for home in (*LAYERS, "temp", "memory", "seeds"))
-    return not all(name.startswith(homes) for name in entry["reads"]) or bool(parse(entry["sql"]).uses.files)
+        return not entries or any(map(self.hidden(layer).feed, entries))

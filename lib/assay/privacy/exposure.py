@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 from types import CodeType
 
 import duckdb
@@ -20,8 +20,10 @@ import duckdb
 from assay.core.cells import Cell
 from assay.core.sql_text import tokens
 from assay.notebook.cell_code import called, globals_of, names_of, python_of
+from assay.notebook.fetched import changed_by
 from assay.notebook.templating import names_in
-from assay.privacy.queries import Queries
+from assay.privacy.columns import names_in as names_in_tables
+from assay.privacy.queries import FETCHED, Queries
 from assay.record import LAYERS
 from assay.record.parsing import parse, split
 
@@ -43,14 +45,16 @@ _READ = ("open", "popen", "read", "loadtxt", "genfromtxt", "ExcelFile", "system"
 _SELF_MASKING = ("check", "cleanse", "store", "profile", "ydata_reports")
 
 
-def _filled(jinja: re.Match[str]) -> str:
-    """SQL in the place of Jinja. What it puts in may be any column's name, which lineage cannot follow."""
-    if jinja[0].startswith("{%"):
-        return ""
-    is_value = re.search(r"\|\s*literal\s*}}", jinja[0]) or _BEFORE_VALUE.search(
-        jinja.string[: jinja.start()]
-    )
-    return "NULL" if is_value else _UNKNOWN
+def _filled(sql: str, word: str = _UNKNOWN) -> str:
+    """With `word` for what Jinja puts in. That may be any column's name, which lineage cannot follow."""
+
+    def filling(jinja: re.Match[str]) -> str:
+        if jinja[0].startswith("{%"):
+            return ""
+        is_value = re.search(r"\|\s*literal\s*}}", jinja[0]) or _BEFORE_VALUE.search(sql[: jinja.start()])
+        return f"'{word}'" if is_value and not sql.count("'", 0, jinja.start()) % 2 else word
+
+    return _JINJA.sub(filling, sql)
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class Exposure:
     private: Callable[[Sequence[str]], list[bool]] | None = None
     is_loose: bool = False
     aliases: frozenset[str] = frozenset()
+    names_by_values: bool = False  # whether a private value may have become the name of a column
     reads_private: bool = False  # then an error of its SQL may quote any part of a value
 
 
@@ -102,24 +107,39 @@ class Exposures:
             return Exposure(is_loose=True, aliases=frozenset(self.aliases))
         return Exposure(
             partial(self.queries.by_place, query) if query else None,
-            reads_private=any(map(self.queries.touches, split(_JINJA.sub(_filled, sql)))),
+            is_loose=not self._is_trusted(sql),
+            names_by_values=bool(query) and self.queries.may_name_by_values(query),
+            reads_private=any(map(self.queries.touches, split(_filled(sql)))),
         )
 
     def _last_query(self, sql: str | None) -> str | None:
         """Empty if the last statement shows no rows of a query. None if that cannot be told."""
-        if sql is None or not all(map(self.trusted.get, names_in(sql))):
+        if sql is None:
             return None
+        word = _UNKNOWN if self._is_trusted(sql) else f"_{FETCHED}_"
         with suppress(duckdb.Error):
-            statements = split(_JINJA.sub(_filled, sql))
+            statements = split(_filled(sql, word))
             for statement in statements:
                 self.queries.note(statement)
-            if any(_UNKNOWN in name for each in statements for name in self.queries.reads(each)):
+            if any(word in name for each in statements for name in self.queries.reads(each)):
                 return None
             return statements[-1] if statements and parse(statements[-1]).kind == "query" else ""
+        if word != _UNKNOWN:  # it may have put a private value into any of them
+            self.queries.views.clear()
         return None
 
+    def _is_trusted(self, sql: str) -> bool:
+        return all(map(self.trusted.get, names_in(sql)))
+
     def _gives_private(self, query: str | None) -> bool:
-        return query is None or (bool(query) and self.queries.gives_private(query))
+        if not query or not self.queries.gives_private(query):
+            return query is None
+        known = {name for names in names_in_tables(self.queries.records).values() for name in names}
+        names = sorted(
+            {token.name for token in tokens(query)} & known
+        )  # as a UNION may, it can rename without AS
+        self.aliases.update(compress(names, self.queries.by_name(query, names)))
+        return True
 
     def _follow(self, line: ast.stmt) -> bool:
         """Whether a line of Python is loose. If so, so is each variable that it sets or may have changed."""
@@ -135,7 +155,8 @@ class Exposures:
         if isinstance(line, ast.Expr) and called(line.value) == "execute":
             self.has_unfetched = is_loose
         if is_loose:
-            changed = {name for node in nodes for name in _changed(node)} - self.modules
+            changing = (n for n in nodes if called(getattr(n, "value", n)) not in _TAKE_SQL + _TAKE_NAME)
+            changed = {name for node in changing for name in changed_by(node)} - self.modules
             self.trusted |= dict.fromkeys(names.set | changed, False)
             self.aliases |= {name.lower() for node in nodes for name in self._named_by(node)}
         elif isinstance(line, ast.If | ast.Try):  # it may leave them as they were
@@ -151,7 +172,9 @@ class Exposures:
             case ast.Constant(str(text)):
                 return text
             case ast.JoinedStr(parts):
-                return "".join(self._text(part) or "{{ 0 }}" for part in parts)
+                return "".join(self._text(part) or "" for part in parts)
+            case ast.FormattedValue():
+                return f"{{{{ [{', '.join(sorted(names_of(ast.unparse(node.value)).read))}] }}}}"
             case ast.Name(name):
                 return self.texts.get(name)
         return None
@@ -196,7 +219,12 @@ class Exposures:
             columns = re.search(r"(?:--column|-c)\s+(.*?)(?=\s-|$)", text)
             chosen = ", ".join(columns[1].split()) if columns else "*"
             query = self._last_query(f"SELECT {chosen} FROM {table[1]}")
-            return not text.startswith("columns") and self._gives_private(query)
+            is_listing = text.startswith("columns")
+            return (
+                bool(query and self.queries.may_name_by_values(query))
+                if is_listing
+                else self._gives_private(query)
+            )
         return magic not in ("matplotlib", "config", "load_ext", "sqlcmd")
 
 
@@ -232,20 +260,3 @@ def _in_functions(line: ast.stmt) -> set[str]:
         return set()
     functions = [part for part in code.co_consts if isinstance(part, CodeType) and part.co_name[0] != "<"]
     return {name for part in functions for name in globals_of(part) - {part.co_name}}
-
-
-def _changed(node: ast.AST) -> Iterator[str]:
-    """As `rows` is by `rows.append(x)` or `rows[0] = x`."""
-    match node:
-        case ast.Expr(ast.Call(ast.Attribute(owner, method), [_, *_])) if (
-            method not in _TAKE_SQL + _TAKE_NAME
-        ):
-            pass
-        case ast.Subscript(owner, _, ast.Store()) | ast.Attribute(owner, _, ast.Store()):
-            pass
-        case _:
-            return
-    while isinstance(owner, ast.Subscript | ast.Attribute):
-        owner = owner.value
-    if isinstance(owner, ast.Name):
-        yield owner.id

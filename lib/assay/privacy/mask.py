@@ -1,7 +1,7 @@
 """`Mask`: all that is shared passes through it, and comes out with its counts but no private value."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -13,20 +13,25 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import digest, read_json, write_json
 from assay.core.personal import kind_of_values, personal_parts
-from assay.privacy.columns import PrivateColumns, names_in, private_columns
+from assay.core.sql_text import WORD, tokens
+from assay.privacy.columns import PrivateColumns, names_in
 from assay.privacy.evidence import masked_by_column
+from assay.privacy.names import all_that_is_private
 from assay.privacy.queries import Queries
 from assay.privacy.values import MASKED, NO_VALUE, Lookup, Values, values_in
 from assay.record import LAYERS, QUARANTINE, Record, published_records
-from assay.record.entries import CheckResult, Load, Privacy, Rows
+from assay.record.entries import CheckResult, Load, Privacy, Rows, Statement, Types
 from assay.record.profiles import ColumnProfile, TableProfile
+from assay.record.query_uses import respelt
 from assay.record.storage import layer_file, load_record
 
 Check = TypeVar("Check", bound=CheckResult)
 _REMEMBERED = ".private.json"  # tracing takes time, and each kernel of a run would repeat it
-_STRING = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")""")
+_TYPED = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")|(?:--|#) .+|(?<![\w.#])\d[\d.]{3,}(?!\w)""")
 # How DuckDB and the readers bring in a line of a file, or one of its values.
 _QUOTED = re.compile(r"""((?:Original Line|It starts|It reads|attribute): ).*|(, column .+?: )(['"]).*?\3""")
+_ENUM = re.compile(r"ENUM\((?:'(?:[^']|'')*(?:'|$)|[, …])*\)?")
+_PARTS = re.compile(rf"{re.escape(MASKED)}(?:[^\w'\",()\n]{{1,2}}{re.escape(MASKED)})+")  # of one value
 _COUNTS = ("name", "type", "kind", "rows", "missing", "distinct", "nan", "infinite", "length", "approximate")
 
 
@@ -72,7 +77,7 @@ class Mask:
     def columns(self) -> PrivateColumns:
         if not self.draft:
             return self._published_columns()
-        return private_columns(self.layers(self.draft.layer), self.written) | self._published_columns()
+        return all_that_is_private(self.layers(self.draft.layer), self.written) | self._published_columns()
 
     def _published_columns(self) -> PrivateColumns:
         said = {table: names for record in self.records.values() for table, names in record.private.items()}
@@ -80,9 +85,13 @@ class Mask:
         if not pending and not any(record.private or record.personal for record in self.records.values()):
             return PrivateColumns()
         key = digest([[(r.build_id, len(r.statements), r.private) for r in self.records.values()], pending])
-        if (saved := read_json(self.out / _REMEMBERED)) and saved.pop("key", None) == key:
+        if (
+            (saved := read_json(self.out / _REMEMBERED))
+            and saved.pop("key", None) == key
+            and "aliases" in saved
+        ):
             return PrivateColumns(**saved)
-        found = private_columns(self.records, pending)
+        found = all_that_is_private(self.records, pending)
         with suppress(OSError):  # the folder may be read-only
             write_json(self.out / _REMEMBERED, {"key": key, **asdict(found)})
         return found
@@ -129,7 +138,7 @@ class Mask:
 
     def text(self, text: str) -> str:
         """Any text that may quote the data, such as an error's."""
-        return self.values.masked(secrets.hidden(text))
+        return self.values.masked(self.columns.without_names(secrets.hidden(text)))
 
     def error(self, message: str) -> str:
         """A load that fails may quote a line of its file, which is in no table to be looked up in."""
@@ -144,11 +153,32 @@ class Mask:
 
     def cell(self, text: str) -> str:
         """A value of a column that is not private. Its numbers are its own, whatever they equal."""
-        return self.values.masked(secrets.hidden(text), numbers=False)
+        return self.values.masked(self.columns.without_names(secrets.hidden(text)), numbers=False)
 
     def code(self, code: str) -> str:
-        """SQL or Python, in whose strings a value may stand."""
-        return self.values.at_once(lambda: _STRING.sub(lambda found: self.cell(found[0]), code))
+        """SQL or Python, in whose strings, numbers and comments a value may stand."""
+        code = _without(self.columns.fetched.get(secrets.hidden(code), ()), self.columns.without_names(code))
+        return self.values.at_once(lambda: _TYPED.sub(lambda found: self.text(found[0]), code))
+
+    def name(self, table: str, name: str) -> str:
+        """A column's. An earlier build may have had columns for values that are gone."""
+        shown = self.columns.name(name)
+        is_gone = self.columns.has_aliases(table) and shown.lower() not in self.columns.why[table.lower()]
+        return MASKED if is_gone and name.lower() not in self.tables.get(table.lower(), ()) else shown
+
+    def types(self, table: str, types: Types) -> Types:
+        return {
+            self.name(table, name): (
+                self.about if (table, name) in self.columns else self.columns.without_names
+            )(type_)
+            for name, type_ in types.items()
+        }
+
+    def about(self, text: str) -> str:
+        """A type or a description. An enum lists its values, and any statement may have written the rest."""
+        words = {word for words in self.columns.fetched.values() for word in words}
+        text = _ENUM.sub(f"ENUM({MASKED})", text) if self.columns else text
+        return _without(words, self.columns.without_names(text))
 
     def column(self, values: list[str], name: str, is_private: bool) -> list[str]:
         """The values of one column of a table that is shown. That one is missing stays visible."""
@@ -173,16 +203,18 @@ class Mask:
         check["name"], check["sql"] = self.code(check["name"]), self.code(check["sql"])
         if check["failed"] or check["status"] != "pass":
             check["detail"] = self.cell(check["detail"])
+        check["columns"], check["key"] = ([*map(self.columns.name, check[k])] for k in ("columns", "key"))
         check["sample"], check["groups"] = self.rows(check["sample"]), self.rows(check["groups"])
         return check
 
     def rows(self, rows: Rows | None) -> Rows | None:
         """Rows whose private columns have been masked, without the private values in the others."""
-        if not rows or not rows["rows"]:
+        if not rows:
             return rows
-        columns = zip(rows["columns"], zip(*rows["rows"], strict=True), strict=True)
+        columns = zip(rows["columns"], zip(*rows["rows"], strict=True), strict=False)
         shown = [self.column(list(values), name, False) for name, values in columns]
-        return {"columns": rows["columns"], "rows": [list(row) for row in zip(*shown, strict=True)]}
+        names = [*map(self.columns.name, rows["columns"])]
+        return {"columns": names, "rows": [list(row) for row in zip(*shown, strict=True)]}
 
     def all_records(self, records: Mapping[str, Record] | None = None) -> dict[str, Record]:
         """By default the published ones, for what is made from them to be shared."""
@@ -194,12 +226,33 @@ class Mask:
         return replace(
             record,
             checks=self.checks(record.checks),
-            statements=[
-                entry if entry["generated"] else {**entry, "sql": self.code(entry["sql"])}
-                for entry in record.statements
-            ],
+            statements=[*map(self._statement, record.statements)],
+            columns={
+                table: self.types(f"{record.layer}.{table}", each) for table, each in record.columns.items()
+            },
+            comments={
+                table: {
+                    self.columns.name(name): self.cell(self.about(text)) for name, text in comments.items()
+                }
+                for table, comments in record.comments.items()
+            },
             loads={table: self._load(table, load) for table, load in record.loads.items()},
         )
+
+    def _statement(self, entry: Statement) -> Statement:
+        shown = entry.copy()
+        shown["sql"] = (self.columns.without_names if entry["generated"] else self.code)(entry["sql"])
+        if shown["sql"] != entry["sql"]:  # a number's mask becomes a string, for lineage to parse
+            words = tokens(shown["sql"])
+            bare = [
+                (a, c)
+                for a, b, c in zip(words, words[1:], words[2:], strict=False)
+                if a.word + b.word + c.word == MASKED
+            ]
+            shown["sql"] = respelt(shown["sql"], {a: "'[" for a, _ in bare} | {c: "]'" for _, c in bare})
+        if "columns" in entry:
+            shown["columns"] = self.types(entry["target"], entry["columns"])
+        return shown
 
     def _load(self, table: str, load: Load) -> Load:
         """A line that is no row has no columns, so beside private ones nothing of it is shown."""
@@ -215,6 +268,7 @@ class Mask:
         columns = self.values.at_once(
             lambda: [
                 self._figures(column, only_counts or (table, column["name"]) in self.columns)
+                | {"name": self.name(table, column["name"])}
                 for column in profile["columns"]
             ]
         )
@@ -227,10 +281,21 @@ class Mask:
         found: Any = {name: value for name, value in figures.items() if not is_private or name in _COUNTS}
         for name in (name for name in ("min", "max", "smallest", "largest") if name in found):
             found[name] = [*map(shown, found[name])] if isinstance(found[name], list) else shown(found[name])
+        if is_private and "type" in found:
+            found["type"] = self.about(found["type"])
         if "frequent" in figures:
             found["frequent"] = [each | {"value": shown(each["value"])} for each in figures["frequent"]]
         if "fields" in figures:
-            found["fields"] = [self._figures(field, is_private) for field in figures["fields"]]
+            found["fields"] = [
+                self._figures(field, is_private) | {"name": self.about(field["name"])}
+                for field in figures["fields"]
+            ]
         if "elements" in figures:
             found["elements"] = self._figures(figures["elements"], is_private)
         return found | ({"private": True} if is_private else {})
+
+
+def _without(words: Collection[str], text: str) -> str:
+    if not words:
+        return text
+    return _PARTS.sub(MASKED, WORD.sub(lambda found: MASKED if found[0].lower() in words else found[0], text))

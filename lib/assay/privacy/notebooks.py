@@ -10,10 +10,12 @@ from typing import Any
 
 from assay.checks.results import Result, Results
 from assay.core.cells import Cell
+from assay.core.sql_text import words_in
 from assay.notebook.cell_code import opens
 from assay.privacy import errors
 from assay.privacy.exposure import Exposure, Exposures
 from assay.privacy.mask import Mask
+from assay.privacy.values import MASKED
 from assay.record import LAYERS, describe_source
 
 Json = dict[str, Any]
@@ -23,7 +25,10 @@ _ROW = re.compile(r"<tr\b.*?</tr>", re.DOTALL)
 _CELL = re.compile(r"(<t[hd]\b[^>]*>)(.*?)(</t[hd]>)", re.DOTALL)
 _STYLE = re.compile(r"<style\b.*?</style>", re.DOTALL)
 _TEXT = re.compile(r"(<style\b.*?</style>|<[^>]*>)|([^<]+)", re.DOTALL)
+_ENUM = re.compile(r'(?<= title=")[^"]*(ENUM|STRUCT)\([^"]*')  # a heading's type, which may list values
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_OWN_HEADINGS = words_in("column name type null key default extra count star percentage approx unique")
+_OWN_HEADINGS += words_in("min max avg mean std q25 q50 q75 top freq index")  # as DuckDB and pandas have them
 _PLAIN = ("text/plain", "text/markdown", "text/latex")
 
 
@@ -44,8 +49,11 @@ def _tags(cell: Json) -> list[str]:
 
 def masked_notebook(notebook: Any, mask: Mask) -> Any:
     """A copy. A cell's tag `private` withholds all that it shows."""
+    written = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    names = (name for names in mask.tables.values() for name in names if mask.columns.name(name) == name)
+    words = {*_OWN_HEADINGS, *words_in(" ".join([*written, *names]))} if mask.columns else set()
     outputs = [
-        _Outputs(mask, exposure, "private" in _tags(cell), "".join(cell["source"]))
+        _Outputs(mask, exposure, "private" in _tags(cell), "".join(cell["source"]), words)
         for cell, exposure in exposures_of(notebook, mask)
     ]
 
@@ -56,6 +64,8 @@ def masked_notebook(notebook: Any, mask: Mask) -> Any:
             cell["source"] = mask.code(own.source)
             for output in cell["outputs"]:
                 own.mask_in_place(output)
+        for cell in (cell for cell in shared["cells"] if cell["cell_type"] != "code" and mask.columns):
+            cell["source"] = mask.text("".join(cell["source"]))
         return shared
 
     return mask.values.at_once(masked)
@@ -79,6 +89,7 @@ class _Outputs:
     exposure: Exposure
     is_private: bool
     source: str
+    words: set[str]  # of the notebook's code, and of the names of columns
 
     def __post_init__(self) -> None:
         self._by_lineage = cache(self.exposure.private) if self.exposure.private else None
@@ -116,6 +127,7 @@ class _Outputs:
                 data |= {"text/plain": repr(again), "text/html": again._repr_html_()}
             return True
         if own.get("shows") == "profile" and "values_of" in own:
+            data |= {form: self.mask.columns.without_names("".join(text)) for form, text in data.items()}
             shown = ((table, name) for table, names in own["values_of"].items() for name in names)
             return not any(column in self.mask.columns for column in shown)
         markup = "".join(data.get("text/html", ""))
@@ -138,19 +150,33 @@ class _Outputs:
     def _table(self, table: str) -> str:
         rows = [[_words(cell[2]) for cell in _CELL.finditer(row)] for row in _ROW.findall(table)]
         heads = len(_ROW.findall(table.partition("</thead>")[0])) if "</thead>" in table else 1
-        if len(rows) <= heads or len({*map(len, rows)}) > 1:
-            return table if not self.exposure.is_loose else f"<p>{WITHHELD}</p>"
+        is_named_by_values = self.exposure.is_loose or self.exposure.names_by_values
+        if not rows or len({*map(len, rows)}) > 1:
+            return table if not is_named_by_values else f"<p>{WITHHELD}</p>"
         names = tuple("".join(parts) for parts in zip(*rows[:heads], strict=True))
-        columns = [list(values) for values in zip(*rows[heads:], strict=True)]
+        columns = [[row[place] for row in rows[heads:]] for place in range(len(names))]
         private = self._by_lineage(names) if self._by_lineage else [*map(self._by_name, names, columns)]
-        masked = [self.mask.column(*each) for each in zip(columns, names, private, strict=True)]
-        shown = iter([*rows[:heads], *zip(*masked, strict=True)])
+        masked = [self._column(*each) for each in zip(columns, names, private, strict=True)]
+        headings = [[self._heading(name, is_named_by_values) for name in row] for row in rows[:heads]]
+        shown = iter([*headings, *zip(*masked, strict=True)])
 
         def row(found: re.Match[str]) -> str:
             values = iter(next(shown))
             return _CELL.sub(lambda cell: _with_value(cell, next(values)), found[0])
 
-        return _ROW.sub(row, table)
+        return _ROW.sub(row, _ENUM.sub("", table) if any(private) else table)
+
+    def _column(self, values: list[str], name: str, is_private: bool) -> list[str]:
+        """DESCRIBE, SUMMARIZE and the like have a table's columns for their rows."""
+        if name in ("column_name", "name"):
+            values = [*map(self.mask.columns.name, values)]
+        elif name in ("column_type", "column_types", "data_type", "type", "description", "comment"):
+            values = [*map(self.mask.about, values)]
+        return self.mask.column(values, name, is_private)
+
+    def _heading(self, name: str, may_be_value: bool) -> str:
+        shown = self.mask.columns.name(name)
+        return MASKED if may_be_value and shown == name and not self.words >= {*words_in(name)} else shown
 
     def _by_name(self, name: str, values: Sequence[str]) -> bool:
         """For a table that Python made. A name may be private in one table, and not in another."""

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from assay.core.reach import reach
-from assay.core.sql_text import quote, tokens
-from assay.privacy.columns import PrivateColumns, has_own_gap, names_in, traced
+from assay.core.sql_text import quote, tokens, words_in
+from assay.privacy.columns import PrivateColumns, names_in
+from assay.privacy.hidden_inputs import HiddenInputs, calls_in
 from assay.record import Record
 from assay.record.entries import Statement
 from assay.record.parsing import parse
 
 _SHOWN = "_assay_shown"
+FETCHED = "assayfetched"  # stands in a cell's SQL for what Python puts in, if that may be private
+_READ_VALUES = ("query", "histogram", "pragma_storage", "duckdb_variables", "duckdb_types")  # of any table
 _NOT_VALUES = ("column_name", "column_type", "approx_unique", "count", "null_percentage")  # of SUMMARIZE
 
 
@@ -21,7 +25,7 @@ class Queries:
     records: Mapping[str, Record]
     private: PrivateColumns
     views: dict[str, str] = field(default_factory=dict)  # what a notebook without a layer has made on the way
-    variables: set[str] = field(default_factory=set)  # those that it has filled from private tables
+    macros: set[str] = field(default_factory=set)  # those that it has made over private columns
     is_harmless: Callable[[str], bool] = lambda _: False  # whether it names a DataFrame with nothing private
     traced: dict[Hashable, list[bool]] = field(default_factory=dict)  # the answers so far
 
@@ -33,13 +37,21 @@ class Queries:
         if is_made and start and f"temp.{parsed.name[0]}" not in self._made:
             self.views[parsed.name[0]] = sql.encode()[words[start + 1].start :].decode()
         elif parsed.kind == "set variable" and self.touches(sql):
-            self.variables |= {*parsed.name, "*"}
+            self._hidden.variables.add(parsed.name[0])
+        elif (
+            parsed.kind == "create macro" and parsed.name[-1] not in self._hidden.macros and self.touches(sql)
+        ):
+            self.macros.add(parsed.name[-1])
         elif len(parsed.name) == 1 and self.touches(sql):  # such as an INSERT, which is not followed
             self.views.pop(parsed.name[0], None)
 
     @property
     def _last(self) -> Record:
         return [*self.records.values()][-1]
+
+    @cached_property
+    def _hidden(self) -> HiddenInputs:
+        return HiddenInputs(self._last if self.records else Record("", "", ""), self.private.fetched)
 
     @property
     def _made(self) -> dict[str, list[Statement]]:
@@ -50,14 +62,11 @@ class Queries:
         return made
 
     def _named(self, sql: str) -> set[str]:
-        uses, found = parse(sql).uses, set()
-        for parts in uses.tables | uses.maybe_names:
+        found = set()
+        for parts in (parts for uses in self._hidden.uses(sql) for parts in uses.tables | uses.maybe_names):
             home = [part for part in parts[:-1] if part != "main"][-1:]
             homes = home or ("temp", "memory", *self.records)  # USE may have chosen a layer
             found |= {f"{each}.{parts[-1]}" for each in homes} | {".".join(parts)}
-        for macro in self._last.macros if self.records else ():
-            if macro["name"].lower() in uses.table_functions | uses.functions and "FROM" in macro["sql"]:
-                found |= {table for table in self.private.why if table in macro["sql"].lower()}
         return found
 
     def reads(self, sql: str) -> set[str]:
@@ -75,23 +84,58 @@ class Queries:
 
     def touches(self, sql: str) -> bool:
         """Whether it reads anything that has a private column, or may have one."""
-        return bool(self.private) and (
-            self._is_blind(sql) or not self.reads(sql).isdisjoint(self.private.why)
+        if not self.private:
+            return False
+        if self._is_blind(sql) or not (reads := self.reads(sql)).isdisjoint(self.private.why):
+            return True
+        entries = (entry for name, made in self._made.items() if name in reads for entry in made)
+        return any(map(self._hidden.feed, entries)) or any(
+            FETCHED in words_in(query) or self._hidden.are_in(query) for query in self._with_views(sql)
         )
 
+    def _with_views(self, sql: str) -> list[str]:
+        return [sql, *(self.views[name] for name in self.reads(sql) if name in self.views)]
+
     def _is_blind(self, sql: str) -> bool:
-        """Whether it reads a file, or a table, DataFrame or variable of which nothing is known."""
-        known = {*self.views, *(name.partition(".")[2] for name in [*self._made, *names_in(self.records)])}
-        queries = [sql, *(self.views[name] for name in self.reads(sql) if name in self.views)]
-        for uses in (parse(query).uses for query in queries):
-            bare = {parts[0] for parts in uses.tables if len(parts) == 1} - known
-            if uses.files or uses.variables & self.variables or not all(map(self.is_harmless, bare)):
+        """Whether it reads a file, or a table, DataFrame or macro of which nothing is known."""
+        for query in self._with_views(sql):
+            uses = parse(query).uses
+            is_any = uses.reads_any_table and any(
+                token.word.startswith(_READ_VALUES) for token in tokens(query)
+            )
+            if is_any or uses.files or calls_in(uses) & self.macros:
                 return True
-        return False
+        return self._reads_unknown(sql)
+
+    def _reads_unknown(self, sql: str) -> bool:
+        known = {*self.views, *(name.partition(".")[2] for name in [*self._made, *names_in(self.records)])}
+        tables = (parts for query in self._with_views(sql) for parts in parse(query).uses.tables)
+        return not all(map(self.is_harmless, {parts[0] for parts in tables if len(parts) == 1} - known))
+
+    def pivots_on_private(self, sql: str) -> bool:
+        if not any(token.word in ("pivot", "pivot_wider") for token in tokens(sql)) or not self.touches(sql):
+            return False
+        from assay.privacy.tracing import pivot_keys
+
+        return any(keys is None or self.gives_private(keys) for keys in pivot_keys(sql))
+
+    def may_name_by_values(self, sql: str) -> bool:
+        """Whether a private value may have become the name of a column on the way to its result."""
+        return self._reads_unknown(sql) or any(
+            FETCHED in words_in(query) or self.pivots_on_private(query) for query in self._with_views(sql)
+        )
+
+    def has_named_by_values(self) -> bool:
+        """Whether that is so of a table that the notebook has made, which the catalog lists."""
+        return any(map(self.may_name_by_values, self.views.values()))
 
     def by_place(self, sql: str, names: Sequence[str]) -> list[bool]:
         """For each column of its result, whether that is private or may be."""
         first = tokens(sql)[0].word
+        if parse(sql).uses.reads_any_table and self.has_named_by_values() and not self.touches(sql):
+            return [name.startswith("column_name") or name in ("name", "sql") for name in names]
+        if first in ("describe", "show", "summarize") and self.may_name_by_values(sql):
+            return [name == "column_name" or name not in _NOT_VALUES for name in names]
         if first in ("describe", "show", "explain") or not self.touches(sql):
             return [False] * len(names)
         if first == "summarize":
@@ -115,11 +159,13 @@ class Queries:
         chosen = "_row" if names is None else "*" if is_all else ", ".join(map(quote, names))
         table, places = f"{last.layer}.{_SHOWN}", [f"_{n}" for n in range(len(names or [None]))]
         query = f"{'WITH ' * bool(views)}{', '.join(views)} SELECT {chosen} FROM ({sql}\n) AS _row"
-        if (key := (last.layer, query, len(places))) not in self.traced:
+        if (key := (last.layer, query, len(places), *sorted(self._hidden.variables))) not in self.traced:
             self.traced[key] = self._trace(query, table, places, reads)
         return self.traced[key]
 
     def _trace(self, query: str, table: str, places: list[str], reads: set[str]) -> list[bool]:
+        from assay.privacy.tracing import has_own_gap, traced
+
         last, known = self._last, {*self._made, *names_in(self.records)}
         entry: Statement = {
             "notebook": None,
@@ -138,7 +184,8 @@ class Queries:
         }
         columns = last.columns and last.columns | {_SHOWN: entry["columns"]}
         record = replace(last, statements=[*last.statements, entry], columns=columns)
-        graph = traced({**self.records, last.layer: record})
+        fetched = self.private.fetched | {entry["sql"]: [FETCHED]}
+        graph = traced({**self.records, last.layer: record}, fetched, self._hidden)
         return [
             has_own_gap(graph.column, (table, place))
             or any(parent in self.private for parent in graph.column(table, place).parents)

@@ -120,15 +120,17 @@ class Values:
             window = text[start : start + KEY + 1]
             for size in {*(found.end() for found in _END.finditer(window)), KEY}:
                 stretch = window[: min(size, KEY)]
-                if self._is_telling(stretch, numbers) and text[start - 1 : start + 8] != MASKED:
+                is_shown = stretch in self.vocabulary or text[start - 1 : start + 7] == MASKED[:-1]
+                if is_telling(stretch, numbers) and not is_shown:
                     for value in self._known(stretch):
                         if end := _end_of(value, text, start):
                             yield start, end
 
-    def _is_telling(self, stretch: str, numbers: bool) -> bool:
-        if _NUMBER.fullmatch(stretch):
-            return numbers and sum(map(str.isdigit, stretch)) >= FEWEST_DIGITS
-        return len(stretch) >= SHORTEST and stretch not in self.vocabulary and stretch != "NULL"
+
+def is_telling(text: str, numbers: bool = True) -> bool:
+    if _NUMBER.fullmatch(text):
+        return numbers and sum(map(str.isdigit, text)) >= FEWEST_DIGITS
+    return len(text) >= SHORTEST and text.upper() != "NULL"
 
 
 def _end_of(value: str, text: str, start: int) -> int | None:

@@ -7,7 +7,6 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Collection
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -20,6 +19,7 @@ from assay.core.formatting import Table, counted
 from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 from assay.privacy import MASKED, Mask
+from assay.privacy.columns import PrivateColumns
 from assay.profiling.sampling import sample
 from assay.profiling.tables import stamps_of
 from assay.profiling.ydata_loading import quick_reports
@@ -65,15 +65,15 @@ def _masked(frame: "pd.DataFrame", mask: Mask) -> "pd.DataFrame":
     return frame
 
 
-def _flat(db: Connection, query: str, private: Collection[str]) -> "pd.DataFrame":
+def _flat(db: Connection, query: str, table: str, private: PrivateColumns) -> "pd.DataFrame":
     """ydata-profiling skips lists and structs, so it gets their lengths and their text."""
     import pandas as pd
 
     shape = db.sql(query)
     columns = []
     for name, kind in zip(shape.columns, shape.types, strict=True):
-        value = quote(name)
-        if name.lower() in private:
+        value, name = quote(name), private.name(name)
+        if (table, name) in private:
             value = f"CASE WHEN {value} IS NOT NULL THEN {literal(MASKED)} END"
         elif kind.id in ("list", "array"):
             value, name = f"len({value})", f"{name} (length)"
@@ -98,7 +98,7 @@ def _page_of(db: Connection, table: str, query: str, mask: Mask, file: str) -> s
 
     @cache
     def frame() -> "pd.DataFrame":
-        return _masked(_flat(db, query, mask.columns.why.get(table.lower(), {})), mask)
+        return _masked(_flat(db, query, table, mask.columns), mask)
 
     options, record = Options.current(), mask.records.get(table.lower().partition(".")[0])
     # What is masked depends on more than this table.

@@ -72,10 +72,18 @@ class Macro(TypedDict):
     written: NotRequired[WrittenMacro | None]  # None for a table macro, or one made IF NOT EXISTS
 
 
+class Fetched(TypedDict):
+    """What Python has put into a statement."""
+
+    words: list[str]  # those that its cell does not have
+    code: list[str]  # the lines behind them; then the cell, if it is Python; then the variables that it used
+
+
 class Placed(TypedDict):
     notebook: str | None
     cell: int | None  # as a reader counts them: from 1, with the text cells
     execution: int | None  # the number that the kernel gave the cell
+    fetched: NotRequired[Fetched]
 
 
 class Statement(Placed):

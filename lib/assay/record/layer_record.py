@@ -9,6 +9,7 @@ from assay.record.entries import (
     Changes,
     CheckResult,
     Comments,
+    Fetched,
     Fingerprints,
     LedgerEntry,
     Load,
@@ -49,6 +50,7 @@ class Record:
     reused: list[str] = field(default_factory=list)  # what was taken from the build before
     checks: list[CheckResult] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
+    unfinished: dict[str, Fetched] = field(default_factory=dict)  # of a draft: the statement that broke
     loads: dict[str, Load] = field(default_factory=dict)  # by bronze table
     ledger: list[LedgerEntry] = field(default_factory=list)  # bronze's files, each table's in their order
     forgettings: int = 0  # how many builds of bronze, up to the one behind this layer, have forgotten files

@@ -63,6 +63,7 @@ def write(out: Path, redact: Callable[[str], str], mask: Mask | None = None) -> 
         trends=history.trends(runs),
         changed_files=changes.of_files(run, records),
         changed_rows=changed_rows,
+        column_name=mask.name,
         slowest=summary.slowest_statements(records),
         pages=notebook_pages.mark_earlier(out, run, records),
     )

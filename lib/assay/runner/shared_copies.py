@@ -72,6 +72,13 @@ class SharedCopies:
         if file.exists() and file.stat().st_mtime < self.started:
             profiles = read_profiles(folder).items()
             write_profiles(folder, {table: redact.mask.profile(table, each) for table, each in profiles})
+        if runs := read_json(folder / "history.json"):
+            for table, figures in (each for run in runs for each in run["tables"].items()):
+                figures["types"] = redact.mask.types(table, figures["types"])
+                figures["missing"] = {redact.mask.name(table, n): v for n, v in figures["missing"].items()}
+            for run in runs:
+                run["checks"] = {redact.mask.code(name): status for name, status in run["checks"].items()}
+            write_json(folder / "history.json", runs)
         return changed
 
     def _mask_kept(self, build: Build) -> None:
