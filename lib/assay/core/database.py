@@ -145,12 +145,15 @@ def one(con: Connection, sql: str) -> tuple[Any, ...]:
     return con.execute(sql).fetchall()[0]
 
 
-def relations(con: Connection, database: str) -> dict[str, str]:
-    """The tables and views of a layer, each with its kind."""
-    place = f"WHERE database_name = {literal(database)} AND schema_name = 'main'"
-    query = f"SELECT table_name, 'table' FROM duckdb_tables() {place}"
-    query += f" UNION ALL SELECT view_name, 'view' FROM duckdb_views() {place}"
-    return dict(sorted(con.execute(query).fetchall()))
+def relations(con: Connection, database: str, name: str | None = None) -> dict[str, str]:
+    """The tables and views of a layer, each with its kind; with a `name`, only that one, in any case."""
+    queries = (
+        f"SELECT {kind}_name, '{kind}' FROM duckdb_{kind}s()"
+        f" WHERE database_name = {literal(database)} AND schema_name = 'main'"
+        + ("" if name is None else f" AND lower({kind}_name) = lower({literal(name)})")
+        for kind in ("table", "view")
+    )
+    return dict(sorted(con.execute(" UNION ALL ".join(queries)).fetchall()))
 
 
 def set_variables(con: Connection, values: dict[str, Any]) -> None:

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 from assay.core.errors import AssayError
 
 
@@ -23,7 +25,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, default=str, allow_nan=False) + "\n")
+    text = json.dumps(value, ensure_ascii=False, default=str, allow_nan=False)
+    write_text(path, msgspec.json.format(text, indent=1) + "\n")  # json indents at a fifth of the speed
 
 
 def read_json(path: Path) -> Any:

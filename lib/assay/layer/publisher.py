@@ -210,8 +210,8 @@ class PublishingDraft(OpenDraft):
             for call in calls
             if call.is_settled
             or "." not in call.subject
-            or self.stats.has(call.subject)
             or self.session.state.has(call.subject)
+            or self.stats.has(call.subject)
         ]
         for call in calls:
             if not call.is_settled and not (self.is_published and call.reads_previous):

@@ -19,6 +19,7 @@ from assay.record.catalog import columns_in, columns_of, views_in
 from assay.record.entries import Fingerprints
 from assay.record.fingerprints import SEARCH_PATH, Effect, Reading, State, is_relation
 from assay.record.parsing import parse, split
+from assay.record.query_uses import uses_of
 
 MOST_ROWS_TO_COMPARE = 10_000_000
 _START_LOG = "CALL enable_logging('QueryLog', storage = 'memory', storage_buffer_size = 0)"
@@ -129,7 +130,7 @@ class Session:
 
     def fingerprints_of(self, query: str) -> Fingerprints:
         """Of all that it reads."""
-        reading = self.state.reading(parse(query).uses)
+        reading = self.state.reading(uses_of(query) or parse(query).uses)
         note_inputs(reading)
         return reading.for_comparing()
 

@@ -19,7 +19,7 @@ class TableStats:
 
     def has(self, relation: str) -> bool:
         catalog, _, name = relation.lower().partition(".")
-        return name in map(str.lower, self.tables(catalog))
+        return bool(database.relations(self.con, catalog, name))
 
     def rows(self, catalog: str, table: str) -> int:
         return database.one(self.con, f"SELECT count(*) FROM {quote(catalog, table)}")[0]
@@ -29,7 +29,7 @@ class TableStats:
 
     def quarantined(self, source: str) -> list[tuple[Any, ...]]:
         """(action, column, reason, count), the most frequent first."""
-        if "quarantine" not in self.tables("silver"):
+        if not self.has("silver.quarantine"):
             return []
         return self.fetch(
             "SELECT action, column_name, reason, count(*) FROM silver.quarantine"

@@ -10,6 +10,7 @@ from assay.lineage import picture
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.column_sources.expressions import computed_from
 from assay.record.column_sources.inputs import CONSTANT, Gap, Note
+from assay.record.column_sources.known import KnownInputs
 from assay.record.column_sources.table_states import ColumnState, FileState, RuleOf, TableState, TableStates
 
 
@@ -31,7 +32,9 @@ class Statement:
     seconds: float = field(default=0, compare=False)
 
 
-def trace(records: Mapping[str, Record], rule_of: RuleOf = lambda _: computed_from) -> "Graph":
+def trace(
+    records: Mapping[str, Record], rule_of: RuleOf = lambda _: computed_from, known: KnownInputs | None = None
+) -> "Graph":
     """The lineage of the layers in `records`, which may be any of the three.
 
     `rule_of` a statement says which parts of its expressions count.
@@ -54,7 +57,7 @@ def trace(records: Mapping[str, Record], rule_of: RuleOf = lambda _: computed_fr
             kinds[relation.name] = "file"
         elif relation.unknown and layer in LAYERS:  # its record is missing
             kinds[relation.name] = layer
-    return Graph(published, columns, kinds, rule_of)
+    return Graph(published, columns, kinds, partial(ColumnState.inputs, rule_of=rule_of, known=known))
 
 
 class Graph:
@@ -65,11 +68,12 @@ class Graph:
         relations: dict[str, TableState],
         columns: dict[str, list[str]],
         kinds: dict[str, str],
-        rule_of: RuleOf,
+        inputs: Callable[[ColumnState], list[ColumnState | Note | Gap]],
     ) -> None:
         self.relations, self._columns = relations, columns
         self.kinds = kinds  # of all that lineage can end at: a layer's name, "seed" or "file"
-        self.inputs = cache(partial(ColumnState.inputs, rule_of=rule_of))
+        self.inputs = cache(inputs)
+        self.column = cache(self._origin)
         self._dependents = cache(self._find_dependents)
 
     @property
@@ -102,7 +106,7 @@ class Graph:
         """Those that it is computed from, in one step."""
         return [each for each in self.inputs(cell) if isinstance(each, ColumnState)]
 
-    def column(self, table: str, column: str) -> Origin:
+    def _origin(self, table: str, column: str) -> Origin:
         relation = self.relations.get(table.lower())
         if not relation or column.lower() not in map(str.lower, self.columns(table)):
             return Origin([], [], f"{table}.{column} is not in the record", None)

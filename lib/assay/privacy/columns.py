@@ -155,7 +155,7 @@ class _Spreading:
 
         self.records, self.tables, self.found = records, tables, found
         self.graph = traced(records, found.fetched)
-        self.origin = cache(self.graph.column)
+        self.origin = self.graph.column
         self.has_own_gap = partial(has_own_gap, self.origin)
         self.hidden = cache(lambda layer: HiddenInputs(records[layer], found.fetched))
 

@@ -52,7 +52,7 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
             if table in recipes and table in earlier and earlier[table].get("recipe") == recipes[table]:
                 figures, reused = earlier[table], reused + 1
             else:
-                is_view = database.relations(con, layer)[name] == "view"
+                is_view = database.relations(con, layer, name)[name] == "view"
                 figures = profile_table(con, quote(layer, "main", name), exact_up_to, is_view=is_view)
             tables[table] = TableProfile(
                 build_id=record.build_id, rows=figures["rows"], columns=figures["columns"]

@@ -38,11 +38,12 @@ def comments_in(con: Connection, catalog: str) -> dict[str, dict[str, str]]:
 
 def columns_of(con: Connection, target: str) -> Types:
     """The columns of a statement's target, with their types; none if it does not exist."""
+    home, _, table = target.partition(".")
     return dict(
-        con.execute(
-            "SELECT column_name, data_type FROM duckdb_columns()"
-            " WHERE lower(if(schema_name = 'main', database_name, schema_name) || '.' || table_name)"
-            f" = {literal(target)} ORDER BY column_index"
+        con.execute(  # given a condition on the name alone, DuckDB looks at no other table
+            f"SELECT column_name, data_type FROM duckdb_columns() WHERE lower(table_name) = {literal(table)}"
+            f" AND lower(if(schema_name = 'main', database_name, schema_name)) = {literal(home)}"
+            " ORDER BY column_index"
         ).fetchall()
     )
 

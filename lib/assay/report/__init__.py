@@ -8,6 +8,7 @@ from assay.core import database
 from assay.core.files import write_text
 from assay.privacy import Mask
 from assay.record import staleness
+from assay.record.column_sources.known import KnownInputs
 from assay.record.run_summary import last_run
 from assay.record.storage import layer_file
 from assay.report import (
@@ -24,14 +25,16 @@ from assay.report import (
 from assay.report.templating import render
 
 
-def write(out: Path, redact: Callable[[str], str], mask: Mask | None = None) -> Path:
+def write(
+    out: Path, redact: Callable[[str], str], mask: Mask | None = None, known: KnownInputs | None = None
+) -> Path:
     """Write the pages for the last run, and return the one to open."""
     run, mask = last_run(out), mask or Mask(out)
     assert run, "the runner writes it first"
     records = mask.all_records()
     builds = summary.builds(run, records)
     checks = summary.current_checks(run["checks"], records)
-    graph = lineage.trace(records)
+    graph = lineage.trace(records, known=known)
     tables = catalogue.describe(out, records, checks, graph, mask)
     runs = history.add(out, run, tables, checks)
     with database.open_connection() as con:

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from assay.record import Record
+from assay.record.column_sources.known import KnownInputs
 from assay.record.entries import Source
 from assay.record.journal import Told
 from assay.runner.outcome import Outcome
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
 class Chores:
     """Executed copies, pages and events. A run with nothing to do imports none of their libraries."""
 
-    def __init__(self, outcome: Outcome, redact: Redactor) -> None:
+    def __init__(self, outcome: Outcome, redact: Redactor, installed: str, *, reuse: bool) -> None:
         self.outcome, self.redact = outcome, redact
+        self._known = cache(partial(KnownInputs, outcome.out, installed, reuse=reuse))
         self.copies = SharedCopies(outcome.out, redact)
         self._thread = ThreadPoolExecutor(1)
         self._waiting: list[Callable[[], object]] = []
@@ -43,7 +45,7 @@ class Chores:
 
         def tell(records: dict[str, Record], name: str, **more: Any) -> None:
             how = {key: redact(value) for key, value in {"checks": told.checks, **more}.items()}
-            self.event_log.layer(redact.records(records), name, ended=ended, **how)
+            self.event_log.layer(redact.records(records), name, ended=ended, known=self._known(), **how)
 
         redact, ended = self.redact.as_now(), time.time()
         self._waiting += [partial(tell, records, name) for name in published]
@@ -70,6 +72,12 @@ class Chores:
         """Only after the last notebook is it known which columns are private."""
         for name in self.copies.settle():
             self._write_page(name, source)
+
+    def write_report(self) -> None:
+        from assay import report
+
+        report.write(self.outcome.out, self.redact, self.redact.mask, self._known())
+        self._known().save()
 
     @cached_property
     def event_log(self) -> "EventLog":

@@ -132,7 +132,7 @@ class Run:
         self.last = None if self.steps.forget_deleted() else last_run(self.out)
         self.records = published_records(self.out)
         self.redact.see(self.records)
-        self.chores = Chores(self.outcome, self.redact)
+        self.chores = Chores(self.outcome, self.redact, self.steps.installed, reuse=self.options.reuse)
 
     def announce(self) -> None:
         place, bronze = self.settings.location, self.records.get("bronze")
@@ -310,9 +310,7 @@ class Run:
         self._write_summary()
         status = self._tell()
         if not (outcome.did_nothing and self._is_reported(index)):
-            from assay import report
-
-            report.write(self.out, self.redact, self.redact.mask)
+            self.chores.write_report()
         if not outcome.did_nothing:
             self.chores.event_log.close(outcome.failure and self.redact(outcome.failure["message"]))
         print(f"{'  ' if status else ''}Report: {shown(index)}", file=sys.stderr if status else sys.stdout)

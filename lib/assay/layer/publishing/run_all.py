@@ -224,7 +224,7 @@ def removal(con: Connection, ghost: str) -> str | None:
     """The statement that takes away a table, a view or a comment, if that is still there."""
     relation, _, column = ghost.removeprefix("comment ").partition("/")
     catalog, _, table = relation.partition(".")
-    kind = {name.lower(): kind for name, kind in database.relations(con, catalog).items()}.get(table)
+    kind = next(iter(database.relations(con, catalog, table).values()), None)
     if not kind or (column and column not in map(str.lower, columns_of(con, relation))):
         return None
     if is_relation(ghost):

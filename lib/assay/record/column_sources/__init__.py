@@ -8,4 +8,5 @@
 | `query` | from one column of a query to the columns that it reads, through macros too |
 | `expressions` | which parts of an expression its value depends on |
 | `comments` | which column a comment describes |
+| `known` | what earlier runs have traced |
 """

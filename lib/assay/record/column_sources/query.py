@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.lineage import Node, lineage
@@ -17,6 +18,22 @@ from assay.record.replay import Macros
 
 DEEPEST = 8  # fields within fields; a recursive query could add one in each round
 _ARGUMENTS = "<arguments>"
+
+
+class Definition(NamedTuple):
+    """Of a macro, with its names in lower case."""
+
+    name: str
+    parameters: tuple[str, ...]
+    sql: str
+
+
+def definitions(macros: Macros) -> frozenset[Definition]:
+    return frozenset(
+        Definition(name, tuple(map(str.lower, macro["parameters"])), macro["sql"])
+        for name, overloads in macros.items()
+        for macro in overloads
+    )
 
 
 class Query:
@@ -37,7 +54,7 @@ class Query:
         if "by name" not in node.payload:
             node.payload["by name"] = {below.name: below for below in node.downstream}
         links = node.payload["by name"]
-        below = links.get(f"{part.text('table')}.{part.name}") or links.get(part.sql(comments=False))
+        below = next(filter(None, map(links.get, _spellings(part))), None)
         if below and isinstance(below.expression, exp.Table):
             table = below.expression.name
             if table not in self.columns:
@@ -50,13 +67,20 @@ class Query:
         return [Gap(self.unknown or f"the name {part.name} was not found")]
 
 
+def _spellings(column: exp.Expr) -> Iterator[str]:
+    """How `lineage` may have named it. Only the last is certain, but that one is slow to write."""
+    yield f"{column.text('table')}.{column.name}"
+    yield ".".join(quote(p.name) if p.args.get("quoted") else p.name for p in getattr(column, "parts", ()))
+    yield column.sql(comments=False)
+
+
 @dataclass(frozen=True)
 class Tracer:
     """It follows columns, subqueries and macros. `rule` says which parts of any other expression count."""
 
     rule: Rule
     namespace: Namespace
-    macros: Macros
+    macros: frozenset[Definition]
 
     def inputs(self, query: Query, place: int, path: Path) -> Iterator[Input]:
         """Of the column at this place, or that field of it, from left to right."""
@@ -79,40 +103,46 @@ class Tracer:
                     else:
                         yield below
             else:
-                follow = self._macro if called(value) in self.macros else self.rule
+                follow = self._macro if called(value) in self.namespace.macros else self.rule
                 waiting += [(node, each) for each in reversed(follow(value, path))]
 
     def _macro(self, call: exp.Expr, path: Path) -> Parts:
-        """Its body is traced as a query of one table, whose columns are the arguments."""
         name, arguments = called(call), call.expressions
-        fitting = [macro for macro in self.macros[name] if len(macro["parameters"]) >= len(arguments)]
-        fitting = [macro for macro in fitting if len(macro["parameters"]) == len(arguments)] or fitting
+        fitting = [m for m in self.macros if m.name == name and len(m.parameters) >= len(arguments)]
+        fitting = [macro for macro in fitting if len(macro.parameters) == len(arguments)] or fitting
         if len(fitting) != 1:
             return [Gap(f"the macro {name} has several definitions")]
-        parameters = tuple(parameter.lower() for parameter in fitting[0]["parameters"])
         given = {}
-        for parameter, argument in zip(parameters, arguments, strict=False):
+        for parameter, argument in zip(fitting[0].parameters, arguments, strict=False):
             if isinstance(argument, exp.PropertyEQ | exp.Kwarg):
                 parameter, argument = argument.name.lower(), argument.expression
             given[parameter] = argument
-        others = {other: definitions for other, definitions in self.macros.items() if other != name}
-        try:  # most read no table, and are traced once for all statements
-            body = _body(fitting[0]["sql"], parameters, Namespace((), frozenset(others)))
-            if body.unknown:
-                body = _body(fitting[0]["sql"], parameters, replace(self.namespace, macros=frozenset(others)))
-        except Untraceable as reason:
-            return [Gap(f"in the macro {name}, {reason}")]
+        # Most read no table, and are traced once for all statements.
+        inputs = _inputs_of(fitting[0], path, replace(self, namespace=Namespace((), self.namespace.macros)))
+        if any(isinstance(each, Gap) for each in inputs):
+            inputs = _inputs_of(fitting[0], path, self)
 
         def outside(found: Input) -> tuple[exp.Expr, Path] | Input:
             if not isinstance(found, Read) or found.table != _ARGUMENTS:
                 return found
             return (given[found.column], found.path) if found.column in given else CONSTANT  # its default
 
-        return [*map(outside, dict.fromkeys(replace(self, macros=others).inputs(body, 0, path)))]
+        return [*map(outside, inputs)]
+
+
+@lru_cache(maxsize=1024)
+def _inputs_of(macro: Definition, path: Path, caller: Tracer) -> list[Input]:
+    """Its body is traced as a query of one table, whose columns are the arguments."""
+    namespace = replace(caller.namespace, macros=caller.namespace.macros - {macro.name})
+    try:
+        body = _body(macro, namespace)
+    except Untraceable as reason:
+        return [Gap(f"in the macro {macro.name}, {reason}")]
+    return [*dict.fromkeys(replace(caller, namespace=namespace).inputs(body, 0, path))]
 
 
 @lru_cache(maxsize=256)
-def _body(sql: str, parameters: tuple[str, ...], namespace: Namespace) -> Query:
-    query = f"SELECT {sql} FROM {quote(_ARGUMENTS)}" if parameters else f"SELECT {sql}"
-    tables = (*namespace.tables, (_ARGUMENTS, parameters))
+def _body(macro: Definition, namespace: Namespace) -> Query:
+    query = f"SELECT {macro.sql}" + (f" FROM {quote(_ARGUMENTS)}" if macro.parameters else "")
+    tables = (*namespace.tables, (_ARGUMENTS, macro.parameters))
     return Query(parse(query, namespace.macros), replace(namespace, tables=tables))

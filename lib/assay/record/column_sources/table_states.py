@@ -1,17 +1,20 @@
 """Each state of each table, view, seed and file in a record. Its columns are traced only when asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 
+from assay.core.files import digest
 from assay.record import entries
 from assay.record.column_sources.expressions import Rule
-from assay.record.column_sources.inputs import Description, Gap, Note, Path, Read, Remark
+from assay.record.column_sources.inputs import Description, Gap, Input, Note, Path, Read, Remark
+from assay.record.column_sources.known import KnownInputs
 from assay.record.column_sources.parsing import Namespace
+from assay.record.column_sources.query import Definition, definitions
 from assay.record.column_sources.writes import Write, traced
 from assay.record.layer_record import LAYERS, QUARANTINE, Record
-from assay.record.replay import Macros, follow, with_macros
+from assay.record.replay import follow, with_macros
 
 FILE_NAME = "(file name)"
 RuleOf = Callable[[entries.Statement], Rule]
@@ -25,7 +28,7 @@ class ReplayedStatement:
     number: int
     entry: entries.Statement
     reads: tuple["TableState", ...] = field(repr=False)
-    macros: Macros = field(repr=False)
+    macros: frozenset[Definition] = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,21 +52,37 @@ class TableState:
     def spellings(self) -> dict[str, str]:
         return {column.lower(): column for column in self.columns}
 
-    def written_from(self, column: str, rule: Rule, path: Path = ()) -> list["ColumnState | Remark"]:
+    def written_from(
+        self, column: str, rule: Rule, path: Path = (), known: KnownInputs | None = None
+    ) -> list["ColumnState | Remark"]:
         """What the last step made a column of."""
-        found = dict.fromkeys(self._write.inputs(column, path, rule, self.steps[-1].macros))
+
+        def trace() -> Iterable[Input]:
+            return dict.fromkeys(self._write.inputs(column, path, rule, self.steps[-1].macros))
+
+        found = known.of(repr((self._digest, column, *path)), trace) if known else trace()
         return [self._cell(each) if isinstance(each, Read) else each for each in found]
 
     @cached_property
     def _write(self) -> Write:
+        return traced(*self._statement)
+
+    @cached_property
+    def _digest(self) -> str:
+        """Of all that decides what the last step made of its inputs."""
+        *texts, namespace = self._statement
+        return digest([texts, namespace.tables, namespace.types, sorted(self.steps[-1].macros)])[:24]
+
+    @cached_property
+    def _statement(self) -> tuple[str, str, tuple[str, ...], tuple[str, ...], Namespace]:
         step, before = self.steps[-1], tuple(self.before.spellings) if self.before else ()
         tables = tuple(
             (name, tuple(read.columns) or Gap(read.unknown or "it was made outside the record"))
             for name, read in self._named.items()
         )
         types = tuple((name, read.types) for name, read in self._named.items())
-        namespace = Namespace(tables, frozenset(step.macros), types)
-        return traced(step.entry["sql"], self.name, before, tuple(self.spellings), namespace)
+        namespace = Namespace(tables, frozenset(macro.name for macro in step.macros), types)
+        return step.entry["sql"], self.name, before, tuple(self.spellings), namespace
 
     @cached_property
     def _named(self) -> dict[str, "TableState"]:
@@ -87,7 +106,7 @@ class ColumnState:
     def table(self) -> str:
         return self.relation.name
 
-    def inputs(self, rule_of: RuleOf) -> list["ColumnState | Note | Gap"]:
+    def inputs(self, rule_of: RuleOf, known: KnownInputs | None) -> list["ColumnState | Note | Gap"]:
         relation, name = self.relation, self.column.lower()
         if relation.unknown or name not in relation.spellings:
             return [Gap(relation.unknown or "it was written outside the record")]
@@ -100,7 +119,7 @@ class ColumnState:
             ]
             return [*sources] or [Note("what its snapshot has recorded")]
         found = (
-            relation.written_from(name, rule_of(relation.steps[-1].entry), self.path)
+            relation.written_from(name, rule_of(relation.steps[-1].entry), self.path, known)
             if relation.steps
             else []
         )
@@ -115,7 +134,10 @@ class TableStates:
         self._loads = {f"{record.layer}.{table.lower()}": load for table, load in record.loads.items()}
         self.seeds = [TableState(f"seeds.{seed.lower()}", [*types]) for seed, types in record.seeds.items()]
         self.now = committed = {**earlier, **{seed.name: seed for seed in self.seeds}}
-        for entry, macros in with_macros(record, _standing(record.statements)):
+        named, macros = None, frozenset[Definition]()
+        for entry, now in with_macros(record, _standing(record.statements)):
+            if now is not named:
+                named, macros = now, definitions(now)
             if entry["kind"] == "begin":
                 committed = dict(self.now)
             elif entry["kind"] == "rollback":
@@ -138,7 +160,7 @@ class TableStates:
     def _reads(self, entry: entries.Statement, within: tuple[str, ...] = ()) -> tuple[TableState, ...]:
         return tuple(filter(None, (self.current(name, within) for name in entry["reads"])))
 
-    def _written(self, entry: entries.Statement, macros: Macros) -> TableState:
+    def _written(self, entry: entries.Statement, macros: frozenset[Definition]) -> TableState:
         target, before = entry["target"], None
         if not entry["kind"].startswith("create"):
             before = self.now.get(target) or TableState(target, [], unknown="it was made outside the record")

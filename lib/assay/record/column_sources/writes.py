@@ -9,9 +9,8 @@ from assay.record.column_sources import comments
 from assay.record.column_sources.expressions import Rule
 from assay.record.column_sources.inputs import Description, Gap, Input, Path, Read, Untraceable
 from assay.record.column_sources.parsing import BY_NAME, Namespace, parse
-from assay.record.column_sources.query import Query, Tracer
+from assay.record.column_sources.query import Definition, Query, Tracer
 from assay.record.column_sources.set_operations import SEVERAL
-from assay.record.replay import Macros
 
 Writer = tuple[Query, int] | Read | Gap | Description  # a query's column is given by its place
 
@@ -33,7 +32,7 @@ class Write:
             for writers in self._writers.values():
                 writers.append(_gap(error))
 
-    def inputs(self, column: str, path: Path, rule: Rule, macros: Macros) -> Iterator[Input]:
+    def inputs(self, column: str, path: Path, rule: Rule, macros: frozenset[Definition]) -> Iterator[Input]:
         for writer in self._writers[column]:
             if isinstance(writer, tuple):
                 try:

@@ -61,6 +61,11 @@ def read_notebook(path: Path) -> NotebookNode:
         raise AssayError(f"{path.name} is not a valid notebook: {error}") from None
 
 
+def _is_own(cell: NotebookNode) -> bool:
+    """Cells are counted as the reader's notebook has them, without the one that papermill adds."""
+    return "injected-parameters" not in cell.metadata.get("tags", [])
+
+
 class Kernel:
     """Ignores the user's IPython profile. It starts in the background, while another notebook runs."""
 
@@ -107,11 +112,10 @@ class Kernel:
         """
 
         def starting(cell: NotebookNode, cell_index: int) -> None:
-            # Count cells as the reader's notebook has them, without the one that papermill adds.
-            own = ["injected-parameters" not in c.metadata.get("tags", []) for c in self.notebook.cells]
-            self.cell = sum(own[: cell_index + 1])
-            on_cell(self.cell, sum(own))
+            self.cell = (self.cell or 0) + _is_own(cell)
+            on_cell(self.cell, total)
 
+        total = sum(map(_is_own, self.notebook.cells))
         # An exception raised at a chance point of the event loop would leave tracebacks, or worse. So a
         # signal that would raise one kills the kernel instead, which ends the notebook in good order.
         raising = [

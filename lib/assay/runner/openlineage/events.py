@@ -15,6 +15,7 @@ from assay.core.urls import short_id
 from assay.core.workbook import Workbook
 from assay.lineage.graph import Graph, trace
 from assay.record import LAYERS, QUARANTINE, Record
+from assay.record.column_sources.known import KnownInputs
 from assay.record.entries import CheckResult
 from assay.record.journal import Attempt
 from assay.record.storage import layer_file
@@ -115,10 +116,11 @@ class LayerRun:
     ended: float
     error: str | None = None
     unfinished: Attempt | None = None  # the statement that broke
+    known: KnownInputs | None = None
 
     @cached_property
     def graph(self) -> Graph:
-        return trace(self.records)
+        return trace(self.records, known=self.known)
 
     def events(self) -> Iterator[Json]:
         layer, record = [*self.records.items()][-1]
