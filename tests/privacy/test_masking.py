@@ -119,6 +119,16 @@ def test_failing_rows_and_groups_keep_their_counts(out):
     assert results[1].sample.rows == [("1", "102468"), ("2", "14")]
 
 
+def test_a_check_on_a_private_column_does_not_quote_its_bounds(out):
+    checks = [accepted_range(name, min_value=0, max_value=51234 * 2) for name in ("pay", "id")]
+    results = assay.check("silver.people", *checks, con=assay.connect(out))
+    shared = Mask(out).checks([result.summary() for result in results])
+    assert [("102468" in check["sql"], ">= 0" in check["sql"]) for check in shared] == [
+        (False, True),
+        (True, True),
+    ]
+
+
 def test_a_profile_is_real_in_the_kernel_and_has_only_counts_in_its_file(out):
     found = profile(assay.connect(out), "silver")
     real, shared = (

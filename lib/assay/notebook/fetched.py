@@ -51,9 +51,7 @@ def _fetched(
 ) -> Fetched:
     """The last of `cells` ran the statement. It read these `frames`, which may have named its `columns`."""
     *above, own = cells
-    words = _not_in(own, secrets.hidden(sql)) if sql not in own else set()
-    labels = {word for column in columns for word in words_in(secrets.hidden(column))} if frames else set()
-    if not words and not labels:
+    if not frames and (sql in own or not _not_in(own, sql)):
         return {"words": [], "code": []}
     names = {*names_of(own).read, *frames}
     lines = [line for source in above for line in _lines(source)]
@@ -65,7 +63,10 @@ def _fetched(
     code = [_text(line) for line, changes in lines if changes & needed]
     code += [own if Cell(own).sql is None else "", ", ".join(sorted(names))]
     secrets.known.update(*map(secrets.in_code, code))
-    labels -= set(words_in("\n".join([*code, own])))
+    words = _not_in(own, secrets.hidden(sql))
+    labels = {*words_in(secrets.hidden(" ".join(columns if frames else ())))} - {
+        *words_in("\n".join([*code, own]))
+    }
     return {"words": sorted((words | labels) - _WRITTEN_BY_ASSAY), "code": code}
 
 

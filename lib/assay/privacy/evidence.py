@@ -2,13 +2,15 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import TypeVar
 
-from assay.core.sql_text import quote
+from assay.core.sql_text import quote, tokens
 from assay.privacy.columns import PrivateColumns
 from assay.privacy.queries import Queries
-from assay.privacy.values import MASKED, NO_VALUE
+from assay.privacy.values import MASKED, NO_VALUE, is_telling
 from assay.record.entries import CheckResult, Rows
+from assay.record.query_uses import respelt
 
 Check = TypeVar("Check", bound=CheckResult)
 # After its counts, a check's detail may say what it found.
@@ -16,11 +18,15 @@ _FINDING = re.compile(r"(?<=: )(?!expected ).*?(?=; [\d,]+ rows? skipped$|$)", r
 
 
 def masked_by_column(check: Check, queries: Queries) -> Check:
-    if not queries.private or not check["failed"]:
+    if not queries.private:
         return check
-    check, private = check.copy(), _private_among(check, queries)
+    real, check = check, check.copy()
+    check["sql"] = _without_bounds(check["sql"], queries.private.why.get(check["table"].lower(), {}))
+    if not check["failed"]:
+        return check
+    private = _private_among(check, queries)
     if sample := check["sample"]:
-        check["sample"] = _sample(check, sample, queries)
+        check["sample"] = _sample(real, sample, queries)
     if groups := check["groups"]:
         place = len(groups["columns"]) - groups["columns"][::-1].index("examined") - 1
         labels = [any(name in label.lower() for name in private) for label in groups["columns"][:place]]
@@ -28,6 +34,15 @@ def masked_by_column(check: Check, queries: Queries) -> Check:
     if private and not groups:
         check["detail"] = _FINDING.sub(MASKED, check["detail"], count=1)
     return check
+
+
+def _without_bounds(sql: str, private: Collection[str]) -> str:
+    """What a private column is compared with may have been computed from its values."""
+    words = tokens(sql) if private else ()
+    if not any(word.name in private for word in words if not word.is_string):
+        return sql
+    constants = (word for word in words if word.is_string or word.text[0].isdigit())
+    return respelt(sql, {word: f"'{MASKED}'" for word in constants if is_telling(word.text.strip("'"))})
 
 
 def _private_among(check: CheckResult, queries: Queries) -> list[str]:
