@@ -7,9 +7,11 @@ import nbformat
 import pytest
 from test_shared_files import shareable
 
+from assay.privacy import Mask
+from live_notebook import LiveNotebook
 from support import Shop, assay, edit_notebook, last_run, query, write_notebook
 
-PLANTED = ("xanthe", "quill", "ehtnax", "yorick", "kciroy", "zebedee", "73125", "73.125", "146250")
+PLANTED = ("xanthe", "quill", "ehtnax", "yorick", "kciroy", "zebedee", "eedebez", "73125", "73.125", "146250")
 FETCH = """rows = {0}.sql("SELECT reverse(item), (price * 2000)::INT FROM silver.orders ORDER BY id")
 who, top = rows.fetchall()[0]
 first = {0}.sql("SELECT min(id) + 4320 FROM silver.orders").fetchall()[0][0]
@@ -149,6 +151,53 @@ def test_no_value_is_shared_as_sql_or_as_a_name(tmp_path):
     edit_notebook(shop.notebooks / "30_gold.ipynb", "gold.publish()", broken)
     assert leaks(shop, shop.run(expect=2)) == []
     assert "gold.broken" in (shop.out / "lineage.jsonl").read_text()
+
+
+@pytest.mark.slow
+def test_kept_rows_ydata_pages_and_a_failed_check_share_none_either(tmp_path):
+    shop = make(tmp_path)
+    cells = [
+        GOLD[0].replace("out)", "out, keep=True)"),
+        "%%sql\nCREATE OR REPLACE TABLE gold.wide AS"
+        " PIVOT silver.orders ON reverse(item) USING sum(id) GROUP BY id",
+        "%%sql rows <<\nSELECT reverse(item) FROM silver.orders WHERE id = 2",
+        "%%sql\nCREATE TABLE IF NOT EXISTS gold.log (who TEXT);"
+        " INSERT INTO gold.log VALUES ('{{ rows[0][0] }}')",
+        'gold.check("log", row_count(min_value=1))\ngold.check("wide", row_count(min_value=1))',
+        "gold.publish()",
+    ]
+    write_notebook(shop.notebooks / "30_gold.ipynb", "out = None", *cells)
+    pages = 'from assay.profiling import ydata_reports\nydata_reports(db, "gold.wide", "gold.log")'
+    write_notebook(shop.notebooks / "50_analysis.ipynb", "out = None", ANALYSIS[0], pages)
+    assert leaks(shop, shop.run("--source", shop.data)) == []
+    assert (shop.out / "report" / "profiles" / "gold.wide.html").exists()
+
+    shop.deliver("1,Xanthe O Quill,73.125", "2,Zebedee,2", "3,tea,3")
+    assert leaks(shop, shop.run()) == []
+    assert query(shop.out, "FROM gold.log") == [("kciroY",), ("eedebeZ",)]
+
+    failing = 'gold.check("wide", not_null(gold.con.table("gold.wide").columns[-1]))'
+    edit_notebook(shop.notebooks / "30_gold.ipynb", "gold.publish()", failing)
+    junit = tmp_path / "junit.xml"
+    assert leaks(shop, shop.run("--junit", junit, expect=1) + junit.read_text()) == []
+
+
+@pytest.mark.slow
+def test_a_layer_that_is_published_by_hand_knows_its_values_from_python_too(tmp_path):
+    shop = make(tmp_path)
+    for name in ("30_gold", "50_analysis"):
+        (shop.notebooks / f"{name}.ipynb").unlink()
+    shop.run("--source", shop.data)
+    checks = 'gold.check("jinja", row_count(min_value=1))\ngold.check("open", row_count(min_value=1))'
+    cells = [f"out = {str(shop.out)!r}", *GOLD[:4], checks, "gold.publish()"]
+    notebook = LiveNotebook(shop.notebooks / "30_gold.ipynb", cells)
+    try:
+        notebook.run_all()
+    finally:
+        notebook.stop()
+    private = Mask(shop.out).columns.why
+    assert sorted(private["gold.jinja"]) == ["[private 1]", "greeting", "top", "who"]
+    assert "gold.open" not in private
 
 
 @pytest.mark.slow
