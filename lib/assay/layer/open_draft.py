@@ -146,6 +146,9 @@ class OpenDraft(Recorder):
         with suppress(duckdb.Error), self._own_work():  # what it did through `con` is this cell's
             pass
         if not is_success and not self.is_published:
+            broken = self.attempt["sql"] if self.attempt else ""
+            found = self.cells.fetched(broken) if self.cells and broken else None
+            self.record.unfinished = {secrets.hidden(broken): found} if found else {}
             with suppress(OSError):  # a full disk has its own message
                 tell(self.options.journal, {"draft": self.record, "attempt": self.attempt})
 

@@ -278,7 +278,7 @@ class PublishingDraft(OpenDraft):
         }
         reuse = self.session.reuse
         record.made, record.answers, record.reused = reuse.save(), reuse.answers, sorted(reuse.reused)
-        record.published_at = timestamp()
+        record.published_at, record.unfinished = timestamp(), {}
         secrets.known.update(secrets.in_variables(self.cells.namespace if self.cells else {}))
         save_record(self.con, record)
 

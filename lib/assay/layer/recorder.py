@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
@@ -175,12 +175,19 @@ class Recorder:
                 CellStep(self.draft_id, effect.reading.fingerprints, effect.writes), effect.reading.frames
             )
         if effect.kind in ("set", "set variable"):  # it may change what later statements mean
-            self._note_trial(setting=sql)
+            self._note_trial(setting=sql, **self._fetched(sql))
             self._clear_result()
         elif effect.kind != "query" and not effect.target.startswith(_VIEW_OF_A_FRAME):
-            self.record.statements.append(self._entry(sql, effect, started, generated))
+            entry = self._entry(sql, effect, started, generated)
+            more: Any = {} if generated else self._fetched(sql, entry["reads"], entry.get("columns", ()))
+            self.record.statements.append(entry | more)
         if replaced not in (None, effect.writes.get(effect.target, replaced)):
             self._replaced(effect)
+
+    def _fetched(self, sql: str, reads: Collection[str] = (), columns: Iterable[str] = ()) -> Any:
+        """The field `fetched` of its entry, if Python has put anything into it."""
+        found = self.cells and self.cells.fetched(sql, reads, columns)
+        return {"fetched": found} if found else {}
 
     def _replaced(self, effect: Effect) -> None:
         """`clean_x` would follow an edited `staged_x` at once, while the quarantine would not."""

@@ -2,7 +2,7 @@
 
 import ast
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,10 @@ from weakref import WeakKeyDictionary
 from assay.core.cells import Cell, code_cells
 from assay.notebook import variables
 from assay.notebook.cell_code import called, names_of, python_of
-from assay.notebook.fetched import CellHistory
+from assay.notebook.fetched import fetched
 from assay.notebook.inputs import InputWatcher
 from assay.notebook.shell import request, shell
-from assay.record.entries import Fingerprints
+from assay.record.entries import Fetched, Fingerprints
 
 KEPT_RUNS = 10  # of each cell
 _watchers: "WeakKeyDictionary[Any, CellWatcher]" = WeakKeyDictionary()
@@ -61,7 +61,7 @@ class CellWatcher:
         self.deleted: dict[str, tuple[float, float]] = {}  # the times between which each cell went
         self.on_cell_end: list[Callable[[bool], None]] = []
         self.inputs = InputWatcher()
-        self.history = CellHistory(self.namespace, ipython.history_manager.input_hist_raw[:-1])
+        self._sources: list[str] = ipython.history_manager.input_hist_raw[:-1]  # of all cells, in order
         self.current: CellRun | None = None
         self._to_come: list[Cell] = []
         self._last_start = 0.0
@@ -89,6 +89,11 @@ class CellWatcher:
             )
             self.current.steps.append(step)
 
+    def fetched(self, sql: str, reads: Collection[str] = (), columns: Iterable[str] = ()) -> Fetched | None:
+        """What Python has put into a statement of the running cell."""
+        frames = [name for name in self.namespace if name.lower() in reads]
+        return fetched(sql, self._sources, frames, columns) if self.current else None
+
     def _own(self, names: Any) -> list[str]:
         return [name for name in names if name not in self.hidden and not name.startswith("__")]
 
@@ -98,7 +103,7 @@ class CellWatcher:
         self._to_come = [cell for cell in self._to_come if (cell.number or 0) > (number or 0)]
         execution = running.execution_count if running else shell().execution_count - 1
         run = self.current = CellRun(Cell(source, number, info.cell_id), execution)
-        self.history.begin(execution, source)
+        self._sources.append(source)
         self.inputs.note_code(python_of(source))
         for cell_id in request().get("deletedCells", []):
             self.deleted.setdefault(cell_id, (self._last_start, run.started))

@@ -4,9 +4,8 @@ Whether that is private can be told only later, when it is known which columns a
 """
 
 import ast
-import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from assay.core import secrets
@@ -14,45 +13,18 @@ from assay.core.cells import Cell
 from assay.core.reach import reach
 from assay.core.sql_text import tokens, words_in
 from assay.notebook.cell_code import names_of, python_of
-from assay.record import Record, hiding
 from assay.record.entries import Fetched
 
 _WRITTEN_BY_ASSAY = {"secret", "null", "date", "timestamp", "timestamptz"}
 
 
-class CellHistory:
-    """The cells that this kernel has run. It completes each record before that is stored."""
-
-    def __init__(self, namespace: Mapping[str, object], earlier: Iterable[str]) -> None:
-        self.namespace, self.sources, self.started = namespace, [*earlier], time.time()
-        self.ends: dict[int | None, int] = {}  # by execution, how many cells had begun by then
-        hiding.before_storing[:] = [self.complete]
-
-    def begin(self, execution: int | None, source: str) -> None:
-        self.sources.append(source)
-        self.ends[execution] = len(self.sources)
-
-    def complete(self, record: Record) -> None:
-        for entry in record.statements:
-            is_new = "fetched" not in entry and entry["started"] >= self.started  # or another kernel ran it
-            if is_new and not entry["generated"] and (end := self.ends.get(entry["execution"])):
-                frames = [name for name in self.namespace if name.lower() in entry["reads"]]
-                entry["fetched"] = _fetched(
-                    entry["sql"], self.sources[:end], frames, entry.get("columns", ())
-                )
-        for trial in record.trials:
-            if "setting" in trial and "fetched" not in trial and (end := self.ends.get(trial["execution"])):
-                trial["fetched"] = _fetched(trial["setting"], self.sources[:end])
-        record.unfinished = {sql: _fetched(sql, self.sources) for sql in record.unfinished}
-
-
-def _fetched(
+def fetched(
     sql: str, cells: Sequence[str], frames: Collection[str] = (), columns: Iterable[str] = ()
-) -> Fetched:
+) -> Fetched | None:
     """The last of `cells` ran the statement. It read these `frames`, which may have named its `columns`."""
     *above, own = cells
     if not frames and (sql in own or not _not_in(own, sql)):
-        return {"words": [], "code": []}
+        return None
     names = {*names_of(own).read, *frames}
     lines = [line for source in above for line in _lines(source)]
 
@@ -64,9 +36,8 @@ def _fetched(
     code += [own if Cell(own).sql is None else "", ", ".join(sorted(names))]
     secrets.known.update(*map(secrets.in_code, code))
     words = _not_in(own, secrets.hidden(sql))
-    labels = {*words_in(secrets.hidden(" ".join(columns if frames else ())))} - {
-        *words_in("\n".join([*code, own]))
-    }
+    labels = set(words_in(secrets.hidden(" ".join(columns if frames else ()))))
+    labels -= set(words_in("\n".join([*code, own])))
     return {"words": sorted((words | labels) - _WRITTEN_BY_ASSAY), "code": code}
 
 

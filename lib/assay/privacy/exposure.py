@@ -135,9 +135,7 @@ class Exposures:
         if not query or not self.queries.gives_private(query):
             return query is None
         known = {name for names in names_in_tables(self.queries.records).values() for name in names}
-        names = sorted(
-            {token.name for token in tokens(query)} & known
-        )  # as a UNION may, it can rename without AS
+        names = sorted({token.name for token in tokens(query)} & known)  # a UNION renames without AS
         self.aliases.update(compress(names, self.queries.by_name(query, names)))
         return True
 

@@ -85,11 +85,7 @@ class Mask:
         if not pending and not any(record.private or record.personal for record in self.records.values()):
             return PrivateColumns()
         key = digest([[(r.build_id, len(r.statements), r.private) for r in self.records.values()], pending])
-        if (
-            (saved := read_json(self.out / _REMEMBERED))
-            and saved.pop("key", None) == key
-            and "aliases" in saved
-        ):
+        if (saved := read_json(self.out / _REMEMBERED)) and saved.pop("key", None) == key:
             return PrivateColumns(**saved)
         found = all_that_is_private(self.records, pending)
         with suppress(OSError):  # the folder may be read-only
@@ -167,12 +163,10 @@ class Mask:
         return MASKED if is_gone and name.lower() not in self.tables.get(table.lower(), ()) else shown
 
     def types(self, table: str, types: Types) -> Types:
-        return {
-            self.name(table, name): (
-                self.about if (table, name) in self.columns else self.columns.without_names
-            )(type_)
-            for name, type_ in types.items()
-        }
+        def shown(name: str, type_: str) -> str:
+            return self.about(type_) if (table, name) in self.columns else self.columns.without_names(type_)
+
+        return {self.name(table, name): shown(name, type_) for name, type_ in types.items()}
 
     def about(self, text: str) -> str:
         """A type or a description. An enum lists its values, and any statement may have written the rest."""

@@ -31,11 +31,9 @@ class Queries:
 
     def note(self, sql: str) -> None:
         """Take note of a statement that is no query."""
-        parsed, words = parse(sql), tokens(sql)
-        start = next((n for n, word in enumerate(words[:-1]) if word.word == "as" and not word.depth), None)
-        is_made = parsed.kind in ("create view", "create table") and len(parsed.name) == 1
-        if is_made and start and f"temp.{parsed.name[0]}" not in self._made:
-            self.views[parsed.name[0]] = sql.encode()[words[start + 1].start :].decode()
+        parsed = parse(sql)
+        if parsed.query and len(parsed.name) == 1 and f"temp.{parsed.name[0]}" not in self._made:
+            self.views[parsed.name[0]] = parsed.query
         elif parsed.kind == "set variable" and self.touches(sql):
             self._hidden.variables.add(parsed.name[0])
         elif (

@@ -1,13 +1,11 @@
 """A record as it may be stored: without the secrets that its statements were given."""
 
-from collections.abc import Callable
 from typing import Any
 
 from assay.core import secrets
 from assay.record.layer_record import Record
 
 _QUOTING = ("statements", "trials", "checks", "macros", "loads", "comments", "unfinished")
-before_storing: list[Callable[[Record], None]] = []  # a kernel adds what only it knows of the statements
 
 
 def without_secrets(record: Record) -> dict[str, Any]:
@@ -15,6 +13,4 @@ def without_secrets(record: Record) -> dict[str, Any]:
     typed = [s["sql"] for s in record.statements if not s["target"] and s["kind"] != "comment"]
     for sql in [*typed, *(trial["setting"] for trial in record.trials if "setting" in trial)]:
         secrets.known.update(secrets.in_code(sql))
-    for complete in before_storing:
-        complete(record)
     return vars(record) | secrets.hidden({name: getattr(record, name) for name in _QUOTING})

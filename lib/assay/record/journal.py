@@ -45,8 +45,6 @@ def _plain(value: object) -> object:
 def tell(journal: str | None, line: Line) -> None:
     """In JupyterLab there is no journal."""
     if journal:
-        if attempt := line.get("attempt"):
-            line["draft"].unfinished = {secrets.hidden(attempt["sql"]): {"words": [], "code": []}}
         with Path(journal).open("a", encoding="utf-8") as file:
             file.write(json.dumps(line, default=_plain) + "\n")
 
