@@ -2,10 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -15,6 +16,9 @@ from assay.core.sql_text import literal, quote
 Connection = duckdb.DuckDBPyConnection
 # The oldest DuckDB that opens our files. BI tools embed 1.4 and 1.5, which refuse the default format.
 STORAGE_VERSION = "v1.4.0"
+MOST_AT_ONCE = 4
+T = TypeVar("T")
+R = TypeVar("R")
 _originals: dict[Path, Path] = {}  # of the copies that are attached in their place
 _opened_ahead: dict[int, Connection] = {}  # by process: a fork lacks its threads
 
@@ -143,6 +147,20 @@ def has_newer_storage(con: Connection, name: str) -> bool:
 
 def one(con: Connection, sql: str) -> tuple[Any, ...]:
     return con.execute(sql).fetchall()[0]
+
+
+def side_by_side(con: Connection, job: Callable[[Connection, T], R], items: Sequence[T]) -> list[R]:
+    """Each on a connection of its own. DuckDB plans a query, and runs a small one, on a single core."""
+    cursors = [con.cursor() for _ in items]
+    with ThreadPoolExecutor(min(MOST_AT_ONCE, one(con, "SELECT current_setting('threads')")[0])) as pool:
+        jobs = {pool.submit(job, cursor, item): cursor for cursor, item in zip(cursors, items, strict=True)}
+        try:
+            return [each.result() for each in jobs]
+        finally:  # after an error or Ctrl-C. An interrupt between two queries is lost, so it is repeated.
+            while running := [each for each in jobs if not each.cancel() and not each.done()]:
+                for each in running:
+                    jobs[each].interrupt()
+                wait(running, 0.01)
 
 
 def relations(con: Connection, database: str, name: str | None = None) -> dict[str, str]:

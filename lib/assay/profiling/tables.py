@@ -4,6 +4,7 @@ import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -39,33 +40,39 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
         names = (db, *names)
     with look_at(db) as look:
         con, options = look.con, Options.current()
-        tables: dict[str, TableProfile] = {}
         earlier = read_profiles(look.out) if options.reuse else {}
-        recipes, reused = {}, 0
-        for layer, name in _tables(
-            con, [*map(look.whole_name, names)] or ([look.draft.layer] if look.draft else [])
-        ):
-            table, record = f"{layer}.{name}", look.records[layer]
-            stamps = stamps_of(record, table)
-            if options.installed and stamps and not look.draft:
-                recipes[table] = digest([options.installed, stamps, exact_up_to])
-            if table in recipes and table in earlier and earlier[table].get("recipe") == recipes[table]:
-                figures, reused = earlier[table], reused + 1
-            else:
-                is_view = database.relations(con, layer, name)[name] == "view"
-                figures = profile_table(con, quote(layer, "main", name), exact_up_to, is_view=is_view)
-            tables[table] = TableProfile(
-                build_id=record.build_id, rows=figures["rows"], columns=figures["columns"]
-            )
+        wanted = [*map(look.whole_name, names)] or ([look.draft.layer] if look.draft else [])
+        records = {f"{layer}.{name}": look.records[layer] for layer, name in _tables(con, wanted)}
+        recipes = {
+            table: digest([options.installed, stamps, exact_up_to])
+            for table, record in records.items()
+            if options.installed and not look.draft and (stamps := stamps_of(record, table))
+        }
+        reused = {t: earlier[t] for t in recipes if t in earlier and earlier[t].get("recipe") == recipes[t]}
+        new = [table for table in records if table not in reused]
+        job = partial(_of_layers_table, exact_up_to=exact_up_to)
+        # Only its own connection sees all of a draft.
+        made = [job(con, table) for table in new] if look.draft else database.side_by_side(con, job, new)
+        figures = reused | dict(zip(new, made, strict=True))
+        tables = {
+            t: TableProfile(build_id=record.build_id, rows=figures[t]["rows"], columns=figures[t]["columns"])
+            for t, record in records.items()
+        }
         shared = _masked(tables, look)
     for table, recipe in recipes.items():
         if shared[table] == tables[table]:  # a masked profile cannot stand for the real one
             shared[table]["recipe"] = recipe
     if reused:
-        tell(options.journal, {"note": f"Reused from the last build: {counted(reused, 'profile')}."})
+        tell(options.journal, {"note": f"Reused from the last build: {counted(len(reused), 'profile')}."})
     if look.is_for_the_report:
         _save(look.out, shared, is_whole=not names or any(name in LAYERS for name in names))
     return Profile(tables, shared)
+
+
+def _of_layers_table(con: Connection, table: str, exact_up_to: int) -> TableProfile:
+    layer, _, name = table.partition(".")
+    is_view = database.relations(con, layer, name)[name] == "view"
+    return profile_table(con, quote(layer, "main", name), exact_up_to, is_view=is_view)
 
 
 def stamps_of(record: Record, table: str) -> dict[str, str]:

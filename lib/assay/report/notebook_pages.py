@@ -98,12 +98,12 @@ def _cells(cells: list[dict[str, Any]]) -> Iterator[PageCell]:
             continue
         magic = re.match(r"\s*%%(\w+)", source)
         language = "text" if cell["cell_type"] == "raw" else magic[1] if magic else "python"
-        outputs = [_output(output) for output in _joined(cell.get("outputs", []))]
+        outputs = [_output(output) for output in joined_streams(cell.get("outputs", []))]
         has_failed = cell["metadata"].get("papermill", {}).get("status") == "failed"
         yield PageCell(count if is_own else None, "code", highlighted(source, language), outputs, has_failed)
 
 
-def _joined(outputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def joined_streams(outputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """What a cell printed comes in pieces. Those with a carriage return were progress bars."""
     joined: list[dict[str, Any]] = []
     for output in outputs:

@@ -2,12 +2,14 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import nbformat
 
 from assay.core.errors import AssayError
 from assay.core.files import write_text
 from assay.core.workbook import Workbook
+from assay.report.notebook_pages import joined_streams
 from assay.runner.kernels.kernel import Kernel, read_notebook
 from assay.runner.progress import Progress
 from assay.runner.redaction import redactor
@@ -35,5 +37,12 @@ def refresh(workbook: Workbook) -> None:
             stored = read_notebook(path)
             for cell, executed in zip(stored.cells, redact(kernel.notebook).cells, strict=True):
                 if cell.cell_type == "code":
-                    cell.outputs, cell.execution_count = executed.outputs, executed.execution_count
+                    cell.outputs, cell.execution_count = _steady(executed.outputs), executed.execution_count
             write_text(path, nbformat.writes(stored) + "\n")
+
+
+def _steady(outputs: list[dict[str, Any]]) -> Any:
+    """Without what only masking needs, and the same however the kernel cut up what was printed."""
+    for output in outputs:
+        output.get("metadata", {}).pop("assay", None)
+    return nbformat.from_dict(joined_streams(outputs))
