@@ -1,6 +1,7 @@
 """Writing a workbook from invented files, and running its cells without a kernel."""
 
 import io
+import re
 from contextlib import chdir
 
 import nbformat
@@ -42,6 +43,14 @@ class Generated:
     def cells(self, pattern="*"):
         paths = sorted(self.folder.glob(f"notebooks/{pattern}.ipynb"))
         return [cell for path in paths for cell in nbformat.read(path, as_version=4).cells]
+
+    def edit(self, notebook, pattern, replacement):
+        path = self.folder / "notebooks" / f"{notebook}.ipynb"
+        content = nbformat.read(path, as_version=4)
+        for cell in (cell for cell in content.cells if cell.cell_type == "code"):
+            cell.source = re.sub(pattern, replacement, cell.source)
+        nbformat.write(content, path)
+        return self
 
     def run(self, notebooks="[012]*"):
         names = {}

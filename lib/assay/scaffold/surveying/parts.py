@@ -115,7 +115,14 @@ def _sheet_parts(file: File, choices: Choices, scratch: Path, notes: list[str]) 
         notes += _remarks(sheet.copy.name, tables)
         for table in tables:
             own = table.layout
-            layout = Sheets(asked, titles=own.titles, header=own.header, part=own.part, split=is_split)
+            layout = Sheets(
+                asked,
+                titles=own.titles,
+                header=own.header,
+                part=own.part,
+                split=is_split,
+                second_table=own.second_table,
+            )
             parts.append(
                 Part(file, layout, table.names, sheet.name, unread=(*left, *unwanted), title=table.title)
             )

@@ -36,14 +36,21 @@ def sniff(file: File, options: FileOptions, known: Layout | None = None) -> list
     if not known:
         layout = _with_quoting(file.name, lines, _with_delimiter(file.name, lines, layout, options), options)
     is_one = options.header_line or options.columns or options.tables == "one"
-    blocks = []
-    if not is_one and (options.tables or stacked.blocks(lines, layout)[1:] or stacked.has_gap(file, layout)):
+    blocks, is_plain = [], not stacked.may_be_several(text.pieces(file, layout.encoding), layout)
+    if not is_one and (options.tables or not is_plain):
         blocks = stacked.blocks(text.lines(file, layout.encoding), layout)
     if len(blocks) < 2:
         tables = [_table(file.name, lines, layout, options)]
     else:
         tables = _stacked_tables(file, blocks, layout, options)
-    return [replace(table, layout=replace(table.layout, encoding=stated.encoding)) for table in tables]
+    own = tables[0].layout
+    table_lines = islice(text.lines(file, layout.encoding), own.titles, None)
+    # What has been taken for rows in this file must be so in the later ones.
+    is_alone = not own.part and options.tables != "one" and (is_plain or not stacked.second(table_lines, own))
+    second = "refuse" if is_alone else "rows"
+    return [
+        replace(t, layout=replace(t.layout, encoding=stated.encoding, second_table=second)) for t in tables
+    ]
 
 
 def _opening(file: File, encoding: str, start: int = 0, stop: int | None = None) -> list[str]:

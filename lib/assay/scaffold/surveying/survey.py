@@ -144,11 +144,14 @@ def _layout(group: Group, everything: list[Part]) -> AnyLayout:
     if isinstance(layout, Json):
         return replace(layout, optional=sorted({key for part in group.parts for key in part.sparse}))
     titles = max(getattr(part.layout, "titles", 0) for part in group.parts)
+    is_alone = all(getattr(part.layout, "second_table", "") == "refuse" for part in group.parts)
+    second_table = "refuse" if is_alone else "rows"
     if isinstance(layout, Sheets):
         own = list(dict.fromkeys(part.sheet for part in group.parts))
         beside = [part for part in everything if part.file.name in files and part not in group.parts]
         others = {part.sheet for part in beside}.union(*(part.unread for part in group.parts))
-        layout = replace(layout, titles=titles, split=any(getattr(p.layout, "split", 0) for p in group.parts))
+        split = any(getattr(part.layout, "split", False) for part in group.parts)
+        layout = replace(layout, titles=titles, split=split, second_table=second_table)
         # Naming the other sheets lets next month's be read. That fails only where one name has two uses.
         return (
             replace(layout, names=own)
@@ -165,7 +168,7 @@ def _layout(group: Group, everything: list[Part]) -> AnyLayout:
     # The reader notices stray quotes by itself, so one such file does not turn quoting off for the others.
     layout = max(delimited, key=lambda each: bool(each.quote))
     slack, encoding = max(each.slack for each in delimited), min(encodings, default="utf-8")
-    return replace(layout, slack=slack, titles=titles, encoding=encoding)
+    return replace(layout, slack=slack, titles=titles, encoding=encoding, second_table=second_table)
 
 
 def _name(group: Group, source: Path) -> str:

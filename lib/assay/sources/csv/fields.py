@@ -28,6 +28,11 @@ def is_value(field: str) -> bool:
     return bool(VALUE.fullmatch(field.strip()))
 
 
+def may_be_name(field: str) -> bool:
+    """Neither a number, a date nor a marker for "no value"."""
+    return not (is_value(field) or _NO_NAME.fullmatch(field))
+
+
 def is_data(row: Sequence[str], below: Sequence[str] = ()) -> bool:
     """Years, dates or 1, 2, 3 may head the columns of a wide table, beside a first column with a name."""
     values = [field for field in filled(row) if is_value(field)]

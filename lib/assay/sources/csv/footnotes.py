@@ -1,12 +1,9 @@
 """Telling the notes below a table from its last rows."""
 
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 
 from assay.sources.csv.layout import Layout
-from assay.sources.files import text
-from assay.sources.files.archives import File
 
 Numbered = tuple[int, list[str]]
 MOST = 50  # lines
@@ -59,9 +56,9 @@ def above(rows: Iterable[Numbered], width: int, slack: int, notes: list[Numbered
         follows_blank = False
 
 
-def are_likely(file: File, layout: Layout, width: int) -> bool:
+def are_likely(end: str, layout: Layout, width: int) -> bool:
     """From the last line alone, which may lie inside a quoted field. `above` has the last word."""
-    end = "".join(deque(text.pieces(file, layout.encoding), 2)).rstrip(f' \t\r\n"{layout.delimiter}')
+    end = end.rstrip(f' \t\r\n"{layout.delimiter}')
     row = layout.first_row([end[max(end.rfind("\n"), end.rfind("\r")) + 1 :]])
     row += [""] * (width - len(row))  # a line that is really short stops DuckDB in any case
     return _is_note(row, range(width, width + 1), True, True)

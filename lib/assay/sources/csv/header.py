@@ -83,11 +83,31 @@ def _span(file: File, layout: Layout, passed: skipped.Skipped) -> tuple[int, int
             " If it is right, change part= in the bronze notebook."
         )
     own = found.pop(place - 1)
-    for block in found:
-        lines = islice(text.lines(file, layout.encoding), block.start, block.stop)
-        filled = (line for line in lines if line.strip())
-        passed.add(block.start + 1, next(filled), skipped.OUTSIDE, 1 + sum(1 for _ in filled))
+    _pass_over(file, layout, found, passed)
     return own.start, own.stop
+
+
+def _pass_over(file: File, layout: Layout, blocks: list[stacked.Block], passed: skipped.Skipped) -> None:
+    for block in blocks:
+        lines = enumerate(text.lines(file, layout.encoding), 1)
+        filled = (pair for pair in islice(lines, block.start, block.stop) if pair[1].strip())
+        passed.add(*next(filled), skipped.OUTSIDE, 1 + sum(1 for _ in filled))
+
+
+def without_second_table(file: File, header: Header) -> Header:
+    """Stop at what looks like another table below the header's, or refuse it, as the layout says."""
+    layout, passed = header.layout, skipped.Skipped(file.name)
+    if not (found := stacked.second(header.lines(file), layout)):
+        return header
+    start = header.lines_above + found.start
+    if layout.second_table == "refuse":
+        raise AssayError(
+            f"{file.name}, line {start + 1}: this looks like the start of a second table. To leave out all"
+            ' from there on, give the layout second_table="skip" in the bronze notebook. If those lines are'
+            ' rows of the first table, give it second_table="rows".'
+        )
+    _pass_over(file, layout, [stacked.Block(start, header.stop)], passed)
+    return replace(header, stop=start, skipped=[*header.skipped, *passed.lines])
 
 
 def _named(

@@ -31,6 +31,7 @@ class Layout:
     header: bool = True  # False if the file has none, and its fields are the columns in their order
     part: Sequence[int] = ()  # (2, 3) for the second of three tables in each file
     always_quoted: bool = False  # whether a quote between tabs or bars opens a field, whatever comes of it
+    second_table: str = "rows"  # or "skip" or "refuse", with footnotes, for another table below this one
 
     def __post_init__(self) -> None:
         if not self.delimiter or len(self.quote) > 1 or len(self.escape) > 1:
@@ -38,6 +39,8 @@ class Layout:
         if set(self.delimiter) & {"\r", "\n", self.quote, self.escape}:
             raise AssayError("A delimiter cannot hold a line break, the quote or the escape.")
         object.__setattr__(self, "part", checked_part(self.part))
+        if self.second_table not in ("rows", "skip", "refuse"):
+            raise AssayError('second_table is "rows", "skip" or "refuse".')
         try:
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name.removesuffix("-sig"))
         except LookupError:

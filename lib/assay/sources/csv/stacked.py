@@ -1,18 +1,19 @@
 """Finding the tables that stand below each other in one file or sheet."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
-from assay.sources.csv import fields
+from assay.core.sql_text import fold
+from assay.sources.csv import fields, footnotes
 from assay.sources.csv.layout import Layout
-from assay.sources.files import text
-from assay.sources.files.archives import File
 
 _OPENING_ROWS = 50
+_SEARCHED_LINES = 1000  # for a table with no blank row above it
 _TITLE = re.compile("^#|:$")
 
 
@@ -26,27 +27,43 @@ class Block:
     is_set_off: bool = True  # by a blank row
 
 
-def blocks(lines: Iterable[str], layout: Layout) -> list[Block]:
+def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True) -> list[Block]:
     """A new table has a blank row above it, perhaps titles, and then a header. Or only a plain header."""
-    found, gap, title = [Block(0)], None, ""
+    found, gap, titles = [Block(0)], None, list[list[str]]()
     opening: list[list[str]] = []  # the present block's first rows, among which its header is
     above: list[str] = []
-    for (line, row, follows_blank), (_, below, _) in pairwise(_filled_rows(lines, layout)):
+    rows = chain(_filled_rows(lines, layout), [(0, [], False)])
+    for (line, row, follows_blank), (_, below, _) in pairwise(rows):
         names = fields.filled(row)
         if follows_blank and gap is None:
-            gap, title = line, ""
+            gap, titles = line, []
         if len(names) == 1:
-            title = names[0]
+            titles.append(row)
             continue
-        may_start = gap is not None and len(opening) > 1 and (title or names not in opening)
-        if (may_start and _starts_table(row, below, opening)) or _interrupts(above, row, below, opening):
+        title = fields.filled(titles[-1])[0] if titles else ""
+        may_start = gap is not None and len(opening) > may_have_banner and (title or _is_new(names, opening))
+        if below and (
+            (may_start and _starts_table(row, below, opening)) or _interrupts(above, row, below, opening)
+        ):
             found.append(Block(line, is_set_off=False) if gap is None else Block(gap, title=title))
             opening = []
         if len(opening) < _OPENING_ROWS:
             opening.append(names)
-        gap, title, above = None, "", row
+        gap, titles, above = None, [], row
+    if gap is not None and opening and _is_list(titles, above):
+        found.append(Block(gap))
     stops = [*(block.start for block in found[1:]), None]
     return [replace(block, stop=stop) for block, stop in zip(found, stops, strict=True)]
+
+
+def second(lines: Iterable[str], layout: Layout) -> Block | None:
+    """The next table, where the lines start at the header of one."""
+    return next(iter(blocks(lines, layout, may_have_banner=False)[1:]), None)
+
+
+def _is_new(names: list[str], rows_above: list[list[str]]) -> bool:
+    own = set(map(fold, names))
+    return all(own != set(map(fold, other)) for other in rows_above)
 
 
 def _interrupts(above: list[str], row: list[str], below: list[str], opening: list[list[str]]) -> bool:
@@ -56,20 +73,33 @@ def _interrupts(above: list[str], row: list[str], below: list[str], opening: lis
     neighbours = enumerate(zip(above, below, strict=False))
     if not fields.are_names(row, [place for place, pair in neighbours if all(map(fields.is_value, pair))]):
         return False
-    names = set(map(str.casefold, fields.filled(row)))
+    names = fields.filled(row)
     table = [other for other in opening if len(other) >= len(names) and not _TITLE.search(other[0])]
-    is_new = all(names != set(map(str.casefold, other)) for other in table)
-    return len(table) > 1 and is_new and not (fields.are_names(above) or fields.are_names(below))
+    return len(table) > 1 and _is_new(names, table) and not any(map(fields.are_names, (above, below)))
 
 
 def _starts_table(row: list[str], below: list[str], rows_above: list[list[str]]) -> bool:
-    """Names stand above numbers or dates, or else words above words, in a width that is new."""
+    """Names stand above numbers or dates. Among words, they have a new width or none of the values above."""
     if fields.heads(row, below):
         return True
-    names = fields.filled(row)
-    is_note = ":" in names[0] or not names[0][0].isalpha() or any(len(name.split()) > 4 for name in names)
-    is_new_width = len(names) == len(fields.filled(below)) and len(names) not in map(len, rows_above)
-    return is_new_width and not is_note and not any(map(fields.is_value, names))
+    names, widths = fields.filled(row), set(map(len, rows_above))
+    if not all(map(fields.may_be_name, names)) or not _have_record([row, below], rows_above[-1]):
+        return False
+    if len(names) == len(fields.filled(below)) and len(names) not in widths:
+        return True
+    return not any(map(fields.is_value, below)) and set(names).isdisjoint(chain(*rows_above[1:]))
+
+
+def _is_list(last_rows: list[list[str]], above: list[str]) -> bool:
+    """Whether rows with one field each are a table of one column."""
+    is_words = not any(fields.is_value("".join(row)) for row in last_rows)
+    return len(last_rows) > 1 and is_words and _have_record(last_rows, above)
+
+
+def _have_record(rows: list[list[str]], above: list[str]) -> bool:
+    """Whether they would be more than footnotes, after a blank row below `above`."""
+    _, *kept = footnotes.above(enumerate([above, [], *rows]), len(above), 0, [])
+    return bool(kept)
 
 
 def _filled_rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str], bool]]:
@@ -82,16 +112,22 @@ def _filled_rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, li
             follows_blank = is_blank
 
 
-def has_gap(file: File, layout: Layout) -> bool:
-    """Whether any line follows a blank one. Most large files have none, and are spared the slow `blocks`."""
-    blank = re.compile(rf'\n[ \t\r"{re.escape(layout.delimiter)}]*+\n\s*+\S')
-    before = "\n"
-    for piece in text.pieces(file, layout.encoding):
-        piece = piece if "\n" in piece else piece.replace("\r", "\n")
-        if blank.search(before + piece):
+def may_be_several(pieces: Iterable[str], layout: Layout) -> bool:
+    """A quick look, which spares most large files the slow `blocks`. If false, it has read all pieces."""
+    blank = re.compile(rf'\n[ \t\r"{re.escape(layout.delimiter)}]*+\n(?=\s*+\S)')
+    before, quotes, has_quoted_gap = "", 0, False
+    for number, piece in enumerate(pieces):
+        if not number and second(islice(io.StringIO(piece, newline=""), _SEARCHED_LINES), layout):
             return True
-        before = piece[-1000:]
-    return False
+        joined = before + (piece if "\n" in piece else piece.replace("\r", "\n"))
+        *closed, last = blank.split(joined)
+        for stretch in closed:
+            if (quotes := quotes + stretch.count('"')) % 2 == 0 or layout.quote != '"':
+                return True
+            has_quoted_gap = True
+        quotes += last.count('"')
+        before = last[last.rfind("\n", 0, len(last) - 1) :].replace('"', "")  # a last line may be blank
+    return has_quoted_gap and quotes % 2 == 1  # a quote that never closed was a stray one
 
 
 def is_table(rows: Iterable[Sequence[str]]) -> bool:

@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import shutil
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,9 +15,9 @@ from typing import BinaryIO
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text, counted
 from assay.record.entries import SkippedLine
-from assay.sources.csv import footnotes, skipped
+from assay.sources.csv import footnotes, skipped, stacked
 from assay.sources.csv.footnotes import Numbered
-from assay.sources.csv.header import Header, folded
+from assay.sources.csv.header import Header, folded, without_second_table
 from assay.sources.csv.layout import Layout
 from assay.sources.files import archives, text
 from assay.sources.files.archives import File
@@ -55,8 +56,21 @@ def needs_parsing(header: Header) -> bool:
 
 
 def has_footnotes(file: File, header: Header) -> bool:
-    """Whether that is likely. It reads the file to its end, and so tests an archive's checksum."""
-    return header.layout.footnotes and footnotes.are_likely(file, header.layout, len(header.fields))
+    """Whether those or a second table are likely. If not, it has read all, and so tested a checksum."""
+    layout, end = header.layout, deque[str](maxlen=2)
+
+    def pieces() -> Iterator[str]:
+        for piece in text.pieces(file, layout.encoding):
+            end.append(piece)
+            yield piece
+
+    if not layout.footnotes:
+        return False
+    if layout.second_table == "rows":
+        end.extend(text.pieces(file, layout.encoding))
+    elif stacked.may_be_several(pieces(), layout):
+        return True
+    return footnotes.are_likely("".join(end), layout, len(header.fields))
 
 
 def recode(file: File, header: Header, target: Path) -> bool:
@@ -110,6 +124,8 @@ def _lines_before_the_end(data: BinaryIO, end: int) -> int:
 
 def copy(file: File, header: Header, target: Path) -> Header:
     """Write the rows alone as ordinary CSV, and return the copy's header with all that was skipped."""
+    if header.layout.second_table != "rows" and has_footnotes(file, header):
+        header = without_second_table(file, header)
     try:
         return _copy(file, header, target)
     except StrayQuote as stray:

@@ -30,6 +30,7 @@ class Sheets:
     header: bool = True
     part: Sequence[int] = ()
     split: bool = False  # whether declared tables, and those side by side, each count as a sheet
+    second_table: str = "rows"  # as in `Layout`
 
     def __post_init__(self) -> None:
         if isinstance(self.ignore, str):
@@ -38,7 +39,13 @@ class Sheets:
 
     @property
     def of_copy(self) -> Layout:
-        return Layout(footnotes=True, titles=self.titles, header=self.header, part=self.part)
+        return Layout(
+            footnotes=True,
+            titles=self.titles,
+            header=self.header,
+            part=self.part,
+            second_table=self.second_table,
+        )
 
 
 @dataclass(frozen=True)
