@@ -23,6 +23,8 @@ _QUESTIONS = {
     IN_ANOTHER_FILE: "If the files hold different things, such as months or shops, stage the file's column"
     " and add it to the key, in cleanse and in the checks. If one corrects the other, give cleanse"
     " last_file_wins=True.",
+    "looks like a totals row": "Nothing in the file settles it. In the silver notebook, find the WHEN of that"
+    " row_fault. If such a row is a record, delete it. If it is a total, move it to row_filter.",
 }
 MAX_REJECTED = 0.05
 
@@ -82,7 +84,9 @@ def rejections(
         result = Result(f"bronze.{source}", f"rejected {what} within max_rejected", "pass", examined, failed)
         if failed > min(limit.share, 1 if limit.own is None else limit.own) * examined:
             why = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())
-            asked = "\n".join(_QUESTIONS[reason] for reason in counts if reason in _QUESTIONS)
+            asked = "\n".join(
+                text for start, text in _QUESTIONS.items() if any(r.startswith(start) for r in counts)
+            )
             result = _too_many(result, f"{what} in {_files(record, source)}", why, limit, asked)
             lost = (
                 f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"

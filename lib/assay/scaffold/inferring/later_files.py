@@ -7,11 +7,10 @@ from assay.core.database import Connection
 from assay.core.sql_text import quote
 from assay.profiling import naming
 from assay.scaffold.choices import Choices
-from assay.scaffold.inferring import non_data_rows, readings
+from assay.scaffold.inferring import later_totals, readings
 from assay.scaffold.inferring.columns import SourceColumn
 from assay.scaffold.inferring.keying import TYPED
-from assay.scaffold.inferring.plan import Filter, PlannedTable
-from assay.sources import Layout, Sheets
+from assay.scaffold.inferring.plan import PlannedTable
 from assay.sources.csv.locales import MARKS
 
 
@@ -20,9 +19,7 @@ def allow_for(con: Connection, table: PlannedTable, choices: Choices) -> None:
     for column in table.columns:
         column.may_be_numbering = _may_be_numbering(con, table, column)
         column.reading = replace(column.reading, sql=_widened(con, table, column, choices))
-    table.watched = _labels_to_watch(con, table)
-    if table.numbers and choices.totals != "keep" and isinstance(table.layout, Layout | Sheets):
-        table.later_filters = _totals(con, table)
+    later_totals.allow_for(con, table, choices.totals)
 
 
 def _widened(con: Connection, table: PlannedTable, column: SourceColumn, choices: Choices) -> str:
@@ -50,32 +47,3 @@ def _may_be_numbering(con: Connection, table: PlannedTable, column: SourceColumn
     if con.execute(rf"{values} AND NOT regexp_full_match({text}, '\d+(\.\d|\.1[1-9])?') LIMIT 1").fetchall():
         return False
     return database.one(con, f"SELECT count(DISTINCT {text}) < 3 {values} AND {text} LIKE '%.9'")[0]
-
-
-def _labels_to_watch(con: Connection, table: PlannedTable) -> str:
-    """SQL for a totals row that would pass for a record, and double every sum."""
-    labels = [column for column in table.columns[:3] if column.reading.type == "VARCHAR" and table.numbers]
-    tests = [f"is_total({table.text(label)})" for label in labels]
-    return " OR ".join(
-        t for t in tests if not database.one(con, f"SELECT bool_or({t}) FROM {table.bronze}")[0]
-    )
-
-
-def _totals(con: Connection, table: PlannedTable) -> list[Filter]:
-    """A row that says Total and lacks what every record has. If records have only a name, it must add up."""
-    first, numbers = table.columns[0], table.numbers
-    amounts = [c for c in numbers if c is not first and not naming.is_identifier(c.name)]
-    labels = [column for column in table.columns if column not in amounts][:4]
-    counts = ", ".join(f"count({quote(column.name)}) = count(*)" for column in labels)
-    are_full = database.one(con, f"SELECT {counts} FROM {TYPED}")
-    full = [column for column, is_full in zip(labels, are_full, strict=True) if is_full]
-    if len(full) > 1 or any(column.reading.type != "VARCHAR" for column in full):
-        return [Filter(f"is_total(concat({', '.join(map(table.text, labels))}))", "totals row")]
-    if not (table.watched and amounts):
-        return []
-    is_sum = non_data_rows.is_sum(table, amounts[0])
-    found = Filter(f"({table.watched})\n            AND {is_sum}", "totals row")
-    # Total May may be a record, as Total Recall is. So may a row with no name.
-    names = ", ".join(map(table.text, labels))
-    table.watched += f"\n        OR (may_be_total(concat_ws(' ', {names})) AND {is_sum})"
-    return [found]

@@ -12,7 +12,7 @@ from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
 from assay.scaffold.inferring.columns import SourceColumn
-from assay.scaffold.inferring.plan import Filter, PlannedTable
+from assay.scaffold.inferring.plan import Filter, PlannedTable, Totals
 from assay.scaffold.inferring.values import UNITS
 from assay.sources.csv.fields import VALUE
 
@@ -20,7 +20,7 @@ DEEPEST = 3  # rows of units or labels; a Qualtrics export has two
 _UNIT = re.compile(rf"\(.+\)|\[.+\]|units?|(in )?([%$€£¥]|deg ?[CF]|({UNITS})(/\w+)?)", re.IGNORECASE)
 _RULE = re.compile(r"[-=:+ ]{2,}")
 _AVERAGE = "(?i)(average|mean|median|count|min|max|mittelwert|durchschnitt) ?:?"
-_PLAINLY_A_SUM = re.compile(r"grand|sub|zwischen", re.IGNORECASE)
+TOTALS = "first_totals"  # a temporary table of the rows that were left out as such
 
 
 def leave_out(con: Connection, table: PlannedTable, found: list[Filter]) -> None:
@@ -102,19 +102,20 @@ def labelled_totals(con: Connection, table: PlannedTable, choice: str | None) ->
             f"coalesce(is_total({text}) OR regexp_full_match(trimmed({text}), {literal(_AVERAGE)}), false)"
         )
         labels = con.execute(
-            "SELECT label, bool_and(is_total(label)), bool_and(is_last), count(*) = count(DISTINCT file),"
-            f" min(file) FROM (SELECT trimmed({text}), {file},"
+            "SELECT label, is_total(label), is_subtotal(label), bool_and(is_last),"
+            f" count(*) = count(DISTINCT file), min(file) FROM (SELECT trimmed({text}), {file},"
             f" rowid > max(rowid) FILTER (NOT {is_label}) OVER (PARTITION BY {file})"
-            f" FROM {table.bronze} QUALIFY {is_label}) AS found(label, file, is_last) GROUP BY 1 ORDER BY 1"
+            f" FROM {table.bronze} QUALIFY {is_label}) AS found(label, file, is_last)"
+            " GROUP BY label ORDER BY 1"
         ).fetchall()
         sums = []
-        for label, is_sum, is_last, is_single, name in labels:
+        for label, is_sum, is_subtotal, is_last, is_single, name in labels:
             is_it = f"trimmed({text}) = {literal(label)}"
             if not is_sum:
                 continue
             if (
                 choice
-                or _PLAINLY_A_SUM.match(label)
+                or is_subtotal
                 or (is_last and _stands_out(con, table, column, is_it, is_label))
                 or (is_single and _adds_up(con, table, is_it, is_label))
             ):
@@ -127,9 +128,15 @@ def labelled_totals(con: Connection, table: PlannedTable, choice: str | None) ->
             else:
                 table.remarks.append(f"Rows called {label!r} are kept. To leave them out: --totals skip")
         if sums:
-            sums += [label for label, is_sum, is_last, *_ in labels if is_last and not is_sum]
-            return [Filter(f"trimmed({text}) IN ({', '.join(map(literal, sums))})", "totals row")]
+            beside = [label for label, is_sum, _, is_last, *_ in labels if is_last and not is_sum]
+            table.totals, is_out = Totals(column, sums, beside), is_among(table, column, [*sums, *beside])
+            con.execute(f"CREATE OR REPLACE TEMP TABLE {TOTALS} AS FROM {table.bronze} WHERE {is_out}")
+            return [Filter(is_out, "totals row")]
     return []
+
+
+def is_among(table: PlannedTable, column: SourceColumn, labels: list[str]) -> str:
+    return f"trimmed({table.text(column)}) IN ({', '.join(map(literal, labels))})"
 
 
 def _stands_out(
@@ -178,6 +185,5 @@ def bare_totals(con: Connection, table: PlannedTable, choice: str | None) -> lis
 
 
 def is_sum(table: PlannedTable, column: SourceColumn) -> str:
-    """SQL for whether a row's number is the sum of the others in its file."""
-    number, in_file = table.value(column), f"OVER (PARTITION BY {table.alias}.{table.file})"
-    return f"abs(sum({number}) {in_file} - 2 * {number}) < abs({number}) / 1000"
+    """SQL for whether a row's number is the sum of the others in its file. A zero shows nothing."""
+    return f"is_sum(nullif({table.value(column)}, 0), {table.alias}.{table.file})"

@@ -22,6 +22,14 @@ class Filter(NamedTuple):
     reason: str
 
 
+class Totals(NamedTuple):
+    """The labels in `column` of the first files' totals rows, and of averages and the like beside them."""
+
+    column: SourceColumn
+    sums: list[str]
+    beside: list[str]
+
+
 @dataclass(frozen=True)
 class Identity:
     """What makes two rows one. `key` has silver's names, and may have the file's column among them."""
@@ -72,6 +80,7 @@ class PlannedTable:
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
     filters: list[Filter] = field(default_factory=list)
+    totals: Totals | None = None
     later_filters: list[Filter] = field(default_factory=list)
     watched: str = ""  # SQL for whether a later file's row is called Total
     remarks: list[str] = field(default_factory=list)

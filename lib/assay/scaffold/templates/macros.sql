@@ -112,6 +112,18 @@ CREATE OR REPLACE MACRO as_recent_date(text, first_year) AS
 CREATE OR REPLACE MACRO is_total(text) AS regexp_full_match(lower(text),
     '[\s\xa0]*((grand |sub-?)?totals?|sum|(zwischen|gesamt)?summe|gesamt|insgesamt|totaal|totale) ?:?[\s\xa0]*');
 
+CREATE OR REPLACE MACRO is_subtotal(text) AS is_total(text) AND regexp_matches(lower(text), 'grand|sub|zwischen');
+
+-- Whether a number is the sum of the others in its file, less the rows that are apart, such as subtotals.
+CREATE OR REPLACE MACRO is_sum(n, file, is_apart := false) AS
+    abs(sum(if(is_apart, NULL, n)) OVER (PARTITION BY file) - 2 * n) <= abs(n) / 1000;
+
+-- Whether another row called Total is the sum of the file, with this one among its records.
+CREATE OR REPLACE MACRO is_in_total(n, file, label, is_apart) AS
+    n < max(if(is_total(label), n, NULL)) OVER (PARTITION BY file) AND abs(
+        sum(if(is_apart, NULL, n)) OVER (PARTITION BY file) - 2 * max(if(is_total(label), n, NULL)) OVER (PARTITION BY file)
+    ) < abs(n) / 1000;
+
 CREATE OR REPLACE MACRO may_be_total(text) AS
     regexp_matches(lower(text), '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale)\b');
 

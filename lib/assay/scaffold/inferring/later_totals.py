@@ -1,0 +1,97 @@
+"""A later file's rows called Total: which are left out, and which stop the run as open questions."""
+
+from assay.core import database
+from assay.core.database import Connection
+from assay.core.sql_text import quote
+from assay.profiling import naming
+from assay.scaffold.inferring import non_data_rows
+from assay.scaffold.inferring.columns import SourceColumn
+from assay.scaffold.inferring.keying import TYPED
+from assay.scaffold.inferring.non_data_rows import TOTALS, is_among
+from assay.scaffold.inferring.plan import MOST_MEASURES, Filter, PlannedTable, Totals, is_additive
+from assay.sources import Layout, Sheets
+
+_AND, _OR = "\n            AND ", "\n        OR "
+
+
+def allow_for(con: Connection, table: PlannedTable, choice: str | None) -> None:
+    """Set the table's filters and `watched`. None of this changes what the first files give."""
+    texts = [table.text(c) for c in table.columns[:3] if c.reading.type == "VARCHAR" and table.numbers]
+    amounts = [c for c in table.numbers if c is not table.columns[0] and not naming.is_identifier(c.name)]
+    # The SQL for a totals row that would pass for a record, and double every sum.
+    watched = {text: f"is_total({text})" for text in texts if not _any(con, table, f"is_total({text})")}
+    others = []
+    if amounts and choice != "keep":  # where Total is a record's name, only a sum is in doubt
+        is_sum = non_data_rows.is_sum(table, amounts[0])
+        doubts = (f"(is_total({text}) AND {is_sum})" for text in texts if text not in watched)
+        others = [doubt for doubt in doubts if not _any(con, table, doubt)]
+    if table.totals and not choice and table.totals.column.reading.type == "VARCHAR":
+        others += _like_the_first(con, table, table.totals, amounts, watched)
+    elif table.numbers and choice != "keep" and isinstance(table.layout, Layout | Sheets):
+        others += _unlike_records(con, table, amounts, " OR ".join(watched.values()))
+    table.watched = _OR.join([*watched.values(), *others])
+
+
+def _any(con: Connection, table: PlannedTable, condition: str) -> bool:
+    return database.one(con, f"SELECT bool_or(holds) FROM (SELECT {condition} AS holds FROM {table.bronze})")[
+        0
+    ]
+
+
+def _full(con: Connection, columns: list[SourceColumn]) -> list[SourceColumn]:
+    """Those in which every record has a value."""
+    counts = ", ".join(f"count({quote(column.name)}) = count(*)" for column in columns)
+    are_full = database.one(con, f"SELECT {counts} FROM {TYPED}")
+    return [column for column, is_full in zip(columns, are_full, strict=True) if is_full]
+
+
+def _like_the_first(
+    con: Connection, table: PlannedTable, totals: Totals, amounts: list[SourceColumn], watched: dict[str, str]
+) -> list[str]:
+    """Total is also a firm. So a row must have the sums and the gaps that all the first totals rows had."""
+    text, file = table.text(totals.column), f"{table.alias}.{table.file}"
+    is_beside = [is_among(table, totals.column, totals.beside)] if totals.beside else []
+    is_apart = " OR ".join([f"is_subtotal({text})", *is_beside])
+    is_named = is_among(table, totals.column, totals.sums)
+
+    def shared(signs: list[str]) -> list[str]:
+        rows = f"(FROM {table.bronze} UNION ALL FROM {TOTALS}) AS {table.alias}"
+        found = f"SELECT {', '.join(signs or ['false'])} FROM {rows} QUALIFY count(*) OVER () > 0"
+        found += f" AND {is_named} AND NOT is_subtotal({text})"
+        holds = database.one(con, f"SELECT bool_and(COLUMNS(*) IS TRUE) FROM ({found})")
+        return [sign for sign, held in zip(signs, holds, strict=False) if held][:MOST_MEASURES]
+
+    numbers = {f"is_sum({table.value(c)}, {file}, {is_apart})": table.value(c) for c in amounts}
+    sums = shared([*numbers])
+    gaps = shared([f"coalesce(trimmed({table.text(c)}), '') = ''" for c in _full(con, table.columns)])
+    is_like = _AND.join([watched.get(text, is_named), *gaps, *sums]) if sums or gaps else is_named
+    conditions = [f"is_subtotal({text})", is_like]
+    conditions += [f"{each}{_AND}bool_or({is_named}) OVER (PARTITION BY {file})" for each in is_beside]
+    by_label = Filter(is_among(table, totals.column, [*totals.sums, *totals.beside]), "totals row")
+    table.filters = [each for each in table.filters if each != by_label]
+    table.filters += [Filter(condition, "totals row") for condition in conditions]
+    if sums and text in watched:
+        is_counted = f"is_in_total({numbers[sums[0]]}, {file}, {text}, {is_apart})"
+        watched[text] = f"({watched[text]} AND {is_counted} IS NOT TRUE)"
+    return is_beside
+
+
+def _unlike_records(
+    con: Connection, table: PlannedTable, amounts: list[SourceColumn], is_total: str
+) -> list[str]:
+    """A row that says Total and lacks a number or date of every record. Among names, it must add up."""
+    labels = [column for column in table.columns if column not in amounts][:4]
+    full, names = _full(con, labels), ", ".join(map(table.text, labels))
+    is_bare, is_subtotal = f"is_total(concat({names}))", f"is_subtotal(concat({names}))"
+    if any(column.reading.type != "VARCHAR" for column in full) or (len(full) > 1 and not amounts):
+        table.later_filters = [Filter(is_bare, "totals row")]
+    elif is_total and amounts:
+        summed = [amounts[0], *filter(is_additive, amounts[1:])][:MOST_MEASURES]
+        first, *rest = (
+            f"is_sum({table.value(c)}, {table.alias}.{table.file}, {is_subtotal})" for c in summed
+        )
+        signs = [is_bare if len(full) > 1 else f"({is_total})", first, *(f"{s} IS NOT FALSE" for s in rest)]
+        table.later_filters = [Filter(sql, "totals row") for sql in (is_subtotal, _AND.join(signs))]
+        # Total May may be a record, as Total Recall is. So may a row with no name.
+        return [f"(may_be_total(concat_ws(' ', {names})) AND {non_data_rows.is_sum(table, amounts[0])})"]
+    return []

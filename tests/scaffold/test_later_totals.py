@@ -1,0 +1,75 @@
+"""Rows called Total in a later file, which may be sums or records. The rows are invented."""
+
+import pytest
+from generated import Generated
+
+from assay import CheckFailed
+
+LIST = "firm,sold\nAcme,5\nZeta,7\nTotal,12\n"
+WIDE = "firm,land,sold,paid\nAcme,DE,5,1\nZeta,AT,7,2\nTotal,,12,3\n"
+DATED = "firm,day,sold\nAcme,2024-01-13,5\nZeta,2024-01-14,7\nTotal,,12\n"
+SUMMARY = "firm,sold\nAcme,5\nZeta,7\nSubtotal,12\nTotal,12\nMax,7\n"
+
+
+def later(tmp_path, first, rows, **choices):
+    book = Generated(tmp_path, {"t_1.csv": first}, **choices)
+    book.deliver({"t_2.csv": f"{first.splitlines()[0]}\n{rows}"}).run()
+    return [
+        (firm, sold)
+        for firm, sold in book.query("SELECT firm, sold FROM silver.t ORDER BY sold")
+        if sold > 19
+    ]
+
+
+OPEN = {
+    "not the sum": (LIST, "Beta,20\nTotal,90\nCora,30\n"),
+    "last": (LIST, "Beta,20\nCora,30\nTotal,90\n"),
+    "alone": (LIST, "Total,90\n"),
+    "with a gap": (WIDE, "Beta,DE,20,1\nTotal,,90,4\n"),
+    "the sum in one column only": (WIDE, "Beta,DE,20,1\nTotal,,90,1\n"),
+    "the sum, but with what totals lack": (WIDE, "Beta,DE,20,1\nTotal,AT,20,1\n"),
+    "with no date": (DATED, "Beta,2024-01-15,20\nTotal,,90\n"),
+    "named as a row beside the total": (SUMMARY, "Beta,20\nMax,90\n"),
+    "the same, and in the total": (SUMMARY, "Beta,20\nMax,90\nTotal,110\n"),
+    "no total at first": ("firm,land,sold\nAcme,DE,5\nZeta,AT,7\n", "Beta,DE,20\nTotal,,90\n"),
+    "one sum of two": ("firm,sold,paid\nAcme,5,1\nZeta,7,2\n", "Beta,20,1\nTotal,20,9\n"),
+    "a record at first": ("firm,sold\nTotal,5\nZeta,7\n", "Beta,20\nCora,30\nTotal,50\n"),
+}
+
+
+@pytest.mark.parametrize("name", OPEN)
+def test_a_row_that_may_be_either_stops_the_run(tmp_path, name):
+    with pytest.raises(CheckFailed, match="looks like a totals row") as failure:
+        later(tmp_path, *OPEN[name])
+    message = str(failure.value)
+    assert "t_2.csv" in message and "row_fault" in message and "-p max_rejected" not in message
+    assert "Total" in message or "Max" in message
+
+
+@pytest.mark.parametrize(
+    ("first", "rows"),
+    [
+        (LIST, "Beta,20\nCora,30\nTOTAL:,50\n"),
+        (LIST, "Beta,20\nSubtotal,20\nCora,30\nSubtotal,30\nTotal,50\n"),
+        (WIDE, "Beta,DE,20,0\nCora,AT,30,0\nTotal,,50,0\n"),
+        (SUMMARY, "Beta,20\nCora,30\nTotal,50\nMax,30\n"),
+        ("firm,land,sold\nAcme,DE,5\nZeta,AT,7\n", "Beta,DE,20\nSubtotal,,20\nCora,AT,30\nTotal,,50\n"),
+        ("firm,land,sold\nAcme,DE,5\nZeta,AT,7\nTotal,,6\n", "Beta,DE,20\nCora,AT,30\nTotal,,25\n"),
+    ],
+)
+def test_a_row_like_the_first_totals_is_left_out(tmp_path, first, rows):
+    assert later(tmp_path, first, rows) == [("Beta", 20), ("Cora", 30)]
+
+
+def test_a_row_that_the_files_total_counts_is_a_record(tmp_path):
+    assert later(tmp_path, LIST, "Beta,20\nTotal,90\nTotal,110\n") == [("Beta", 20), ("Total", 90)]
+
+
+def test_totals_skip_goes_by_the_label_alone(tmp_path):
+    assert later(tmp_path, LIST, "Beta,20\nTotal,90\n", totals="skip") == [("Beta", 20)]
+
+
+def test_without_the_fault_the_record_is_kept_and_the_sum_is_not(tmp_path):
+    book = Generated(tmp_path, {"t_1.csv": LIST}).deliver({"t_2.csv": "firm,sold\nBeta,20\nTotal,90\n"})
+    book.edit("20_silver", r"(?s)    CASE WHEN \(is_total.*? AS row_fault,\n", "").run()
+    assert book.rows("t") == [("Acme", 5), ("Beta", 20), ("Total", 90), ("Zeta", 7)]
