@@ -2,12 +2,14 @@
 
 import io
 import re
+import zipfile
 from contextlib import chdir
 
 import nbformat
 import openpyxl
 
 from assay.notebook.templating import render
+from assay.record import published_records
 from assay.scaffold.choices import Choices
 from assay.scaffold.creating import create
 from support import query
@@ -26,6 +28,18 @@ def xlsx(**sheets):
         for row in rows:
             sheet.append(row)
     return saved(book)
+
+
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def skipped(book, table):
+    lines = published_records(book.out)["bronze"].loads[table]["skipped"]
+    return [(line["line"], line["text"], line["reason"]) for line in lines]
 
 
 class Generated:

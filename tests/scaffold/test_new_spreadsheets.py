@@ -1,0 +1,61 @@
+"""Invented spreadsheets, through the notebooks that `assay new` writes."""
+
+import openpyxl
+import xlwt
+from generated import Generated, saved, skipped, xlsx, zipped
+from openpyxl.worksheet.table import Table
+
+SPACES = " ".join(
+    f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+)
+ODS = f"""<d {SPACES}><office:body><office:spreadsheet>
+<table:table table:name="A">{{}}</table:table></office:spreadsheet></office:body></d>"""
+
+
+def ods(rows):
+    def cell(text):
+        kind = f'"float" office:value="{int(text)}"' if text.isdigit() else '"string"'
+        return f"<table:table-cell office:value-type={kind}><text:p>{text}</text:p></table:table-cell>"
+
+    content = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<m/>", "content.xml": ODS.format(content)})
+
+
+def test_each_kind_of_spreadsheet_keeps_a_postcodes_zeros(tmp_path):
+    new, old = openpyxl.Workbook(), xlwt.Workbook()
+    new.active.append(["a", "b"])
+    new.active.append(["x", 1067])
+    new.active["B2"].number_format = "00000"
+    sheet = old.add_sheet("A")
+    for row, column, value in [(0, 0, "a"), (0, 1, "b"), (1, 0, "y"), (1, 1, 1068)]:
+        sheet.write(row, column, value, xlwt.easyxf(num_format_str="00000"))
+    files = {"t.xlsx": saved(new), "t.xls": saved(old), "t.ods": ods([["a", "b"], ["z", "01069"]])}
+    assert Generated(tmp_path, files).run().rows("t") == [("x", "01067"), ("y", "01068"), ("z", "01069")]
+
+
+def test_the_tables_of_a_sheet(tmp_path):
+    file = openpyxl.Workbook()
+    declared, beside, merged = file.active, file.create_sheet("Beside"), file.create_sheet("Merged")
+    for row in [["Made by", "us", "today"], ["a", "b", "c", "d"], ["x", 1, "p", 7], ["y", 2]]:
+        declared.append(row)
+    declared.add_table(Table(displayName="Sales", ref="A2:B3"))
+    declared.add_table(Table(displayName="Rates", ref="C2:D3"))
+    for row in [["e", "f", None, "g", "h"], ["x", 1, None, "p", 7], ["y", 2]]:
+        beside.append(row)
+    for row in [["region", "shop", "rent"], ["North", "x", 9], [None, "y"]]:
+        merged.append(row)
+    merged.merge_cells("A2:A3")
+    merged.merge_cells("C2:C3")
+    book = Generated(tmp_path, {"t.xlsx": saved(file)}).run()
+    assert book.rows("sales") == book.rows("beside") == [("x", 1), ("y", 2)]
+    assert book.rows("rates") == book.rows("beside_2") == [("p", 7)]
+    assert book.rows("merged") == [("North", "x", 9), ("North", "y", None)]
+    assert skipped(book, "sales") == [(1, "Made by,us,today", "outside the table")]
+
+
+def test_options_for_one_sheet(tmp_path):
+    file = xlsx(Bare=[["x", 1]], Late=[["p", "q"], ["a", "b"], ["y", 2]], Junk=[[1, 2], [3]])
+    options = {"columns": ["Bare=c,d"], "header_lines": ["t.xlsx[Late]=2"], "ignore": ["Junk"]}
+    book = Generated(tmp_path, {"t.xlsx": file}, **options).run()
+    assert (book.rows("bare"), book.rows("late")) == ([("x", 1)], [("y", 2)])
