@@ -64,3 +64,13 @@ def test_each_row_reaches_the_table(tmp_path, sizes):
     with database.open_connection() as con:
         records.load(Target(con, "memory", "t", ["a", "b"], [File(path, "t.json")], tmp_path), Json())
         assert con.execute("SELECT length(a), b FROM t").fetchall() == [(size, "true") for size in sizes]
+
+
+def test_values_stay_as_written_and_in_their_rows_when_keys_come_late(tmp_path):
+    lines = ["{}"] * 600 + ['{"a": 1.10, "c": [1E2, -0]}', '{"b": "1", "a": null}'] * 300
+    (path := tmp_path / "t.json").write_text("\n".join(lines))
+    with database.open_connection() as con:
+        records.load(Target(con, "memory", "t", ["a", "b", "c"], [File(path, "t.json")], tmp_path), Json())
+        assert con.execute("FROM t").fetchall() == (
+            [(None, None, None)] * 600 + [("1.10", None, "[1E2,-0]"), (None, "1", None)] * 300
+        )

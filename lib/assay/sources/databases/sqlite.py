@@ -13,7 +13,8 @@ from assay.sources.databases import casts
 from assay.sources.databases.casts import Cast
 from assay.sources.databases.tables import DatabaseRows, SourceTable, UnreadableTable, spooled
 
-BATCH = 2_000
+BATCH = 500
+_QUOTE, _QUOTE_TWICE = '"', '""'
 _DAY, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?"
 _INTEGER = casts.to("BIGINT", r"-?\d+")
 _DOUBLE = casts.to("DOUBLE", r"-?\d{1,15}|.*[.ei].*")  # a longer whole number would be rounded
@@ -78,15 +79,18 @@ class SqliteReader:
 def _lines(cursor: sqlite3.Cursor, held: dict[str, set[type]]) -> Iterator[bytes]:
     """The rows as CSV. `held` gets the kinds of value in each column."""
     while batch := cursor.fetchmany(BATCH):
+        columns = []
         for kinds, values in zip(held.values(), zip(*batch, strict=True), strict=True):
-            kinds.update(type(value) for value in values if value is not None)
-        for row in batch:
-            yield f"0,{','.join(map(_field, row))}\n".encode()
+            found = set(map(type, values))
+            kinds.update(found - {type(None)})
+            columns.append(map(repr if found <= {int, float} else _field, values))
+        for row in zip(*columns, strict=True):
+            yield f"0,{','.join(row)}\n".encode()
 
 
 def _field(value: object) -> str:
     if isinstance(value, str):
-        return '"' + value.replace('"', '""') + '"'
+        return f'"{value.replace(_QUOTE, _QUOTE_TWICE)}"'
     if isinstance(value, bytes):  # as DuckDB spells a BLOB
         return '"' + f" {value.hex(' ')}".rstrip().replace(" ", r"\x") + '"'
     return "" if value is None else repr(value)

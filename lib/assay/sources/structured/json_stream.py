@@ -18,12 +18,7 @@ _SPACE = re.compile(r"\s*")
 _COMMA, _BEFORE_OBJECT = re.compile(r"\s*,\s*"), re.compile(r"\s*(?=\{)")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 _LONGEST_TOKEN = 20  # an error this near the buffer's end may only mean that the rest is not read yet
-
-
-class Number(str):
-    """A number's own digits."""
-
-    __slots__ = ()
+Number = bytes  # its own digits; a subclass of str takes three times as long to decode
 
 
 class TooDeep(AssayError):
@@ -42,7 +37,11 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _decode = json.JSONDecoder(
-    parse_int=Number, parse_float=Number, parse_constant=Number, object_pairs_hook=_object, strict=False
+    parse_int=str.encode,
+    parse_float=str.encode,
+    parse_constant=str.encode,
+    object_pairs_hook=_object,
+    strict=False,
 ).raw_decode
 
 

@@ -123,7 +123,7 @@ def unnested(value: Any, name: str) -> Any:
 
 def as_json(value: Any, name: str, depth: int = 1) -> str:
     if type(value) is Number:
-        return value
+        return value.decode()
     if type(value) not in (list, dict):
         return json.dumps(value, ensure_ascii=False)
     if depth >= DEEPEST_NESTING:

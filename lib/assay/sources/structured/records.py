@@ -1,12 +1,11 @@
 """Loading JSON and Parquet files as text, with every column bound by name."""
 
 import glob
-import json
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,13 +21,12 @@ from assay.sources.csv.header import Header, bind, folded, require_once
 from assay.sources.csv.layout import Layout
 from assay.sources.files import archives, limits
 from assay.sources.files.archives import File
-from assay.sources.structured import jsonrows
+from assay.sources.structured import jsonrows, row_copy
 from assay.sources.structured.jsonrows import Json
 from assay.sources.target import Loaded, Target
 
 _NESTED = {list, dict}
-_BATCH = 20  # rows; each call of the encoder costs as much as a row does
-_USUAL_OBJECT_SIZE = 8_000_000  # bytes; half of what DuckDB reads unless it is told more
+_BATCH_ROWS, _BATCH_BYTES = 100, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Readable(NamedTuple):
     values: dict[str, str]
     rows: int
     types: Mapping[str, str] = {}  # those that a Parquet file states
-    options: str = ""  # for DuckDB's reader
+    scan: str = "read_parquet({}, hive_partitioning = false)"  # `{}` stands for the path
 
 
 def parquet(con: database.Connection, file: File, spare: Path) -> Readable:
@@ -67,49 +65,32 @@ def parquet(con: database.Connection, file: File, spare: Path) -> Readable:
 
 
 def _json(file: File, layout: Json, target: Target, copy: Path) -> Readable:
-    """The copy has an array for each row, since DuckDB takes the keys `id` and `ID` for one name."""
     wanted = {folded(name) for name in [*target.columns, *target.aliases]}
     is_column = cache(lambda path: folded(path) in wanted)
     keys, filled = dict[str, None](), set[str]()
-
-    def as_row(record: jsonrows.Record) -> list[object]:
-        if not _NESTED.isdisjoint(map(type, record.values())):
-            flat = jsonrows.flat(record, is_column, file.name)
-            record = {key: jsonrows.unnested(value, file.name) for key, value in flat.items()}
-        if not filled.issuperset(record):
-            keys.update(dict.fromkeys(record))
-            filled.update(key for key, value in record.items() if value is not None)
-            limits.require_columns(file.name, len(keys))
-        return list(map(record.get, keys))
-
-    count, longest = _write_array(file.name, map(as_row, jsonrows.records(file, layout)), copy)
-    # An object that is null in some rows is no column beside those of its keys.
-    parents = jsonrows.parents([*keys, *target.columns])
-    places = {
-        key: n for n, key in enumerate(keys, 1) if is_column(key) or key not in parents or key in filled
-    }
-    options = "format = 'array', records = false, columns = {'json': 'VARCHAR[]'}, "
-    options += f"maximum_object_size = {2 * longest}, " if longest > _USUAL_OBJECT_SIZE else ""
-    return Readable(copy, {key: f"json[{place}]" for key, place in places.items()}, count, options=options)
-
-
-def _write_array(name: str, rows: Iterator[list[object]], copy: Path) -> tuple[int, int]:
-    """Return the number of rows, and a size that none of them passes."""
-    count = longest = 0
-    with copy.open("wb") as array:
-        array.write(b"[")
-        while batch := list(islice(rows, _BATCH)):
+    records, size = jsonrows.records(file, layout), 1
+    with row_copy.writing(copy) as written:
+        while batch := list(islice(records, size)):
+            if not _NESTED.isdisjoint(map(type, chain.from_iterable(map(dict.values, batch)))):
+                flat = (jsonrows.flat(record, is_column, file.name) for record in batch)
+                batch = [{key: jsonrows.unnested(v, file.name) for key, v in row.items()} for row in flat]
+            if not keys.keys() >= set().union(*batch):
+                keys.update(dict.fromkeys(chain.from_iterable(batch)))
+                limits.require_columns(file.name, len(keys))
+            filled.update(k for k in keys.keys() - filled if any(row.get(k) is not None for row in batch))
             try:
-                items = json.dumps(batch, ensure_ascii=False, check_circular=False)[1:-1].encode()
+                size = min(_BATCH_ROWS, 2 * size, size * _BATCH_BYTES // written.add(batch, keys) + 1)
             except UnicodeEncodeError:
                 raise AssayError(
-                    f"{name}, one of the records {count + 1} to {count + len(batch)}:"
+                    f"{file.name}, one of the records {written.rows + 1} to {written.rows + len(batch)}:"
                     " a \\u escape is half a character."
                 ) from None
-            array.write(b"," * bool(count) + items)
-            count, longest = count + len(batch), max(longest, len(items))
-        array.write(b"]")
-    return count, longest
+    # An object that is null in some rows is no column beside those of its keys.
+    parents = jsonrows.parents([*keys, *target.columns])
+    values = {
+        k: f"json[{n}]" for n, k in enumerate(keys, 1) if is_column(k) or k not in parents or k in filled
+    }
+    return Readable(copy, values, written.rows, scan=written.scan)
 
 
 def header_of(
@@ -132,15 +113,15 @@ def load(target: Target, layout: Json | Parquet) -> Loaded:
     for number, file in enumerate(target.files, 1):
         spare, variable = target.scratch / str(number), f"{target.table}_file_{number}"
         if isinstance(layout, Json):
-            read, optional, reader = _json(file, layout, target, spare), layout.optional, "read_json"
+            read, optional = _json(file, layout, target, spare), layout.optional
         else:
-            read, optional, reader = parquet(con, file, spare), (), "read_parquet"
+            read, optional = parquet(con, file, spare), ()
         header = headers[file.name] = header_of(file.name, read, columns, target.aliases, optional)
         found = dict(zip(header.columns, read.values.values(), strict=True))
         values = [f"{found.get(name, 'CAST(NULL AS VARCHAR)')} AS {quote(name)}" for name in columns]
         values += [f"{literal(file.name)} AS {quote(target.file_column)}"] if target.file_column else []
         database.set_variables(con, {variable: glob.escape(str(read.path))})
-        scan = f"{reader}(getvariable({literal(variable)}), {read.options}hive_partitioning = false)"
+        scan = read.scan.replace("{}", f"getvariable({literal(variable)})")
         selects.append("SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}")
         counts.append({"name": file.name, "rows": read.rows})
     try:

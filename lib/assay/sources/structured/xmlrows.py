@@ -1,19 +1,18 @@
 """Loading XML that has one element per row and one attribute per value, a piece at a time."""
 
 import glob
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TextIO
 from xml.parsers import expat
 
 from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
-from assay.core.sql_text import literal
+from assay.core.sql_text import literal, quote
 from assay.record.entries import LoadedFile
 from assay.sources.files import archives
 from assay.sources.files.archives import File
+from assay.sources.structured.row_copy import RowCopy, writing
 from assay.sources.target import Loaded, Target
 
 PIECE = 1 << 20
@@ -30,13 +29,13 @@ class XmlRows:
 
 
 class _Parser:
-    """Writes the wanted attributes of each row as a line of JSON, and keeps nothing."""
+    """Writes the wanted attributes of each row, a piece of the file at a time, and keeps nothing."""
 
-    def __init__(self, place: str, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> None:
+    def __init__(self, place: str, columns: Sequence[str], layout: XmlRows, copy: RowCopy) -> None:
         self.place, self.columns, self.layout, self.copy = place, columns, layout, copy
         self.depth = self.rows = self.fed = 0
+        self.batch: list[dict[str, str]] = []
         self.attributes: set[str] = set()
-        self.encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
         self.expat = expat.ParserCreate()
         self.expat.StartElementHandler, self.expat.EndElementHandler = self._start, self._end
         self.expat.CharacterDataHandler = self._text
@@ -52,6 +51,7 @@ class _Parser:
                 raise self._refusal(f"malformed XML ({expat.ErrorString(error.code)})") from None
             except (LookupError, ValueError) as error:
                 raise self._refusal(f"its encoding cannot be read ({error}). Save it as UTF-8") from None
+            self._write()
             self.fed += len(piece)
             # An open comment would gather the rest of the file. expat's position may wrap at 32 bits.
             if (self.fed - self.expat.CurrentByteIndex) % 2**32 > LONGEST_ROW:
@@ -63,12 +63,17 @@ class _Parser:
         except expat.ExpatError:
             fault = f"is cut short: it stops before </{self.layout.root}>" if self.fed else "is empty"
             raise AssayError(f"{self.place} {fault}. Get it again.") from None
+        self._write()
+
+    def _write(self) -> None:
+        self.rows += len(self.batch)
+        self.attributes.update(*self.batch)
+        self.copy.add(self.batch, self.columns)
+        self.batch.clear()
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         if self.depth == 1 and name == self.layout.row:
-            self.rows += 1
-            self.attributes.update(attributes)
-            self.copy.write(self.encode({c: attributes[c] for c in self.columns if c in attributes}) + "\n")
+            self.batch.append(attributes)
         elif self.depth > 1:
             raise self._refusal(f"<{as_text(name)}> is inside a row, which can only have attributes")
         elif self.depth or name != self.layout.root:
@@ -90,7 +95,7 @@ class _Parser:
         return AssayError(f"{self.place}, line {self.expat.CurrentLineNumber}: {reason}.")
 
 
-def _read(file: File, columns: Sequence[str], layout: XmlRows, copy: TextIO) -> _Parser:
+def _read(file: File, columns: Sequence[str], layout: XmlRows, copy: RowCopy) -> _Parser:
     if archives.is_7z(file.name):
         from assay.sources.files import sevenzip
 
@@ -111,7 +116,7 @@ def load(target: Target, layout: XmlRows) -> Loaded:
         raise AssayError("XmlRows takes neither aliases nor a file_column.")
     files: list[LoadedFile] = []
     rows, variable, notes = target.scratch / "rows.json", f"{target.table}_rows", []
-    with rows.open("w", encoding="utf-8") as copy:
+    with writing(rows) as copy:
         for file in target.files:
             parser = _read(file, target.columns, layout, copy)
             name = f"{file.name}/{layout.member}" if archives.is_7z(file.name) else file.name
@@ -119,10 +124,8 @@ def load(target: Target, layout: XmlRows) -> Loaded:
             if others := sorted(parser.attributes - set(target.columns)):
                 notes.append(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")
     database.set_variables(target.con, {variable: glob.escape(str(rows))})
-    sql = (
-        f"CREATE OR REPLACE TABLE {target.name} AS\n"
-        f"FROM read_json(getvariable({literal(variable)}), format = 'newline_delimited',\n"
-        f"    columns = {literal(dict.fromkeys(target.columns, 'VARCHAR'))}, hive_partitioning = false)"
-    )
+    values = ", ".join(f"json[{place}] AS {quote(name)}" for place, name in enumerate(target.columns, 1))
+    scan = copy.scan.replace("{}", f"getvariable({literal(variable)})")
+    sql = f"CREATE OR REPLACE TABLE {target.name} AS\nSELECT {values}\nFROM {scan}"
     target.con.execute(sql)
     return Loaded(sql, files, notes=notes)
