@@ -1,12 +1,15 @@
 """Writing a workbook from invented files, and running its cells without a kernel."""
 
 import io
+import re
+import zipfile
 from contextlib import chdir
 
 import nbformat
 import openpyxl
 
 from assay.notebook.templating import render
+from assay.record import published_records
 from assay.scaffold.choices import Choices
 from assay.scaffold.creating import create
 from support import query
@@ -27,6 +30,18 @@ def xlsx(**sheets):
     return saved(book)
 
 
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def skipped(book, table):
+    lines = published_records(book.out)["bronze"].loads[table]["skipped"]
+    return [(line["line"], line["text"], line["reason"]) for line in lines]
+
+
 class Generated:
     def __init__(self, home, files=(), source=None, **choices):
         self.data, self.folder, self.out = source or home / "data", home / "book", home / "out"
@@ -42,6 +57,14 @@ class Generated:
     def cells(self, pattern="*"):
         paths = sorted(self.folder.glob(f"notebooks/{pattern}.ipynb"))
         return [cell for path in paths for cell in nbformat.read(path, as_version=4).cells]
+
+    def edit(self, notebook, pattern, replacement):
+        path = self.folder / "notebooks" / f"{notebook}.ipynb"
+        content = nbformat.read(path, as_version=4)
+        for cell in (cell for cell in content.cells if cell.cell_type == "code"):
+            cell.source = re.sub(pattern, replacement, cell.source)
+        nbformat.write(content, path)
+        return self
 
     def run(self, notebooks="[012]*"):
         names = {}
