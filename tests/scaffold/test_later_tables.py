@@ -49,7 +49,10 @@ def test_so_it_does_in_a_sheet_and_an_archive(tmp_path):
 
 def test_each_way_out(tmp_path):
     book = Generated(tmp_path, {"t_1.csv": WORDS}).deliver({"t_2.csv": LEGEND})
-    assert len(book.edit("10_bronze", '"refuse"', '"skip"').run().rows("t")) == 3
+    assert (
+        len(book.edit("10_bronze", "footnotes=True", 'footnotes=True, second_table="skip"').run().rows("t"))
+        == 3
+    )
     assert published_records(book.out)["bronze"].loads["t"]["skipped"] == [
         {"file": "t_2.csv", "line": 4, "text": "Sign,Meaning", "reason": "outside the table", "count": 3}
     ]
@@ -62,6 +65,7 @@ def test_each_way_out(tmp_path):
         (NUMBERS, "who,town,n\nCy,Bern,3\n\nDi,Graz,\nEd,Linz,5\n"),
         (NUMBERS, "who,town,n\nCy,Bern,3\n\nDi,Graz,n/a\nEd,Linz,n/a\n"),
         (WORDS, "who,town\nCy,Bern\n\nDi,Bern\nEd,Linz\n"),
+        (WORDS, "who,town\nCy,Bern\n\nDi,Graz\nEd,Linz\n"),
         (WORDS, "who,town\nCy,Bern\nDi,Graz\n\n\ufeffWHO,TOWN\nEd,Linz\n"),
         (WORDS, 'who,town\nCy,"Bern\n\nSign,Meaning\nA,Active"\nDi,Graz\nEd,Linz\n'),
         (WORDS, "who,town\nCy,Bern\nDi,Graz\nEd,Linz\n\nSource: us, and them\nNote: late, as ever\n"),
@@ -70,6 +74,11 @@ def test_each_way_out(tmp_path):
 def test_rows_below_a_blank_row_are_still_read(tmp_path, first, later):
     book = Generated(tmp_path, {"t_1.csv": first}).deliver({"t_2.csv": later}).run()
     assert [row[0] for row in book.rows("t")] == ["Al", "Bo", "Cy", "Di", "Ed"]
+
+
+def test_an_empty_row_among_words_is_no_question_in_the_first_files_either(tmp_path):
+    book = Generated(tmp_path, {"t_1.csv": f"{WORDS}\nCy,Bern\nDi,Graz\n"}).run()
+    assert [row[0] for row in book.rows("t")] == ["Al", "Bo", "Cy", "Di"]
 
 
 def test_the_first_files_are_asked_about_and_the_answer_holds(tmp_path):

@@ -33,9 +33,8 @@ def allow_for(con: Connection, table: PlannedTable, choice: str | None) -> None:
 
 
 def _any(con: Connection, table: PlannedTable, condition: str) -> bool:
-    return database.one(con, f"SELECT bool_or(holds) FROM (SELECT {condition} AS holds FROM {table.bronze})")[
-        0
-    ]
+    rows = f"SELECT {condition} AS holds FROM {table.bronze}"
+    return database.one(con, f"SELECT bool_or(holds) FROM ({rows})")[0]
 
 
 def _full(con: Connection, columns: list[SourceColumn]) -> list[SourceColumn]:

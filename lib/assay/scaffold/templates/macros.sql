@@ -40,19 +40,21 @@ CREATE OR REPLACE MACRO as_integer(text, point := '.', thousands := '') AS
     TRY_CAST(CASE WHEN regexp_full_match(text, '0|[1-9]\d*') THEN text
     ELSE regexp_extract(plain_number(text, point, thousands), '^([-+]?\d+)(\.0{0,2})?$', 1) END AS BIGINT);
 
-CREATE OR REPLACE MACRO as_double(text, point := '.', thousands := '') AS
-    nullif(nullif(TRY_CAST(plain_number(text, point, thousands) AS DOUBLE), 'inf'), '-inf');
+CREATE OR REPLACE MACRO if_finite(number) AS CASE WHEN isfinite(number) THEN number END;
 
--- For a cast to DECIMAL, which would round a number with more places.
+CREATE OR REPLACE MACRO as_double(text, point := '.', thousands := '') AS
+    if_finite(TRY_CAST(plain_number(text, point, thousands) AS DOUBLE));
+
+-- For a cast to DECIMAL, which would round a number with more places, and takes an empty text for none.
 CREATE OR REPLACE MACRO within_places(text, places, point := '.', thousands := '') AS
     CASE WHEN point = '.' AND regexp_full_match(text, '(0|[1-9]\d*)(\.\d{0,' || places || '})?') THEN text
-    ELSE nullif(regexp_extract(
+    ELSE regexp_extract(
         -- An exponent is written out first.
         CASE WHEN regexp_matches(text, '\d[eE][-+]?[01]?\d\s*$')
         THEN CAST(TRY_CAST(plain_number(text, point, thousands) AS DECIMAL(38, 22)) AS VARCHAR)
         ELSE plain_number(text, point, thousands) END,
         '^[-+]?\d*(\.\d{0,' || places || '}0*)?$'
-    ), '') END;
+    ) END;
 
 -- As numbers, section '1.10' and section '1.1' would be one.
 CREATE OR REPLACE MACRO ends_like_a_code(text) AS regexp_matches(text, '\.[1-9]0\s*$');

@@ -13,7 +13,7 @@ _USUAL_NAME = re.compile(
     r"(?:[^\W\d_]+[ _-]){0,2}(?:id|(?:first|last|sur|user)?name|code|key|number|title|description|label"
     r"|type|kind|category|group|status|date|year|month|e-?mail|phone|address|city|town|country|region"
     r"|location|department|team|role|manager|owner|company|customer|supplier|product|item|price|amount"
-    r"|quantity|value|note|comment)s?",
+    r"|quantity|value|note|comment|sign|symbol|abbreviation|term|meaning|definition|explanation|contact)s?",
     re.IGNORECASE,
 )
 _NO_NAME = re.compile(r"\W*|\W*(?:n\W?a|nan|nat|null|none|div/0)\W*|\\n", re.IGNORECASE)
@@ -31,6 +31,10 @@ def is_value(field: str) -> bool:
 def may_be_name(field: str) -> bool:
     """Neither a number, a date nor a marker for "no value"."""
     return not (is_value(field) or _NO_NAME.fullmatch(field))
+
+
+def has_usual_name(row: Sequence[str]) -> bool:
+    return any(_USUAL_NAME.fullmatch(field.strip().removesuffix(":")) for field in row)
 
 
 def is_data(row: Sequence[str], below: Sequence[str] = ()) -> bool:

@@ -31,7 +31,7 @@ class Layout:
     header: bool = True  # False if the file has none, and its fields are the columns in their order
     part: Sequence[int] = ()  # (2, 3) for the second of three tables in each file
     always_quoted: bool = False  # whether a quote between tabs or bars opens a field, whatever comes of it
-    second_table: str = "rows"  # or "skip" or "refuse", with footnotes, for another table below this one
+    second_table: str = "refuse"  # or "skip" or "rows", with footnotes, for another table below this one
 
     def __post_init__(self) -> None:
         if not self.delimiter or len(self.quote) > 1 or len(self.escape) > 1:

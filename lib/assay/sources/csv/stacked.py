@@ -43,7 +43,8 @@ def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True
         title = fields.filled(titles[-1])[0] if titles else ""
         may_start = gap is not None and len(opening) > may_have_banner and (title or _is_new(names, opening))
         if below and (
-            (may_start and _starts_table(row, below, opening)) or _interrupts(above, row, below, opening)
+            (may_start and _starts_table(row, below, opening, title))
+            or _interrupts(above, row, below, opening)
         ):
             found.append(Block(line, is_set_off=False) if gap is None else Block(gap, title=title))
             opening = []
@@ -78,8 +79,8 @@ def _interrupts(above: list[str], row: list[str], below: list[str], opening: lis
     return len(table) > 1 and _is_new(names, table) and not any(map(fields.are_names, (above, below)))
 
 
-def _starts_table(row: list[str], below: list[str], rows_above: list[list[str]]) -> bool:
-    """Names stand above numbers or dates. Among words, they have a new width or none of the values above."""
+def _starts_table(row: list[str], below: list[str], rows_above: list[list[str]], title: str) -> bool:
+    """Names stand above numbers or dates. Words above words need another sign: any row may follow a blank."""
     if fields.heads(row, below):
         return True
     names, widths = fields.filled(row), set(map(len, rows_above))
@@ -87,7 +88,9 @@ def _starts_table(row: list[str], below: list[str], rows_above: list[list[str]])
         return False
     if len(names) == len(fields.filled(below)) and len(names) not in widths:
         return True
-    return not any(map(fields.is_value, below)) and set(names).isdisjoint(chain(*rows_above[1:]))
+    values = set(chain(*rows_above[1:]))
+    has_sign = bool(title) or fields.has_usual_name(names) or any(map(fields.is_value, values))
+    return has_sign and not any(map(fields.is_value, below)) and values.isdisjoint(names)
 
 
 def _is_list(last_rows: list[list[str]], above: list[str]) -> bool:

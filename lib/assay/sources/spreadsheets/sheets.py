@@ -30,7 +30,7 @@ class Sheets:
     header: bool = True
     part: Sequence[int] = ()
     split: bool = False  # whether declared tables, and those side by side, each count as a sheet
-    second_table: str = "rows"  # as in `Layout`
+    second_table: str = "refuse"  # as in `Layout`
 
     def __post_init__(self) -> None:
         if isinstance(self.ignore, str):
