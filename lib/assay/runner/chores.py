@@ -32,13 +32,16 @@ class Chores:
         self._begun: list[Future[object]] = []
 
     def before_notebook(self) -> None:
-        self._waiting.append(lambda: self.event_log)
+        """The first kernel takes a while to start, and meanwhile these import their libraries."""
+        if not self._begun:
+            self._waiting += [lambda: self.event_log, _prepare_report]
+            self.begin()
 
     def after_notebook(self, name: str, notebook: "NotebookNode", source: Source | None) -> None:
         self._waiting.append(partial(self.copies.write, name, notebook, self.redact.as_now()))
         if self.copies.has_charts_to_save(notebook):  # they are among the step's outputs
             self.wait()
-        self._waiting += [partial(self._write_page, name, source), _prepare_report]
+        self._waiting.append(partial(self._write_page, name, source))
 
     def tell_of_layers(self, published: list[str], records: dict[str, Record], told: Told) -> None:
         """Of those that a notebook has published, and of the draft in which it has failed."""

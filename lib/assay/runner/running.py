@@ -193,6 +193,7 @@ class Run:
         progress, unseen = Progress(path.stem), self.steps.why_always(path)
         self._begin(path)
         kernel, key = self.starter.take(path)
+        self.chores.before_notebook()
         parameters = self.starter.parameters(path, self.settings.source)
         failure = kernel.run(parameters, on_cell, HidingStream(self.redact, kernel), _BEGIN, _END)
         sweep(self.out)  # on a full disk, this makes the room to say so
@@ -225,7 +226,6 @@ class Run:
             mark_report(self.outcome, "was killed, or is still going.")
         self.steps.begin(path, self.starter.scratch.folder)
         shutil.rmtree(self.out / failing_rows.FOLDER, ignore_errors=True)
-        self.chores.before_notebook()
         later = [
             other for other in self.workbook.notebooks if other >= path and path in self.workbook.notebooks
         ]

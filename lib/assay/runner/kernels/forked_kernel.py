@@ -14,6 +14,7 @@ from pathlib import Path
 from assay.core.cells import code_cells
 from assay.core.options import GC_THRESHOLD, Options
 from assay.core.workbook import Workbook
+from assay.notebook.imports import Deferred, hidden
 
 # What the server imports may not keep a thread, nor read a kernel's folder or environment.
 # matplotlib does that, and numpy.random would give each kernel the same numbers.
@@ -33,14 +34,13 @@ _PRELOADED_FOR = {
     "assay.layer.inherited_descriptions": ["run_cell_magic"],
     "assay.profiling": ["profile"],
 }
+_OPENING = {"open_layer", "connect"}
 
 
 def preload() -> None:
     atexit.register(_leave)  # the first to be registered is the last to run
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
-
-    from assay.notebook.imports import Deferred, hidden
 
     with hidden("debugpy"):  # only JupyterLab can attach a debugger
         import_module("ipykernel.kernelapp")
@@ -60,32 +60,31 @@ def preload() -> None:
     from assay.notebook import binding  # only now, since it imports DuckDB
 
     binding.may_wait = True
-    with hidden("ipywidgets", Deferred("ipywidgets")):  # DuckDB imports it for a bar that is seldom drawn
-        _fill_caches()
-
-
-def _fill_caches() -> None:
-    """With what depends on the installed code alone, and each kernel would work out anew."""
-    from assay.core import reusable_sql
-    from assay.record import query_uses
-
-    reusable_sql.preload()
-    query_uses.built_in_functions()
-    query_uses.built_in_types()
 
 
 def preload_for(folder: str, environment: dict[str, str]) -> None:
     """In the server, what one notebook will need, and so most likely those after it."""
-    from assay.core.reusable_sql import macro_scripts
-    from assay.record.parsing import parse, split
-
     with suppress(Exception):  # the cell that needs it will say what is wrong
         calls = _calls_in(Path(folder), Options.of(environment))
+        # DuckDB imports ipywidgets for a bar that is seldom drawn.
+        with hidden("ipywidgets", Deferred("ipywidgets")):
+            if calls & _OPENING and (workbook := Workbook.around(Path(folder))):
+                _fill_caches(workbook)
         for name in (name for name, needing in _PRELOADED_FOR.items() if calls & {*needing}):
             import_module(name)
-        if calls & {"open_layer", "connect"} and (workbook := Workbook.around(Path(folder))):
-            for sql in (sql for _, script in macro_scripts(workbook) for sql in split(script)):
-                parse(sql)
+
+
+def _fill_caches(workbook: Workbook) -> None:
+    """With what each kernel that opens a layer would work out anew."""
+    from assay.core import reusable_sql
+    from assay.layer.session import macro_statements
+    from assay.record import parsing, query_uses
+
+    reusable_sql.preload()
+    query_uses.built_in_functions()
+    query_uses.built_in_types()
+    for sql in macro_statements(workbook):
+        parsing.parse(sql)
 
 
 def _get_ready() -> None:
@@ -94,7 +93,7 @@ def _get_ready() -> None:
 
     with suppress(Exception):
         calls = _calls_in(Path.cwd(), Options.current())
-        if calls & {"open_layer", "connect"}:
+        if calls & _OPENING:
             database.open_ahead()
         if "chart" in calls:
             import_module("assay.charts").warm_up()
