@@ -10,7 +10,7 @@ import pytest
 import assay
 from assay import AssayError, CheckFailed
 from assay.checks import row_count
-from assay.record import published_records
+from assay.record import published_records, seals
 from assay.sources import Json, Layout, OneOf, forgetting
 from assay.sources.csv import delimited
 from support import write_notebook
@@ -271,9 +271,29 @@ def test_a_bronze_from_before_the_ledger_is_protected_too(two_days):
     with duckdb.connect(edited) as con:
         con.execute("UPDATE _assay.record SET value = ? WHERE field = 'ledger'", [json.dumps([])])
     edited.replace(two_days.out / "bronze.duckdb")
+    (two_days.out / seals.FILE).unlink()
     two_days.archive("day_2.csv")
     with pytest.raises(CheckFailed, match="day_2.csv"):
         two_days.bronze()
     two_days.bronze(history=True)
     assert two_days.statuses() == {"day_1.csv": "unchanged", "day_2.csv": "kept"}
     assert len(two_days.rows()) == 4
+
+
+def test_rows_that_another_program_wrote_never_pass_for_a_files(two_days):
+    def edit():
+        copy = shutil.copy(two_days.out / "bronze.duckdb", two_days.out / "copy.duckdb")
+        with duckdb.connect(copy) as con:
+            con.execute("UPDATE orders SET amount = '999'")
+        copy.replace(two_days.out / "bronze.duckdb")
+
+    two_days.bronze(history=True)
+    before = two_days.rows()
+    edit()
+    two_days.bronze(history=True)
+    assert two_days.rows() == before
+
+    edit()
+    two_days.archive("day_2.csv")
+    with pytest.raises(CheckFailed, match="(?s)another program has written.*--accept-changes"):
+        two_days.bronze(history=True)

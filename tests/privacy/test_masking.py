@@ -7,7 +7,7 @@ import pytest
 from nbformat import v4
 
 import assay
-from assay.checks import accepted_range, no_rows, row_count
+from assay.checks import accepted_range, expression_is_true, no_rows, row_count
 from assay.core import database
 from assay.core.formatting import Table
 from assay.privacy import MASKED, Mask
@@ -127,6 +127,27 @@ def test_a_check_on_a_private_column_does_not_quote_its_bounds(out):
         (False, True),
         (True, True),
     ]
+
+
+def test_nor_does_its_name_nor_a_check_of_another_table(out):
+    checks = [
+        expression_is_true("pay <= 102468"),
+        no_rows("SELECT 1 FROM silver.people HAVING sum(pay) > 102468", name="adds up"),
+    ]
+    results = assay.check("silver.people", *checks, con=assay.connect(out))
+    ranged, summed = (result.summary() for result in results)
+    summed |= {"table": "gold.store", "fingerprints": {"silver.people": "1"}}
+    shared = Mask(out).checks([ranged, summed])
+    assert "102468" not in str(shared) and shared[0]["name"] == f"expression_is_true(pay <= {MASKED})"
+
+
+def test_a_column_that_is_named_by_a_value_leaves_code_as_it_is_and_its_alias_untold(out):
+    mask = Mask(out)
+    mask.columns = replace(mask.columns, aliases={"none": "[private 1]", "max": "[private 2]"})
+    python = "out = None; row_count(max_value=max(totals)); frame['none']"
+    assert mask.code(python, is_python=True) == python.replace("'none'", f"'{MASKED}'")
+    assert mask.code('SELECT max("none") AS max_n') == 'SELECT max("[private 1]") AS max_n'
+    assert mask.text("There is none.") == f"There is {MASKED}."
 
 
 def test_a_profile_is_real_in_the_kernel_and_has_only_counts_in_its_file(out):

@@ -85,6 +85,7 @@ ANALYSIS = [
     ),
     "%%sql\nDESCRIBE gold.typed",
     "%%sql\nSHOW ALL TABLES",
+    "%%sql\nFROM gold._assay.record",
     "%sqlcmd columns --table gold.jinja",
     "%sqlcmd columns --table p",
     "wide",

@@ -137,6 +137,15 @@ def test_many_elements_are_described_from_the_sample_and_few_from_the_table(con)
     assert "≈50%" in shown and "≈ marks an estimate" in shown
 
 
+def test_a_view_is_profiled_as_the_notebook_sees_it(tmp_path):
+    view = "CREATE VIEW late AS FROM t WHERE n >= coalesce(getvariable('cutoff'), 0)"
+    db = assay.connect(publish(tmp_path, f"CREATE TABLE t AS FROM range(4) AS _(n); {view}"))
+    db.execute("SET VARIABLE cutoff = 3")
+    profile(db, "silver")
+    tables = json.loads((tmp_path / "profile.json").read_text())["tables"]
+    assert {name: table["rows"] for name, table in tables.items()} == {"silver.late": 1, "silver.t": 4}
+
+
 def test_a_layer_is_written_and_shown_as_text(tmp_path):
     sql = f"""CREATE TABLE "{MARKUP}" AS SELECT {literal(MARKUP)} AS "{MARKUP}";
         CREATE TABLE empty (a INT, b TEXT[]); CREATE VIEW "a.view" AS SELECT [{{'n': 1}}] AS items"""

@@ -55,6 +55,14 @@ def test_a_death_after_the_cells_is_a_failure_without_a_cell(run):
     assert (failure.message.startswith("The kernel died"), failure.cell) == (True, None)
 
 
+def test_so_is_a_death_while_it_waits_for_its_turn(tmp_path):
+    write_notebook(tmp_path / "n.ipynb", "", "1")
+    with Kernel(tmp_path / "n.ipynb", {}) as kernel:
+        kernel.manager.provisioner.process.kill()
+        failure = kernel.run({}, lambda *_: None)
+    assert (failure.message.startswith("The kernel died"), failure.cell) == (True, None)
+
+
 def test_nothing_runs_after_a_failed_cell(run, tmp_path):
     failure, _ = run("1", "assert n == 0", after="open('ran', 'w')")
     assert (failure, (tmp_path / "ran").exists()) == (Failure("AssertionError", 3, True), False)

@@ -246,3 +246,15 @@ def test_a_pattern_covers_the_hidden_files_that_duckdb_reads(tmp_path):
     before = state_of(pattern)
     hidden.write_text("n\n12\n")
     assert duckdb.read_csv(str(pattern)).fetchall() == [(12,)] and state_of(pattern) != before
+
+
+def test_a_notebook_whose_copy_could_not_be_written_runs_again(shop):
+    shop.run("--source", shop.deliver("1,tea,2"))
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "silver.publish()", "silver.publish()  # at last")
+    (copy := shop.out / "notebooks" / "20_silver.ipynb").unlink()
+    copy.mkdir()
+    shop.run(expect=2)
+    copy.rmdir()
+    (shop.out / ".traced.json").write_text("")
+    shop.run()
+    assert "# at last" in (shop.out / "report" / "20_silver.html").read_text()

@@ -22,11 +22,13 @@ BELOW = {
     "far down": (WORDS, "who,town\n" + "Cy,Bern\n" * 200_000 + "\nSign,Meaning\nA,Active\n", 200_003),
     "below a stray quote": (
         WORDS,
-        'who,town\nCy 6",Bern\n' + "Di,Bern\n" * 1000 + "\nSign,Use\nA,Old\n",
+        'who,town\nCy 6",Bern\n' + "Di,Bern\n" * 1000 + "\nSign,Meaning\nA,Old\n",
         1004,
     ),
     "narrower": (NUMBERS, "who,town,n\nCy,,3\n\nSign,Meaning\nA,Active\n", 4),
     "filled up": (NUMBERS, "who,town,n\nCy,,3\n,,\nSign,Meaning,\nA,Active,\n", 4),
+    "of another year": (NUMBERS, "who,town,n\nCy,,3\n\nwho,town,2023\nCy,,4\n", 4),
+    "with only a title": (NUMBERS, "who,town,n\nCy,,3\n,,\nBy town,,\nAll,Bern,1\nAll,Graz,2\n", 4),
     "one column": (NUMBERS, "who,town,n\nCy,,3\n,,\nContacts,,\nDi,,\nEd,,\n", 4),
 }
 
@@ -66,6 +68,8 @@ def test_each_way_out(tmp_path):
         (NUMBERS, "who,town,n\nCy,Bern,3\n\nDi,Graz,n/a\nEd,Linz,n/a\n"),
         (WORDS, "who,town\nCy,Bern\n\nDi,Bern\nEd,Linz\n"),
         (WORDS, "who,town\nCy,Bern\n\nDi,Graz\nEd,Linz\n"),
+        (WORDS, "who,town\nCy,Bern\n\nDi,Market Town\nEd,Linz\n"),
+        (NUMBERS, "who,town,n\nCy,Bern,3\n\nDi,Graz,\nEd,Linz,\n"),
         (WORDS, "who,town\nCy,Bern\nDi,Graz\n\n\ufeffWHO,TOWN\nEd,Linz\n"),
         (WORDS, 'who,town\nCy,"Bern\n\nSign,Meaning\nA,Active"\nDi,Graz\nEd,Linz\n'),
         (WORDS, "who,town\nCy,Bern\nDi,Graz\nEd,Linz\n\nSource: us, and them\nNote: late, as ever\n"),
@@ -76,8 +80,17 @@ def test_rows_below_a_blank_row_are_still_read(tmp_path, first, later):
     assert [row[0] for row in book.rows("t")] == ["Al", "Bo", "Cy", "Di", "Ed"]
 
 
-def test_an_empty_row_among_words_is_no_question_in_the_first_files_either(tmp_path):
-    book = Generated(tmp_path, {"t_1.csv": f"{WORDS}\nCy,Bern\nDi,Graz\n"}).run()
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{WORDS}\nCy,Bern\nDi,Graz\n",
+        "who,last,title\nAl,Ames,Analyst\nBo,Ray,Clerk\n\nCy,Dee,Sales Manager\nDi,Fox,Driver\n",
+        "who,town,zip\nAl,London,N1 9GU\nBo,Paris,75001\n\nCy,Leeds,LS1 4AP\nDi,Bonn,53111\n",
+        "who,town,role\nAl,Rome,admin\nBo,Oslo,editor\n\nCy,,viewer\nDi,,guest\n",
+    ],
+)
+def test_an_empty_row_is_no_question_in_the_first_files_either(tmp_path, text):
+    book = Generated(tmp_path, {"t_1.csv": text}).run()
     assert [row[0] for row in book.rows("t")] == ["Al", "Bo", "Cy", "Di"]
 
 

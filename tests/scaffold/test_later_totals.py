@@ -8,6 +8,7 @@ from assay import CheckFailed
 LIST = "firm,sold\nAcme,5\nZeta,7\nTotal,12\n"
 WIDE = "firm,land,sold,paid\nAcme,DE,5,1\nZeta,AT,7,2\nTotal,,12,3\n"
 DATED = "firm,day,sold\nAcme,2024-01-13,5\nZeta,2024-01-14,7\nTotal,,12\n"
+DAYS = "day,firm,sold\n2024-01-13,Acme,5\n2024-01-13,Acme,7\n2024-01-14,Zeta,7\n"
 SUMMARY = "firm,sold\nAcme,5\nZeta,7\nSubtotal,12\nTotal,12\nMax,7\n"
 
 
@@ -33,6 +34,9 @@ OPEN = {
     "the same, and in the total": (SUMMARY, "Beta,20\nMax,90\nTotal,110\n"),
     "no total at first": ("firm,land,sold\nAcme,DE,5\nZeta,AT,7\n", "Beta,DE,20\nTotal,,90\n"),
     "one sum of two": ("firm,sold,paid\nAcme,5,1\nZeta,7,2\n", "Beta,20,1\nTotal,20,9\n"),
+    "under another name": (LIST, "Beta,20\nCora,30\nTotal February,50\n"),
+    "of a group": (LIST, "Beta,20\nBeta,30\nBeta Total,50\nCora,5\n"),
+    "under another name, and with no date": (DAYS, "2024-02-01,Beta,20\n,Total February,20\n"),
     "a record at first": ("firm,sold\nTotal,5\nZeta,7\n", "Beta,20\nCora,30\nTotal,50\n"),
 }
 
@@ -73,3 +77,18 @@ def test_without_the_fault_the_record_is_kept_and_the_sum_is_not(tmp_path):
     book = Generated(tmp_path, {"t_1.csv": LIST}).deliver({"t_2.csv": "firm,sold\nBeta,20\nTotal,90\n"})
     book.edit("20_silver", r"(?s)    CASE WHEN \(is_total.*? AS row_fault,\n", "").run()
     assert book.rows("t") == [("Acme", 5), ("Beta", 20), ("Total", 90), ("Zeta", 7)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "North,A,1\nNorth,B,3\nNorth Total,,4\nSouth,C,2\nSouth,D,5\nSouth Total,,7\nGrand Total,,11\n",
+        "North,A,1\nNorth,B,3\nSubtotal,,4\nSouth,C,2\nSouth,D,5\nSubtotal,,7\n,,11\n",
+        "North,A,1\nNorth,B,3\nSouth,C,2\nSouth,D,5\nTotal January,,11\n",
+        "North,A,1\nNorth,B,3\nSouth,C,2\nSouth,D,5\nSales total,,11\n",
+        "North,A,1\nTotal Recall,B,3\nSum Total,C,2\nSouth,D,5\n",
+    ],
+)
+def test_no_sum_of_the_first_file_is_counted_twice(tmp_path, rows):
+    book = Generated(tmp_path, {"t_1.csv": f"region,rep,sold\n{rows}"}).run()
+    assert book.query("SELECT count(*), sum(sold) FROM silver.t") == [(4, 11)]

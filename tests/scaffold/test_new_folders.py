@@ -1,6 +1,8 @@
 """Folders, archives and the names of invented files, and what `assay new` leaves behind."""
 
+import os
 import signal
+import sys
 from datetime import date
 
 import pytest
@@ -83,3 +85,9 @@ def test_what_only_the_names_say_becomes_a_column(tmp_path):
     assert book.query("SELECT town, year, region FROM silver.rain") == [("x", 2024, "EU")]
     assert book.rows("stock") == [(1, 5, date(2024, 2, 29)), (2, 6, date(2024, 2, 29))]
     assert list(book.types("orders")) == ["day", "paid"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_that_is_not_utf_8_is_refused(tmp_path):
+    with pytest.raises(AssayError, match=r"caf\\udce9.csv' is not UTF-8. Rename"):
+        Generated(tmp_path, {os.fsdecode(b"caf\xe9.csv"): "id,n\n1,2\n"})

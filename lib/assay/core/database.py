@@ -149,7 +149,7 @@ def one(con: Connection, sql: str) -> tuple[Any, ...]:
     return con.execute(sql).fetchall()[0]
 
 
-def side_by_side(con: Connection, job: Callable[[Connection, T], R], items: Sequence[T]) -> list[R]:
+def concurrently(con: Connection, job: Callable[[Connection, T], R], items: Sequence[T]) -> list[R]:
     """Each on a connection of its own. DuckDB plans a query, and runs a small one, on a single core."""
     cursors = [con.cursor() for _ in items]
     with ThreadPoolExecutor(min(MOST_AT_ONCE, one(con, "SELECT current_setting('threads')")[0])) as pool:

@@ -37,6 +37,14 @@ def read_json(path: Path) -> Any:
         raise AssayError(f"{path} is damaged. Delete it, and run again.") from None
 
 
+def read_cache(path: Path) -> Any:
+    """None if it is damaged too, since what it holds can be worked out again."""
+    try:
+        return read_json(path)
+    except AssayError:
+        return None
+
+
 def digest(value: object) -> str:
     """Of any value that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()

@@ -12,7 +12,7 @@ from assay.core.files import digest
 from assay.core.sql_text import literal, quote
 from assay.layer.history import history_rows
 from assay.layer.reuse import Reuse
-from assay.record import Record
+from assay.record import Record, seals
 from assay.record.entries import LedgerEntry, Load, LoadedFile
 from assay.sources import forgetting, ledger, loading
 from assay.sources.csv.header import bind
@@ -81,7 +81,8 @@ def take_in(
     found = _reconciled(request, delivery, out, previous)
     with_rows = [entry for entry in found.entries if entry["status"] in ledger.WITH_ROWS]
     load = previous.loads.get(table) if previous and request.has_history else None
-    held = _to_take_over(request, found, load) if load else {}
+    is_as_read = bool(load and request.is_as(load) and not seals.is_broken(out, "bronze"))
+    held = _to_take_over(found, is_as_read) if load else {}
     taken_over = set(held.values())
     to_read = [entry for entry in with_rows if entry["name"] not in taken_over]
     fingerprint = digest([request.recipe, [(entry["name"], ledger.content(entry)) for entry in with_rows]])
@@ -104,7 +105,7 @@ def take_in(
     history_rows.add(con, table, values, request.options["file_column"], held)
     # What held rows are depends on how they were once read, so the fingerprint goes on from the last one.
     was = previous.fingerprints.get(f"bronze.{table}".lower()) or previous.build_id
-    is_same = request.is_as(load) and not to_read and held == {f["name"]: f["name"] for f in load["files"]}
+    is_same = is_as_read and not to_read and held == {f["name"]: f["name"] for f in load["files"]}
     loaded = _with_held_files(loaded, with_rows, load, held)
     return Intake(loaded, found.entries, was if is_same else digest([fingerprint, was]), None)
 
@@ -130,9 +131,9 @@ def _reconciled(
     return ledger.reconcile(before, delivered, forgotten, keeps_rows=request.has_history)
 
 
-def _to_take_over(request: LoadRequest, found: ledger.Reconciled, load: Load) -> dict[str, str]:
-    """When the way of reading has changed, every file that can be read again is."""
-    if request.is_as(load):
+def _to_take_over(found: ledger.Reconciled, is_as_read: bool) -> dict[str, str]:
+    """When the way of reading has changed, or the rows were edited, every file that can be read again is."""
+    if is_as_read:
         return found.held
     absent = {entry["name"] for entry in found.entries if entry["status"] == "kept"}
     return {old: new for old, new in found.held.items() if new in absent}

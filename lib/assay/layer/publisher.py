@@ -23,7 +23,7 @@ from assay.layer.publishing.run_all import RunAll, removal
 from assay.layer.publishing.standing_checks import Call
 from assay.notebook.live_cells import live_cells
 from assay.notebook.progress import watched
-from assay.record import LAYERS, QUARANTINE, Record
+from assay.record import LAYERS, QUARANTINE, Record, seals
 from assay.record.catalog import columns_in, comments_in
 from assay.record.entries import CHANGES_ROWS, CheckResult
 from assay.record.fingerprints import Effect, is_relation
@@ -294,6 +294,8 @@ class PublishingDraft(OpenDraft):
             has_run_whole and self.previous and record.code and self.previous.code != record.code
         )
         delivery = Delivery.current(self.out)
+        if self.previous and seals.is_broken(self.out, self.name):
+            results += irreplaceable.edited(self.previous, record)
         return [
             *results,
             *audited,

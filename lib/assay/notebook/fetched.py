@@ -15,7 +15,11 @@ from assay.core.sql_text import tokens, words_in
 from assay.notebook.cell_code import names_of, python_of
 from assay.record.entries import Fetched
 
+_ASKING = ("sql", ".execute", ".table(", ".view(", ".query(")
 _WRITTEN_BY_ASSAY = {"secret", "null", "date", "timestamp", "timestamptz"}
+# The words of the names that DuckDB and pandas give to columns.
+OWN_HEADINGS = words_in("column name type null key default extra count star percentage approx unique index")
+OWN_HEADINGS += words_in("min max avg mean median std sum size q25 q50 q75 25 50 75 top freq value variable")
 
 
 def fetched(
@@ -36,8 +40,10 @@ def fetched(
     code += [own if Cell(own).sql is None else "", ", ".join(sorted(names))]
     secrets.known.update(*map(secrets.in_code, code))
     words = _not_in(own, secrets.hidden(sql))
-    labels = set(words_in(secrets.hidden(" ".join(columns if frames else ()))))
-    labels -= set(words_in("\n".join([*code, own])))
+    # A DataFrame that has asked the database for nothing is named by a file's header, or by hand.
+    has_asked = frames and any(call in line for line in code for call in _ASKING)
+    labels = set(words_in(secrets.hidden(" ".join(columns if has_asked else ()))))
+    labels -= {*OWN_HEADINGS, *words_in("\n".join([*code, own]))}
     return {"words": sorted((words | labels) - _WRITTEN_BY_ASSAY), "code": code}
 
 

@@ -1,7 +1,7 @@
 """Which columns are private: those that are marked or plainly personal, and all that lineage ties to them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -41,9 +41,15 @@ class PrivateColumns:
         return self.aliases.get(name.lower()) or self.without_names(name)
 
     def without_names(self, text: str) -> str:
-        if not self.aliases:
-            return text
-        return _any_of(tuple(self.aliases)).sub(lambda it: self.aliases.get(it[0].lower(), MASKED), text)
+        """For SQL, and other text that speaks of columns."""
+        return self._replacing(text, lambda name: self.aliases.get(name.lower(), MASKED))
+
+    def without_values(self, text: str) -> str:
+        """For any other text. Its sense could tell which value has which alias."""
+        return self._replacing(text, lambda name: MASKED)
+
+    def _replacing(self, text: str, shown: Callable[[str], str]) -> str:
+        return _any_of(tuple(self.aliases)).sub(lambda it: shown(it[0]), text) if self.aliases else text
 
     def has_aliases(self, table: str) -> bool:
         return any(map(_ALIAS.search, self.why.get(table.lower(), ())))
@@ -78,9 +84,9 @@ class PrivateColumns:
 
 @lru_cache(maxsize=8)
 def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
-    """A name that would be met by chance counts only in double quotes."""
+    """Whole, and not as a function. One that would be met by chance counts only in double quotes."""
     patterns = (
-        rf"(?<![^\W_]){re.escape(name)}(?![^\W_])" if is_telling(name) else rf'(?<="){re.escape(name)}(?=")'
+        rf"(?<!\w){re.escape(name)}(?![\w(])" if is_telling(name) else rf'(?<="){re.escape(name)}(?=")'
         for name in sorted(names, key=len, reverse=True)
     )
     return re.compile("|".join(patterns), re.IGNORECASE)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Collection
 from typing import TypeVar
 
 from assay.core.sql_text import quote, tokens
@@ -20,8 +19,7 @@ _FINDING = re.compile(r"(?<=: )(?!expected ).*?(?=; [\d,]+ rows? skipped$|$)", r
 def masked_by_column(check: Check, queries: Queries) -> Check:
     if not queries.private:
         return check
-    real, check = check, check.copy()
-    check["sql"] = _without_bounds(check["sql"], queries.private.why.get(check["table"].lower(), {}))
+    real, check = check, _without_bounds(check, queries.private)
     if not check["failed"]:
         return check
     private = _private_among(check, queries)
@@ -36,13 +34,19 @@ def masked_by_column(check: Check, queries: Queries) -> Check:
     return check
 
 
-def _without_bounds(sql: str, private: Collection[str]) -> str:
-    """What a private column is compared with may have been computed from its values."""
-    words = tokens(sql) if private else ()
-    if not any(word.name in private for word in words if not word.is_string):
-        return sql
-    constants = (word for word in words if word.is_string or word.text[0].isdigit())
-    return respelt(sql, {word: f"'{MASKED}'" for word in constants if is_telling(word.text.strip("'"))})
+def _without_bounds(check: Check, private: PrivateColumns) -> Check:
+    """A copy. What a private column is compared with may have been computed from its values."""
+    tables = [check["table"].lower(), *check["fingerprints"]]
+    names, check = {name for table in tables for name in private.why.get(table, ())}, check.copy()
+    words = tokens(check["sql"]) if names else ()
+    if not any(word.name in names for word in words if not word.is_string):
+        return check
+    bounds = [w for w in words if (w.is_string or w.text[0].isdigit()) and is_telling(w.text.strip("'"))]
+    check["sql"] = respelt(check["sql"], dict.fromkeys(bounds, f"'{MASKED}'"))
+    for bound in sorted({word.text.strip("'") for word in bounds}, key=len, reverse=True):
+        whole = re.compile(rf"(?<!\w){re.escape(bound)}(?!\w)")
+        check["name"], check["detail"] = whole.sub(MASKED, check["name"]), whole.sub(MASKED, check["detail"])
+    return check
 
 
 def _private_among(check: CheckResult, queries: Queries) -> list[str]:

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 from assay.core import database, secrets
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.files import digest, read_json, write_json
+from assay.core.files import digest, read_cache, write_json
 from assay.core.personal import kind_of_values, personal_parts
-from assay.core.sql_text import WORD, tokens
+from assay.core.sql_text import WORD, tokens, words_in
 from assay.privacy.columns import PrivateColumns, names_in
 from assay.privacy.evidence import masked_by_column
 from assay.privacy.names import all_that_is_private
 from assay.privacy.queries import Queries
-from assay.privacy.values import MASKED, NO_VALUE, Lookup, Values, values_in
+from assay.privacy.values import MASKED, NO_VALUE, Lookup, Values, is_telling, values_in
 from assay.record import LAYERS, QUARANTINE, Record, published_records
 from assay.record.entries import CheckResult, Load, Privacy, Rows, Statement, Types
 from assay.record.profiles import ColumnProfile, TableProfile
@@ -85,7 +85,7 @@ class Mask:
         if not pending and not any(record.private or record.personal for record in self.records.values()):
             return PrivateColumns()
         key = digest([[(r.build_id, len(r.statements), r.private) for r in self.records.values()], pending])
-        if (saved := read_json(self.out / _REMEMBERED)) and saved.pop("key", None) == key:
+        if (saved := read_cache(self.out / _REMEMBERED)) and saved.pop("key", None) == key:
             return PrivateColumns(**saved)
         found = all_that_is_private(self.records, pending)
         with suppress(OSError):  # the folder may be read-only
@@ -134,7 +134,7 @@ class Mask:
 
     def text(self, text: str) -> str:
         """Any text that may quote the data, such as an error's."""
-        return self.values.masked(self.columns.without_names(secrets.hidden(text)))
+        return self.values.masked(self.columns.without_values(secrets.hidden(text)))
 
     def error(self, message: str) -> str:
         """A load that fails may quote a line of its file, which is in no table to be looked up in."""
@@ -151,9 +151,13 @@ class Mask:
         """A value of a column that is not private. Its numbers are its own, whatever they equal."""
         return self.values.masked(self.columns.without_names(secrets.hidden(text)), numbers=False)
 
-    def code(self, code: str) -> str:
-        """SQL or Python, in whose strings, numbers and comments a value may stand."""
-        code = _without(self.columns.fetched.get(secrets.hidden(code), ()), self.columns.without_names(code))
+    def code(self, code: str, *, is_python: bool = False) -> str:
+        """In its strings, numbers and comments a value may stand, and in SQL also as a column's name."""
+        words = self.columns.fetched.get(secrets.hidden(code), ())
+        code = code if is_python else self.columns.without_names(code)
+        if words:
+            parts = (t for t in tokens(code) if t.is_string and not {*words}.isdisjoint(words_in(t.text)))
+            code = _without(words, respelt(code, dict.fromkeys(parts, f"'{MASKED}'")))
         return self.values.at_once(lambda: _TYPED.sub(lambda found: self.text(found[0]), code))
 
     def name(self, table: str, name: str) -> str:
@@ -170,7 +174,7 @@ class Mask:
 
     def about(self, text: str) -> str:
         """A type or a description. An enum lists its values, and any statement may have written the rest."""
-        words = {word for words in self.columns.fetched.values() for word in words}
+        words = {word for words in self.columns.fetched.values() for word in words if is_telling(word)}
         text = _ENUM.sub(f"ENUM({MASKED})", text) if self.columns else text
         return _without(words, self.columns.without_names(text))
 
@@ -236,14 +240,8 @@ class Mask:
     def _statement(self, entry: Statement) -> Statement:
         shown = entry.copy()
         shown["sql"] = (self.columns.without_names if entry["generated"] else self.code)(entry["sql"])
-        if shown["sql"] != entry["sql"]:  # a number's mask becomes a string, for lineage to parse
-            words = tokens(shown["sql"])
-            bare = [
-                (a, c)
-                for a, b, c in zip(words, words[1:], words[2:], strict=False)
-                if a.word + b.word + c.word == MASKED
-            ]
-            shown["sql"] = respelt(shown["sql"], {a: "'[" for a, _ in bare} | {c: "]'" for _, c in bare})
+        if shown["sql"] != entry["sql"]:
+            shown["sql"] = _quoting_masks(shown["sql"])
         if "columns" in entry:
             shown["columns"] = self.types(entry["target"], entry["columns"])
         return shown
@@ -293,3 +291,14 @@ def _without(words: Collection[str], text: str) -> str:
     if not words:
         return text
     return _PARTS.sub(MASKED, WORD.sub(lambda found: MASKED if found[0].lower() in words else found[0], text))
+
+
+def _quoting_masks(sql: str) -> str:
+    """So that lineage can parse it: a bare mask becomes a string, and an alias a name in quotes."""
+    bare = {token.start for token in tokens(sql) if token.word == "["}
+
+    def quoted(found: re.Match[bytes]) -> bytes:
+        mark = b"" if found.start() not in bare else b'"' if found[1] else b"'"
+        return mark + found[0] + mark
+
+    return re.sub(rb"\[private( \d+)?]", quoted, sql.encode()).decode()

@@ -46,7 +46,8 @@ def _fetched(records: Mapping[str, Record], private: PrivateColumns) -> Iterator
             queries = _before(records, layer, place, private)
             if (key := (layer, *fetched["code"])) not in verdicts:
                 exposures = Exposures(queries)
-                verdicts[key] = any([exposures.of(Cell(line)).is_loose for line in fetched["code"]][-2:])
+                *_, cell, variables = (exposures.of(Cell(line)) for line in fetched["code"])
+                verdicts[key] = cell.is_loose or variables.is_loose
             if verdicts[key]:
                 yield sql, [word for word in fetched["words"] if word not in typed()]
 
@@ -79,9 +80,7 @@ def _named_by_values(records: Mapping[str, Record], private: PrivateColumns) -> 
             known.update(new)
             if entry["generated"] or not new:
                 continue
-            # Bronze's DataFrames are files that pandas has read, so their columns are named by a header.
-            is_read = layer == LAYERS[0] and any("." not in name for name in entry["reads"])
-            fetched = set() if is_read else {*private.fetched.get(sql, ())}
+            fetched = {*private.fetched.get(sql, ())}
             is_pivoted = _before(records, layer, place, private).pivots_on_private(sql)
             typed = _names_among(sql)
             for name in (name for name in new if not private.is_public((entry["target"], name))):

@@ -12,6 +12,7 @@ from assay.checks.results import Result, Results
 from assay.core.cells import Cell
 from assay.core.sql_text import words_in
 from assay.notebook.cell_code import opens
+from assay.notebook.fetched import OWN_HEADINGS
 from assay.privacy import errors
 from assay.privacy.exposure import Exposure, Exposures
 from assay.privacy.mask import Mask
@@ -27,8 +28,6 @@ _STYLE = re.compile(r"<style\b.*?</style>", re.DOTALL)
 _TEXT = re.compile(r"(<style\b.*?</style>|<[^>]*>)|([^<]+)", re.DOTALL)
 _ENUM = re.compile(r'(?<= title=")[^"]*(ENUM|STRUCT)\([^"]*')  # a heading's type, which may list values
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_OWN_HEADINGS = words_in("column name type null key default extra count star percentage approx unique")
-_OWN_HEADINGS += words_in("min max avg mean std q25 q50 q75 top freq index")  # as DuckDB and pandas have them
 _PLAIN = ("text/plain", "text/markdown", "text/latex")
 
 
@@ -51,7 +50,7 @@ def masked_notebook(notebook: Any, mask: Mask) -> Any:
     """A copy. A cell's tag `private` withholds all that it shows."""
     written = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
     names = (name for names in mask.tables.values() for name in names if mask.columns.name(name) == name)
-    words = {*_OWN_HEADINGS, *words_in(" ".join([*written, *names]))} if mask.columns else set()
+    words = {*OWN_HEADINGS, *words_in(" ".join([*written, *names]))} if mask.columns else set()
     outputs = [
         _Outputs(mask, exposure, "private" in _tags(cell), "".join(cell["source"]), words)
         for cell, exposure in exposures_of(notebook, mask)
@@ -61,7 +60,7 @@ def masked_notebook(notebook: Any, mask: Mask) -> Any:
         shared = copy.deepcopy(notebook)
         cells = (cell for cell in shared["cells"] if cell["cell_type"] == "code")
         for cell, own in zip(cells, outputs, strict=True):
-            cell["source"] = mask.code(own.source)
+            cell["source"] = mask.code(own.source, is_python="%sql" not in own.source)
             for output in cell["outputs"]:
                 own.mask_in_place(output)
         for cell in (cell for cell in shared["cells"] if cell["cell_type"] != "code" and mask.columns):

@@ -101,7 +101,8 @@ class Queries:
             is_any = uses.reads_any_table and any(
                 token.word.startswith(_READ_VALUES) for token in tokens(query)
             )
-            if is_any or uses.files or calls_in(uses) & self.macros:
+            is_record = any("_assay" in parts[:-1] for parts in uses.tables)
+            if is_any or is_record or uses.files or calls_in(uses) & self.macros:
                 return True
         return self._reads_unknown(sql)
 

@@ -51,9 +51,10 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
         reused = {t: earlier[t] for t in recipes if t in earlier and earlier[t].get("recipe") == recipes[t]}
         new = [table for table in records if table not in reused]
         job = partial(_of_layers_table, exact_up_to=exact_up_to)
-        # Only its own connection sees all of a draft.
-        made = [job(con, table) for table in new] if look.draft else database.side_by_side(con, job, new)
-        figures = reused | dict(zip(new, made, strict=True))
+        # Only the notebook's own connection has all of a draft, and the variables that a view may read.
+        stored = [t for t in new if not look.draft and t.partition(".")[2] in records[t].rows]
+        figures = reused | dict(zip(stored, database.concurrently(con, job, stored), strict=True))
+        figures |= {table: job(con, table) for table in new if table not in stored}
         tables = {
             t: TableProfile(build_id=record.build_id, rows=figures[t]["rows"], columns=figures[t]["columns"])
             for t, record in records.items()

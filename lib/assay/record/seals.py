@@ -28,3 +28,8 @@ def note_seal(folder: Path, layer: str, file: Path) -> None:
 
 def is_intact(folder: Path, layer: str) -> bool:
     return seals_in(folder).get(layer) == seal_of(layer_file(folder, layer))
+
+
+def is_broken(folder: Path, layer: str) -> bool:
+    """Format 1 has no seals, so its layers are neither intact nor broken."""
+    return layer in seals_in(folder) and not is_intact(folder, layer)

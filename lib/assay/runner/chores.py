@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from assay.record import Record
@@ -24,8 +24,7 @@ class Chores:
     """Executed copies, pages and events. A run with nothing to do imports none of their libraries."""
 
     def __init__(self, outcome: Outcome, redact: Redactor, installed: str, *, reuse: bool) -> None:
-        self.outcome, self.redact = outcome, redact
-        self._known = cache(partial(KnownInputs, outcome.out, installed, reuse=reuse))
+        self.outcome, self.redact, self.installed, self.reuse = outcome, redact, installed, reuse
         self.copies = SharedCopies(outcome.out, redact)
         self._thread = ThreadPoolExecutor(1)
         self._waiting: list[Callable[[], object]] = []
@@ -48,7 +47,7 @@ class Chores:
 
         def tell(records: dict[str, Record], name: str, **more: Any) -> None:
             how = {key: redact(value) for key, value in {"checks": told.checks, **more}.items()}
-            self.event_log.layer(redact.records(records), name, ended=ended, known=self._known(), **how)
+            self.event_log.layer(redact.records(records), name, ended=ended, known=self._known, **how)
 
         redact, ended = self.redact.as_now(), time.time()
         self._waiting += [partial(tell, records, name) for name in published]
@@ -66,8 +65,12 @@ class Chores:
         for chore in self._begun:
             chore.result()
 
-    def close(self) -> None:
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """However the run has ended, what its notebooks left is written."""
+        if error and self._begun:
+            self._waiting.append(lambda: self.event_log.close("The run was stopped."))
         self.begin()
         self._thread.shutdown()
 
@@ -79,8 +82,12 @@ class Chores:
     def write_report(self) -> None:
         from assay import report
 
-        report.write(self.outcome.out, self.redact, self.redact.mask, self._known())
-        self._known().save()
+        report.write(self.outcome.out, self.redact, self.redact.mask, self._known)
+        self._known.save()
+
+    @cached_property
+    def _known(self) -> KnownInputs:
+        return KnownInputs(self.outcome.out, self.installed, reuse=self.reuse)
 
     @cached_property
     def event_log(self) -> "EventLog":

@@ -147,7 +147,7 @@ class Run:
 
     def execute(self, notebooks: list[Path], *, force: bool) -> None:
         self.starter = Starter(self.steps, self.settings, self.options)
-        with closing(self.starter), closing(self.chores):
+        with closing(self.starter), self.chores:
             for place, path in enumerate(notebooks):
                 if self.outcome.failure:
                     self.outcome.add(path.stem, "not run")
@@ -182,12 +182,15 @@ class Run:
         step = self.steps.current(path, self.starter.key(path))
         if not step or (self.options.strict and status_of(step["checks"]) != "passed"):
             return None
-        return step if (self.out / "report" / f"{path.stem}.html").exists() else None
+        return step if self._page_of(path).exists() else None
+
+    def _page_of(self, path: Path) -> Path:
+        return self.out / "report" / f"{path.stem}.html"
 
     def _run(self, path: Path, following: list[Path]) -> None:
         def on_cell(number: int, total: int) -> None:
             progress.cell(number, total)
-            self.starter.start_ahead(following)
+            self.starter.start_ahead(following, len(self.outcome.notebooks))
             self.chores.begin()
 
         progress, unseen = Progress(path.stem), self.steps.why_always(path)
@@ -225,6 +228,7 @@ class Run:
         if is_first:
             mark_report(self.outcome, "was killed, or is still going.")
         self.steps.begin(path, self.starter.scratch.folder)
+        self._page_of(path).unlink(missing_ok=True)  # the new one is written after the step is complete
         shutil.rmtree(self.out / failing_rows.FOLDER, ignore_errors=True)
         later = [
             other for other in self.workbook.notebooks if other >= path and path in self.workbook.notebooks

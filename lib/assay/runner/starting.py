@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,14 +26,13 @@ class Starter:
         self.scratch = Draft(steps.out, "run")
         self._thread = ThreadPoolExecutor(1)
         self._started: dict[Path, Future[tuple[Kernel, str]]] = {}
-        self._taken = 0
 
     def close(self) -> None:
         self._thread.shutdown()
-        for started in self._started.values():
-            if not started.exception():
-                started.result()[0].stop()
-        self.scratch.discard()
+        with ExitStack() as stack:
+            stack.callback(self.scratch.discard)
+            for started in (each for each in self._started.values() if not each.exception()):
+                stack.callback(started.result()[0].stop)
 
     def parameters(self, path: Path, source: str) -> dict[str, Any]:
         given = {"out": str(self.steps.out), "source": source, **self.settings.parameters}
@@ -49,15 +49,17 @@ class Starter:
 
     def take(self, path: Path) -> tuple["Kernel", str]:
         """The notebook's kernel, and its key from before it was read: an edit since shows as a change."""
-        self._taken += 1
-        self.start_ahead([path])
+        self._submit(path)
         return self._started[path].result()
 
-    def start_ahead(self, following: Sequence[Path]) -> None:
-        """At first only one, since imports then have all the cores busy."""
-        for path in following[: min(self._taken, MOST_AHEAD)]:
-            if path not in self._started:
-                self._started[path] = self._thread.submit(self._start, path)
+    def start_ahead(self, following: Sequence[Path], done: int) -> None:
+        """One more for each notebook that is `done`, since at first imports have all the cores busy."""
+        for path in following[: min(done + 1, MOST_AHEAD)]:
+            self._submit(path)
+
+    def _submit(self, path: Path) -> None:
+        if path not in self._started:
+            self._started[path] = self._thread.submit(self._start, path)
 
     def _start(self, path: Path) -> tuple["Kernel", str]:
         from assay.runner.kernels.kernel import Kernel  # a run with nothing to do need not wait for papermill

@@ -19,6 +19,7 @@ from assay.sources.history import has_history
 
 _ACCEPT = "run once with --accept-changes, or publish(accept_changes=True)."
 _NAME = "nothing is lost that cannot be rebuilt"
+_UNEDITED = "its earlier rows are as they were published"
 _PUT_BACK, _ELSEWHERE = "To keep them, put its cell back.", "To keep them, use another output folder."
 _GO_ON_MERGING = (
     "To keep them, undo the edit; or go on merging, with keep=True and without merge_or_rebuild,"
@@ -39,6 +40,25 @@ def losses(con: Connection, previous: Record | None, record: Record, whole: Coll
         *_of_snapshots(previous, record),
         *_of_accumulating(con, previous, record),
     ]
+
+
+def edited(previous: Record, record: Record) -> Iterator[Result]:
+    """For a published layer that another program has written to: the tables that go on from its rows."""
+    detail = (
+        f"It goes on from the rows in {record.layer}.duckdb, and another program has written to that file"
+        " since it was published."
+    )
+    advice = (
+        f"\nIf a kept build is unaltered, `assay restore` it. To take the rows as they are now, {_ACCEPT}"
+    )
+    for table, had in previous.rows.items():
+        is_held = any(entry["status"] == "kept" for entry in ledger.entries_of(record, table))
+        is_merged = incremental.accumulates(record, table) and not incremental.is_remade(
+            record, previous, table
+        )
+        if had and table in record.rows and (is_held or is_merged or table.lower() in record.snapshots):
+            name = f"{record.layer}.{table}"
+            yield Result(name, _UNEDITED, "fail", had, had, detail=detail, advice=advice, is_change=True)
 
 
 def _loss(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from assay.core.files import read_json, write_json
+from assay.core.files import read_cache, write_json
 from assay.record.column_sources.inputs import Description, Gap, Input, Note, Read
 from assay.record.validation import validated
 
@@ -17,7 +17,7 @@ class KnownInputs:
 
     def __init__(self, out: Path, code: str, *, reuse: bool = True) -> None:
         self._file, self._code = out / FILE, code
-        saved = (read_json(self._file) if reuse else None) or {}
+        saved = (read_cache(self._file) if reuse else None) or {}
         self._earlier = validated(dict[str, list[_Stored]], saved.get(code, {}), self._file)
         self._used: dict[str, list[Input]] = {}
 

@@ -91,7 +91,7 @@ class Manager(AsyncKernelManager):
             self.provisioner = Forking(kernel_spec=self.kernel_spec, parent=self)
 
     async def stop(self, *, now: bool) -> None:
-        if self.has_kernel and self.provisioner:
+        if self.has_kernel and self.provisioner and not self.context.closed:  # or nbclient has cleaned up
             await (self.provisioner.kill() if now else self.request_shutdown())
             await self.finish_shutdown(pollinterval=POLL)
             await self.cleanup_resources()

@@ -3,38 +3,45 @@
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.sql_text import quote
-from assay.profiling import naming
 from assay.scaffold.inferring import non_data_rows
 from assay.scaffold.inferring.columns import SourceColumn
 from assay.scaffold.inferring.keying import TYPED
-from assay.scaffold.inferring.non_data_rows import TOTALS, is_among
+from assay.scaffold.inferring.non_data_rows import AND, TOTALS, holds_for_any, is_among
 from assay.scaffold.inferring.plan import MOST_MEASURES, Filter, PlannedTable, Totals, is_additive
 from assay.sources import Layout, Sheets
 
-_AND, _OR = "\n            AND ", "\n        OR "
+_OR = "\n        OR "
 
 
 def allow_for(con: Connection, table: PlannedTable, choice: str | None) -> None:
     """Set the table's filters and `watched`. None of this changes what the first files give."""
-    texts = [table.text(c) for c in table.columns[:3] if c.reading.type == "VARCHAR" and table.numbers]
-    amounts = [c for c in table.numbers if c is not table.columns[0] and not naming.is_identifier(c.name)]
+    texts, amounts = [*map(table.text, non_data_rows.labels(table))], non_data_rows.amounts(table)
     # The SQL for a totals row that would pass for a record, and double every sum.
-    watched = {text: f"is_total({text})" for text in texts if not _any(con, table, f"is_total({text})")}
+    watched = {
+        text: f"is_total({text})" for text in texts if not holds_for_any(con, table, f"is_total({text})")
+    }
     others = []
     if amounts and choice != "keep":  # where Total is a record's name, only a sum is in doubt
         is_sum = non_data_rows.is_sum(table, amounts[0])
-        doubts = (f"(is_total({text}) AND {is_sum})" for text in texts if text not in watched)
-        others = [doubt for doubt in doubts if not _any(con, table, doubt)]
+        others = [f"(is_total({text}) AND {is_sum})" for text in texts if text not in watched]
     if table.totals and not choice and table.totals.column.reading.type == "VARCHAR":
-        others += _like_the_first(con, table, table.totals, amounts, watched)
+        others += [*_like_the_first(con, table, table.totals, amounts, watched), *_worded(table, amounts)]
     elif table.numbers and choice != "keep" and isinstance(table.layout, Layout | Sheets):
         others += _unlike_records(con, table, amounts, " OR ".join(watched.values()))
-    table.watched = _OR.join([*watched.values(), *others])
+    table.watched = _OR.join(
+        [*watched.values(), *(sign for sign in others if not holds_for_any(con, table, sign))]
+    )
 
 
-def _any(con: Connection, table: PlannedTable, condition: str) -> bool:
-    rows = f"SELECT {condition} AS holds FROM {table.bronze}"
-    return database.one(con, f"SELECT bool_or(holds) FROM ({rows})")[0]
+def _worded(table: PlannedTable, amounts: list[SourceColumn]) -> list[str]:
+    """Total May may be a record, as Total Recall is. So may North Total, and a row with no name."""
+    if not amounts or not (texts := non_data_rows.labels(table)):
+        return []
+    named = f"may_be_total(concat_ws(' ', {', '.join(map(table.text, texts))}))"
+    return [
+        f"({named} AND {non_data_rows.is_sum(table, amounts[0])})",
+        f"is_of_group({table.text(texts[0])})",
+    ]
 
 
 def _full(con: Connection, columns: list[SourceColumn]) -> list[SourceColumn]:
@@ -63,9 +70,9 @@ def _like_the_first(
     numbers = {f"is_sum({table.value(c)}, {file}, {is_apart})": table.value(c) for c in amounts}
     sums = shared([*numbers])
     gaps = shared([f"coalesce(trimmed({table.text(c)}), '') = ''" for c in _full(con, table.columns)])
-    is_like = _AND.join([watched.get(text, is_named), *gaps, *sums]) if sums or gaps else is_named
+    is_like = AND.join([watched.get(text, is_named), *gaps, *sums]) if sums or gaps else is_named
     conditions = [f"is_subtotal({text})", is_like]
-    conditions += [f"{each}{_AND}bool_or({is_named}) OVER (PARTITION BY {file})" for each in is_beside]
+    conditions += [f"{each}{AND}bool_or({is_named}) OVER (PARTITION BY {file})" for each in is_beside]
     by_label = Filter(is_among(table, totals.column, [*totals.sums, *totals.beside]), "totals row")
     table.filters = [each for each in table.filters if each != by_label]
     table.filters += [Filter(condition, "totals row") for condition in conditions]
@@ -84,13 +91,16 @@ def _unlike_records(
     is_bare, is_subtotal = f"is_total(concat({names}))", f"is_subtotal(concat({names}))"
     if any(column.reading.type != "VARCHAR" for column in full) or (len(full) > 1 and not amounts):
         table.later_filters = [Filter(is_bare, "totals row")]
+        # A row without its key is dropped in any case.
+        if amounts and not {*table.identity.key} & {c.name for c in full if c.reading.type != "VARCHAR"}:
+            gaps = [f"{table.text(c)} IS NULL" for c in full if c.reading.type != "VARCHAR"]
+            return [f"({gap} AND may_be_total(concat_ws(' ', {names})))" for gap in gaps[:1]]
     elif is_total and amounts:
         summed = [amounts[0], *filter(is_additive, amounts[1:])][:MOST_MEASURES]
         first, *rest = (
             f"is_sum({table.value(c)}, {table.alias}.{table.file}, {is_subtotal})" for c in summed
         )
         signs = [is_bare if len(full) > 1 else f"({is_total})", first, *(f"{s} IS NOT FALSE" for s in rest)]
-        table.later_filters = [Filter(sql, "totals row") for sql in (is_subtotal, _AND.join(signs))]
-        # Total May may be a record, as Total Recall is. So may a row with no name.
-        return [f"(may_be_total(concat_ws(' ', {names})) AND {non_data_rows.is_sum(table, amounts[0])})"]
+        table.later_filters = [Filter(sql, "totals row") for sql in (is_subtotal, AND.join(signs))]
+        return _worded(table, amounts)
     return []

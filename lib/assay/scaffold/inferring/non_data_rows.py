@@ -3,13 +3,14 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from itertools import groupby, takewhile
+from itertools import groupby, product, takewhile
 
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
+from assay.profiling import naming
 from assay.scaffold import spelling
 from assay.scaffold.inferring.columns import SourceColumn
 from assay.scaffold.inferring.plan import Filter, PlannedTable, Totals
@@ -20,6 +21,7 @@ DEEPEST = 3  # rows of units or labels; a Qualtrics export has two
 _UNIT = re.compile(rf"\(.+\)|\[.+\]|units?|(in )?([%$€£¥]|deg ?[CF]|({UNITS})(/\w+)?)", re.IGNORECASE)
 _RULE = re.compile(r"[-=:+ ]{2,}")
 _AVERAGE = "(?i)(average|mean|median|count|min|max|mittelwert|durchschnitt) ?:?"
+AND = "\n            AND "
 TOTALS = "first_totals"  # a temporary table of the rows that were left out as such
 
 
@@ -101,7 +103,7 @@ def labelled_totals(con: Connection, table: PlannedTable, choice: str | None) ->
         is_label = (
             f"coalesce(is_total({text}) OR regexp_full_match(trimmed({text}), {literal(_AVERAGE)}), false)"
         )
-        labels = con.execute(
+        found = con.execute(
             "SELECT label, is_total(label), is_subtotal(label), bool_and(is_last),"
             f" count(*) = count(DISTINCT file), min(file) FROM (SELECT trimmed({text}), {file},"
             f" rowid > max(rowid) FILTER (NOT {is_label}) OVER (PARTITION BY {file})"
@@ -109,7 +111,7 @@ def labelled_totals(con: Connection, table: PlannedTable, choice: str | None) ->
             " GROUP BY label ORDER BY 1"
         ).fetchall()
         sums = []
-        for label, is_sum, is_subtotal, is_last, is_single, name in labels:
+        for label, is_sum, is_subtotal, is_last, is_single, name in found:
             is_it = f"trimmed({text}) = {literal(label)}"
             if not is_sum:
                 continue
@@ -128,7 +130,7 @@ def labelled_totals(con: Connection, table: PlannedTable, choice: str | None) ->
             else:
                 table.remarks.append(f"Rows called {label!r} are kept. To leave them out: --totals skip")
         if sums:
-            beside = [label for label, is_sum, _, is_last, *_ in labels if is_last and not is_sum]
+            beside = [label for label, is_sum, _, is_last, *_ in found if is_last and not is_sum]
             table.totals, is_out = Totals(column, sums, beside), is_among(table, column, [*sums, *beside])
             con.execute(f"CREATE OR REPLACE TEMP TABLE {TOTALS} AS FROM {table.bronze} WHERE {is_out}")
             return [Filter(is_out, "totals row")]
@@ -184,6 +186,38 @@ def bare_totals(con: Connection, table: PlannedTable, choice: str | None) -> lis
     return []
 
 
-def is_sum(table: PlannedTable, column: SourceColumn) -> str:
-    """SQL for whether a row's number is the sum of the others in its file. A zero shows nothing."""
-    return f"is_sum(nullif({table.value(column)}, 0), {table.alias}.{table.file})"
+def worded_totals(con: Connection, table: PlannedTable, choice: str | None) -> list[Filter]:
+    """Total January, or North Total. Total Recall is a film, so the filter does the sum."""
+    found = []
+    for column, number in product(labels(table), amounts(table)[:1]) if choice != "keep" else ():
+        text, is_long = table.text(column), f"count(*) OVER (PARTITION BY {table.alias}.{table.file}) > 2"
+        is_worded = f"trimmed({text}) <> '' AND may_be_total({text}) AND NOT is_total({text})"
+        if holds_for_any(con, table, is_worded):
+            signs = [
+                is_sum(table, number, column, "group"),
+                f"{is_worded}{AND}{is_sum(table, number, column)}",
+            ]
+            found += [sign for sign in signs if holds_for_any(con, table, f"{sign} AND {is_long}")]
+    return [Filter(sign, "totals row") for sign in found]
+
+
+def labels(table: PlannedTable) -> list[SourceColumn]:
+    """The columns in which a totals row may have its name."""
+    return [column for column in table.columns[:3] if column.reading.type == "VARCHAR" and table.numbers]
+
+
+def amounts(table: PlannedTable) -> list[SourceColumn]:
+    return [c for c in table.numbers if c is not table.columns[0] and not naming.is_identifier(c.name)]
+
+
+def holds_for_any(con: Connection, table: PlannedTable, condition: str) -> bool:
+    rows = f"SELECT {condition} AS holds FROM {table.bronze}"
+    return database.one(con, f"SELECT bool_or(holds) FROM ({rows})")[0]
+
+
+def is_sum(
+    table: PlannedTable, column: SourceColumn, label: SourceColumn | None = None, of: str = "file"
+) -> str:
+    """SQL for whether a row's number is the sum of the others in its file or group. A zero shows nothing."""
+    label = label or next(iter(labels(table)), table.columns[0])
+    return f"is_{of}_sum({table.value(column)}, {table.alias}.{table.file}, {table.text(label)})"

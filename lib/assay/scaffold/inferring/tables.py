@@ -30,6 +30,7 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     untyped = [column for column in table.columns if column.header not in stated]
     columns.decide(con, table.bronze, table.file, untyped, table.layout, choices)
     non_data_rows.leave_out(con, table, non_data_rows.bare_totals(con, table, choices.totals))
+    non_data_rows.leave_out(con, table, non_data_rows.worded_totals(con, table, choices.totals))
     table.by_locale = _by_locale(con, table, choices)
     table.private = _private(con, table, choices.private)
     file = quote(table.file)

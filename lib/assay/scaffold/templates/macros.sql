@@ -118,7 +118,18 @@ CREATE OR REPLACE MACRO is_subtotal(text) AS is_total(text) AND regexp_matches(l
 
 -- Whether a number is the sum of the others in its file, less the rows that are apart, such as subtotals.
 CREATE OR REPLACE MACRO is_sum(n, file, is_apart := false) AS
-    abs(sum(if(is_apart, NULL, n)) OVER (PARTITION BY file) - 2 * n) <= abs(n) / 1000;
+    abs(sum(if(is_apart, NULL, n)) OVER (PARTITION BY file) - if(is_apart, 1, 2) * n) <= abs(n) / 1000;
+
+-- A spreadsheet's subtotal 'North Total' is of the group 'North'.
+CREATE OR REPLACE MACRO group_of(label) AS regexp_replace(trimmed(label), '(?i) (total|ergebnis|summe)$', '');
+
+CREATE OR REPLACE MACRO is_of_group(label) AS group_of(label) <> trimmed(label);
+
+CREATE OR REPLACE MACRO is_group_sum(n, file, label) AS
+    is_of_group(label) AND is_sum(nullif(n, 0), file || '/' || group_of(label));
+
+CREATE OR REPLACE MACRO is_file_sum(n, file, label) AS
+    is_sum(nullif(n, 0), file, is_subtotal(label) OR is_of_group(label));
 
 -- Whether another row called Total is the sum of the file, with this one among its records.
 CREATE OR REPLACE MACRO is_in_total(n, file, label, is_apart) AS

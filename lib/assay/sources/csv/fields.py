@@ -33,10 +33,6 @@ def may_be_name(field: str) -> bool:
     return not (is_value(field) or _NO_NAME.fullmatch(field))
 
 
-def has_usual_name(row: Sequence[str]) -> bool:
-    return any(_USUAL_NAME.fullmatch(field.strip().removesuffix(":")) for field in row)
-
-
 def is_data(row: Sequence[str], below: Sequence[str] = ()) -> bool:
     """Years, dates or 1, 2, 3 may head the columns of a wide table, beside a first column with a name."""
     values = [field for field in filled(row) if is_value(field)]
@@ -60,7 +56,7 @@ def heads(row: Sequence[str], below: Sequence[str]) -> bool:
 
 def are_names(row: Sequence[str], standing_out: Collection[int] = ()) -> bool:
     """Whether half of a row, and two fields, are usual names of columns or stand out from their columns."""
-    names = [field.strip() for field in row]
+    names = [field.strip().removesuffix(":") for field in row]
     if any(map(is_value, names)) or len(set(filled(names))) < len(filled(names)):
         return False
     signs = sum(

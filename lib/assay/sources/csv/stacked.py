@@ -42,10 +42,10 @@ def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True
             continue
         title = fields.filled(titles[-1])[0] if titles else ""
         may_start = gap is not None and len(opening) > may_have_banner and (title or _is_new(names, opening))
-        if below and (
-            (may_start and _starts_table(row, below, opening, title))
-            or _interrupts(above, row, below, opening)
-        ):
+        # Below a known header, a title among the records is none of them.
+        is_titled = title and not may_have_banner and fields.may_be_name(title) and len(opening) > 1
+        is_start = may_start and (is_titled or _starts_table(row, below, above, opening))
+        if below and (is_start or _interrupts(above, row, below, opening)):
             found.append(Block(line, is_set_off=False) if gap is None else Block(gap, title=title))
             opening = []
         if len(opening) < _OPENING_ROWS:
@@ -79,18 +79,22 @@ def _interrupts(above: list[str], row: list[str], below: list[str], opening: lis
     return len(table) > 1 and _is_new(names, table) and not any(map(fields.are_names, (above, below)))
 
 
-def _starts_table(row: list[str], below: list[str], rows_above: list[list[str]], title: str) -> bool:
-    """Names stand above numbers or dates. Words above words need another sign: any row may follow a blank."""
-    if fields.heads(row, below):
+def _starts_table(row: list[str], below: list[str], above: list[str], opening: list[list[str]]) -> bool:
+    """Any record may follow a blank row, so a header must be one that no record would be."""
+    names, (header, *records) = fields.filled(row), opening
+    if fold(names[0]) == fold(header[0]) and len(records) > 0:
         return True
-    names, widths = fields.filled(row), set(map(len, rows_above))
-    if not all(map(fields.may_be_name, names)) or not _have_record([row, below], rows_above[-1]):
+    whole = [record for record in records if len(record) == len(row) == len(above)]
+    kinds = [set(map(fields.is_value, column)) for column in zip(*whole, strict=True)]
+    mixed = {place for place, found in enumerate(kinds) if len(found) > 1}  # as postcodes can be
+    if fields.heads(row, ["" if place in mixed else field for place, field in enumerate(below)]):
+        return True
+    if not all(map(fields.may_be_name, names)) or not _have_record([row, below], opening[-1]):
         return False
-    if len(names) == len(fields.filled(below)) and len(names) not in widths:
-        return True
-    values = set(chain(*rows_above[1:]))
-    has_sign = bool(title) or fields.has_usual_name(names) or any(map(fields.is_value, values))
-    return has_sign and not any(map(fields.is_value, below)) and values.isdisjoint(names)
+    width = len(names)
+    is_cut_short = len(row) != len(above) or all(len(other) >= width + 2 for other in opening)
+    is_new_width = is_cut_short and width == len(fields.filled(below)) == len(fields.filled(row[:width]))
+    return is_new_width or (fields.are_names(row) and set(names).isdisjoint(chain(*records)))
 
 
 def _is_list(last_rows: list[list[str]], above: list[str]) -> bool:

@@ -45,6 +45,8 @@ class Entry:
 
     def file(self, out: Path) -> File:
         """A member is unpacked to a folder that is named here, so its own name cannot lead elsewhere."""
+        if re.search("[\udc80-\udcff]", self.name):
+            raise AssayError(f"The name {ascii(self.name)} is not UTF-8. Rename that file.")
         if not self.member:
             return File(self.path, self.name)
         folder = out / UNPACKED / digest([self.name, self.checksum, self.modified_ns])[:16]
