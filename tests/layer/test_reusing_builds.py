@@ -339,6 +339,23 @@ def test_a_check_follows_the_macro_that_makes_its_groups(tmp_path, monkeypatch):
         layer.publish()
 
 
+def test_the_cleansing_of_a_wide_table_is_reused_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(VARIABLE, Options(installed="1", reuse=True).environment()[VARIABLE])
+    bronze = assay.open_layer("bronze", tmp_path / "out")
+    bronze.execute(f"{MAKE} SELECT {', '.join(f'{n}::TEXT AS c{n}' for n in range(350))}")
+    bronze.check("t", row_count(min_value=1))
+    bronze.publish()
+    for _ in range(2):
+        silver = assay.open_layer("silver", tmp_path / "out")
+        silver.execute("CREATE TEMP VIEW staged_t AS SELECT *, raw AS original FROM bronze.t AS raw")
+        silver.cleanse("t", key="c0")
+        silver.execute("CREATE TABLE silver.t AS FROM clean_t")
+        silver.check("t", unique("c0"))
+        silver.publish()
+    assert "silver.t" in silver.record.reused
+
+
 def test_a_reused_cleansing_does_not_search_its_rows_for_examples(project):
     project.now["name"] = "CASE WHEN id = '3' THEN 'staff' END AS row_filter, name"
     project.now["people"] += "\n3,Cy"

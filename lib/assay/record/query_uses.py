@@ -129,7 +129,8 @@ def guessed_uses(words: Sequence[Token], uses: Uses, *, has_tables: bool = True)
             uses.reads_any_table |= token.name in ("query", "query_table")
             uses.variables |= {"*"} if token.name == "getvariable" else set()
         elif has_tables and before != ".":
-            uses.maybe_names.add(dotted_name(words[place:])[0])
+            # A table's name is at most five tokens: catalog, dot, schema, dot, table.
+            uses.maybe_names.add(dotted_name(words[place : place + 5])[0])
         uses.is_volatile |= token.word in _CLOCK or token.word in ("sample", "tablesample")
     return uses
 

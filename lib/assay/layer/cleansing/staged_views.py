@@ -185,6 +185,12 @@ def _marks(types: Mapping[str, Any], of_source: Collection[str]) -> dict[str, se
     return {name: {s for s in ("fault", "trim", "unknown") if is_mark(name, s)} for name in types}
 
 
+def _sum(terms: Sequence[str]) -> str:
+    """By halves. Hundreds of terms in one chain would nest too deeply to be parsed."""
+    half = len(terms) // 2
+    return " + ".join(terms) if half < 16 else f"({_sum(terms[:half])}) + ({_sum(terms[half:])})"
+
+
 class Staged:
     """The statements that act on one staged view."""
 
@@ -286,7 +292,7 @@ WHERE is_repeated AND dropped_for IS NULL""",
 
     def _reasons(self, prefer: str | None, ignore: Sequence[str], files: Files | None) -> str:
         """The WHEN clauses that say why a row with a key is dropped."""
-        gaps = " + ".join(f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns)
+        gaps = _sum([f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns])
         newest = f"{files.versions.rank(files.name)} DESC" if files and files.versions else None
         order = ", ".join(filter(None, [newest, prefer, gaps, "original"]))
         content = ", ".join(quote(column.name) for column in self.columns if column.name not in ignore)
