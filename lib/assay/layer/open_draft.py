@@ -25,7 +25,7 @@ from assay.layer.publishing.standing_checks import Call
 from assay.layer.recorder import Recorder
 from assay.layer.reuse import Reuse, worth_setting_aside
 from assay.layer.session import macro_statements, state_of_inputs, take_in
-from assay.layer.table_stats import TableStats
+from assay.layer.table_stats import DuckDBTableStats
 from assay.record import LAYERS, Record, published_records
 from assay.record.catalog import columns_in, macros_in
 from assay.record.entries import Privacy
@@ -53,7 +53,7 @@ class OpenDraft(Recorder):
         self.keep, self.parameters = keep, parameters
         self.draft = Draft(out, name)
         super().__init__(name, self.draft.folder / "spill", options)
-        self.notebook, self.stats = share.name, TableStats(self.con)
+        self.notebook, self.stats = share.name, DuckDBTableStats(self.con)
         self.reusable_sql = workbook.reusable_sql()
         self.calls: list[Call] = []
         self.declarations: list[private_columns.PrivacyDeclaration] = []

@@ -30,7 +30,6 @@ class SparkTableStats(TableStats):
 
     def __init__(self, engine: Engine, replay: Replay, place: Place) -> None:
         self.engine, self.replay, self.place = engine, replay, place
-        self.con = None  # type: ignore[assignment]
 
     def tables(self, catalog: str) -> dict[str, str]:
         return {
@@ -38,6 +37,9 @@ class SparkTableStats(TableStats):
             for name, table in sorted(self.replay.tables.items())
             if name.partition(".")[0] == catalog
         }
+
+    def has(self, relation: str) -> bool:
+        return relation.lower() in self.replay.tables
 
     def rows(self, catalog: str, table: str) -> int:
         if stored := self.replay.read(f"{catalog}.{table}".lower()).stored:
