@@ -80,9 +80,8 @@ class Write:
 
     def _by_name(self, query: Query, otherwise: str) -> None:
         for name, writers in self._writers.items():
-            if name in query.names and not (
-                otherwise and f"{name}_1" in self.after
-            ):  # or it is either of two
+            is_either_of_two = otherwise and f"{name}_1" in self.after
+            if name in query.names and not is_either_of_two:
                 writers.append((query, query.names.index(name)))
             elif otherwise:
                 writers.append(Gap(otherwise))

@@ -32,6 +32,7 @@ def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True
     found, gap, titles = [Block(0)], None, list[list[str]]()
     opening: list[list[str]] = []  # the present block's first rows, among which its header is
     above: list[str] = []
+    fewest_rows = 2 if may_have_banner else 1  # of a table; one row alone may be a banner
     rows = chain(_filled_rows(lines, layout), [(0, [], False)])
     for (line, row, follows_blank), (_, below, _) in pairwise(rows):
         names = fields.filled(row)
@@ -41,7 +42,7 @@ def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True
             titles.append(row)
             continue
         title = fields.filled(titles[-1])[0] if titles else ""
-        may_start = gap is not None and len(opening) > may_have_banner and (title or _is_new(names, opening))
+        may_start = gap is not None and len(opening) >= fewest_rows and (title or _is_new(names, opening))
         # Below a known header, a title among the records is none of them.
         is_titled = title and not may_have_banner and fields.may_be_name(title) and len(opening) > 1
         is_start = may_start and (is_titled or _starts_table(row, below, above, opening))
