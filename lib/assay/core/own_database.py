@@ -15,7 +15,7 @@ _lock = RLock()
 
 @contextmanager
 def borrowed() -> Iterator[duckdb.DuckDBPyConnection]:
-    """Leave nothing in it."""
+    """Leave no table or attached file in it."""
     with _lock:
         yield _connection()
 

@@ -22,8 +22,13 @@ from assay.record.parsing import parse, split
 from assay.record.query_uses import uses_of
 
 MOST_ROWS_TO_COMPARE = 10_000_000
-_START_LOG = "CALL enable_logging('QueryLog', storage = 'memory', storage_buffer_size = 0)"
-_READ_LOG = "SELECT message FROM duckdb_logs() WHERE type = 'QueryLog'"
+# Each cell has both run twice, and planning them would take longer than running them.
+_PREPARE = """
+PREPARE read_log AS SELECT message FROM duckdb_logs() WHERE type = 'QueryLog';
+PREPARE clear_log AS FROM enable_logging('QueryLog', storage = 'memory', storage_buffer_size = 0)
+UNION ALL FROM truncate_duckdb_logs()
+"""
+_READ_LOG = "EXECUTE read_log"
 
 
 def macro_statements(workbook: Workbook) -> list[str]:
@@ -69,6 +74,7 @@ class Session:
     def __init__(self, con: Connection) -> None:
         self.con, self.state, self._is_busy = con, State(), False
         self._log = con.cursor()  # a connection of its own, which disturbs no result
+        self._log.execute(_PREPARE)
         self._clear_log()
         self.reuse = Reuse(con)
         self._contents: dict[object, str | None] = {}
@@ -91,7 +97,7 @@ class Session:
 
     def _clear_log(self) -> None:
         """And start it again, in case a statement has stopped it."""
-        self._log.execute(f"{_START_LOG}; CALL truncate_duckdb_logs()").fetchall()
+        self._log.execute("EXECUTE clear_log").fetchall()
 
     def _foreign(self, sql: str) -> tuple[str, Effect]:
         """The log has neither its parameters nor whether it failed, and a cursor has names of its own."""

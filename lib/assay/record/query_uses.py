@@ -12,6 +12,7 @@ from assay.core.sql_text import Token, literal, tokens
 
 Name = tuple[str, ...]
 Node = dict[str, Any]
+Scope = tuple[Node, frozenset[str]]  # a part of a tree, and the names that are those of CTEs there
 EmptyIf = list[frozenset[Name]]
 MOST_CAUSES = 64  # a union of many joins has more ways to be empty than are worth keeping
 
@@ -73,11 +74,19 @@ def built_in_types() -> frozenset[str]:
         return frozenset(name for (name,) in con.execute(query).fetchall())
 
 
+@cache
+def _prepare_serializing() -> None:
+    """Planning it takes longer than running it."""
+    call = "json_serialize_sql(CAST($1 AS VARCHAR), skip_null := true, skip_empty := true)"
+    with own_database.borrowed() as con:
+        con.execute(f"PREPARE serialized AS SELECT {call}")
+
+
 def syntax_tree(query: str) -> Node | None:
     """None if it is no query, or one that DuckDB has no tree for, such as a PIVOT that finds its columns."""
     with own_database.borrowed() as con:
-        asked = f"SELECT json_serialize_sql({literal(query)}, skip_null := true, skip_empty := true)"
-        text = con.execute(asked).fetchall()[0][0]
+        _prepare_serializing()
+        text = con.execute(f"EXECUTE serialized({literal(query)})").fetchall()[0][0]
     try:
         tree = json.loads(text)
     except RecursionError:
@@ -154,26 +163,34 @@ def _ctes(node: Node) -> list[tuple[str, Node]]:
 
 
 def _gather(tree: Node, uses: Uses) -> None:
-    waiting: list[tuple[Any, frozenset[str]]] = [(tree, frozenset())]
-    while waiting:
-        node, hidden = waiting.pop()
-        if isinstance(node, list):
-            waiting += ((item, hidden) for item in node)
-        elif isinstance(node, dict):
-            for name, query in _ctes(node):  # each sees those before it
-                waiting.append((query, hidden))
-                hidden |= {name}
-            if node.get("type") == "RECURSIVE_CTE_NODE":
-                waiting.append((node.pop("left"), hidden))  # there its name is still a table's
-                hidden |= {node["cte_name"].lower()}
-            _note(node, hidden, uses)
-            # A table function is no call of the scalar function of its name.
-            parts = node["function"] if node.get("type") == "TABLE_FUNCTION" else node
-            waiting += (
-                (part, hidden)
-                for key, part in parts.items()
-                if key != "cte_map" and isinstance(part, dict | list)
-            )
+    """It takes the tree apart."""
+    scopes: list[Scope] = [(tree, frozenset())]
+    while scopes:
+        root, hidden = scopes.pop()
+        waiting: list[Any] = [root]
+        while waiting:
+            node = waiting.pop()
+            if type(node) is list:
+                waiting += node
+            elif type(node) is not dict:
+                continue
+            elif "cte_map" in node or "cte_name" in node:
+                scopes += _scopes_in(node, hidden)
+            else:
+                _note(node, hidden, uses)
+                # A table function is no call of the scalar function of its name.
+                waiting += (node["function"] if node.get("type") == "TABLE_FUNCTION" else node).values()
+
+
+def _scopes_in(node: Node, hidden: frozenset[str]) -> Iterator[Scope]:
+    """Each of its CTEs, which sees those before it; then the node without them."""
+    for name, query in _ctes(node):
+        yield query, hidden
+        hidden |= {name}
+    if node.get("type") == "RECURSIVE_CTE_NODE":
+        yield node.pop("left"), hidden  # there its name is still a table's
+        hidden |= {node["cte_name"].lower()}
+    yield {key: part for key, part in node.items() if key not in ("cte_map", "cte_name")}, hidden
 
 
 def _note(node: Node, hidden: frozenset[str], uses: Uses) -> None:
