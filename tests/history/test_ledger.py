@@ -297,3 +297,18 @@ def test_rows_that_another_program_wrote_never_pass_for_a_files(two_days):
     two_days.archive("day_2.csv")
     with pytest.raises(CheckFailed, match="(?s)another program has written.*--accept-changes"):
         two_days.bronze(history=True)
+
+
+def test_a_kill_just_before_the_rename_does_not_make_the_layer_look_edited(two_days, monkeypatch):
+    def killed(*given):
+        seals.note_seal(*given)
+        raise KeyboardInterrupt
+
+    two_days.bronze(history=True)
+    before = two_days.rows()
+    two_days.archive("day_2.csv")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("assay.layer.drafts.draft.note_seal", killed)
+        two_days.bronze(history=True)
+    two_days.bronze(history=True)
+    assert two_days.rows() == before

@@ -116,11 +116,12 @@ class Layer(PublishingDraft):
             account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
             account["examples"] = example_rows.of(ask, plan, account)
             self._note_trial(cleansing=plan)
+            account = accounting.counted_in(self.stats, source, account)
             results = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
             results += file_precedence.wrong_winners(self.con, self.bronze, plan, key, options.get("prefer"))
             if failures := results.failures:
                 self._show_and_raise(failures)
-            return accounting.losses(self.stats, source, account)
+            return accounting.losses(source, account)
 
     def store(self, table: str, view: str, *, by: str, weigh: str) -> None:
         """Store a view as a table, one range of the column `by` at a time. See `chunked_write`."""

@@ -214,12 +214,13 @@ class OpenDraft(Recorder):
                 ) from None
             self.session.state.homes = ("memory",)
             try:
+                self.con.execute("DETACH DATABASE IF EXISTS previous")
                 if self.record.columns.keys() - self.record.rows.keys():  # it has views
                     gate.require_self_contained(self.draft.file, self.name)
-                self.con.execute("DETACH DATABASE IF EXISTS previous")
                 self.draft.publish(layer_file(self._home, self.name))
-            except BaseException:
+            except BaseException:  # such as a full disk, after which the notebook can go on
                 database.attach(self.con, self.draft.file, self.name, read_only=False)
+                attach_published(self.con, self.out, self.name, "previous")
                 raise
             database.attach(self.con, layer_file(self._home, self.name), self.name)
         self.is_published, self.session.reuse.published = True, None

@@ -240,13 +240,10 @@ class PublishingDraft(OpenDraft):
         record.rows = {
             table: self.stats.rows(self.name, table) for table, kind in tables.items() if kind == "table"
         }
-        record.loads = {
-            table: load for table, load in record.loads.items() if self.stats.has(f"{self.name}.{table}")
-        }
+        names = {*map(str.lower, tables)}
+        record.loads = {table: load for table, load in record.loads.items() if table.lower() in names}
         record.ledger = [entry for entry in record.ledger if entry["table"] in record.loads]
-        record.snapshots = {
-            t: key for t, key in record.snapshots.items() if self.stats.has(f"{self.name}.{t}")
-        }
+        record.snapshots = {table: key for table, key in record.snapshots.items() if table in names}
         if self.name == LAYERS[0] and self.previous:
             record.forgettings = self.previous.forgettings + bool(ledger.just_forgotten(record))
         record.notebook = self.options.notebook

@@ -9,6 +9,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
@@ -57,6 +58,8 @@ class Reuse:
         self.reused: set[str] = set()
         self.counts = Counter[str]()
         self._unsaved: set[str] = set()
+        # Each look into the catalog takes longer with every table, and most drafts have nothing set aside.
+        self._has_set_aside = bool(layer and set_aside.waiting(con, layer))
 
     def know(self, record: Record, name: str) -> None:
         """Learn the stamps of a layer that is attached as `name`."""
@@ -102,10 +105,9 @@ class Reuse:
                 f"INSERT INTO {QUARANTINE} FROM previous.quarantine WHERE lower(source) = {source}"
             )
         elif home == "temp":
-            (name,) = [t.removeprefix("temp.") for t in _steps(self.con, "previous") if t.lower() == key]
-            step = quote("previous", "_assay", key)
+            name, step = self._published_steps[key], quote("previous", "_assay", key)
             self.con.execute(f"CREATE OR REPLACE TEMP TABLE {quote(name)} AS FROM {step}")
-        elif table := set_aside.waiting(self.con, self.layer).get(name):
+        elif self._has_set_aside and (table := set_aside.waiting(self.con, self.layer).get(name)):
             set_aside.bring_back(self.con, self.layer, table)
         else:
             (table,) = [table for table in self.published.rows if table.lower() == name]
@@ -113,6 +115,11 @@ class Reuse:
                 f"CREATE OR REPLACE TABLE {quote(home, table)} AS FROM {quote('previous', table)}"
             )
         return True
+
+    @cached_property
+    def _published_steps(self) -> dict[str, str]:
+        """The name of each temporary table that the published build has kept, by its key."""
+        return {step.lower(): step.removeprefix("temp.") for step in _steps(self.con, "previous")}
 
     def make_way(self, effect: Effect) -> None:
         """Before rows are computed: free the room of those that they replace."""
@@ -124,7 +131,7 @@ class Reuse:
             self.free(name)
 
     def free(self, table: str) -> None:
-        if set_aside.discard(self.con, self.layer, table.lower()):
+        if self._has_set_aside and set_aside.discard(self.con, self.layer, table.lower()):
             with suppress(duckdb.TransactionException):
                 self.con.execute(f"CHECKPOINT {self.layer}")
 

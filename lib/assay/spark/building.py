@@ -150,6 +150,7 @@ class LayerBuild:
             about["table"], self.engine.now(query), about["names"]
         )
         then = SparkTableStats(self.engine, trial.tables, trial.place)
+        account = accounting.counted_in(then, source, account)
         return Results(accounting.rejections(self.record, then, source, account, self.limit)).failures
 
     def _check(self, trial: PlannedTrial) -> list[Result]:

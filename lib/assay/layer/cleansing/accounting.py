@@ -55,26 +55,32 @@ def tallied(table: str, rows: Sequence[Sequence[Any]], names: Sequence[str]) -> 
     }
 
 
-def losses(stats: TableStats, source: str, account: Account) -> Table:
+def counted_in(stats: TableStats, source: str, account: Account) -> Account:
+    """With the rows that were read, and what the quarantine has of them."""
+    return {**account, "read": stats.rows("bronze", source), "quarantine": stats.quarantined(source)}
+
+
+def losses(source: str, account: Account) -> Table:
+    """The account is one that `counted_in` gave."""
     rows = [
-        *stats.quarantined(source),
+        *account["quarantine"],
         *(("filtered", None, reason, count) for reason, count in sorted(account["filtered"].items())),
         *(("counted", column, "marked as unknown", count) for column, count in account["unknown"].items()),
     ]
     return Table(
         ["action", "column", "reason", "count"],
         [(action, column or "(the row)", reason, f"{count:,}") for action, column, reason, count in rows],
-        f"Of {stats.rows('bronze', source):,} rows in bronze.{source}{'' if rows else ', nothing was lost'}.",
+        f"Of {account['read']:,} rows in bronze.{source}{'' if rows else ', nothing was lost'}.",
     )
 
 
 def rejections(
     record: Record, stats: TableStats, source: str, account: Account, limit: Limit
 ) -> list[Result]:
-    """One result for the source's rows, and one for each column that lost too many values."""
-    rows = stats.rows("bronze", source) - sum(account["filtered"].values())
+    """Of such an account: one result for its rows, and one for each column that lost too many values."""
+    rows = account["read"] - sum(account["filtered"].values())
     reasons: dict[str | None, dict[str, int]] = {None: {}}
-    for action, column, reason, count in stats.quarantined(source):
+    for action, column, reason, count in account["quarantine"]:
         if action != "trimmed" and reason not in HARMLESS:
             reasons.setdefault(column if action == "nulled" else None, {})[reason] = count
     results = []
@@ -130,18 +136,19 @@ def audit(
     """For silver: read = kept + dropped + filtered for each bronze table, each term counted afresh."""
     accounts: dict[str, Account] = {}
     results = []
+    tables = {*map(str.lower, stats.tables("silver"))}
     for source in stats.tables("bronze") if record.layer == "silver" else ():
-        account = record.accounts.get(source) or tallied(source, [], [])
-        name, read = "every row accounted for", stats.rows("bronze", source)
-        if account["table"].lower() not in map(str.lower, stats.tables("silver")):
+        stated = record.accounts.get(source) or tallied(source, [], [])
+        account = counted_in(stats, source, stated)
+        name, read = "every row accounted for", account["read"]
+        if account["table"].lower() not in tables:
             detail = f"No silver table is called {source}, and none names it in cleanse(source=…)."
             results.append(Result(f"bronze.{source}", name, "warn", read, read, detail=detail))
-            accounts |= {source: account} if source in record.accounts else {}
+            accounts |= {source: stated} if source in record.accounts else {}
             continue
-        lost = stats.quarantined(source)
         kept, filtered = stats.rows("silver", account["table"]), sum(account["filtered"].values())
-        dropped = sum(count for action, _, _, count in lost if action == "dropped")
-        accounts[source] = {**account, "read": read, "kept": kept, "dropped": dropped, "quarantine": lost}
+        dropped = sum(count for action, _, _, count in account["quarantine"] if action == "dropped")
+        accounts[source] = {**account, "kept": kept, "dropped": dropped}
         load = bronze.loads.get(source) if bronze else None
         if passed_over := by_reason(load.get("skipped", []) if load else []):
             accounts[source]["skipped"] = passed_over

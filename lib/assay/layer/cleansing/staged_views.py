@@ -157,7 +157,9 @@ def separate(
     if files:
         files.require_order(con, staged.suspect, staged.key)
     write(clean)
-    for sql in [*split(QUARANTINE_TABLE), emptying(source), staged.quarantine(source)]:
+    create, *comments = split(QUARANTINE_TABLE)
+    is_described = accounts and database.relations(con, "silver", "quarantine")
+    for sql in [create, *([] if is_described else comments), emptying(source), staged.quarantine(source)]:
         write(sql, part=source)
     query, names = staged.count()
     return {"source": source, "table": table, "query": query, "names": names, "reasons": staged.reasons()}

@@ -72,7 +72,6 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
     number = max([follows or 0, *(build.number for build in builds)]) + 1
     folder = out / BUILDS / str(number)
     _mirror(other or out, folder, scratch=out / BUILDS, link=not other)
-    sealed = seals.seals_in(folder)  # format 1 has none
     build = Build(
         number,
         follows,
@@ -82,7 +81,7 @@ def keep(out: Path, records: dict[str, Record], *, is_good: bool, other: Path | 
         f"{last.source['label']}, {last.source['date']}" if last.source else "",
         sum(rows for table, rows in records.get("silver", last).rows.items() if table != "quarantine"),
         build_ids(records),
-        {layer: sealed.get(layer) or seals.seal_of(layer_file(folder, layer)) for layer in records},
+        {layer: seals.published_seal(folder, layer) for layer in records},
     )
     build.save(out)
     return build
