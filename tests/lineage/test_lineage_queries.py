@@ -12,6 +12,9 @@ CREATE MACRO looked_up(key) AS (SELECT z FROM seeds.b WHERE b.id = key);
 CREATE MACRO picked(one) AS one, (one, two) AS two;
 CREATE MACRO via_lookup(key) AS looked_up(key) || key;
 CREATE MACRO name_of(person) AS person.name;
+CREATE MACRO split_name(one) AS {'x': one, 'n': 1};
+CREATE MACRO itself(one) AS one;
+CREATE MACRO words(one) AS CASE WHEN one <> '' THEN tagged(string_split(one, ' '), '') END;
 CREATE MACRO fixed() AS 7;
 CREATE MACRO decode(one, two) AS two;
 CREATE MACRO rows_of_a() AS TABLE FROM seeds.a;
@@ -268,6 +271,30 @@ def test_a_stored_struct_is_spread_by_its_type(layer):
         SELECT r.x, x_1, k.m FROM (SELECT unnest(s), x FROM bronze.t) AS r,
             (SELECT unnest(l), x FROM bronze.t) AS k(e, m)"""
     assert origins(table(layer, made), "bronze.u") == ["?", "a.x", "a.x"]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "unnest(split_name(y))",
+        "unnest(itself({'x': y}))",
+        "unnest(regexp_extract(y, '(.)', ['x']))",
+        "unnest(map_entries(MAP {y: y})[1]), id AS key",
+        "unlist({'x': y})",
+        "main.unnest({'x': y})",
+        "* EXCLUDE (x, y) REPLACE (unnest({'x': y}) AS id)",
+    ],
+)
+def test_a_field_that_unnest_spreads_is_not_taken_for_another_column_of_its_name(layer, item):
+    assert origins(table(layer, f"SELECT x FROM (SELECT {item}, x FROM seeds.a)")) == ["?"]
+
+
+@pytest.mark.parametrize(
+    "items", ["words(y)", "to_json([y]) -> '$[*]'", "[y] || [y]", "[y][1:]", "list(y) OVER ()"]
+)
+def test_unnest_of_what_is_certainly_a_list_is_traced(layer, items):
+    query = f"SELECT v, x FROM (SELECT unnest({items}) AS v, x FROM seeds.a)"
+    assert origins(table(layer, query)) == ["a.y", "a.x"]
 
 
 def test_the_values_of_an_enum_from_a_query_are_no_constant(layer):

@@ -1,7 +1,8 @@
 """Parsing a statement or a macro's body, and the names that it can use."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.parsers.duckdb import DuckDBParser
@@ -10,7 +11,7 @@ from sqlglot.tokens import Token, TokenType
 from assay.core.sql_text import tokens as duckdb_tokens
 from assay.record.column_sources.inputs import Gap, Untraceable
 from assay.record.layer_record import LAYERS
-from assay.record.replay import whole_name
+from assay.record.replay import Macros, whole_name
 from assay.record.sqlglot_parser import parser_knowing, tree_of
 
 PIVOT = "PIVOT and UNPIVOT make their columns as they run"
@@ -19,13 +20,37 @@ BY_NAME = "<by name>"
 _MISREAD = {"date_diff", "date_trunc", "datediff", "datetrunc", "decode", "reduce", "time_bucket"}
 
 
+class Definition(NamedTuple):
+    """Of a macro, with its names in lower case."""
+
+    name: str
+    parameters: tuple[str, ...]
+    sql: str
+
+
+def definitions(macros: Macros) -> frozenset[Definition]:
+    return frozenset(
+        Definition(name, tuple(map(str.lower, macro["parameters"])), macro["sql"])
+        for name, overloads in macros.items()
+        for macro in overloads
+    )
+
+
 @dataclass(frozen=True)
 class Namespace:
     """Each table that a statement names, with its columns or why they are unknown, and the macros."""
 
     tables: tuple[tuple[str, tuple[str, ...] | Gap], ...]
-    macros: frozenset[str]
+    definitions: frozenset[Definition]
     types: tuple[tuple[str, tuple[str, ...]], ...] = ()  # of the tables' columns, where they are known
+
+    @cached_property
+    def macros(self) -> frozenset[str]:
+        return frozenset(macro.name for macro in self.definitions)
+
+    def without(self, macro: str) -> "Namespace":
+        """For its body, where its name means DuckDB's own function."""
+        return replace(self, definitions=frozenset(each for each in self.definitions if each.name != macro))
 
     def find(self, parts: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
         """For a name in FROM, the table's whole name and its columns."""
@@ -74,6 +99,10 @@ def _mended(tokens: list[Token]) -> list[Token]:
         match words[place : place + 4]:
             case [",", "(", "lambda", _]:  # as DuckDB stores a macro
                 spare |= {place + 1, _closing(words, place + 1)}
+            case ["unlist", "(", *_]:
+                token.text = "unnest"
+            case ["main", ".", "unnest" | "unlist", "("]:
+                spare |= {place, place + 1}
             case ["then", "insert" | "update", "by", "name"]:  # in MERGE; both move the same columns
                 tokens[place + 1].token_type = TokenType.INSERT
                 tokens[place + 3].token_type, tokens[place + 3].text = TokenType.IDENTIFIER, BY_NAME

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.lineage import Node, lineage
@@ -12,28 +11,11 @@ from assay.core.sql_text import quote
 from assay.record.column_sources.expressions import Parts, Rule
 from assay.record.column_sources.inputs import CONSTANT, Gap, Input, Path, Read, Untraceable
 from assay.record.column_sources.marks import REST
-from assay.record.column_sources.parsing import Namespace, called, parse
+from assay.record.column_sources.parsing import Definition, Namespace, called, parse
 from assay.record.column_sources.rewrites import qualified
-from assay.record.replay import Macros
 
 DEEPEST = 8  # fields within fields; a recursive query could add one in each round
 _ARGUMENTS = "<arguments>"
-
-
-class Definition(NamedTuple):
-    """Of a macro, with its names in lower case."""
-
-    name: str
-    parameters: tuple[str, ...]
-    sql: str
-
-
-def definitions(macros: Macros) -> frozenset[Definition]:
-    return frozenset(
-        Definition(name, tuple(map(str.lower, macro["parameters"])), macro["sql"])
-        for name, overloads in macros.items()
-        for macro in overloads
-    )
 
 
 class Query:
@@ -80,7 +62,6 @@ class Tracer:
 
     rule: Rule
     namespace: Namespace
-    macros: frozenset[Definition]
 
     def inputs(self, query: Query, place: int, path: Path) -> Iterator[Input]:
         """Of the column at this place, or that field of it, from left to right."""
@@ -107,8 +88,8 @@ class Tracer:
                 waiting += [(node, each) for each in reversed(follow(value, path))]
 
     def _macro(self, call: exp.Expr, path: Path) -> Parts:
-        name, arguments = called(call), call.expressions
-        fitting = [m for m in self.macros if m.name == name and len(m.parameters) >= len(arguments)]
+        name, arguments, macros = called(call), call.expressions, self.namespace.definitions
+        fitting = [m for m in macros if m.name == name and len(m.parameters) >= len(arguments)]
         fitting = [macro for macro in fitting if len(macro.parameters) == len(arguments)] or fitting
         if len(fitting) != 1:
             return [Gap(f"the macro {name} has several definitions")]
@@ -118,7 +99,7 @@ class Tracer:
                 parameter, argument = argument.name.lower(), argument.expression
             given[parameter] = argument
         # Most read no table, and are traced once for all statements.
-        inputs = _inputs_of(fitting[0], path, replace(self, namespace=Namespace((), self.namespace.macros)))
+        inputs = _inputs_of(fitting[0], path, replace(self, namespace=Namespace((), macros)))
         if any(isinstance(each, Gap) for each in inputs):
             inputs = _inputs_of(fitting[0], path, self)
 
@@ -133,7 +114,7 @@ class Tracer:
 @lru_cache(maxsize=1024)
 def _inputs_of(macro: Definition, path: Path, caller: Tracer) -> list[Input]:
     """Its body is traced as a query of one table, whose columns are the arguments."""
-    namespace = replace(caller.namespace, macros=caller.namespace.macros - {macro.name})
+    namespace = caller.namespace.without(macro.name)
     try:
         body = _body(macro, namespace)
     except Untraceable as reason:

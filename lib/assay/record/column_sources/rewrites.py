@@ -34,13 +34,14 @@ class Qualified(NamedTuple):
 
 
 def qualified(query: exp.Expr, namespace: Namespace) -> Qualified:
-    for place, (_, call) in enumerate(calls := [*unnests(query)]):
+    for place, call in enumerate(calls := [*query.find_all(exp.Explode)]):
         call.meta["place"] = place
     written = query.copy() if calls else query
     query, schema = _with_tables(query, namespace)
     if spread := calls and spread_columns(query, namespace):
         for item, call in [*unnests(written)]:
-            item.replace(spread.get(call.meta["place"], item))
+            if columns := spread.get(call.meta["place"]):
+                item.replace(rest(SEVERAL) if item.is_star else columns)
         query, schema = _with_tables(written, namespace)
     query = _as_selects(query)
     why_unknown, names = reasons(query), [name.lower() for name in numbered(query)]

@@ -10,8 +10,7 @@ from assay.record import entries
 from assay.record.column_sources.expressions import Rule
 from assay.record.column_sources.inputs import Description, Gap, Input, Note, Path, Read, Remark
 from assay.record.column_sources.known import KnownInputs
-from assay.record.column_sources.parsing import Namespace
-from assay.record.column_sources.query import Definition, definitions
+from assay.record.column_sources.parsing import Definition, Namespace, definitions
 from assay.record.column_sources.writes import Write, traced
 from assay.record.layer_record import LAYERS, QUARANTINE, Record
 from assay.record.replay import follow, with_macros
@@ -58,7 +57,7 @@ class TableState:
         """What the last step made a column of."""
 
         def trace() -> Iterable[Input]:
-            return dict.fromkeys(self._write.inputs(column, path, rule, self.steps[-1].macros))
+            return dict.fromkeys(self._write.inputs(column, path, rule))
 
         found = known.of(repr((self._digest, column, *path)), trace) if known else trace()
         return [self._cell(each) if isinstance(each, Read) else each for each in found]
@@ -71,7 +70,7 @@ class TableState:
     def _digest(self) -> str:
         """Of all that decides what the last step made of its inputs."""
         *texts, namespace = self._statement
-        return digest([texts, namespace.tables, namespace.types, sorted(self.steps[-1].macros)])[:24]
+        return digest([texts, namespace.tables, namespace.types, sorted(namespace.definitions)])[:24]
 
     @cached_property
     def _statement(self) -> tuple[str, str, tuple[str, ...], tuple[str, ...], Namespace]:
@@ -81,7 +80,7 @@ class TableState:
             for name, read in self._named.items()
         )
         types = tuple((name, read.types) for name, read in self._named.items())
-        namespace = Namespace(tables, frozenset(macro.name for macro in step.macros), types)
+        namespace = Namespace(tables, step.macros, types)
         return step.entry["sql"], self.name, before, tuple(self.spellings), namespace
 
     @cached_property

@@ -9,7 +9,7 @@ from assay.record.column_sources import comments
 from assay.record.column_sources.expressions import Rule
 from assay.record.column_sources.inputs import Description, Gap, Input, Path, Read, Untraceable
 from assay.record.column_sources.parsing import BY_NAME, Namespace, parse
-from assay.record.column_sources.query import Definition, Query, Tracer
+from assay.record.column_sources.query import Query, Tracer
 from assay.record.column_sources.set_operations import SEVERAL
 
 Writer = tuple[Query, int] | Read | Gap | Description  # a query's column is given by its place
@@ -32,11 +32,11 @@ class Write:
             for writers in self._writers.values():
                 writers.append(_gap(error))
 
-    def inputs(self, column: str, path: Path, rule: Rule, macros: frozenset[Definition]) -> Iterator[Input]:
+    def inputs(self, column: str, path: Path, rule: Rule) -> Iterator[Input]:
         for writer in self._writers[column]:
             if isinstance(writer, tuple):
                 try:
-                    yield from Tracer(rule, self.namespace, macros).inputs(*writer, path)
+                    yield from Tracer(rule, self.namespace).inputs(*writer, path)
                 except Exception as error:
                     yield _gap(error)
             else:
