@@ -11,6 +11,7 @@ from assay.checks import accepted_range, expression_is_true, no_rows, row_count
 from assay.core import database
 from assay.core.formatting import Table
 from assay.privacy import MASKED, Mask
+from assay.privacy.aliases import Aliases
 from assay.privacy.columns import written_in
 from assay.privacy.figures import mask_labels
 from assay.privacy.notebooks import WITHHELD, masked_notebook
@@ -143,7 +144,7 @@ def test_nor_does_its_name_nor_a_check_of_another_table(out):
 
 def test_a_column_that_is_named_by_a_value_leaves_code_as_it_is_and_its_alias_untold(out):
     mask = Mask(out)
-    mask.columns = replace(mask.columns, aliases={"none": "[private 1]", "max": "[private 2]"})
+    mask.columns = replace(mask.columns, aliases=Aliases().adding([], ["none", "max"]))
     python = "out = None; row_count(max_value=max(totals)); frame['none']"
     assert mask.code(python, is_python=True) == python.replace("'none'", f"'{MASKED}'")
     assert mask.code('SELECT max("none") AS max_n') == 'SELECT max("[private 1]") AS max_n'

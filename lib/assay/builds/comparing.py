@@ -56,8 +56,8 @@ def diff(
                 tables = [name.partition(".")[2] for name in wanted if name.startswith(f"{layer}.")]
                 found += compare(con, layer, now, before, tables, key, with_examples=with_examples)
     if any(found):  # a terminal's text ends up in logs
-        private = all_that_is_private(records, {}) | all_that_is_private(earlier, {})
         mask = Mask(out, records)
+        private = all_that_is_private(earlier, {}, mask.columns.aliases) | mask.columns
         found = mask.values.at_once(lambda: [_masked(each, private, mask) for each in found])
     label += "".join(f"\n! {sentence}" for sentence in outdated(out, records))
     return label, Diff({each.name: each for each in found})
@@ -78,6 +78,7 @@ def _masked(table: TableDiff, private: PrivateColumns, mask: Mask) -> TableDiff:
         examples = replace(examples, columns=[*map(name, examples.columns)], rows=lines)
     return replace(
         table,
+        name=private.aliases.of_tables(table.name),
         rows=replace(rows, examples=examples, columns={name(c): n for c, n in rows.columns.items()}),
         columns_added=[*map(name, table.columns_added)],
         columns_removed=[*map(name, table.columns_removed)],

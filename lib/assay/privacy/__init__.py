@@ -4,7 +4,8 @@
 |---|---|
 | `columns` | which columns are private, along lineage |
 | `hidden_inputs`, `tracing` | variables and values from Python; lineage that knows of them |
-| `names` | private values in statements and in the names of columns |
+| `names` | private values in statements, and in the names of tables and columns |
+| `aliases` | what is shown for such a name |
 | `queries` | which columns of a query's result are |
 | `values` | finding private values in any text |
 | `mask` | `Mask`, through which checks, records, profiles and text pass |

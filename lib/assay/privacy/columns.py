@@ -1,23 +1,21 @@
 """Which columns are private: those that are marked or plainly personal, and all that lineage ties to them."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 
 from assay.core.cells import code_cells
 from assay.core.sql_text import fold
 from assay.notebook.cell_code import calls, opens
+from assay.privacy.aliases import ALIAS, Aliases
 from assay.privacy.hidden_inputs import HiddenInputs
-from assay.privacy.values import MASKED, is_telling
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.entries import Privacy
 
 Column = tuple[str, str]  # a whole table's name and a column's, in lower case
 MARKED = "it is marked private"
 _COMPUTED = "*"  # for names that only running the cell tells; until then, the whole table is private
-_ALIAS = re.compile(r"\[private \d+]")
 
 
 @dataclass
@@ -27,40 +25,29 @@ class PrivateColumns:
     why: dict[str, dict[str, str]] = field(default_factory=dict)
     public: dict[str, list[str]] = field(default_factory=dict)  # those that a notebook has said so of
     fetched: dict[str, list[str]] = field(default_factory=dict)  # by statement, words that may be private
-    aliases: dict[str, str] = field(default_factory=dict)  # what is shown for a name that is a private value
+    aliases: Aliases = field(default_factory=Aliases)
 
     def __bool__(self) -> bool:
         return bool(self.why)
 
     def __contains__(self, column: Column) -> bool:
         table, name = map(str.lower, column)
-        return name in self.why.get(table, {}) or bool(_ALIAS.search(self.name(name)))
+        return name in self.why.get(table, {}) or bool(ALIAS.search(self.name(name)))
 
     def name(self, name: str) -> str:
         """A column's, as it may be shown."""
-        return self.aliases.get(name.lower()) or self.without_names(name)
-
-    def without_names(self, text: str) -> str:
-        """For SQL, and other text that speaks of columns."""
-        return self._replacing(text, lambda name: self.aliases.get(name.lower(), MASKED))
-
-    def without_values(self, text: str) -> str:
-        """For any other text. Its sense could tell which value has which alias."""
-        return self._replacing(text, lambda name: MASKED)
-
-    def _replacing(self, text: str, shown: Callable[[str], str]) -> str:
-        return _any_of(tuple(self.aliases)).sub(lambda it: shown(it[0]), text) if self.aliases else text
+        return self.aliases.name(name)
 
     def has_aliases(self, table: str) -> bool:
-        return any(map(_ALIAS.search, self.why.get(table.lower(), ())))
+        return any(map(ALIAS.search, self.why.get(table.lower(), ())))
 
     def under_aliases(self, tables: Mapping[str, list[str]]) -> "PrivateColumns":
-        """With no private value in `why`, which is shared."""
-        for table, names in tables.items() if self.aliases else ():
+        """With none in the columns and reasons of `why`. A table is there under its alias too."""
+        for table, names in tables.items() if self.aliases.by_name else ():
             named = {name: "its name may be a private value" for name in names if self.name(name) != name}
             if reasons := named | self.why.get(table, {}):
-                self.why[table] = {
-                    self.name(name): ".".join(map(self.name, self.without_names(why).split(".")))
+                self.why[table] = self.why[self.aliases.of_tables(table)] = {
+                    self.name(name): ".".join(map(self.name, self.aliases.in_code(why).split(".")))
                     for name, why in reasons.items()
                 }
         return self
@@ -76,20 +63,9 @@ class PrivateColumns:
         return True
 
     def __or__(self, other: "PrivateColumns") -> "PrivateColumns":
+        """The aliases of the first have those of the second."""
         why = {table: other.why.get(table, {}) | self.why.get(table, {}) for table in other.why | self.why}
-        return PrivateColumns(
-            why, other.public | self.public, other.fetched | self.fetched, other.aliases | self.aliases
-        )
-
-
-@lru_cache(maxsize=8)
-def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
-    """Whole, and not as a function. One that would be met by chance counts only in double quotes."""
-    patterns = (
-        rf"(?<!\w){re.escape(name)}(?![\w(])" if is_telling(name) else rf'(?<="){re.escape(name)}(?=")'
-        for name in sorted(names, key=len, reverse=True)
-    )
-    return re.compile("|".join(patterns), re.IGNORECASE)
+        return PrivateColumns(why, other.public | self.public, other.fetched | self.fetched, self.aliases)
 
 
 def written_in(notebooks: Iterable[Path]) -> Privacy:

@@ -14,9 +14,10 @@ from assay.core.errors import AssayError
 from assay.core.files import digest, read_cache, write_json
 from assay.core.personal import kind_of_values, personal_parts
 from assay.core.sql_text import WORD, tokens, words_in
+from assay.privacy.aliases import ALIAS, Aliases
 from assay.privacy.columns import PrivateColumns, names_in
 from assay.privacy.evidence import masked_by_column
-from assay.privacy.names import all_that_is_private
+from assay.privacy.names import all_that_is_private, may_name_tables
 from assay.privacy.queries import Queries
 from assay.privacy.values import MASKED, NO_VALUE, Lookup, Values, is_telling, values_in
 from assay.record import LAYERS, QUARANTINE, Record, published_records
@@ -25,6 +26,7 @@ from assay.record.profiles import ColumnProfile, TableProfile
 from assay.record.query_uses import respelt
 from assay.record.storage import layer_file, load_record
 
+T = TypeVar("T")
 Check = TypeVar("Check", bound=CheckResult)
 _REMEMBERED = ".private.json"  # tracing takes time, and each kernel of a run would repeat it
 _TYPED = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")|(?:--|#) .+|(?<![\w.#])\d[\d.]{3,}(?!\w)""")
@@ -75,18 +77,19 @@ class Mask:
 
     @cached_property
     def columns(self) -> PrivateColumns:
+        published = self._published_columns()
         if not self.draft:
-            return self._published_columns()
-        return all_that_is_private(self.layers(self.draft.layer), self.written) | self._published_columns()
+            return published
+        return all_that_is_private(self.layers(self.draft.layer), self.written, published.aliases) | published
 
     def _published_columns(self) -> PrivateColumns:
         said = {table: names for record in self.records.values() for table, names in record.private.items()}
         pending = {t: names for t, names in self.written.items() if names.keys() - said.get(t, {}).keys()}
         if not pending and not any(record.private or record.personal for record in self.records.values()):
             return PrivateColumns()
-        key = digest([[(r.build_id, len(r.statements), r.private) for r in self.records.values()], pending])
+        key = digest([pending, [(r.build_id, len(r.statements), r.private) for r in self.records.values()]])
         if (saved := read_cache(self.out / _REMEMBERED)) and saved.pop("key", None) == key:
-            return PrivateColumns(**saved)
+            return PrivateColumns(**saved | {"aliases": Aliases(**saved["aliases"])})
         found = all_that_is_private(self.records, pending)
         with suppress(OSError):  # the folder may be read-only
             write_json(self.out / _REMEMBERED, {"key": key, **asdict(found)})
@@ -134,7 +137,7 @@ class Mask:
 
     def text(self, text: str) -> str:
         """Any text that may quote the data, such as an error's."""
-        return self.values.masked(self.columns.without_values(secrets.hidden(text)))
+        return self.values.masked(self.columns.aliases.in_prose(secrets.hidden(text)))
 
     def error(self, message: str) -> str:
         """A load that fails may quote a line of its file, which is in no table to be looked up in."""
@@ -149,16 +152,27 @@ class Mask:
 
     def cell(self, text: str) -> str:
         """A value of a column that is not private. Its numbers are its own, whatever they equal."""
-        return self.values.masked(self.columns.without_names(secrets.hidden(text)), numbers=False)
+        return self.values.masked(self.columns.aliases.in_code(secrets.hidden(text)), numbers=False)
 
     def code(self, code: str, *, is_python: bool = False) -> str:
         """In its strings, numbers and comments a value may stand, and in SQL also as a column's name."""
         words = self.columns.fetched.get(secrets.hidden(code), ())
-        code = code if is_python else self.columns.without_names(code)
+        code = code if is_python else self.columns.aliases.in_code(code)
         if words:
             parts = (t for t in tokens(code) if t.is_string and not {*words}.isdisjoint(words_in(t.text)))
             code = _without(words, respelt(code, dict.fromkeys(parts, f"'{MASKED}'")))
         return self.values.at_once(lambda: _TYPED.sub(lambda found: self.text(found[0]), code))
+
+    def with_aliases(self, value: T) -> T:
+        """A JSON value, with an alias for each table that is named by a private value."""
+        is_possible = any(map(may_name_tables, [*self.records.values(), *self.layers().values()]))
+        return self.columns.aliases.of_tables(value) if is_possible else value
+
+    def table(self, table: str) -> str:
+        """Its whole name. An earlier build may have had tables for values that are gone."""
+        shown = self.columns.aliases.of_tables(table)
+        is_gone = self.columns.aliases.tables and table.lower() not in self.tables and not ALIAS.search(shown)
+        return f"{table.partition('.')[0]}.{MASKED}" if is_gone else shown
 
     def name(self, table: str, name: str) -> str:
         """A column's. An earlier build may have had columns for values that are gone."""
@@ -168,7 +182,7 @@ class Mask:
 
     def types(self, table: str, types: Types) -> Types:
         def shown(name: str, type_: str) -> str:
-            return self.about(type_) if (table, name) in self.columns else self.columns.without_names(type_)
+            return self.about(type_) if (table, name) in self.columns else self.columns.aliases.in_code(type_)
 
         return {self.name(table, name): shown(name, type_) for name, type_ in types.items()}
 
@@ -176,7 +190,7 @@ class Mask:
         """A type or a description. An enum lists its values, and any statement may have written the rest."""
         words = {word for words in self.columns.fetched.values() for word in words if is_telling(word)}
         text = _ENUM.sub(f"ENUM({MASKED})", text) if self.columns else text
-        return _without(words, self.columns.without_names(text))
+        return _without(words, self.columns.aliases.in_code(text))
 
     def column(self, values: list[str], name: str, is_private: bool) -> list[str]:
         """The values of one column of a table that is shown. That one is missing stays visible."""
@@ -203,7 +217,9 @@ class Mask:
             check["detail"] = self.cell(check["detail"])
         check["columns"], check["key"] = ([*map(self.columns.name, check[k])] for k in ("columns", "key"))
         check["sample"], check["groups"] = self.rows(check["sample"]), self.rows(check["groups"])
-        return check
+        if ALIAS.search(self.columns.aliases.of_tables(check["table"])):
+            check.pop("rows_file", None)  # it is named after the table
+        return self.columns.aliases.of_tables(check)
 
     def rows(self, rows: Rows | None) -> Rows | None:
         """Rows whose private columns have been masked, without the private values in the others."""
@@ -221,7 +237,7 @@ class Mask:
 
     def _record(self, record: Record) -> Record:
         """With all that it quotes of the data masked: in its checks, its SQL and its skipped lines."""
-        return replace(
+        shown = replace(
             record,
             checks=self.checks(record.checks),
             statements=[*map(self._statement, record.statements)],
@@ -236,10 +252,18 @@ class Mask:
             },
             loads={table: self._load(table, load) for table, load in record.loads.items()},
         )
+        if (aliases := self.columns.aliases).tables:
+            shown = Record(**aliases.of_tables(vars(shown)))
+            for field in ("rows", "columns", "comments", "snapshots", "changes"):  # by the bare name
+                by_table = getattr(shown, field).items()
+                setattr(
+                    shown, field, {aliases.by_name.get(table.lower(), table): it for table, it in by_table}
+                )
+        return shown
 
     def _statement(self, entry: Statement) -> Statement:
         shown = entry.copy()
-        shown["sql"] = (self.columns.without_names if entry["generated"] else self.code)(entry["sql"])
+        shown["sql"] = (self.columns.aliases.in_code if entry["generated"] else self.code)(entry["sql"])
         if shown["sql"] != entry["sql"]:
             shown["sql"] = _quoting_masks(shown["sql"])
         if "columns" in entry:

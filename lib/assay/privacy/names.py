@@ -1,4 +1,4 @@
-"""Private values that have become part of a statement, or the name of a column."""
+"""Private values that have become part of a statement, or the name of a table or column."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -6,20 +6,27 @@ from functools import cache
 
 from assay.core.cells import Cell
 from assay.core.sql_text import tokens, words_in
+from assay.privacy.aliases import Aliases
 from assay.privacy.columns import PrivateColumns, names_in, private_columns
 from assay.privacy.exposure import Exposures
-from assay.privacy.queries import Queries
+from assay.privacy.queries import Queries, has_pivot
+from assay.privacy.values import is_telling
 from assay.record import LAYERS, Record
 from assay.record.entries import Fetched, Privacy
+from assay.record.parsing import parse
 
 
-def all_that_is_private(records: Mapping[str, Record], written: Privacy) -> PrivateColumns:
-    """What Python has fetched from one private column can make another private."""
+def all_that_is_private(
+    records: Mapping[str, Record], written: Privacy, aliases: Aliases | None = None
+) -> PrivateColumns:
+    """What Python has fetched from one private column can make another private. Earlier `aliases` stay."""
     found = private_columns(records, written, {})
     while found and (more := dict(_fetched(records, found))):
         found = private_columns(records, written, found.fetched | more)
-    for name in _named_by_values(records, found) if found else ():
-        found.aliases.setdefault(name, f"[private {len(found.aliases) + 1}]")
+    found.aliases = aliases or found.aliases
+    if found:
+        named = [*_tables_named_by_values(records, found)], [*_columns_named_by_values(records, found)]
+        found.aliases = found.aliases.adding(*named)
     return found.under_aliases(names_in(records))
 
 
@@ -43,13 +50,13 @@ def _fetched(records: Mapping[str, Record], private: PrivateColumns) -> Iterator
         for place, sql, fetched in steps:
             if not fetched or not fetched["words"] or sql in private.fetched:
                 continue
-            queries = _before(records, layer, place, private)
             if (key := (layer, *fetched["code"])) not in verdicts:
-                exposures = Exposures(queries)
+                exposures = Exposures(_before(records, layer, place, private))
                 *_, cell, variables = (exposures.of(Cell(line)) for line in fetched["code"])
                 verdicts[key] = cell.is_loose or variables.is_loose
             if verdicts[key]:
-                yield sql, [word for word in fetched["words"] if word not in typed()]
+                now = LAYERS.index(layer), place
+                yield sql, [word for word in fetched["words"] if typed().get(word, now) >= now]
 
 
 def _names_among(sql: str) -> set[str]:
@@ -57,20 +64,48 @@ def _names_among(sql: str) -> set[str]:
     return {*words_in(" ".join(names))}
 
 
-def _typed_names(records: Mapping[str, Record]) -> set[str]:
-    """The words of the tables' names, of the files' columns, and of the names that cells spell out."""
-    loaded = (
-        name for record in records.values() for load in record.loads.values() for name in load["columns"]
+def _typed_names(records: Mapping[str, Record]) -> dict[str, tuple[int, int]]:
+    """The words of the names that were loaded or spelt out, each with the layer and place of its first use."""
+    found = dict.fromkeys(LAYERS, (-1, 0))
+    for layer, record in records.items():
+        loaded = (name for table, load in record.loads.items() for name in (table, *load["columns"]))
+        found |= dict.fromkeys(words_in(" ".join(loaded)), (-1, 0))
+        for place, entry in enumerate(record.statements):
+            given = entry["fetched"]["words"] if "fetched" in entry else ()
+            for word in () if entry["generated"] else _names_among(entry["sql"]).difference(given):
+                found.setdefault(word, (LAYERS.index(layer), place))
+    return {word: first for word, first in found.items() if not word.isdigit()}
+
+
+def may_name_tables(record: Record) -> bool:
+    """Whether a private value could be in the name of a table. This traces nothing."""
+    return bool(record.unfinished or _gone(record)) or any(
+        {*words_in(s["target"])}.intersection(s["fetched"]["words"])
+        for s in record.statements
+        if "fetched" in s
     )
-    found = {*words_in(" ".join([*names_in(records), *loaded]))}
-    for entry in (
-        entry for record in records.values() for entry in record.statements if not entry["generated"]
-    ):
-        found |= _names_among(entry["sql"]) - {*(entry["fetched"]["words"] if "fetched" in entry else ())}
-    return {word for word in found if not word.isdigit()}
 
 
-def _named_by_values(records: Mapping[str, Record], private: PrivateColumns) -> Iterator[str]:
+def _gone(record: Record) -> list[str]:
+    """The tables of the build before, which a check misses."""
+    own = [c["table"].partition(".")[2] for c in record.checks if c["table"].startswith(f"{record.layer}.")]
+    return sorted({*map(str.lower, own)} - {*map(str.lower, record.columns)})
+
+
+def _tables_named_by_values(records: Mapping[str, Record], private: PrivateColumns) -> Iterator[str]:
+    """Also those whose names are made from such a table's, and those of which that can no longer be told."""
+    known, values = set[str](), set[str]()
+    for record in records.values():
+        made = [(entry["sql"], entry["target"].partition(".")[2]) for entry in record.statements]
+        for sql, name in [*made, *((sql, ".".join(parse(sql).name[-1:])) for sql in record.unfinished)]:
+            if name not in known and (found := {*words_in(name)} & {*values, *private.fetched.get(sql, ())}):
+                values.update(filter(is_telling, found))
+                yield name
+            known.add(name)
+        yield from (name for name in _gone(record) if name not in known)
+
+
+def _columns_named_by_values(records: Mapping[str, Record], private: PrivateColumns) -> Iterator[str]:
     """A name that an earlier table has is no value, and neither is one that is made public."""
     known = set[str]()
     for layer, record in records.items():
@@ -81,7 +116,7 @@ def _named_by_values(records: Mapping[str, Record], private: PrivateColumns) -> 
             if entry["generated"] or not new:
                 continue
             fetched = {*private.fetched.get(sql, ())}
-            is_pivoted = _before(records, layer, place, private).pivots_on_private(sql)
+            is_pivoted = has_pivot(sql) and _before(records, layer, place, private).pivots_on_private(sql)
             typed = _names_among(sql)
             for name in (name for name in new if not private.is_public((entry["target"], name))):
                 if fetched & {*words_in(name)} or (is_pivoted and not typed >= {*words_in(name)}):

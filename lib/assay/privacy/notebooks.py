@@ -80,6 +80,14 @@ def _as_plain(markup: str) -> str:
     return "\n".join(filter(None, map(_words, lines)))
 
 
+def _mask_markup(data: Json, mask: Callable[[str], str]) -> None:
+    """The plain text has the same values, cut at other places, so it is written anew."""
+    markup = "".join(data.get("text/html", ""))
+    if (shown := mask(markup)) != markup:
+        data |= {"text/html": shown, "text/plain": _as_plain(shown)}
+        data.pop("text/latex", None)
+
+
 @dataclass
 class _Outputs:
     """Those of one cell."""
@@ -120,13 +128,13 @@ class _Outputs:
         """Mask the forms of one output, or say that it cannot be done. `own` is what Assay noted of it."""
         if own.get("shows") == "checks":
             if not own.get("results"):
-                data |= {form: self.mask.code("".join(text)) for form, text in data.items()}
+                _mask_markup(data, lambda markup: _in_text(markup, self.mask.code))
             elif (masked := self.mask.checks(own["results"])) != own["results"]:
                 own["results"], again = masked, Results(map(Result.of, masked))  # kept, to be masked again
                 data |= {"text/plain": repr(again), "text/html": again._repr_html_()}
             return True
         if own.get("shows") == "profile" and "values_of" in own:
-            data |= {form: self.mask.columns.without_names("".join(text)) for form, text in data.items()}
+            _mask_markup(data, self.mask.columns.aliases.in_code)
             shown = ((table, name) for table, names in own["values_of"].items() for name in names)
             return not any(column in self.mask.columns for column in shown)
         markup = "".join(data.get("text/html", ""))
@@ -138,15 +146,11 @@ class _Outputs:
             data[form] = self.mask.text("".join(data[form]))
         if "image/svg+xml" in data:
             data["image/svg+xml"] = _in_text("".join(data["image/svg+xml"]), self.mask.cell)
-        if markup:
-            tables = _TABLE.sub(lambda found: self._table(found[0]), markup)
-            data["text/html"] = _in_text(tables, self.mask.cell)
-            if data["text/html"] != markup:  # the text has the same values, cut at other places
-                data["text/plain"] = _as_plain(data["text/html"])
-                data.pop("text/latex", None)
+        _mask_markup(data, lambda text: _in_text(_TABLE.sub(self._table, text), self.mask.cell))
         return True
 
-    def _table(self, table: str) -> str:
+    def _table(self, found: re.Match[str]) -> str:
+        table = found[0]
         rows = [[_words(cell[2]) for cell in _CELL.finditer(row)] for row in _ROW.findall(table)]
         heads = len(_ROW.findall(table.partition("</thead>")[0])) if "</thead>" in table else 1
         is_named_by_values = self.exposure.is_loose or self.exposure.names_by_values

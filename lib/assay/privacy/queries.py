@@ -18,6 +18,10 @@ _READ_VALUES = ("query", "histogram", "pragma_storage", "duckdb_variables", "duc
 _NOT_VALUES = ("column_name", "column_type", "approx_unique", "count", "null_percentage")  # of SUMMARIZE
 
 
+def has_pivot(sql: str) -> bool:
+    return any(token.word in ("pivot", "pivot_wider") for token in tokens(sql))
+
+
 @dataclass
 class Queries:
     """Those of one notebook or check. The last of `records` has the temporary views that they may read."""
@@ -112,7 +116,7 @@ class Queries:
         return not all(map(self.is_harmless, {parts[0] for parts in tables if len(parts) == 1} - known))
 
     def pivots_on_private(self, sql: str) -> bool:
-        if not any(token.word in ("pivot", "pivot_wider") for token in tokens(sql)) or not self.touches(sql):
+        if not has_pivot(sql) or not self.touches(sql):
             return False
         from assay.privacy.tracing import pivot_keys
 

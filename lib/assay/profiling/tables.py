@@ -59,14 +59,16 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
             t: TableProfile(build_id=record.build_id, rows=figures[t]["rows"], columns=figures[t]["columns"])
             for t, record in records.items()
         }
-        shared = _masked(tables, look)
+        mask = Mask(look.out, look.published) if look.draft else Mask.of(con)
+        shared = _masked(tables, mask, look)
     for table, recipe in recipes.items():
         if shared[table] == tables[table]:  # a masked profile cannot stand for the real one
             shared[table]["recipe"] = recipe
     if reused:
         tell(options.journal, {"note": f"Reused from the last build: {counted(len(reused), 'profile')}."})
     if look.is_for_the_report:
-        _save(look.out, shared, is_whole=not names or any(name in LAYERS for name in names))
+        is_whole = not names or any(name in LAYERS for name in names)
+        _save(look.out, mask.with_aliases(shared), is_whole=is_whole)
     return Profile(tables, shared)
 
 
@@ -81,9 +83,8 @@ def stamps_of(record: Record, table: str) -> dict[str, str]:
     return {key: made["stamp"] for key, made in record.made.items() if key.split("/")[0] == table.lower()}
 
 
-def _masked(tables: dict[str, TableProfile], look: Look) -> dict[str, TableProfile]:
+def _masked(tables: dict[str, TableProfile], mask: Mask, look: Look) -> dict[str, TableProfile]:
     """A draft has yet to say what is private, so only its counts are shared."""
-    mask = Mask(look.out, look.published) if look.draft else Mask.of(look.con)
     return mask.values.at_once(
         lambda: {
             name: mask.profile(name, table, only_counts=bool(look.draft)) for name, table in tables.items()

@@ -41,9 +41,10 @@ def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 
     for table in tables:
         page = out / "report" / "profiles" / f"{as_file_name(table)}.html"
         total = database.one(db, f"SELECT count(*) FROM {quote(*table.split('.'))}")[0]
-        if not total:
+        if not total or mask.with_aliases(table) != table:
             page.unlink(missing_ok=True)
-            written.append((table, "0", "0", "none: the table is empty"))
+            why = "its name is private" if total else "the table is empty"
+            written.append((table, f"{total:,}", "0", f"none: {why}"))
             continue
         scope = (
             f"a random {rows:,} of {total:,} rows (seed {seed})" if total > rows else counted(total, "row")

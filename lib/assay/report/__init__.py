@@ -41,8 +41,8 @@ def write(
         for layer in records:
             database.attach(con, layer_file(out, layer), layer)
         flows = row_flow.flows(con, records, mask)
-        covered = periods.covered(con, records, mask.columns)
-        changed_rows = changes.of_rows(con, out, run, mask.records)
+        covered = periods.covered(con, mask.records, mask.columns)
+        changed_rows = changes.of_rows(con, out, run, mask)
     page = render(
         "index.html.j2",
         run=run,
@@ -53,7 +53,7 @@ def write(
         sources=summary.sources(run, records),
         periods=covered,
         left_empty=summary.left_empty(records),
-        private=mask.columns.why,
+        private=mask.with_aliases(mask.columns.why),
         stale=staleness(records),
         analysis=analysis.read(out, records),
         flows=flows,

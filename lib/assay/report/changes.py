@@ -1,7 +1,7 @@
 """The files and the rows that this run changed."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import duckdb
@@ -9,6 +9,7 @@ import duckdb
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.layer.diff import Side, TableDiff, compare
+from assay.privacy import Mask
 from assay.record import Record
 from assay.record.entries import LedgerEntry
 from assay.record.kept_builds import build_before
@@ -33,11 +34,11 @@ def of_files(run: RunSummary, records: dict[str, Record]) -> list[LedgerEntry]:
     return [entry for entry in bronze.ledger if entry["status"] not in ("unchanged", "kept")]
 
 
-def of_rows(con: Connection, out: Path, run: RunSummary, records: dict[str, Record]) -> ChangedRows | None:
+def of_rows(con: Connection, out: Path, run: RunSummary, mask: Mask) -> ChangedRows | None:
     """In silver and gold, against the good build before. None if there is none to compare with."""
-    new = [r for layer, r in reversed(records.items()) if layer != "bronze" and is_from(run, r)]
+    new = [r for layer, r in reversed(mask.records.items()) if layer != "bronze" and is_from(run, r)]
     with suppress(AssayError, duckdb.Error):
-        build, room = build_before(out, records), MOST_ROWS
+        build, room = build_before(out, mask.records), MOST_ROWS
         found = ChangedRows(build.published_at)
         for record in new:
             layer, compared = record.layer, []
@@ -50,11 +51,12 @@ def of_rows(con: Connection, out: Path, run: RunSummary, records: dict[str, Reco
                 if table == "quarantine" or record.fingerprints.get(key) == old.fingerprints.get(key, ""):
                     continue
                 if rows > room:
-                    found.not_compared.append(f"{layer}.{table}")
+                    found.not_compared.append(mask.table(f"{layer}.{table}"))
                 else:
                     compared.append(table)
                     room -= rows
             sides = Side(layer, record.checks), Side(f"old {layer}", old.checks)
-            found.tables += compare(con, layer, *sides, compared, with_examples=False) if compared else ()
+            diffs = compare(con, layer, *sides, compared, with_examples=False) if compared else ()
+            found.tables += (replace(each, name=mask.table(each.name)) for each in diffs)
         return found if new else None
     return None

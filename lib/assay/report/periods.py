@@ -26,7 +26,9 @@ def covered(con: Connection, records: dict[str, Record], private: PrivateColumns
     """Of each date column in silver, or else in gold. The one that dates the most rows is first."""
     for record in (records[layer] for layer in ("silver", "gold") if layer in records):
         found: list[tuple[bool, int, Period]] = []
-        for table in (table for table, rows in record.rows.items() if rows):
+        for table in (
+            t for t, rows in record.rows.items() if rows and t.lower() not in private.aliases.tables
+        ):
             name = f"{record.layer}.{table}"
             values = {
                 column: sql

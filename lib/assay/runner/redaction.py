@@ -90,7 +90,7 @@ class Redactor:
                 value = value | {"sql": self.mask.code(sql)}
             case [{"examined": _, "sample": _}, *_]:
                 value = self.mask.checks(value)
-        return secrets.hidden(secrets.in_every_text(value, self._without_places))
+        return secrets.hidden(secrets.in_every_text(self.mask.with_aliases(value), self._without_places))
 
     def message(self, message: str, checks: Sequence[CheckResult]) -> str:
         """What stopped a run, which may be some of these checks. Paths stay, for the terminal."""

@@ -208,7 +208,8 @@ class Run:
         progress.finish(status, len(told.checks))
         if unseen and told.inputs and told.inputs["unseen"] == unseen:
             told.notes.append(f"It runs every time, since it uses {' and '.join(unseen)}.")
-        print(*(f"  {secrets.hidden(note)}\n" for note in told.notes), sep="", end="")
+        notes = secrets.hidden(self.redact.mask.with_aliases(told.notes))
+        print(*(f"  {note}\n" for note in notes), sep="", end="")
         builds = build_ids(self.records)
         kernel.notebook.metadata["assay"] = {"status": status, "builds": builds}
         self.chores.after_notebook(path.stem, kernel.notebook, self._source())

@@ -12,6 +12,7 @@ import duckdb
 from assay.core.errors import AssayError
 from assay.core.files import read_json, write_json, write_text
 from assay.privacy import Mask
+from assay.privacy.aliases import ALIAS
 from assay.privacy.columns import MARKED, names_in
 from assay.record import published_records, run_summary
 from assay.record.kept_builds import Build, kept_builds
@@ -68,16 +69,21 @@ class SharedCopies:
         for file in [*folder.glob("report/charts/*"), *folder.glob("report/profiles/*")]:
             if file.stat().st_mtime < self.started:
                 file.unlink()
-        file = folder / "profile.json"
+        file, mask = folder / "profile.json", redact.mask
         if file.exists() and file.stat().st_mtime < self.started:
-            profiles = read_profiles(folder).items()
-            write_profiles(folder, {table: redact.mask.profile(table, each) for table, each in profiles})
+            # An alias may have stood for another table then.
+            profiles = ((t, each) for t, each in read_profiles(folder).items() if not ALIAS.search(t))
+            write_profiles(folder, {mask.table(table): mask.profile(table, each) for table, each in profiles})
         if runs := read_json(folder / "history.json"):
             for table, figures in (each for run in runs for each in run["tables"].items()):
-                figures["types"] = redact.mask.types(table, figures["types"])
-                figures["missing"] = {redact.mask.name(table, n): v for n, v in figures["missing"].items()}
+                figures["types"] = mask.types(table, figures["types"])
+                figures["missing"] = {mask.name(table, n): v for n, v in figures["missing"].items()}
             for run in runs:
-                run["checks"] = {redact.mask.code(name): status for name, status in run["checks"].items()}
+                checks = ((*label.partition(": "), status) for label, status in run["checks"].items())
+                run["checks"] = {
+                    f"{mask.table(t)}: {mask.code(name)}": status for t, _, name, status in checks
+                }
+                run["tables"] = {mask.table(table): figures for table, figures in run["tables"].items()}
             write_json(folder / "history.json", runs)
         return changed
 
