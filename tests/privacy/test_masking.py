@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import duckdb
 import matplotlib.pyplot as plt
 import pytest
 from nbformat import v4
@@ -187,6 +188,25 @@ def test_a_result_is_masked_through_a_view_of_the_notebook(out):
     assert shown(out, (jinja, Table(["town", "b"], [["York", 7]]))) == f"town  b\nYork  {MASKED}"
 
 
+@pytest.mark.parametrize(
+    ("query", "is_masked"),
+    [
+        ("SELECT {% if n %} id {% else %} pay {% endif %} FROM silver.people", True),
+        ("SELECT {% if n %} count {% endif %} (pay) FROM silver.people", True),
+        ("SELECT * {% if n %}REPLACE (0 AS pay){% endif %} FROM (SELECT pay FROM silver.people)", True),
+        (
+            "SELECT {% if n % 2 %}{% if t %} id {%- elif n %} pay {% endif %}{% endif %} FROM silver.people",
+            True,
+        ),
+        ("SELECT id FROM silver.people {% if n %} WHERE pay > 5 {% else %} LIMIT 1 {% endif %}", False),
+    ],
+)
+def test_a_result_is_masked_for_each_way_through_its_jinja(out, query, is_masked):
+    rows, view = Table(["pay"], [[7]]), f"%%sql\nCREATE TEMP VIEW v AS {query}"
+    assert (MASKED in shown(out, (f"%%sql\n{query}", rows))) == is_masked
+    assert (MASKED in shown(out, (view, None), ("%%sql\nFROM v", rows))) == is_masked
+
+
 def test_python_that_has_had_private_values_shows_no_text_or_picture(out):
     loose, safe = (f'rows = db.sql("SELECT {column} FROM silver.people").df()' for column in ("pay", "town"))
     picture = {"image/png": "AAAA", "text/plain": "<Figure>"}
@@ -299,7 +319,7 @@ def test_a_private_value_does_not_pass_under_the_name_of_an_open_column(out, cod
         ("%%sql\nSELECT name::INT FROM gold.store", "AssayError", "Conversion Error: 'Corner'", True),
         ('silver.cleanse("people")', "ConversionException", "Conversion Error: 'ill'", False),
         ('silver.check("people", rule)', "AssayError", "x cannot run. Conversion Error: 'ill'", False),
-        ('silver.check("people", rule)', "AssayError", "x cannot run. There is no column 'nmae'", True),
+        ('silver.check("people", *[])', "AssayError", "x cannot run. There is no column 'nmae'", True),
         (
             'db.sql("SELECT count(*) FROM silver.people WHERE name[2:]::INT > 0").df()',
             "ConversionException",
@@ -327,6 +347,25 @@ def test_an_error_is_shared_only_if_it_can_quote_no_part_of_a_private_value(
     (shared,) = masked_notebook(v4.new_notebook(cells=cells), Mask(out)).cells[-1].outputs
     assert [message in text for text in (shared.evalue, *shared.traceback)] == [is_shared, is_shared]
     assert "'ill'" not in shared.evalue and "Hara" not in shared.evalue
+
+
+@pytest.mark.parametrize(
+    ("sql", "said"),
+    [
+        ("SELECT nmae FROM silver.people WHERE name = '{{ who }}'", 'Referenced column "nmae"'),
+        ("SELECT p.nmae FROM silver.people AS p WHERE name = '{{ who }}'", 'a column named "nmae"'),
+        ("SELECT '{{ who }}' FROM silver.poeple", "poeple"),
+        ("SELECT id FROM silver.people WHERE name = {{ who }}", "is not shared"),
+        ("FROM silver.{{ who }}", "is not shared"),
+    ],
+)
+def test_a_misspelt_name_is_told_beside_a_fetched_value(out, sql, said):
+    with assay.connect(out) as db, pytest.raises(duckdb.Error) as raised:
+        db.execute(sql.replace("{{ who }}", "lliW"))
+    error = v4.new_output("error", ename="AssayError", evalue=str(raised.value), traceback=[])
+    cells = [v4.new_code_cell(f"who = {PAY}"), v4.new_code_cell(f"%%sql\n{sql}", outputs=[error])]
+    (shared,) = masked_notebook(v4.new_notebook(cells=cells), Mask(out)).cells[-1].outputs
+    assert said in shared.evalue and "lliW" not in str(shared)
 
 
 def test_a_failed_load_quotes_no_line_of_a_file_with_private_columns(out):
@@ -382,6 +421,33 @@ def test_names_that_are_computed_make_their_whole_table_private_until_the_call_h
     mask = Mask(out, written=written_in([tmp_path / "20_silver.ipynb"]))
     before = Mask(tmp_path, {"bronze": mask.records["bronze"]}, written=mask.written)
     assert [("bronze.people", "town") in each.columns for each in (before, mask)] == [True, False]
+
+
+@pytest.mark.parametrize(("columns", "town"), [('"who"', False), ("*names", True)])
+def test_a_computed_table_is_any_table_until_its_layer_has_said_which(out, tmp_path, columns, town):
+    calls = f'silver = assay.open_layer("silver", out)\nfor t in tables:\n    silver.private(t, {columns})'
+    write_notebook(tmp_path / "20_silver.ipynb", "", calls)
+    written, records = written_in([tmp_path / "20_silver.ipynb"]), Mask(out).records
+    before = Mask(tmp_path, {"bronze": records["bronze"]}, written=written)
+    assert [("bronze.people", name) in before.columns for name in ("who", "town")] == [True, town]
+    assert Mask(out, written=written).columns.why == Mask(out).columns.why
+
+
+def test_what_a_script_does_not_spell_out_may_be_private(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bronze = assay.open_layer("bronze", tmp_path)
+    bronze.execute("CREATE TABLE bronze.people AS SELECT 51234 AS pay")
+    (top,) = bronze.con.sql("SELECT pay * 3 FROM bronze.people").fetchall()[0]
+    bronze.execute(f"CREATE TABLE bronze.facts AS SELECT {top} AS top, 2026 AS year")
+    bronze.private("people", "pay")
+    for table in ("people", "facts"):
+        bronze.check(table, row_count(min_value=1, max_value=top))
+    bronze.publish()
+    profile(assay.connect(tmp_path), "bronze")
+    mask = Mask(tmp_path)
+    shared = mask.all_records()["bronze"]
+    texts = [(tmp_path / "profile.json").read_text(), shared.statements[1]["sql"], str(shared.checks)]
+    assert [*mask.columns.why["bronze.facts"]] == ["top"] and not any(str(top) in text for text in texts)
 
 
 def test_a_chart_has_no_private_label(out):

@@ -23,6 +23,7 @@ from assay.layer.publisher import PublishingDraft
 from assay.layer.publishing import missing_files, standing_checks
 from assay.layer.publishing.standing_checks import Call
 from assay.notebook.cell_runs import CellStep
+from assay.notebook.fetched import bounds_in
 from assay.notebook.progress import watched
 from assay.record.catalog import columns_of
 from assay.record.entries import Answer
@@ -239,7 +240,8 @@ class Layer(PublishingDraft):
         with self._own_work():
             self._run_call(call)
             self.calls = [*standing_checks.without_replaced(self.calls, call), call]
-            self._note_trial(checking={**described(call.results), "when": call.condition})
+            fetched = self._fetched(bounds_in(result.sql for result in call.results))
+            self._note_trial(checking={**described(call.results), "when": call.condition}, **fetched)
             if self.cells:
                 self.cells.note(
                     CellStep(

@@ -17,6 +17,7 @@ from assay.core.options import Options
 from assay.core.sql_text import quote, tokens
 from assay.layer.session import Session
 from assay.notebook.cell_runs import CellStep, watcher
+from assay.notebook.fetched import fetched_by_script
 from assay.notebook.progress import watched
 from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, macros_in
@@ -186,7 +187,7 @@ class Recorder:
 
     def _fetched(self, sql: str, reads: Collection[str] = (), columns: Iterable[str] = ()) -> Any:
         """The field `fetched` of its entry, if Python has put anything into it."""
-        found = self.cells and self.cells.fetched(sql, reads, columns)
+        found = (self.cells.fetched if self.cells else fetched_by_script)(sql, reads, columns)
         return {"fetched": found} if found else {}
 
     def _replaced(self, effect: Effect) -> None:

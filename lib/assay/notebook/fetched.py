@@ -4,18 +4,26 @@ Whether that is private can be told only later, when it is known which columns a
 """
 
 import ast
+import linecache
+import re
+import sysconfig
+import traceback
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
+from types import CodeType
 
 from assay.core import secrets
 from assay.core.cells import Cell
 from assay.core.reach import reach
-from assay.core.sql_text import tokens, words_in
+from assay.core.sql_text import Token, tokens, words_in
 from assay.notebook.cell_code import names_of, python_of
 from assay.record.entries import Fetched
 
 _ASKING = ("sql", ".execute", ".table(", ".view(", ".query(")
+_NOT_OWN = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+_COMMENT = re.compile(r"--.*|#\s.*|/\*[\s\S]*?\*/")
 _WRITTEN_BY_ASSAY = {"secret", "null", "date", "timestamp", "timestamptz"}
 # The words of the names that DuckDB and pandas give to columns.
 OWN_HEADINGS = words_in("column name type null key default extra count star percentage approx unique index")
@@ -39,21 +47,58 @@ def fetched(
     code = [_text(line) for line, changes in lines if changes & needed]
     code += [own if Cell(own).sql is None else "", ", ".join(sorted(names))]
     secrets.known.update(*map(secrets.in_code, code))
-    words = _not_in(own, secrets.hidden(sql))
-    # A DataFrame that has asked the database for nothing is named by a file's header, or by hand.
-    has_asked = frames and any(call in line for line in code for call in _ASKING)
-    labels = set(words_in(secrets.hidden(" ".join(columns if has_asked else ()))))
-    labels -= {*OWN_HEADINGS, *words_in("\n".join([*code, own]))}
-    return {"words": sorted((words | labels) - _WRITTEN_BY_ASSAY), "code": code}
+    return _entry(sql, own, code, columns if frames and _has_asked(*code) else ())
+
+
+def fetched_by_script(sql: str, reads: Collection[str] = (), columns: Iterable[str] = ()) -> Fetched | None:
+    """A script has no cells to trace, so its code is told as one variable of unknown origin."""
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
+    own = "\n".join({_source_of(code): None for code in callers if not code.co_filename.startswith(_NOT_OWN)})
+    has_frame = any("." not in name for name in reads)
+    found = _entry(sql, own, ["", "script"], columns if has_frame and _has_asked(own) else ())
+    return found if found["words"] else None
+
+
+def _source_of(code: CodeType) -> str:
+    """One from standard input, or from `python -c`, has only its constants."""
+    return "".join(linecache.getlines(code.co_filename)) or "\n".join(map(str, code.co_consts))
+
+
+def _has_asked(*code: str) -> bool:
+    """A DataFrame that has asked the database for nothing is named by a file's header, or by hand."""
+    return any(call in line for line in code for call in _ASKING)
+
+
+def _entry(sql: str, own: str, code: list[str], labels: Iterable[str]) -> Fetched:
+    words = set() if sql in own else _not_in(own, secrets.hidden(sql))
+    if named := {*words_in(secrets.hidden(" ".join(labels)))}:
+        words |= named - {*OWN_HEADINGS, *words_in("\n".join([*code, own]))}
+    words -= _WRITTEN_BY_ASSAY
+    spelt = filter(str.isalpha, words & _written(own)[0])
+    return {"words": sorted(words), "spelt": sorted(spelt), "code": code}
+
+
+def bounds_in(queries: Iterable[str]) -> str:
+    """The constants of a call's checks, each once. The rest of their SQL is Assay's."""
+    return " ".join({token.text: None for sql in queries for token in tokens(sql) if _is_constant(token)})
+
+
+def _is_constant(token: Token) -> bool:
+    return token.is_string or token.text[0].isdigit()
 
 
 def _not_in(cell: str, sql: str) -> set[str]:
-    """Its words that the cell lacks. A constant counts too if it stands there more often than in the cell."""
-    written = Counter(words_in(cell))
-    constants = (
-        t.text for t in tokens(sql) if t.is_string or t.text[0].isdigit() or t.word in ("true", "false")
-    )
-    return {*words_in(sql)} - written.keys() | {*(Counter(words_in(" ".join(constants))) - written)}
+    """Its words that the cell lacks. A constant counts too if it stands there more often than in its code."""
+    written, in_code = _written(cell)
+    constants = " ".join(t.text for t in tokens(sql) if _is_constant(t) or t.word in ("true", "false"))
+    names = {*words_in(" ".join(token.text for token in tokens(sql)))}
+    return {*words_in(sql)} - written | names - in_code.keys() | {*(Counter(words_in(constants)) - in_code)}
+
+
+@lru_cache(maxsize=16)
+def _written(cell: str) -> tuple[set[str], Counter[str]]:
+    """All its words, and those outside its comments."""
+    return {*words_in(cell)}, Counter(words_in(_COMMENT.sub("", cell)))
 
 
 @lru_cache(maxsize=1024)

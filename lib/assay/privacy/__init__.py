@@ -10,7 +10,7 @@
 | `values` | finding private values in any text |
 | `mask` | `Mask`, through which checks, records, profiles and text pass |
 | `evidence` | a check's failing rows and groups |
-| `exposure` | what a notebook's cell may show |
+| `exposure`, `templates` | what a notebook's cell may show; the SQL that its Jinja may give |
 | `figures` | a chart's labels |
 | `notebooks` | an executed notebook through a `Mask` |
 """

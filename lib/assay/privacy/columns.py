@@ -74,13 +74,23 @@ def written_in(notebooks: Iterable[Path]) -> Privacy:
     for cells in map(code_cells, notebooks):
         opened = [layer for layer in LAYERS if any(opens(cell.source, layer) for cell in cells)]
         for call in (call for cell in cells for call in calls(cell.source, "private") if opened):
-            given = [getattr(part, "value", None) for part in call.args]
-            if given and isinstance(given[0], str):
-                table, *columns = (name.lower() if isinstance(name, str) else _COMPUTED for name in given)
-                owner = getattr(getattr(call.func, "value", None), "id", None)
-                if table.partition(".")[0] not in LAYERS or "." not in table:
-                    table = f"{owner if owner in opened else opened[-1]}.{table}"
-                found.setdefault(table, {}).update(dict.fromkeys(columns or [""], True))
+            given = [getattr(part, "value", None) for part in call.args] or [None]
+            table, *columns = (name.lower() if isinstance(name, str) else _COMPUTED for name in given)
+            owner = getattr(getattr(call.func, "value", None), "id", None)
+            if table.partition(".")[0] not in LAYERS or "." not in table:
+                table = f"{owner if owner in opened else opened[-1]}.{table}"
+            found.setdefault(table, {}).update(dict.fromkeys(columns or [""], True))
+    return found
+
+
+def yet_to_run(written: Privacy, published: Mapping[str, Record], draft: Record | None) -> Privacy:
+    """A computed table stands for all that the layers have, until its layer has said what is private."""
+    found = {table: names for table, names in written.items() if not table.endswith(f".{_COMPUTED}")}
+    for layer in (layer for layer in LAYERS if not (layer in published and published[layer].private)):
+        if names := written.get(f"{layer}.{_COMPUTED}"):
+            tables = [*names_in(published), *names_in({draft.layer: draft} if draft else {})]
+            for table in (f"{layer}.{other.partition('.')[2]}" for other in tables or [f".{_COMPUTED}"]):
+                found[table] = found.get(table, {}) | names
     return found
 
 

@@ -35,11 +35,14 @@ def masked_by_column(check: Check, queries: Queries) -> Check:
 
 
 def _without_bounds(check: Check, private: PrivateColumns) -> Check:
-    """A copy. What a private column is compared with may have been computed from its values."""
+    """A copy. A bound may have been computed from private values if it is that of a private column, if it
+    came from Python that had any, or if the check is outside a layer, where no record tells.
+    """
     tables = [check["table"].lower(), *check["fingerprints"]]
     names, check = {name for table in tables for name in private.why.get(table, ())}, check.copy()
-    words = tokens(check["sql"]) if names else ()
-    if not any(word.name in names for word in words if not word.is_string):
+    is_untraced = check["sql"] in private.fetched or check.get("layer", "") is None
+    words = tokens(check["sql"]) if names or is_untraced else ()
+    if not is_untraced and not any(word.name in names for word in words if not word.is_string):
         return check
     bounds = [w for w in words if (w.is_string or w.text[0].isdigit()) and is_telling(w.text.strip("'"))]
     check["sql"] = respelt(check["sql"], dict.fromkeys(bounds, f"'{MASKED}'"))

@@ -9,13 +9,10 @@ import builtins
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress, pairwise
 from types import CodeType
-
-import duckdb
 
 from assay.core.cells import Cell
 from assay.core.sql_text import tokens
@@ -24,12 +21,10 @@ from assay.notebook.fetched import changed_by
 from assay.notebook.templating import names_in
 from assay.privacy.columns import names_in as names_in_tables
 from assay.privacy.queries import FETCHED, Queries
+from assay.privacy.templates import UNKNOWN, either, possible_statements
 from assay.record import LAYERS
-from assay.record.parsing import parse, split
+from assay.record.parsing import parse
 
-_JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
-_UNKNOWN = "_from_jinja_"
-_BEFORE_VALUE = re.compile(r"([=<>]|\b(limit|offset|like|in\s*\(|between(\s+\S+\s+and)?))\s*$", re.IGNORECASE)
 _KEPT_AS = re.compile(r"\s*(\w+)\s*(=?)\s*<<")
 _BUILT_IN = {*dir(builtins), "display", "get_ipython"} - {"eval", "exec", "globals", "locals", "__import__"}
 # These reach data only through the calls below.
@@ -43,18 +38,6 @@ _TAKE_NAME = ("table", "view", "suggest")
 _READ = ("open", "popen", "read", "loadtxt", "genfromtxt", "ExcelFile", "system", "getoutput")
 # What these show is masked by what it is. What they return has the real values.
 _SELF_MASKING = ("check", "cleanse", "store", "profile", "ydata_reports")
-
-
-def _filled(sql: str, word: str = _UNKNOWN) -> str:
-    """With `word` for what Jinja puts in. That may be any column's name, which lineage cannot follow."""
-
-    def filling(jinja: re.Match[str]) -> str:
-        if jinja[0].startswith("{%"):
-            return ""
-        is_value = re.search(r"\|\s*literal\s*}}", jinja[0]) or _BEFORE_VALUE.search(sql[: jinja.start()])
-        return f"'{word}'" if is_value and not sql.count("'", 0, jinja.start()) % 2 else word
-
-    return _JINJA.sub(filling, sql)
 
 
 @dataclass(frozen=True)
@@ -109,24 +92,27 @@ class Exposures:
             partial(self.queries.by_place, query) if query else None,
             is_loose=not self._is_trusted(sql),
             names_by_values=bool(query) and self.queries.may_name_by_values(query),
-            reads_private=any(map(self.queries.touches, split(_filled(sql)))),
+            reads_private=any(self.queries.touches(each) for way in possible_statements(sql) for each in way),
         )
 
     def _last_query(self, sql: str | None) -> str | None:
         """Empty if the last statement shows no rows of a query. None if that cannot be told."""
         if sql is None:
             return None
-        word = _UNKNOWN if self._is_trusted(sql) else f"_{FETCHED}_"
-        with suppress(duckdb.Error):
-            statements = split(_filled(sql, word))
+        word = UNKNOWN if self._is_trusted(sql) else f"_{FETCHED}_"
+        ways, views = possible_statements(sql, word), list[dict[str, str]]()
+        for statements in ways:
             for statement in statements:
                 self.queries.note(statement)
-            if any(word in name for each in statements for name in self.queries.reads(each)):
-                return None
-            return statements[-1] if statements and parse(statements[-1]).kind == "query" else ""
-        if word != _UNKNOWN:  # it may have put a private value into any of them
+            views.append(dict(self.queries.views))
+        if not ways and word != UNKNOWN:  # it may have put a private value into any of them
             self.queries.views.clear()
-        return None
+        for name in self.queries.views if ways else ():
+            self.queries.views[name] = either(each[name] for each in views if name in each)
+        if not ways or any(word in name for way in ways for each in way for name in self.queries.reads(each)):
+            return None
+        queries = [way[-1] for way in ways if way and parse(way[-1]).kind == "query"]
+        return either(queries) if queries else ""
 
     def _is_trusted(self, sql: str) -> bool:
         return all(map(self.trusted.get, names_in(sql)))
@@ -236,7 +222,9 @@ def _walk(node: ast.AST) -> Iterator[ast.AST]:
         return
     if isinstance(node, ast.Expr):
         shown = node.value.value if isinstance(node.value, ast.Subscript) else node.value
-        if called(shown) in _SELF_MASKING:
+        if isinstance(shown, ast.Call) and called(shown) in _SELF_MASKING:
+            for check in shown.args[1:] if called(shown) == "check" else ():  # its name may have its bounds
+                yield from _walk(check)
             return
     yield node
     for child in ast.iter_child_nodes(node):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from assay.core.files import digest, read_cache, write_json
 from assay.core.personal import kind_of_values, personal_parts
 from assay.core.sql_text import WORD, tokens, words_in
 from assay.privacy.aliases import ALIAS, Aliases
-from assay.privacy.columns import PrivateColumns, names_in
+from assay.privacy.columns import PrivateColumns, names_in, yet_to_run
 from assay.privacy.evidence import masked_by_column
 from assay.privacy.names import all_that_is_private, may_name_tables
 from assay.privacy.queries import Queries
@@ -34,6 +34,7 @@ _TYPED = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")|(?:--|#) .+|(?<![\
 _QUOTED = re.compile(r"""((?:Original Line|It starts|It reads|attribute): ).*|(, column .+?: )(['"]).*?\3""")
 _ENUM = re.compile(r"ENUM\((?:'(?:[^']|'')*(?:'|$)|[, …])*\)?")
 _PARTS = re.compile(rf"{re.escape(MASKED)}(?:[^\w'\",()\n]{{1,2}}{re.escape(MASKED)})+")  # of one value
+_PIECE = re.compile(rf"{ALIAS.pattern}|(?P<comment>--.*|/\*[\s\S]*?\*/)|{WORD.pattern}")
 _COUNTS = ("name", "type", "kind", "rows", "missing", "distinct", "nan", "infinite", "length", "approximate")
 
 
@@ -52,8 +53,9 @@ class Mask:
         written: Privacy | None = None,
         connection: Connection | None = None,
     ) -> None:
-        self.out, self.draft, self.written = out, draft, written or {}
+        self.out, self.draft = out, draft
         self.records = dict(published_records(out) if records is None else records)
+        self.written = yet_to_run(written or {}, self.records, draft)
         self._traced: dict[Hashable, list[bool]] = {}
         if connection:
             self._connection = connection
@@ -156,11 +158,11 @@ class Mask:
 
     def code(self, code: str, *, is_python: bool = False) -> str:
         """In its strings, numbers and comments a value may stand, and in SQL also as a column's name."""
-        words = self.columns.fetched.get(secrets.hidden(code), ())
+        sql = secrets.hidden(code)
         code = code if is_python else self.columns.aliases.in_code(code)
-        if words:
+        if words := self.columns.fetched.get(sql):
             parts = (t for t in tokens(code) if t.is_string and not {*words}.isdisjoint(words_in(t.text)))
-            code = _without(words, respelt(code, dict.fromkeys(parts, f"'{MASKED}'")))
+            code = _without(words, respelt(code, dict.fromkeys(parts, f"'{MASKED}'")), self._unspelt[sql])
         return self.values.at_once(lambda: _TYPED.sub(lambda found: self.text(found[0]), code))
 
     def with_aliases(self, value: T) -> T:
@@ -187,10 +189,21 @@ class Mask:
         return {self.name(table, name): shown(name, type_) for name, type_ in types.items()}
 
     def about(self, text: str) -> str:
-        """A type or a description. An enum lists its values, and any statement may have written the rest."""
-        words = {word for words in self.columns.fetched.values() for word in words if is_telling(word)}
+        """A type or a description. An enum lists its values. The rest is from a statement with its words."""
+        own = set() if "STRUCT(" in text or "UNION(" in text else {*words_in(text)}
+        found = (words for sql, words in self._unspelt.items() if own <= _words_of(sql))
+        words = {word for words in found for word in words if is_telling(word)}
         text = _ENUM.sub(f"ENUM({MASKED})", text) if self.columns else text
-        return _without(words, self.columns.aliases.in_code(text))
+        return _without(words, self.columns.aliases.in_code(text), words)
+
+    @cached_property
+    def _unspelt(self) -> dict[str, set[str]]:
+        """By statement, the fetched words that its cell has nowhere. Only those are masked in a comment."""
+        entries = (
+            s for record in (*self.records.values(), *self.layers().values()) for s in record.statements
+        )
+        spelt = {s["sql"]: s["fetched"].get("spelt", ()) for s in entries if "fetched" in s}
+        return {sql: {*words} - {*spelt.get(sql, ())} for sql, words in self.columns.fetched.items()}
 
     def column(self, values: list[str], name: str, is_private: bool) -> list[str]:
         """The values of one column of a table that is shown. That one is missing stays visible."""
@@ -212,14 +225,15 @@ class Mask:
 
     def _by_value(self, check: Check) -> Check:
         check = check.copy()
-        check["name"], check["sql"] = self.code(check["name"]), self.code(check["sql"])
+        check["name"], check["sql"] = self.cell(self.code(check["name"])), self.code(check["sql"])
         if check["failed"] or check["status"] != "pass":
             check["detail"] = self.cell(check["detail"])
         check["columns"], check["key"] = ([*map(self.columns.name, check[k])] for k in ("columns", "key"))
         check["sample"], check["groups"] = self.rows(check["sample"]), self.rows(check["groups"])
-        if ALIAS.search(self.columns.aliases.of_tables(check["table"])):
-            check.pop("rows_file", None)  # it is named after the table
-        return self.columns.aliases.of_tables(check)
+        shown = self.columns.aliases.of_tables(check)
+        if ALIAS.search(shown["table"]):
+            shown.pop("rows_file", None)  # it is named after the table
+        return shown
 
     def rows(self, rows: Rows | None) -> Rows | None:
         """Rows whose private columns have been masked, without the private values in the others."""
@@ -246,7 +260,7 @@ class Mask:
             },
             comments={
                 table: {
-                    self.columns.name(name): self.cell(self.about(text)) for name, text in comments.items()
+                    self.columns.name(name): self.text(self.about(text)) for name, text in comments.items()
                 }
                 for table, comments in record.comments.items()
             },
@@ -311,10 +325,18 @@ class Mask:
         return found | ({"private": True} if is_private else {})
 
 
-def _without(words: Collection[str], text: str) -> str:
-    if not words:
-        return text
-    return _PARTS.sub(MASKED, WORD.sub(lambda found: MASKED if found[0].lower() in words else found[0], text))
+@lru_cache(maxsize=1024)
+def _words_of(sql: str) -> frozenset[str]:
+    return frozenset(words_in(sql))
+
+
+def _without(words: Collection[str], text: str, in_comments: Collection[str]) -> str:
+    def masked(found: re.Match[str]) -> str:
+        if comment := found["comment"]:
+            return WORD.sub(lambda word: MASKED if word[0].lower() in in_comments else word[0], comment)
+        return MASKED if found[0].lower() in words else found[0]
+
+    return _PARTS.sub(MASKED, _PIECE.sub(masked, text)) if words else text
 
 
 def _quoting_masks(sql: str) -> str:

@@ -12,7 +12,7 @@ from assay.privacy.exposure import Exposures
 from assay.privacy.queries import Queries, has_pivot
 from assay.privacy.values import is_telling
 from assay.record import LAYERS, Record
-from assay.record.entries import Fetched, Privacy
+from assay.record.entries import Fetched, Privacy, Trial
 from assay.record.parsing import parse
 
 
@@ -44,7 +44,7 @@ def _fetched(records: Mapping[str, Record], private: PrivateColumns) -> Iterator
     for layer, record in records.items():
         steps: list[tuple[int, str, Fetched | None]] = [
             *((place, s["sql"], s.get("fetched")) for place, s in enumerate(record.statements)),
-            *((t["after"], t.get("setting", ""), t.get("fetched")) for t in record.trials),
+            *((t["after"], sql, t.get("fetched")) for t in record.trials for sql in _tried(t)),
             *((len(record.statements), sql, fetched) for sql, fetched in record.unfinished.items()),
         ]
         for place, sql, fetched in steps:
@@ -59,13 +59,18 @@ def _fetched(records: Mapping[str, Record], private: PrivateColumns) -> Iterator
                 yield sql, [word for word in fetched["words"] if typed().get(word, now) >= now]
 
 
+def _tried(trial: Trial) -> list[str]:
+    checks = trial["checking"]["checks"] if "checking" in trial else ()
+    return [trial["setting"]] if "setting" in trial else [check["sql"] for check in checks]
+
+
 def _names_among(sql: str) -> set[str]:
     names = (token.text for token in tokens(sql) if not token.is_string and not token.text[0].isdigit())
     return {*words_in(" ".join(names))}
 
 
 def _typed_names(records: Mapping[str, Record]) -> dict[str, tuple[int, int]]:
-    """The words of the names that were loaded or spelt out, each with the layer and place of its first use."""
+    """The words of the names that were loaded or spelt out, each with its first layer and place."""
     found = dict.fromkeys(LAYERS, (-1, 0))
     for layer, record in records.items():
         loaded = (name for table, load in record.loads.items() for name in (table, *load["columns"]))
@@ -96,12 +101,20 @@ def _tables_named_by_values(records: Mapping[str, Record], private: PrivateColum
     """Also those whose names are made from such a table's, and those of which that can no longer be told."""
     known, values = set[str](), set[str]()
     for record in records.values():
-        made = [(entry["sql"], entry["target"].partition(".")[2]) for entry in record.statements]
-        for sql, name in [*made, *((sql, ".".join(parse(sql).name[-1:])) for sql in record.unfinished)]:
-            if name not in known and (found := {*words_in(name)} & {*values, *private.fetched.get(sql, ())}):
+        for entry in record.statements:
+            name = entry["target"].partition(".")[2]
+            given = (
+                values if entry["generated"] else {*entry["fetched"]["words"]} if "fetched" in entry else ()
+            )
+            found = {*words_in(name)} & values.intersection(given).union(
+                private.fetched.get(entry["sql"], ())
+            )
+            if found and name not in known:
                 values.update(filter(is_telling, found))
                 yield name
             known.add(name)
+        for sql in record.unfinished.keys() & private.fetched:
+            yield from (n for n in parse(sql).name[-1:] if {*words_in(n)} & {*private.fetched[sql]})
         yield from (name for name in _gone(record) if name not in known)
 
 

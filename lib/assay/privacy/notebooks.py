@@ -118,7 +118,11 @@ class _Outputs:
 
     def _error(self, output: Json) -> None:
         if output["ename"] == "CheckFailed":  # the results above it have the rows
-            output["evalue"] = self.mask.code("\n".join(output["traceback"]))
+            names = [
+                line.partition("(")[0] if self.exposure.is_loose else line for line in output["traceback"]
+            ]
+            output["traceback"] = [*map(self.mask.code, names)]
+            output["evalue"] = "\n".join(output["traceback"])
         elif rest := errors.without_values(output, self.source, self.exposure):
             output["evalue"], output["traceback"] = rest, [rest]
         output["evalue"] = self.mask.error(output["evalue"])
@@ -127,6 +131,8 @@ class _Outputs:
     def _shown(self, data: Json, own: Json) -> bool:
         """Mask the forms of one output, or say that it cannot be done. `own` is what Assay noted of it."""
         if own.get("shows") == "checks":
+            if self.exposure.is_loose:  # their bounds may be private; the report has them masked
+                return False
             if not own.get("results"):
                 _mask_markup(data, lambda markup: _in_text(markup, self.mask.code))
             elif (masked := self.mask.checks(own["results"])) != own["results"]:

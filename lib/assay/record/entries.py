@@ -73,7 +73,8 @@ class Macro(TypedDict):
 class Fetched(TypedDict):
     """What Python has put into a statement."""
 
-    words: list[str]  # those that its cell does not have
+    words: list[str]  # those that its cell's code does not have, or not so often
+    spelt: NotRequired[list[str]]  # those of them that the cell has somewhere, as in a comment; no numbers
     code: list[str]  # the lines behind them; then the cell, if it is Python; then the variables that it used
 
 

@@ -48,8 +48,8 @@ def failure_in(
 
 def _counts_of(check: RunCheck) -> RunCheck:
     """Without all that may quote the data."""
-    name = re.sub("'.*'", "…", check["name"])
-    return {**check, "name": name, "sql": "", "detail": "", "sample": None, "groups": None}
+    shown: Any = {"name": re.sub(r"\(.+\)", "(…)", check["name"]), "columns": [], "key": []}
+    return check | shown | {"sql": "", "detail": "", "sample": None, "groups": None}
 
 
 @dataclass

@@ -78,11 +78,10 @@ class SharedCopies:
             for table, figures in (each for run in runs for each in run["tables"].items()):
                 figures["types"] = mask.types(table, figures["types"])
                 figures["missing"] = {mask.name(table, n): v for n, v in figures["missing"].items()}
+            # Any other name may have a private bound in it.
+            shared = {f"{c['table']}: {c['name']}" for r in mask.all_records().values() for c in r.checks}
             for run in runs:
-                checks = ((*label.partition(": "), status) for label, status in run["checks"].items())
-                run["checks"] = {
-                    f"{mask.table(t)}: {mask.code(name)}": status for t, _, name, status in checks
-                }
+                run["checks"] = {label: status for label, status in run["checks"].items() if label in shared}
                 run["tables"] = {mask.table(table): figures for table, figures in run["tables"].items()}
             write_json(folder / "history.json", runs)
         return changed

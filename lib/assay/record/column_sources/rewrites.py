@@ -34,8 +34,8 @@ class Qualified(NamedTuple):
 
 
 def qualified(query: exp.Expr, namespace: Namespace) -> Qualified:
-    for place, call in enumerate(calls := [*query.find_all(exp.Explode)]):
-        call.meta["place"] = place
+    for place, each in enumerate(calls := [*query.find_all(exp.Explode)]):
+        each.meta["place"] = place
     written = query.copy() if calls else query
     query, schema = _with_tables(query, namespace)
     if spread := calls and spread_columns(query, namespace):
