@@ -122,6 +122,21 @@ def test_running_out_of_memory(shop, fault, cause):
 
 
 @pytest.mark.slow
+def test_a_long_temporary_folder_and_a_reader_that_has_left_stop_nothing(shop, tmp_path):
+    (temporary := tmp_path / ("t" * 110)).mkdir()
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe:
+        done = subprocess.run(
+            command("run", shop.root, "--out", shop.out),
+            stdout=pipe,
+            stderr=pipe,
+            env=os.environ | {"TMPDIR": str(temporary)},
+        )
+    assert (done.returncode, last_run(shop.out)["status"], shop.orders()) == (0, "passed", NEW)
+
+
+@pytest.mark.slow
 def test_a_full_disk(tmp_path):
     shop = Shop(tmp_path)
     shop.out.mkdir()

@@ -37,6 +37,14 @@ def names(delivery):
     return [file.name for file in delivery.files]
 
 
+def test_a_link_that_leads_nowhere_is_refused_only_if_a_table_wants_it():
+    write("in/a1.csv")
+    Path("in/b1.csv").symlink_to("unmounted/b1.csv")
+    assert names(get("in", files={"t": "a*.csv"})) == ["a1.csv"]
+    with pytest.raises(AssayError, match=r"b1\.csv is a link to unmounted/b1\.csv, which is not there"):
+        get("in", files={"t": "*.csv"})
+
+
 def test_patterns_ignore_case_compression_and_hidden_files():
     for name in ["W1.CSV", "w2.csv.GZ", "w3.csv.bz2", "w4.txt", "._w1.csv", "w5.csv.part", "notes.md"]:
         write(f"in/{name}")

@@ -3,14 +3,13 @@
 import argparse
 import atexit
 import gc
-import io
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from assay.cli import add, builds, export, forget, lab, lineage, new, run, share, spark
+from assay.cli import add, builds, export, forget, lab, lineage, new, run, share, spark, streams
 from assay.core.errors import AssayError, explained
 from assay.core.options import GC_THRESHOLD
 
@@ -27,8 +26,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a log in another encoding cannot hold every character
-        sys.stdout.reconfigure(errors="replace")
+    streams.make_forgiving()
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # the last collection would go through every library
     parser = _parser()

@@ -20,7 +20,7 @@ from nbformat import NotebookNode
 from assay.core.errors import DISK_FULL, AssayError
 from assay.core.folders import scratch_folder
 from assay.notebook.imports import Deferred, hidden
-from assay.runner.kernels.process import Manager
+from assay.runner.kernels.process import Manager, home_for_sockets
 
 # papermill imports a client for each place that a notebook might be fetched from, and looks for plugins.
 with (
@@ -76,7 +76,7 @@ class Kernel:
         self.is_interrupted = False
         self.client: PapermillNotebookClient | None = None
         self.private = ExitStack()
-        private = str(self.private.enter_context(scratch_folder()))
+        private = str(self.private.enter_context(scratch_folder(home_for_sockets())))
         self.manager = Manager(private)
         environment = {**os.environ, "IPYTHONDIR": private, **environment}
         environment.pop("MPLBACKEND", None)  # any backend but the kernel's own would lose the charts

@@ -4,7 +4,9 @@ import os
 import select
 import signal
 import socket
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty
 from typing import Any
 
@@ -19,6 +21,13 @@ from nbclient.exceptions import DeadKernelError
 from assay.runner.kernels import fork_server
 
 POLL = 0.002  # seconds
+_LONGEST_HOME = 70  # bytes; a socket's whole path may have 103 on macOS, and 107 on Linux
+
+
+def home_for_sockets() -> Path:
+    """The system's temporary folder, unless its path is too long."""
+    home = Path(tempfile.gettempdir())
+    return Path("/tmp") if os.name == "posix" and len(bytes(home)) > _LONGEST_HOME else home
 
 
 class ForkedProcess:

@@ -41,6 +41,8 @@ class Entry:
 
     @property
     def modified_ns(self) -> int:
+        if self.path.is_symlink() and not self.path.exists():
+            raise AssayError(f"{self.name} is a link to {self.path.readlink()}, which is not there.")
         return self.path.stat().st_mtime_ns
 
     def file(self, out: Path) -> File:
@@ -82,6 +84,8 @@ def _walk(folder: Path, prefix: str, ignore: Sequence[str], deep: bool, seen: se
         is_closed = not deep or (not path.is_file() or is_zip(name)) and is_ignored(name, ignore)
         if path.is_file():
             yield from _members(path, f"{name}/") if is_zip(name) and not is_closed else [Entry(name, path)]
+        elif path.is_symlink() and not path.exists() and is_data(name):
+            yield Entry(name, path)  # to be refused if it is wanted
         elif path.is_dir() and not is_closed and path.resolve() not in seen:  # a link may lead in a circle
             seen.add(path.resolve())
             if not any(os.path.exists(path / mark) for mark in _NO_SOURCE):  # noqa: PTH110, never raises
