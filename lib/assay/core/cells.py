@@ -32,7 +32,8 @@ def code_cells(notebook: Path) -> Sequence[Cell]:
     try:
         return _cells_in(notebook.read_bytes())
     except (ValueError, LookupError, TypeError) as error:
-        raise AssayError(f"{notebook.name} is not a valid notebook: {error}") from None
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise AssayError(f"{notebook.name} is not a valid notebook: {cause}") from None
 
 
 @lru_cache(maxsize=32)

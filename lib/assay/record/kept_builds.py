@@ -10,7 +10,7 @@ from assay.core.formatting import counted
 from assay.record.layer_record import Record
 from assay.record.seals import seal_of
 from assay.record.storage import BUILDS, layer_file
-from assay.record.validation import validated
+from assay.record.validation import read_as, validated
 
 STATE = f"{BUILDS}/state.json"
 MANIFEST = "build.json"  # written last and removed first: a folder without one is no build
@@ -62,7 +62,7 @@ class BuildsState:
 
     @classmethod
     def of(cls, out: Path) -> "BuildsState":
-        return validated(cls, read_json(out / STATE) or {}, out / STATE)
+        return read_as(cls, out / STATE) or cls()
 
     def save(self, out: Path) -> None:
         write_json(out / STATE, asdict(self))

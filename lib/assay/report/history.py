@@ -2,28 +2,45 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from assay.core.files import read_json, write_json
+from assay.core.files import write_json
 from assay.core.secrets import shown_parameters
 from assay.record.entries import CheckResult
 from assay.record.run_summary import RunSummary
+from assay.record.validation import read_as
 from assay.report.catalogue import DescribedTable
 
 KEPT_RUNS = 30
 NOTABLE_SHARE = 0.01
-Run = dict[str, Any]
+
+
+class TableFigures(TypedDict):
+    rows: int | None
+    types: dict[str, str]
+    missing: dict[str, float]  # the share, by column
+
+
+class Run(TypedDict):
+    id: str
+    started_at: str
+    status: str
+    seconds: float
+    parameters: dict[str, Any]
+    source: str | None
+    checks: dict[str, str]  # the status, by table and name
+    tables: dict[str, TableFigures]
 
 
 def add(out: Path, run: RunSummary, tables: list[DescribedTable], checks: list[CheckResult]) -> list[Run]:
     """Remember this run, and return all that are remembered, the oldest first."""
-    this = {
+    this: Run = {
         "id": run["id"],
         "started_at": run["started_at"],
         "status": run["status"],
         "seconds": run["seconds"],
         "parameters": run["parameters"],
-        "source": run["source"] and run["source"]["label"],
+        "source": run["source"]["label"] if run["source"] else None,
         "checks": {f"{check['table']}: {check['name']}": check["status"] for check in reversed(checks)},
         "tables": {
             table.name: {
@@ -38,7 +55,7 @@ def add(out: Path, run: RunSummary, tables: list[DescribedTable], checks: list[C
             for table in tables
         },
     }
-    earlier = [other for other in read_json(out / "history.json") or [] if other["id"] != run["id"]]
+    earlier = [other for other in read_as(list[Run], out / "history.json") or [] if other["id"] != run["id"]]
     for other in earlier:  # an earlier Assay kept their secrets
         other["parameters"] = shown_parameters(other["parameters"])
     runs = [*earlier, this][-KEPT_RUNS:]
@@ -68,7 +85,7 @@ def _of_table(name: str, runs: list[Run]) -> Iterator[tuple[str, str, str]]:
     if not before or not now:
         yield "table", "there" if before else "absent", "there" if now else "absent"
         return
-    if None not in (before["rows"], now["rows"]) and before["rows"] != now["rows"]:
+    if before["rows"] is not None and now["rows"] is not None and before["rows"] != now["rows"]:
         growth = f" ({now['rows'] / before['rows'] - 1:+.1%})" if before["rows"] else ""
         yield "rows", f"{before['rows']:,}", f"{now['rows']:,}{growth}"
     for column in dict.fromkeys([*now["types"], *before["types"]]):
@@ -87,7 +104,7 @@ def trends(runs: list[Run]) -> dict[str, list[int]]:
     """Each table's rows after each run that had it and did not fail. One run makes no trend."""
     good = [run["tables"] for run in runs if run["status"] != "failed"]
     found = {
-        name: [tables[name]["rows"] for tables in good if name in tables and tables[name]["rows"] is not None]
+        name: [rows for tables in good if name in tables and (rows := tables[name]["rows"]) is not None]
         for name in runs[-1]["tables"]
     }
     return {name: rows for name, rows in found.items() if len(rows) > 1}

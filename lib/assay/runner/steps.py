@@ -19,7 +19,7 @@ from assay.record import LAYERS
 from assay.record.entries import Parameters
 from assay.record.journal import Inputs, Told
 from assay.record.run_summary import RunCheck
-from assay.record.validation import validated
+from assay.record.validation import read_as, validated
 
 ALWAYS_RUN = "always-run"
 # The runner writes these itself, after every run.
@@ -41,9 +41,8 @@ class Steps:
 
     def __init__(self, workbook: Workbook, out: Path, source: str) -> None:
         self.workbook, self.out, self.source = workbook, out, source
-        saved = read_json(out / "steps.json") or {}
-        # Format 1 did not watch a notebook's inputs, so such a step is of use only for the pages that it
-        # left.
+        saved = read_as(dict[str, dict[str, object]], out / "steps.json") or {}
+        # Format 1 did not watch a notebook's inputs, so such a step is of use only for its pages.
         unwatched = {"inputs": {"files": {}, "unseen": ["what was not watched"]}, "checks": [], "final": []}
         saved = {name: step if "inputs" in step else step | unwatched for name, step in saved.items()}
         self.steps = validated(dict[str, Step], saved, out / "steps.json")

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.errors import AssayError, nearest
-from assay.core.files import read_json, timestamp, write_json
+from assay.core.files import timestamp, write_json
 from assay.core.formatting import Table, as_size
 from assay.record import describe_source
 from assay.record.entries import Source
+from assay.record.validation import read_as
 from assay.sources.files.archives import File
 
 FILE = "source.json"
@@ -61,11 +62,7 @@ class Delivery:
 
     @classmethod
     def current(cls, out: Path) -> "Delivery | None":
-        saved = read_json(out / FILE)
-        if saved is None:
-            return None
-        files = [DeliveredFile(**file) for file in saved["files"]]
-        return cls(**{**saved, "publisher": Publisher(**saved["publisher"]), "files": files})
+        return read_as(cls, out / FILE)
 
     def save(self, out: Path) -> None:
         write_json(out / FILE, asdict(self))

@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from assay.core.errors import AssayError, nearest
-from assay.core.files import read_json, write_json
+from assay.core.files import write_json
 from assay.record import Record
 from assay.record.entries import LedgerEntry
-from assay.record.validation import validated
+from assay.record.validation import read_as
 from assay.sources import ledger
 from assay.sources.files.listing import plain_name
 
@@ -17,7 +17,7 @@ FILE = "forget.json"
 
 def pending(out: Path, bronze: Record | None) -> list[LedgerEntry]:
     """The entries of this bronze that are to be forgotten."""
-    asked = validated(list[LedgerEntry], read_json(out / FILE) or [], out / FILE)
+    asked = read_as(list[LedgerEntry], out / FILE) or []
     marks = {(entry["table"], entry["name"], ledger.content(entry)) for entry in asked}
     return [e for e in _known(bronze) if (e["table"], e["name"], ledger.content(e)) in marks]
 

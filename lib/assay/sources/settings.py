@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from assay.core import secrets, urls
-from assay.core.files import read_json, write_json
+from assay.core.files import write_json
 from assay.record import published_records
+from assay.record.validation import read_as
 
 SAMPLE = "sample"
 
@@ -44,8 +45,7 @@ class Settings:
 
     @classmethod
     def of(cls, out: Path) -> "Settings | None":
-        stored = read_json(out / "settings.json")
-        last = cls(**stored) if stored else None
+        last = read_as(cls, out / "settings.json")
         if last and last.source != SAMPLE:
             return last
         # Real data that JupyterLab or a half-finished run put in bronze must not give way to the sample.
