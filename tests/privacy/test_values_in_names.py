@@ -5,6 +5,7 @@ import json
 import pytest
 from test_values_in_sql import ANALYSIS, GOLD, leaks, make, mark
 
+from assay.notebook.fetched import fetched
 from support import assay, edit_notebook, last_run, query, write_notebook
 
 CELLS = [
@@ -101,3 +102,9 @@ def test_a_run_that_fails_before_a_loop_of_private_calls_shares_no_value(tmp_pat
     edit_notebook(shop.notebooks / "20_silver.ipynb", "silver.publish()", loop)
     shop.deliver("x,Xanthe O Quill,73.125", "2,Yorick,2")
     assert leaks(shop, shop.run("--source", shop.data, expect=1)) == []
+
+
+def test_a_statement_carries_the_lines_behind_its_values_and_no_earlier_step_of_its_layer():
+    steps = [f'gold.check("t{n}", row_count(min_value=top))' for n in range(3)]
+    cells = ["gold = open_layer('gold')", "tops = []", "tops.append(9)", "top = tops[0]", *steps]
+    assert fetched("9", cells)["code"] == [*cells[:4], steps[-1], "gold, row_count, top"]

@@ -19,9 +19,12 @@ from assay.core.cells import Cell
 from assay.core.reach import reach
 from assay.core.sql_text import Token, tokens, words_in
 from assay.notebook.cell_code import names_of, python_of
+from assay.record import LAYERS
 from assay.record.entries import Fetched
 
 _ASKING = ("sql", ".execute", ".table(", ".view(", ".query(")
+# A layer gives back nothing of what these were told. Or each statement would carry all the cells above it.
+_STEPS = ("load", "cleanse", "store", "snapshot", "check", "private", "public")
 _NOT_OWN = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 _COMMENT = re.compile(r"--.*|#\s.*|/\*[\s\S]*?\*/")
 _WRITTEN_BY_ASSAY = {"secret", "null", "date", "timestamp", "timestamptz"}
@@ -129,6 +132,8 @@ def _set_by(node: ast.AST) -> Iterator[str]:
 def changed_by(node: ast.AST) -> Iterator[str]:
     """As `rows` is by `rows.append(x)` or `rows[0] = x`."""
     match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), step))) if name in LAYERS and step in _STEPS:
+            return
         case ast.Expr(ast.Call(ast.Attribute(owner), [_, *_])):
             pass
         case ast.Subscript(owner, _, ast.Store()) | ast.Attribute(owner, _, ast.Store()):
