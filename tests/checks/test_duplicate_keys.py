@@ -80,6 +80,7 @@ def test_cleansing_keeps_and_records_the_same(tmp_path, monkeypatch, copies):
         ]
         return *tables, [entry["sql"] for entry in silver.record.statements[before:]]
 
+    cleansed()  # the first also describes the quarantine
     plain = cleansed()
     narrow(monkeypatch, silver.con, 2)
     assert cleansed() == plain
