@@ -3,7 +3,7 @@
 import pytest
 from generated import Generated
 
-from assay import CheckFailed
+from assay import AssayError, CheckFailed
 
 LIST = "firm,sold\nAcme,5\nZeta,7\nTotal,12\n"
 WIDE = "firm,land,sold,paid\nAcme,DE,5,1\nZeta,AT,7,2\nTotal,,12,3\n"
@@ -92,3 +92,44 @@ def test_without_the_fault_the_record_is_kept_and_the_sum_is_not(tmp_path):
 def test_no_sum_of_the_first_file_is_counted_twice(tmp_path, rows):
     book = Generated(tmp_path, {"t_1.csv": f"region,rep,sold\n{rows}"}).run()
     assert book.query("SELECT count(*), sum(sold) FROM silver.t") == [(4, 11)]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["Total,21,\nAcme,5,x\nTotal,9,\nZeta,7,y\n"],
+        ["Acme,5,x\nTotal,9,y\nZeta,7,z\nTotal,20,\n"],
+        ["Total,9,x\nAcme,5,y\n", "Beta,3,x\nZeta,4,y\nTotal,7,z\n"],
+        ["Max,5,x\nZeta,7,y\nSubtotal,12,z\nTotal,9,y\nTOTAL,21,z\nAverage,7,z\n"],
+    ],
+    ids=["on top", "by its gap", "in another file", "among other sums"],
+)
+def test_a_record_called_total_is_kept_and_the_totals_row_is_not(tmp_path, files):
+    book = Generated(
+        tmp_path, {f"t_{n}.csv": f"firm,sold,land\n{rows}" for n, rows in enumerate(files)}
+    ).run()
+    assert book.query("SELECT sum(sold), list(sold) FILTER (firm = 'Total') FROM silver.t") == [(21, [9])]
+
+
+def test_so_it_is_in_their_later_files_where_any_other_total_stops_the_run(tmp_path):
+    first = "firm,sold\nAcme,5\nTotal,6\nZeta,7\nTotal,18\n"
+    assert later(tmp_path / "sum", first, "Total,20\nBeta,30\nTotal,50\n") == [("Total", 20), ("Beta", 30)]
+    with pytest.raises(CheckFailed, match="looks like a totals row in t_2.csv"):
+        later(tmp_path / "other", first, "Beta,20\nCora,30\nTotal,49\n")
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("Acme,5\nTotal,9\nZeta,7\nTotal,30\n", "the last row is called 'Total', but is not the sum"),
+        ("Total,9\nTotal,9\n", "the last row is called 'Total'"),
+        ("Acme,5\nTotal,21\nTotal,9\nZeta,7\n", "a row called 'Total' is the sum of the others"),
+        (
+            "Acme,5\nTotal,9\nZeta,7\nTotal,12\n",
+            "a row called 'Total' is no sum, and the file's total does not count it",
+        ),
+    ],
+)
+def test_where_the_first_files_do_not_tell_which_total_is_a_record_new_asks(tmp_path, rows, cause):
+    with pytest.raises(AssayError, match=f"t.csv: {cause}.*--totals skip"):
+        Generated(tmp_path, {"t.csv": f"firm,sold\n{rows}"})

@@ -6,7 +6,7 @@ from assay.core.sql_text import quote
 from assay.scaffold.inferring import non_data_rows
 from assay.scaffold.inferring.columns import SourceColumn
 from assay.scaffold.inferring.keying import TYPED
-from assay.scaffold.inferring.non_data_rows import AND, TOTALS, holds_for_any, is_among
+from assay.scaffold.inferring.non_data_rows import AND, TOTALS, holds_for_any, is_among, is_gap, is_sum
 from assay.scaffold.inferring.plan import MOST_MEASURES, Filter, PlannedTable, Totals, is_additive
 from assay.sources import Layout, Sheets
 
@@ -20,14 +20,17 @@ def allow_for(con: Connection, table: PlannedTable, choice: str | None) -> None:
     watched = {
         text: f"is_total({text})" for text in texts if not holds_for_any(con, table, f"is_total({text})")
     }
-    others = []
+    others, totals = [], table.totals
+    if totals and not choice and totals.column.reading.type == "VARCHAR":
+        others += [*_like_the_first(con, table, totals, amounts, watched), *_worded(table, amounts)]
+    else:
+        if totals:
+            by_label = is_among(table, totals.column, [*totals.sums, *totals.beside])
+            table.filters.append(Filter(by_label, "totals row"))
+        if table.numbers and choice != "keep" and isinstance(table.layout, Layout | Sheets):
+            others += _unlike_records(con, table, amounts, " OR ".join(watched.values()))
     if amounts and choice != "keep":  # where Total is a record's name, only a sum is in doubt
-        is_sum = non_data_rows.is_sum(table, amounts[0])
-        others = [f"(is_total({text}) AND {is_sum})" for text in texts if text not in watched]
-    if table.totals and not choice and table.totals.column.reading.type == "VARCHAR":
-        others += [*_like_the_first(con, table, table.totals, amounts, watched), *_worded(table, amounts)]
-    elif table.numbers and choice != "keep" and isinstance(table.layout, Layout | Sheets):
-        others += _unlike_records(con, table, amounts, " OR ".join(watched.values()))
+        others += [f"(is_total({t}) AND {is_sum(table, amounts[0])})" for t in texts if t not in watched]
     table.watched = _OR.join(
         [*watched.values(), *(sign for sign in others if not holds_for_any(con, table, sign))]
     )
@@ -38,10 +41,7 @@ def _worded(table: PlannedTable, amounts: list[SourceColumn]) -> list[str]:
     if not amounts or not (texts := non_data_rows.labels(table)):
         return []
     named = f"may_be_total(concat_ws(' ', {', '.join(map(table.text, texts))}))"
-    return [
-        f"({named} AND {non_data_rows.is_sum(table, amounts[0])})",
-        f"is_of_group({table.text(texts[0])})",
-    ]
+    return [f"({named} AND {is_sum(table, amounts[0])})", f"is_of_group({table.text(texts[0])})"]
 
 
 def _full(con: Connection, columns: list[SourceColumn]) -> list[SourceColumn]:
@@ -55,30 +55,33 @@ def _like_the_first(
     con: Connection, table: PlannedTable, totals: Totals, amounts: list[SourceColumn], watched: dict[str, str]
 ) -> list[str]:
     """Total is also a firm. So a row must have the sums and the gaps that all the first totals rows had."""
-    text, file = table.text(totals.column), f"{table.alias}.{table.file}"
+    text, out = table.text(totals.column), f"SELECT *, true AS _is_out FROM {TOTALS}"
+    rows = f"({out} UNION ALL SELECT *, false FROM {table.bronze}) AS {table.alias}"
     is_beside = [is_among(table, totals.column, totals.beside)] if totals.beside else []
     is_apart = " OR ".join([f"is_subtotal({text})", *is_beside])
     is_named = is_among(table, totals.column, totals.sums)
 
     def shared(signs: list[str]) -> list[str]:
-        rows = f"(FROM {table.bronze} UNION ALL FROM {TOTALS}) AS {table.alias}"
-        found = f"SELECT {', '.join(signs or ['false'])} FROM {rows} QUALIFY count(*) OVER () > 0"
-        found += f" AND {is_named} AND NOT is_subtotal({text})"
+        """Those that all the totals rows have. A record of the same name does not count."""
+        found = f"SELECT {', '.join(signs or ['false'])} FROM {rows}"
+        found += f" QUALIFY count(*) OVER () > 0 AND _is_out AND {is_named} AND NOT is_subtotal({text})"
         holds = database.one(con, f"SELECT bool_and(COLUMNS(*) IS TRUE) FROM ({found})")
         return [sign for sign, held in zip(signs, holds, strict=False) if held][:MOST_MEASURES]
 
-    numbers = {f"is_sum({table.value(c)}, {file}, {is_apart})": table.value(c) for c in amounts}
-    sums = shared([*numbers])
-    gaps = shared([f"coalesce(trimmed({table.text(c)}), '') = ''" for c in _full(con, table.columns)])
-    is_like = AND.join([watched.get(text, is_named), *gaps, *sums]) if sums or gaps else is_named
+    numbers = {is_sum(table, column, is_apart, "is_sum"): column for column in amounts}
+    sums, gaps = shared([*numbers]), shared([is_gap(table, column) for column in _full(con, table.columns)])
+    is_like = AND.join([f"is_total({text})", *gaps, *sums]) if sums or gaps else is_named
+    if holds_for_any(con, table, f"NOT _is_out AND {is_like}", rows):
+        cause = f"some rows called {totals.sums[0]!r} are totals, and nothing sets them off from the records"
+        non_data_rows.ask(min(table.file_names), cause)
     conditions = [f"is_subtotal({text})", is_like]
-    conditions += [f"{each}{AND}bool_or({is_named}) OVER (PARTITION BY {file})" for each in is_beside]
-    by_label = Filter(is_among(table, totals.column, [*totals.sums, *totals.beside]), "totals row")
-    table.filters = [each for each in table.filters if each != by_label]
+    conditions += [f"{each}{AND}bool_or({is_named}) OVER (PARTITION BY {table.origin})" for each in is_beside]
     table.filters += [Filter(condition, "totals row") for condition in conditions]
-    if sums and text in watched:
-        is_counted = f"is_in_total({numbers[sums[0]]}, {file}, {text}, {is_apart})"
-        watched[text] = f"({watched[text]} AND {is_counted} IS NOT TRUE)"
+    if sums:
+        is_counted = is_sum(table, numbers[sums[0]], f"{text}, {is_apart}", "is_in_total")
+        is_open = f"(is_total({text}) AND {is_counted} IS NOT TRUE)"
+        if not holds_for_any(con, table, f"NOT _is_out AND {is_open}", rows):
+            watched[text] = is_open
     return is_beside
 
 
@@ -97,9 +100,7 @@ def _unlike_records(
             return [f"({gap} AND may_be_total(concat_ws(' ', {names})))" for gap in gaps[:1]]
     elif is_total and amounts:
         summed = [amounts[0], *filter(is_additive, amounts[1:])][:MOST_MEASURES]
-        first, *rest = (
-            f"is_sum({table.value(c)}, {table.alias}.{table.file}, {is_subtotal})" for c in summed
-        )
+        first, *rest = (is_sum(table, column, is_subtotal, "is_sum") for column in summed)
         signs = [is_bare if len(full) > 1 else f"({is_total})", first, *(f"{s} IS NOT FALSE" for s in rest)]
         table.later_filters = [Filter(sql, "totals row") for sql in (is_subtotal, AND.join(signs))]
         return _worded(table, amounts)

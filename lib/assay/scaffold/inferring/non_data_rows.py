@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from itertools import groupby, product, takewhile
+from typing import NamedTuple, NoReturn
 
 from assay.core import database
 from assay.core.database import Connection
@@ -88,90 +89,115 @@ def _is_row(table: PlannedTable, row: list[str]) -> str:
         # The text itself cannot stand in a `%%sql` cell.
         return f"md5(trimmed({table.text(column)})) = '{hashlib.md5(text.encode()).hexdigest()}'"
 
-    return "\n            AND ".join(
-        equals(c, text) for c, text in zip(table.columns, row, strict=True) if text
-    )
+    return AND.join(equals(c, text) for c, text in zip(table.columns, row, strict=True) if text)
 
 
-def labelled_totals(con: Connection, table: PlannedTable, choice: str | None) -> list[Filter]:
+class _Labelled(NamedTuple):
+    """A row called Total, Average or the like."""
+
+    rowid: int
+    file: str
+    label: str
+    is_total: bool
+    is_subtotal: bool
+    is_first: bool
+    is_last: bool  # but for other such rows
+    is_odd: bool  # it has a gap where no record has one, or its label stands below numbers or dates
+
+
+def labelled_totals(con: Connection, table: PlannedTable, choice: str | None) -> None:
     """Total is also a company, and a value of `sex`. So a label alone is not enough to leave a row out."""
-    file = quote(table.file)
     for column in table.columns[:3] if choice != "keep" else []:
         text = table.text(column)
-        if not database.one(con, f"SELECT bool_or(is_total({text})) FROM {table.bronze}")[0]:
+        if not holds_for_any(con, table, f"is_total({text})"):
             continue
-        is_label = (
-            f"coalesce(is_total({text}) OR regexp_full_match(trimmed({text}), {literal(_AVERAGE)}), false)"
-        )
+        is_label = f"is_total({text}) OR regexp_full_match(trimmed({text}), {literal(_AVERAGE)})"
+        rows = _labelled(con, table, text, is_label)
+        beside = {row.label for row in rows} - {row.label for row in rows if row.is_total or not row.is_last}
+        out = {row for row in rows if row.is_total and (choice or row.is_subtotal)}
+        if unsure := [row for row in rows if row.is_total and row not in out]:
+            is_apart = f"is_subtotal({text}) OR list_contains({literal([*beside])}, trimmed({text}))"
+            out |= _totals_among(unsure, *_sums(con, table, unsure, is_label, is_apart))
+        for label in sorted({row.label for row in unsure if row not in out}):
+            table.remarks.append(f"Records called {label!r} are kept. To leave them out: --totals skip")
+        if out:
+            table.totals = Totals(column, sorted({row.label for row in out}), sorted(beside))
+            rowids = [row.rowid for row in rows if row in out or row.label in beside]
+            for action in (f"CREATE OR REPLACE TEMP TABLE {TOTALS} AS", "DELETE"):
+                con.execute(f"{action} FROM {table.bronze} WHERE rowid IN (SELECT unnest(?))", [rowids])
+            return
+
+
+def _labelled(con: Connection, table: PlannedTable, text: str, is_label: str) -> list[_Labelled]:
+    in_file, of_records = f"OVER (PARTITION BY {table.origin})", f"FILTER (({is_label}) IS NOT TRUE)"
+    gaps = [is_gap(table, column) for column in table.columns]
+    signs = {rf"regexp_matches({text}, '\pL')": "true"} | {gap: gap for gap in gaps}
+    seen = ", ".join(f"bool_or({sign}) {of_records}" for sign in signs)
+    are_usual = database.one(con, f"SELECT {seen} FROM {table.bronze}")
+    is_odd = " OR ".join(sql for sql, usual in zip(signs.values(), are_usual, strict=True) if usual is False)
+    found = con.execute(
+        f"SELECT rowid, {table.origin}, trimmed({text}), is_total({text}), is_subtotal({text}),"
+        f" rowid = min(rowid) {in_file}, rowid > coalesce(max(rowid) {of_records} {in_file}, -1),"
+        f" {is_odd or 'false'} FROM {table.bronze} QUALIFY {is_label} ORDER BY 2, 1"
+    )
+    return [_Labelled(*row) for row in found.fetchall()]
+
+
+def _sums(
+    con: Connection, table: PlannedTable, rows: list[_Labelled], is_label: str, is_apart: str
+) -> tuple[set[_Labelled], set[_Labelled]]:
+    """The sums of a file without its other rows called Total, and with them. No column has a type yet."""
+    most, by_id = (set[_Labelled](), set[_Labelled]()), {row.rowid: row for row in rows}
+    for column, marks in product(table.columns, ("'.', ','", "',', '.'")):
+        number = f"nullif(as_double(regexp_replace({table.text(column)}, '[$€£¥%]', ''), {marks}), 0)"
         found = con.execute(
-            "SELECT label, is_total(label), is_subtotal(label), bool_and(is_last),"
-            f" count(*) = count(DISTINCT file), min(file) FROM (SELECT trimmed({text}), {file},"
-            f" rowid > max(rowid) FILTER (NOT {is_label}) OVER (PARTITION BY {file})"
-            f" FROM {table.bronze} QUALIFY {is_label}) AS found(label, file, is_last)"
-            " GROUP BY label ORDER BY 1"
+            "SELECT id, is_sum(n, file, is_label) AS is_without, is_sum(n, file, is_apart) AS is_with"
+            f" FROM (SELECT rowid, {table.origin}, {number}, {is_label}, {is_apart} FROM {table.bronze})"
+            " AS numbers(id, file, n, is_label, is_apart) QUALIFY is_without OR is_with"
         ).fetchall()
-        sums = []
-        for label, is_sum, is_subtotal, is_last, is_single, name in found:
-            is_it = f"trimmed({text}) = {literal(label)}"
-            if not is_sum:
-                continue
-            if (
-                choice
-                or is_subtotal
-                or (is_last and _stands_out(con, table, column, is_it, is_label))
-                or (is_single and _adds_up(con, table, is_it, is_label))
-            ):
-                sums.append(label)
-            elif is_last:
-                raise AssayError(
-                    f"{as_text(name)}: the last row is called {label!r}, but is not the sum of the others."
-                    " Settle it with --totals skip or --totals keep."
-                )
-            else:
-                table.remarks.append(f"Rows called {label!r} are kept. To leave them out: --totals skip")
-        if sums:
-            beside = [label for label, is_sum, _, is_last, *_ in found if is_last and not is_sum]
-            table.totals, is_out = Totals(column, sums, beside), is_among(table, column, [*sums, *beside])
-            con.execute(f"CREATE OR REPLACE TEMP TABLE {TOTALS} AS FROM {table.bronze} WHERE {is_out}")
-            return [Filter(is_out, "totals row")]
-    return []
+        without, among = ({by_id[row[0]] for row in found if row[n] and row[0] in by_id} for n in (1, 2))
+        if {row.file for row in without | among} == {row.file for row in rows}:
+            return without, among
+        most = max(most, (without, among), key=lambda pair: len(pair[0] | pair[1]))
+    return most
+
+
+def _totals_among(rows: list[_Labelled], without: set[_Labelled], among: set[_Labelled]) -> set[_Labelled]:
+    """A row that its file's total counts is a record. So is one in mid-file that shows no sign of a total."""
+    found, is_in_each = set(), {row.file for row in without | among} == {row.file for row in rows}
+    for _, group in groupby(rows, key=lambda row: row.file):
+        own = list(group)
+        is_counted = len(totals := [row for row in own if row in among]) == 1
+        if not is_counted:
+            totals = [row for row in own if row in without or (row.is_last and row.is_odd)]
+        for row in own:
+            if row in totals:
+                if not (row.is_last or (is_in_each and (row.is_first or len(own) == 1))):
+                    ask(row.file, f"a row called {row.label!r} is the sum of the others, but may be a record")
+            elif not is_counted and row.is_last:
+                ask(row.file, f"the last row is called {row.label!r}, but is not the sum of the others")
+            elif not is_counted and not without.isdisjoint(totals):
+                ask(row.file, f"a row called {row.label!r} is no sum, and the file's total does not count it")
+        found.update(totals)
+    return found
+
+
+def ask(file: str, cause: str) -> NoReturn:
+    raise AssayError(f"{as_text(file)}: {cause}. Settle it with --totals skip or --totals keep.")
 
 
 def is_among(table: PlannedTable, column: SourceColumn, labels: list[str]) -> str:
     return f"trimmed({table.text(column)}) IN ({', '.join(map(literal, labels))})"
 
 
-def _stands_out(
-    con: Connection, table: PlannedTable, labelled: SourceColumn, is_it: str, is_label: str
-) -> bool:
-    """Whether the row has a gap where no other has one, or its label stands below numbers or dates."""
-    signs = [f"bool_and(regexp_full_match({table.text(labelled)}, '\\PL*')) FILTER (NOT {is_label})"]
-    for column in table.columns:
-        is_gap = f"coalesce(trimmed({table.text(column)}), '') = ''"
-        signs.append(f"bool_and(({is_gap}) = ({is_it})) FILTER (NOT {is_label} OR {is_it})")
-    return any(database.one(con, f"SELECT {', '.join(signs)} FROM {table.bronze}"))
-
-
-def _adds_up(con: Connection, table: PlannedTable, is_it: str, is_label: str) -> bool:
-    """Whether, in some column, the row is the sum of its file. The columns have no types yet."""
-    for column in table.columns:
-        text = f"regexp_replace({table.text(column)}, '[$€£¥%]', '')"
-        sums = (
-            f"SELECT sum(n) FILTER (is_it) AS stated, sum(n) FILTER (NOT is_label) AS found FROM (SELECT"
-            f" {quote(table.file)}, {is_it}, {is_label}, as_double({text}, {{}}) FROM {table.bronze})"
-            " AS numbers(file, is_it, is_label, n) GROUP BY file"
-        )
-        for marks in ("'.', ','", "',', '.'"):
-            agrees = "bool_and(stated <> 0 AND abs(stated - found) <= abs(stated) / 1000)"
-            if database.one(con, f"SELECT {agrees} FROM ({sums.replace('{}', marks)})")[0]:
-                return True
-    return False
+def is_gap(table: PlannedTable, column: SourceColumn) -> str:
+    return f"coalesce(trimmed({table.text(column)}), '') = ''"
 
 
 def bare_totals(con: Connection, table: PlannedTable, choice: str | None) -> list[Filter]:
     """A last row with no label. The filter does the sum, so that a later row with a gap is kept."""
     is_bare = f"{table.text(table.columns[0])} IS NULL"
-    in_file = f"OVER (PARTITION BY {table.alias}.{table.file})"
+    in_file = f"OVER (PARTITION BY {table.origin})"
     is_last = f"rowid = max(rowid) {in_file} AND count(*) {in_file} > 2"
 
     def holds(condition: str) -> bool:
@@ -182,7 +208,7 @@ def bare_totals(con: Connection, table: PlannedTable, choice: str | None) -> lis
         return []
     for number in table.numbers:
         if holds(is_sum(table, number)):
-            return [Filter(f"{is_bare}\n            AND {is_sum(table, number)}", "totals row")]
+            return [Filter(f"{is_bare}{AND}{is_sum(table, number)}", "totals row")]
     return []
 
 
@@ -190,12 +216,12 @@ def worded_totals(con: Connection, table: PlannedTable, choice: str | None) -> l
     """Total January, or North Total. Total Recall is a film, so the filter does the sum."""
     found = []
     for column, number in product(labels(table), amounts(table)[:1]) if choice != "keep" else ():
-        text, is_long = table.text(column), f"count(*) OVER (PARTITION BY {table.alias}.{table.file}) > 2"
+        text, is_long = table.text(column), f"count(*) OVER (PARTITION BY {table.origin}) > 2"
         is_worded = f"trimmed({text}) <> '' AND may_be_total({text}) AND NOT is_total({text})"
         if holds_for_any(con, table, is_worded):
             signs = [
-                is_sum(table, number, column, "group"),
-                f"{is_worded}{AND}{is_sum(table, number, column)}",
+                is_sum(table, number, text, "is_group_sum"),
+                f"{is_worded}{AND}{is_sum(table, number, text)}",
             ]
             found += [sign for sign in signs if holds_for_any(con, table, f"{sign} AND {is_long}")]
     return [Filter(sign, "totals row") for sign in found]
@@ -210,14 +236,12 @@ def amounts(table: PlannedTable) -> list[SourceColumn]:
     return [c for c in table.numbers if c is not table.columns[0] and not naming.is_identifier(c.name)]
 
 
-def holds_for_any(con: Connection, table: PlannedTable, condition: str) -> bool:
-    rows = f"SELECT {condition} AS holds FROM {table.bronze}"
-    return database.one(con, f"SELECT bool_or(holds) FROM ({rows})")[0]
+def holds_for_any(con: Connection, table: PlannedTable, condition: str, rows: str = "") -> bool:
+    marked = f"SELECT {condition} AS holds FROM {rows or table.bronze}"
+    return database.one(con, f"SELECT bool_or(holds) FROM ({marked})")[0]
 
 
-def is_sum(
-    table: PlannedTable, column: SourceColumn, label: SourceColumn | None = None, of: str = "file"
-) -> str:
-    """SQL for whether a row's number is the sum of the others in its file or group. A zero shows nothing."""
-    label = label or next(iter(labels(table)), table.columns[0])
-    return f"is_{of}_sum({table.value(column)}, {table.alias}.{table.file}, {table.text(label)})"
+def is_sum(table: PlannedTable, column: SourceColumn, by: str = "", macro: str = "is_file_sum") -> str:
+    """A call of a macro that compares a row's number with the others' sum. `by` is its last argument."""
+    by = by or table.text(next(iter(labels(table)), table.columns[0]))
+    return f"{macro}({table.value(column)}, {table.origin}, {by})"

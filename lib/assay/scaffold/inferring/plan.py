@@ -124,6 +124,11 @@ class PlannedTable:
     def bronze(self) -> str:
         return f"{quote('bronze', self.name)} AS {self.alias}"
 
+    @property
+    def origin(self) -> str:
+        """SQL for the name of a bronze row's file."""
+        return f"{self.alias}.{self.file}"
+
     def text(self, column: SourceColumn) -> str:
         return f"{self.alias}.{spelling.sql(column.raw)}"
 
@@ -132,7 +137,7 @@ class PlannedTable:
 
     def value_from_name(self, column: NameColumn) -> str:
         """A row that is in two files must not differ by their names."""
-        value, key = column.sql.replace("{}", f"{self.alias}.{self.file}"), self.identity.key
+        value, key = column.sql.replace("{}", self.origin), self.identity.key
         if not key or self.file in key:
             return value
         key_values = ", ".join(self.value(column) for column in self.columns if column.name in key)

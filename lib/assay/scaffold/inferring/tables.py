@@ -23,7 +23,7 @@ from assay.sources.csv import locales
 def decide(con: Connection, table: PlannedTable, others: list[str], choices: Choices) -> None:
     """Fill in `table` from its bronze rows, and leave its clean rows in `silver` for `suggest`."""
     non_data_rows.leave_out(con, table, non_data_rows.subheaders(con, table, choices.subheaders))
-    non_data_rows.leave_out(con, table, non_data_rows.labelled_totals(con, table, choices.totals))
+    non_data_rows.labelled_totals(con, table, choices.totals)
     stated = table.group.types
     for column in (column for column in table.columns if column.header in stated):
         column.reading = own_types.reading(con, table.bronze, column.raw, stated[column.header])
