@@ -88,6 +88,23 @@ def test_what_can_mean_two_things_stops_the_run(tmp_path, line, message):
         book.deliver({"sales_2.csv": f"id,shop,at,amount,weight\n{line}\n"}).run()
 
 
+def test_an_accounting_zero_and_a_doubles_residue_are_amounts(tmp_path):
+    first = "who,amount,fee,paid,tax\nAl,$1.50,3,$ (1.25),$-\nBo,$2.25,4, $-   ,$-\n"
+    later_rows = "Cy, $ -   ,-2.7e-17,$2.00,$0.75\nDi,5.551115123125783E-17,6.999999999999999,- $,-\n"
+    later_rows += "Ed,0.30000000000000004,€ –,12.2999999999999,$-\n"
+    book = Generated(tmp_path, {"t_1.csv": first})
+    book.deliver({"t_2.csv": f"who,amount,fee,paid,tax\n{later_rows}"}).run()
+    assert [",".join(map(str, row)) for row in book.rows("t")] == [
+        "Al,1.50,3,-1.25,0.00",
+        "Bo,2.25,4,0.00,0.00",
+        "Cy,0.00,0,2.00,0.75",
+        "Di,0.00,7,0.00,None",
+        "Ed,0.30,0,12.30,0.00",
+    ]
+    with pytest.raises(CheckFailed, match="(?s)2 of 7 values of amount.*2 of 7 values of fee"):
+        book.deliver({"t_3.csv": "who,amount,fee,paid,tax\nFay,1.005,1e-3,0,0\nGus,1e-7,6.9999,0,0\n"}).run()
+
+
 def test_a_total_in_a_second_column_of_names_stops_the_run(tmp_path):
     book = Generated(tmp_path, {"t_1.csv": "region,shop,amount\nNorth,Acme,5.50\nSouth,Beta,3.25\n"})
     with pytest.raises(CheckFailed, match="looks like a totals row"):

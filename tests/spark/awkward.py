@@ -25,6 +25,7 @@ NUMBERS = [
     "1d", "1f", "2147483648", "9223372036854775807", "9223372036854775808", "1" * 50, "1,234.5",
     "1.234,5", "1 234", "(1.50)", "12.50-", "−3", "1'000", "007", "0x1F", "-0x1", "١", "inf",
     "-Infinity", "nan", "t", "Yes", "NO", "TRUE ", "0", "1.005", "0.1234567890123456789", "45292.5",
+    " $ -  ", "– €", "6.999999999999999", "-0.30000000000000004", "12.2999999999999",
     *_scrambled("0159+-._ ,", 150),
 ]
 EXPONENTS = ["1e2", "1.e1", "1.5E+3", "1e", "1e999", "1.23E+09", "+-1", "1e50", "5e-1", "-1.2345E+02"]
@@ -59,6 +60,7 @@ TABLES = {
     "texts": _column(TEXTS),
     "numbers": _column(NUMBERS),
     "exponents": _column(EXPONENTS),
+    "residues": _column(["5.551115123125783E-17", "-2.7e-17", "1e-9", "1e-7", "1e2"]),
     "dates": _column(DATES),
     "isos": _column(["2024-02-29", "2023-02-29", "2024-01-02T03:04", "2024-01-02 03:04:05.1234567", "x"]),
     "zoned": _column(ZONED),
@@ -100,8 +102,9 @@ EXPRESSIONS = {
         TRY_CAST(x AS INTEGER); TRY_CAST(x AS BIGINT); TRY_CAST(x AS DOUBLE); TRY_CAST(x AS DECIMAL(9, 2))
         TRY_CAST(x AS BOOLEAN); small_number(x); counter_of(x); as_flag(x); as_integer(x, thousands := ',')
         as_double(minus_first(x), point := ',', thousands := '.'); as_serial(x)
-        TRY_CAST(within_places(x, 2, thousands := ' ') AS DECIMAL(18, 2))
+        TRY_CAST(within_places(dash_as_zero(x), 2, thousands := ' ') AS DECIMAL(18, 2))
     """,
+    "residues": "as_integer(x); TRY_CAST(within_places(x, 2) AS DECIMAL(18, 2))",
     "exponents": "TRY_CAST(x AS BIGINT); TRY_CAST(x AS DECIMAL(12, 2)); whole_number(x); as_double(x)",
     "dates": """
         date_of(x, '%m/%d/%Y'); DATE '2024-01-01' + time_of(x)

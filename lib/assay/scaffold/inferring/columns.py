@@ -12,7 +12,7 @@ from assay.scaffold.choices import Choices
 from assay.scaffold.inferring import readings
 from assay.scaffold.inferring.readings import ValueReading
 from assay.scaffold.inferring.shapes import Shapes
-from assay.scaffold.inferring.values import PROGRAM_MARKERS
+from assay.scaffold.inferring.values import DASH, PROGRAM_MARKERS
 from assay.sources import Layout
 from assay.sources.csv.locales import MARKS, TWO_WAY_NUMBER
 
@@ -108,7 +108,7 @@ def _is_plain_text(sample: Shapes, name: str) -> bool:
 
 
 def _has_digits(values: Shapes) -> bool:
-    return values.rows_with(r"\d") * 2 >= values.rows
+    return values.rows_with(rf"\d|{DASH}") * 2 >= values.rows
 
 
 def _spelt_out(values: Shapes, name: str) -> list[ValueReading]:

@@ -11,7 +11,7 @@ from assay.core import database
 from assay.core.sql_text import literal
 from assay.profiling import naming
 from assay.scaffold.inferring.shapes import SHAPES, Shapes
-from assay.scaffold.inferring.values import CURRENCIES, FLAG, UNITS
+from assay.scaffold.inferring.values import CURRENCIES, DASH, FLAG, UNITS
 from assay.sources.csv.locales import MARKS
 
 _GROUPERS = {",": ",", ".": ".", "'": "'’", " ": " \u00a0\u202f"}  # each as `plain_signs` finds it spelt
@@ -152,9 +152,11 @@ def numbers(values: Shapes, name: str) -> Iterator[ValueReading]:
     unit, text = _unit(values)
     has_marks = values.any("[.,]")
     # Only amounts are written so: a bare (1) or 1990- is something else.
-    if has_marks and values.any(r"^\(.*\d[.,]\d.*\)$|\d[.,]\d+-$"):
+    if has_marks and values.any(r"^[$€£¥]? *\(.*\d[.,]\d.*\)$|\d[.,]\d+-$"):
         text = f"minus_first({text})"
     is_amount = _is_currency(unit) or is_money(name)
+    if is_amount:
+        text = text.replace("{}", "dash_as_zero({})")
     for convention, point in list(MARKS.items())[: 1 + has_marks]:
         seen = (mark for mark, spelt in _GROUPERS.items() if values.any(rf"\d[{spelt}]\d{{3}}(\D|$)"))
         thousands = next((mark for mark in seen if mark != point), "")
@@ -176,7 +178,7 @@ def _number_type(values: Shapes, text: str, marks: str, is_amount: bool, is_id: 
             bool_or(n LIKE '%.%'), bool_and(regexp_full_match(n, '[-+]?\d+(\.0{{0,2}})?'))
         FROM (SELECT plain_number({text.replace("{}", "text")}{marks}) AS n FROM {SHAPES})""",
     )[0]
-    if is_integer and (is_id or not has_fraction):  # pandas writes ids as 1.0 once one is missing
+    if is_integer and (is_id or not (has_fraction or values.any(DASH))):  # pandas writes ids as 1.0
         return "BIGINT", f"as_integer({text}{marks})"
     # 17 digits are what a program prints of a double; more, or a large amount to the cent, it cannot hold.
     is_cents, is_long = (

@@ -7,4 +7,5 @@ PROGRAM_MARKERS = ("NULL", "null", "\\N", "<NA>", "#N/A", "NaN")
 # A statistical office's mark after a number or its `:`, as the macros `unflagged` and `flag_of` have it.
 FLAG = rf"[\d:]({FLAG_AFTER})$"
 CURRENCIES = "EUR|USD|GBP|CHF|CAD|AUD|JPY|SEK|NOK|DKK|PLN|INR"
+DASH = rf"^([$€£¥]|{CURRENCIES})\W*[-–—]$|^[-–—]\W*([$€£¥]|{CURRENCIES})$"  # as in `dash_as_zero`
 UNITS = f"{CURRENCIES}|kg|mg|g|t|lbs?|oz|km|cm|mm|m|mi|ft|ml|l|ms|s|min|h|kWh|kW|W|V|hPa|°C|°F|[kMG]B|pcs"

@@ -17,6 +17,12 @@ CREATE OR REPLACE MACRO plain_signs(text) AS
 -- An accountant's '(12.50)' and '12.50-' as '-12.50'.
 CREATE OR REPLACE MACRO minus_first(text) AS regexp_replace(trimmed(text), '^\((.+)\)$|^(.+)-$', '-\1\2');
 
+CREATE OR REPLACE MACRO currency_pattern() AS '[\s\xa0]*([$€£¥]|EUR|USD|GBP|CHF|CAD|AUD|JPY|SEK|NOK|DKK|PLN|INR)[\s\xa0]*';
+
+-- An accountant's '$ -' is zero. A dash alone is no value.
+CREATE OR REPLACE MACRO dash_as_zero(text) AS
+    regexp_replace(text, '^[\s\xa0]*(' || currency_pattern() || '[-–—]|[-–—]' || currency_pattern() || ')[\s\xa0]*$', '0');
+
 -- A later file's '12,5' or '1,234.50', spelt as the first files are. '1,250' can mean two numbers, and stays.
 CREATE OR REPLACE MACRO respelt(text, point, other) AS
     CASE WHEN NOT contains(text, other) OR regexp_matches(text, '^\D*[1-9]\d{0,2}[.,]\d{3}\D*$') THEN text
@@ -35,10 +41,13 @@ CREATE OR REPLACE MACRO plain_number(text, point := '.', thousands := '') AS
             || '(\Q' || point || '\E\d*)?([eE][-+]?\d{1,3})?'
     ) THEN replace(replace(plain_signs(text), thousands, ''), point, '.') END;
 
+-- A spreadsheet's arithmetic leaves '5.55e-17' of 0. It also leaves '6.999999999999999' of 7.
+CREATE OR REPLACE MACRO is_residue(text) AS regexp_full_match(text, '\s*[-+]?\d([.,]\d+)?[eE]-0?(9|[1-9]\d)\s*');
+
 -- A cast alone would round '1.5' to 2. '1.000' is left out too, since it may be a thousand.
 CREATE OR REPLACE MACRO as_integer(text, point := '.', thousands := '') AS
-    TRY_CAST(CASE WHEN regexp_full_match(text, '0|[1-9]\d*') THEN text
-    ELSE regexp_extract(plain_number(text, point, thousands), '^([-+]?\d+)(\.0{0,2})?$', 1) END AS BIGINT);
+    TRY_CAST(CASE WHEN regexp_full_match(text, '0|[1-9]\d*') THEN text WHEN is_residue(text) THEN '0'
+    ELSE regexp_extract(plain_number(text, point, thousands), '^[-+]?\d+(\.(0{0,2}|(0{8}|9{8})\d*))?$') END AS BIGINT);
 
 CREATE OR REPLACE MACRO if_finite(number) AS CASE WHEN isfinite(number) THEN number END;
 
@@ -48,12 +57,13 @@ CREATE OR REPLACE MACRO as_double(text, point := '.', thousands := '') AS
 -- For a cast to DECIMAL, which would round a number with more places, and takes an empty text for none.
 CREATE OR REPLACE MACRO within_places(text, places, point := '.', thousands := '') AS
     CASE WHEN point = '.' AND regexp_full_match(text, '(0|[1-9]\d*)(\.\d{0,' || places || '})?') THEN text
+    WHEN places = 2 AND is_residue(text) THEN '0'
     ELSE regexp_extract(
         -- An exponent is written out first.
         CASE WHEN regexp_matches(text, '\d[eE][-+]?[01]?\d\s*$')
         THEN CAST(TRY_CAST(plain_number(text, point, thousands) AS DECIMAL(38, 22)) AS VARCHAR)
         ELSE plain_number(text, point, thousands) END,
-        '^[-+]?\d*(\.\d{0,' || places || '}0*)?$'
+        '^[-+]?\d*(\.\d{0,' || places || '}0*|\.\d{' || places || '}(0{6}|9{6})\d*)?$'
     ) END;
 
 -- As numbers, section '1.10' and section '1.1' would be one.
