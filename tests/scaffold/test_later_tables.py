@@ -29,6 +29,10 @@ BELOW = {
     "filled up": (NUMBERS, "who,town,n\nCy,,3\n,,\nSign,Meaning,\nA,Active,\n", 4),
     "of another year": (NUMBERS, "who,town,n\nCy,,3\n\nwho,town,2023\nCy,,4\n", 4),
     "with only a title": (NUMBERS, "who,town,n\nCy,,3\n,,\nBy town,,\nAll,Bern,1\nAll,Graz,2\n", 4),
+    "unlike the rows above": (WORDS, "who,town\nA1,DE\nB2,AT\nC3,CH\n\nKürzel,Sinn\nAkt,Aktiv\n", 6),
+    "unlike the rows below": (WORDS, "who,town\nCy,Bern\n\nKonto,Land\nA1,DE\nB2,AT\nC3,CH\n", 4),
+    "in capitals": (WORDS, "who,town\nCy,Bern\nDi,Graz\n\nTIER,LAUT\nKuh,Muh\n", 5),
+    "in small letters": (WORDS, "who,town\nCy,Bern\n\ntier,laut\nKuh,Muh\nHund,Wau\n", 4),
     "one column": (NUMBERS, "who,town,n\nCy,,3\n,,\nContacts,,\nDi,,\nEd,,\n", 4),
 }
 
@@ -68,6 +72,7 @@ def test_each_way_out(tmp_path):
         (NUMBERS, "who,town,n\nCy,Bern,3\n\nDi,Graz,n/a\nEd,Linz,n/a\n"),
         (WORDS, "who,town\nCy,Bern\n\nDi,Bern\nEd,Linz\n"),
         (WORDS, "who,town\nCy,Bern\n\nDi,Graz\nEd,Linz\n"),
+        (WORDS, "who,town\nCy,Bern\n\nDi,BERN\nEd,Linz\n"),
         (WORDS, "who,town\nCy,Bern\n\nDi,Market Town\nEd,Linz\n"),
         (NUMBERS, "who,town,n\nCy,Bern,3\n\nDi,Graz,\nEd,Linz,\n"),
         (WORDS, "who,town\nCy,Bern\nDi,Graz\n\n\ufeffWHO,TOWN\nEd,Linz\n"),
@@ -99,3 +104,12 @@ def test_the_first_files_are_asked_about_and_the_answer_holds(tmp_path):
         Generated(tmp_path, {"t_1.csv": LEGEND})
     book = Generated(tmp_path, tables=["one"]).deliver({"t_2.csv": LEGEND.replace("Cy", "Di")}).run()
     assert book.query("SELECT count(*) FROM bronze.t") == [(8,)]
+
+
+def test_a_record_that_is_typed_in_another_way_is_no_header(tmp_path):
+    files = {
+        "t_2.csv": "who,town\nCy,Bern\nDi,Graz\nEd,Linz\n\nfay,rome\ngus,oslo\n",
+        "t_3.csv": "who,town\nHal,Bern\nIBM,USA\nIda,Graz\nJo,Linz\n",
+        "t_4.csv": "who,town\n\nKim,Bern\n\nLu,Graz\n\nSAP,EU\n\nMo,Linz\n\nNed,Rome\n",
+    }
+    assert len(Generated(tmp_path, {"t_1.csv": WORDS}).deliver(files).run().rows("t")) == 16

@@ -199,6 +199,39 @@ def test_each_skipped_line_is_recorded_with_its_text(name):
     ]
 
 
+@pytest.mark.parametrize(
+    ("record", "footer"),
+    [
+        ("Al,a,b", "Exported by,Anna"),
+        ("Al,a,b", "Exported by,Anna,"),
+        ("Al,a", "Exported by,Anna"),
+        ("Al,a,b", "\nReport generated on,2024-01-31\nPrinted by,Anna\nRows,1"),
+        ("Al,a", "\nExported by,Anna\nExported on,2024-01-31"),
+        ("Al,a,b", ",,\nCreated by,Anna,"),
+        ("Al,a,b", "\nBearbeiter,Anna\nSource: invented"),
+        ("1,a,b", "Bearbeiter,Anna"),
+    ],
+)
+def test_a_footer_of_two_fields_is_a_footnote(record, footer):
+    columns = COLUMNS[: record.count(",") + 1]
+    bronze = deliver({"t.csv": f"{','.join(columns)}\n{record}\n{footer}\n".encode()})
+    bronze.load("t", columns, Layout(footnotes=True))
+    assert rows(bronze) == [tuple(record.split(","))]
+    notes = [line["text"] for line in bronze.record.loads["t"]["skipped"] if line["reason"] == "footnote"]
+    assert notes == [line for line in footer.splitlines() if line.strip(",")]
+
+
+@pytest.mark.parametrize("end", [b"Al,a,b\nBo,a\n", b"1,a,b\n2,a\n", b"1,a,b\nBo,a\nCy,a\n"])
+def test_a_record_that_is_cut_short_is_no_footer(end):
+    with pytest.raises(AssayError, match="line 3: 2 fields, not 3"):
+        read(HEAD + end, Layout(footnotes=True))
+
+
+def test_a_record_that_starts_as_a_footer_might_is_kept():
+    records = [("Printed", "5", None), ("Created by", "Al", None)]
+    assert read(HEAD + b"Printed,5,\nCreated by,Al,\n", Layout(footnotes=True)) == records
+
+
 def test_header_alone_gives_no_rows():
     assert read(HEAD) == []
 

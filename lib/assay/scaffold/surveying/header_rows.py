@@ -1,7 +1,5 @@
 """Which of a table's opening rows is its header."""
 
-import re
-from collections.abc import Callable
 from itertools import pairwise, takewhile
 
 from assay.core.errors import AssayError
@@ -9,7 +7,6 @@ from assay.sources.csv import fields
 from assay.sources.csv.header import SEARCHED_LINES
 
 Rows = list[tuple[int, list[str]]]  # each with its first line
-_TRAITS: list[Callable[[str], object]] = [re.compile(r"[\d@]").search, str.isupper, re.compile("[A-Z]").match]
 
 
 def find(name: str, rows: Rows, width: int) -> int:
@@ -42,14 +39,7 @@ def find(name: str, rows: Rows, width: int) -> int:
 
 
 def _heads_words(row: list[str], below: list[list[str]]) -> bool:
-    """A name stands out if it lacks a trait of all the values below it."""
-    columns = [fields.filled(column) for column in zip(row, *below, strict=False)]
-    standing_out = [
-        place
-        for place, column in enumerate(columns)
-        for has in _TRAITS
-        if len(column) > 3 and not has(column[0]) and all(map(has, column[1:]))
-    ]
+    standing_out = fields.standing_out(row, below, [*fields.CODED, *fields.CAPITALIZED])
     return fields.are_names(row, standing_out) and not fields.are_names(below[0])
 
 

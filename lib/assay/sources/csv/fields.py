@@ -1,7 +1,7 @@
 """What a field looks like before its column has a type, and so whether a row is a header."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 FLAG_AFTER = r" [bcdefnprsuz]{1,3}| ?[(\[][A-Za-z]{1,3}[)\]]| ?[*†‡]{1,3}"  # a publisher's, after a number
 _NAMED_DAY = r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
@@ -17,6 +17,10 @@ _USUAL_NAME = re.compile(
     re.IGNORECASE,
 )
 _NO_NAME = re.compile(r"\W*|\W*(?:n\W?a|nan|nat|null|none|div/0)\W*|\\n", re.IGNORECASE)
+Traits = Sequence[Callable[[str], object]]
+CODED: Traits = [re.compile(r"[\d@]").search, str.isupper]
+CAPITALIZED: Traits = [lambda text: text[0].isupper()]
+NOT_IN_CAPITALS: Traits = [lambda text: not text.isupper()]
 
 
 def filled(row: Sequence[str]) -> list[str]:
@@ -54,13 +58,23 @@ def heads(row: Sequence[str], below: Sequence[str]) -> bool:
     )
 
 
-def are_names(row: Sequence[str], standing_out: Collection[int] = ()) -> bool:
+def standing_out(row: Sequence[str], others: Sequence[Sequence[str]], traits: Traits) -> set[int]:
+    """The places in which a row lacks a trait that all the other rows have, and at least three."""
+    columns = ((name.strip(), filled(values)) for name, *values in zip(row, *others, strict=False))
+    return {
+        place
+        for place, (name, values) in enumerate(columns)
+        if name and len(values) > 2 and any(not has(name) and all(map(has, values)) for has in traits)
+    }
+
+
+def are_names(row: Sequence[str], unlike: Collection[int] = ()) -> bool:
     """Whether half of a row, and two fields, are usual names of columns or stand out from their columns."""
     names = [field.strip().removesuffix(":") for field in row]
     if any(map(is_value, names)) or len(set(filled(names))) < len(filled(names)):
         return False
     signs = sum(
-        bool(_USUAL_NAME.fullmatch(name)) or (place in standing_out and not _NO_NAME.fullmatch(name))
+        bool(_USUAL_NAME.fullmatch(name)) or (place in unlike and not _NO_NAME.fullmatch(name))
         for place, name in enumerate(names)
     )
     return signs >= max(2, len(filled(names)) / 2)

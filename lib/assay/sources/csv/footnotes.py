@@ -3,10 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from assay.sources.csv.fields import filled
 from assay.sources.csv.layout import Layout
 
 Numbered = tuple[int, list[str]]
 MOST = 50  # lines
+# Who made the file, or when. A table may well have a record that says "Created by", but hardly the others.
+_STAMP = re.compile(
+    r"\s*(?:report |data |file )?(?:(exported|generated|printed|downloaded)|created|updated|prepared)"
+    r"(?: (?:on|at|by|from) ?:?| ?:)\s*$",
+    re.IGNORECASE,
+)
 _SAYS_SO = re.compile(
     r"\s*(?:[©†¹²³]|\*+ |#+ |\(c\) |\(\d\) |\d\) |copyright "
     r"|(?:sources?|(?:foot)?notes?|quellen?|hinweise?|stand|fuente"
@@ -18,10 +25,21 @@ _LETTER = re.compile(r"[^\W\d_]")
 _SENTENCE = 6  # words; a name, such as Bank of Ireland, has fewer
 
 
+def is_stamp(row: list[str]) -> bool:
+    """As `Exported by,Anna` is."""
+    return len(filled(row)) == 2 and bool(_STAMP.match(row[0]))
+
+
 def _is_note(row: list[str], widths: range, is_set_off: bool, is_below_numbers: bool) -> bool:
     """What could be a row is one, unless it says that it is a note or has words below numbers."""
     if not _LETTER.search(row[0]):
         return len(row) == 1 < widths.start and not any(map(str.isdigit, row[0]))  # a rule, or a code fence
+    if (
+        (stamp := _STAMP.match(row[0]))
+        and is_stamp(row)
+        and (stamp[1] or is_set_off or len(row) not in widths)
+    ):
+        return True
     says_so, is_alone, words = bool(_SAYS_SO.match(row[0])), not "".join(row[1:]).strip(), len(row[0].split())
     is_labelled = says_so or bool(_LABEL.match(row[0]))
     if len(row) not in widths:
@@ -36,22 +54,28 @@ def _is_note(row: list[str], widths: range, is_set_off: bool, is_below_numbers: 
 def above(rows: Iterable[Numbered], width: int, slack: int, notes: list[Numbered]) -> Iterator[Numbered]:
     """The rows that are not blank, less the notes at the end, which are left in `notes`."""
     widths = range(max(width - slack, 1), width + slack + 1)
-    follows_blank, has_rows, has_words = False, False, False
+    follows_blank = has_rows = has_words = has_pair = False
     for line, row in rows:
         if not (row and row[0].strip() or "".join(row).strip()):
             follows_blank = True
             continue
         is_set_off = follows_blank or bool(notes)
-        is_full = len(row) == width > 1 and row[-1] and not is_set_off  # the quick way for most rows
         is_below_numbers = bool(notes) or (has_rows and not has_words)
-        if not is_full and len(notes) < MOST and _is_note(row, widths, is_set_off, is_below_numbers):
+        if len(row) == width > 1 and row[-1] and not is_set_off:  # the quick way for most rows
+            is_note = width == 2 and bool(_STAMP.match(row[0])) and _is_note(row, widths, False, False)
+        elif has_pair and len(filled(row)) > 1:  # two such rows may be a table, or records that lack fields
+            is_note = is_stamp(row)
+        elif not (is_note := _is_note(row, widths, is_set_off, is_below_numbers)):
+            is_pair = len(row) == 2 < widths.start and bool(_LETTER.search(row[0]))
+            is_note = has_pair = is_pair and has_rows and (is_set_off or is_below_numbers)
+        if is_note and len(notes) < MOST:
             notes.append((line, row))
         else:
             if notes:
                 yield from notes
                 notes.clear()
             yield line, row
-            has_rows = True
+            has_rows, has_pair = True, False
             has_words = has_words or (not row[0].isdecimal() and bool(_LETTER.search(row[0])))
         follows_blank = False
 

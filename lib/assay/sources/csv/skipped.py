@@ -23,7 +23,7 @@ class Skipped:
     file: str
     entries: dict[tuple[str, str], SkippedLine] = field(default_factory=dict)
 
-    def add(self, line: int, text: str, reason: str, count: int = 1) -> None:
+    def add(self, line: int | None, text: str, reason: str, count: int = 1) -> None:
         if text := text.rstrip("\r\n")[:LONGEST_TEXT].encode(errors="replace").decode():
             first: SkippedLine = {"file": self.file, "line": line, "text": text, "reason": reason, "count": 0}
             self.entries.setdefault((text, reason), first)["count"] += count

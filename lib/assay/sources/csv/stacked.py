@@ -6,15 +6,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, takewhile, tee
 
 from assay.core.sql_text import fold
 from assay.sources.csv import fields, footnotes
 from assay.sources.csv.layout import Layout
 
-_OPENING_ROWS = 50
-_SEARCHED_LINES = 1000  # for a table with no blank row above it
+_OPENING_ROWS, _NEXT_ROWS = 50, 3  # above and below a row, by which it is judged
+SEARCHED_LINES = 1000  # for a table with no blank row above it
 _TITLE = re.compile("^#|:$")
+_Row = tuple[int, list[str], bool]  # its first line, its fields, and whether a blank row is above it
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True
     opening: list[list[str]] = []  # the present block's first rows, among which its header is
     above: list[str] = []
     fewest_rows = 2 if may_have_banner else 1  # of a table; one row alone may be a banner
-    rows = chain(_filled_rows(lines, layout), [(0, [], False)])
-    for (line, row, follows_blank), (_, below, _) in pairwise(rows):
-        names = fields.filled(row)
+    copies = tee(chain(_filled_rows(lines, layout), [(0, [], True)] * _NEXT_ROWS), 1 + _NEXT_ROWS)
+    for (line, row, follows_blank), *after in zip(
+        *(islice(c, n, None) for n, c in enumerate(copies)), strict=False
+    ):
+        names, below = fields.filled(row), after[0][1]
         if follows_blank and gap is None:
             gap, titles = line, []
         if len(names) == 1:
@@ -45,8 +48,12 @@ def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True
         may_start = gap is not None and len(opening) >= fewest_rows and (title or _is_new(names, opening))
         # Below a known header, a title among the records is none of them.
         is_titled = title and not may_have_banner and fields.may_be_name(title) and len(opening) > 1
-        is_start = may_start and (is_titled or _starts_table(row, below, above, opening))
-        if below and (is_start or _interrupts(above, row, below, opening)):
+        is_start = may_start and (is_titled or _starts_table(row, after, above, opening))
+        if (
+            below
+            and (is_start or _interrupts(above, row, below, opening))
+            and not _is_footer(row, after, above)
+        ):
             found.append(Block(line, is_set_off=False) if gap is None else Block(gap, title=title))
             opening = []
         if len(opening) < _OPENING_ROWS:
@@ -80,9 +87,15 @@ def _interrupts(above: list[str], row: list[str], below: list[str], opening: lis
     return len(table) > 1 and _is_new(names, table) and not any(map(fields.are_names, (above, below)))
 
 
-def _starts_table(row: list[str], below: list[str], above: list[str], opening: list[list[str]]) -> bool:
+def _is_footer(row: list[str], after: list[_Row], above: list[str]) -> bool:
+    """`Exported by,Anna` above `Exported on,2024-01-31` is no header."""
+    rows = [row, *(other for _, other, _ in after)]
+    return any(map(footnotes.is_stamp, rows[:2])) and not _have_record(rows, above)
+
+
+def _starts_table(row: list[str], after: list[_Row], above: list[str], opening: list[list[str]]) -> bool:
     """Any record may follow a blank row, so a header must be one that no record would be."""
-    names, (header, *records) = fields.filled(row), opening
+    names, (header, *records), below = fields.filled(row), opening, after[0][1]
     if fold(names[0]) == fold(header[0]) and len(records) > 0:
         return True
     whole = [record for record in records if len(record) == len(row) == len(above)]
@@ -95,7 +108,12 @@ def _starts_table(row: list[str], below: list[str], above: list[str], opening: l
     width = len(names)
     is_cut_short = len(row) != len(above) or all(len(other) >= width + 2 for other in opening)
     is_new_width = is_cut_short and width == len(fields.filled(below)) == len(fields.filled(row[:width]))
-    return is_new_width or (fields.are_names(row) and set(names).isdisjoint(chain(*records)))
+    # A record that is only typed in other letters has neighbours of its kind, or no blank row to itself.
+    own = [other for _, other, _ in takewhile(lambda each: not each[2] and len(each[1]) == len(row), after)]
+    cases = [*fields.CAPITALIZED, *fields.NOT_IN_CAPITALS]
+    signs = [(whole, fields.CODED), (own, fields.CODED), ([*whole, *own], cases)] if own else []
+    unlike = {place for sign in signs for place in fields.standing_out(row, *sign)}
+    return is_new_width or (fields.are_names(row, unlike) and set(names).isdisjoint(chain(*records)))
 
 
 def _is_list(last_rows: list[list[str]], above: list[str]) -> bool:
@@ -110,8 +128,7 @@ def _have_record(rows: list[list[str]], above: list[str]) -> bool:
     return bool(kept)
 
 
-def _filled_rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str], bool]]:
-    """Each with its first line and whether a blank row is above it."""
+def _filled_rows(lines: Iterable[str], layout: Layout) -> Iterator[_Row]:
     follows_blank = False
     with suppress(csv.Error):  # the load names the line
         for line, row, _ in layout.rows(lines, 0, strict=False):
@@ -125,7 +142,7 @@ def may_be_several(pieces: Iterable[str], layout: Layout) -> bool:
     blank = re.compile(rf'\n[ \t\r"{re.escape(layout.delimiter)}]*+\n(?=\s*+\S)')
     before, quotes, has_quoted_gap = "", 0, False
     for number, piece in enumerate(pieces):
-        if not number and second(islice(io.StringIO(piece, newline=""), _SEARCHED_LINES), layout):
+        if not number and second(islice(io.StringIO(piece, newline=""), SEARCHED_LINES), layout):
             return True
         joined = before + (piece if "\n" in piece else piece.replace("\r", "\n"))
         *closed, last = blank.split(joined)
