@@ -9,6 +9,7 @@ import pytest
 from engines import assert_same, on_spark, parquet
 
 from assay.core.workbook import Workbook
+from assay.spark import loading, source_files
 from assay.spark import plan as planning
 from assay.spark.destination import Destination
 from support import as_far_as_gold, assay, last_run, real_data, write_notebook
@@ -214,3 +215,31 @@ def test_a_new_workbook_of_delimited_and_parquet_files(spark, tmp_path):
     on_spark(book, "--source", write(tmp_path / "all", 300), "--to", to)
     assay("run", book, "--out", out, "--source", tmp_path / "all")
     assert_same(out, to, places=6)
+
+
+def test_a_second_table_is_found_anywhere_in_a_large_file(spark, tmp_path, monkeypatch):
+    """The driver reads only a file's two ends, which are made small here."""
+    monkeypatch.setattr(source_files, "END", 1 << 10)
+    book, source, to, many = tmp_path / "book", tmp_path / "data", tmp_path / "to", "Cy,Bern\n" * 150_000
+    source.mkdir()
+    (source / "t_1.csv").write_text("who,town\nAl,Rome\nBo,Oslo\n")
+    assay("new", book, "--source", source)
+    for reader in book.glob("notebooks/[2-5]0_*.ipynb"):
+        reader.unlink()
+    assay("run", book)
+    for place, above, line in [
+        (source, f"{many}\n", 150_003),
+        (source, f"{many},\n", 150_003),
+        (f"viewfs://test{source}", many[: 8 * 900], 902),
+    ]:
+        (source / "t_2.csv").write_text(f"who,town\n{above}Sign,Meaning\nA,Active\n{many}")
+        printed = on_spark(book, "--source", place, "--to", to, expect=2)
+        assert f"t_2.csv, line {line}: this looks like the start of a second table" in printed
+
+    (source / "t_2.csv").write_text(
+        f"who,town\n{many},\n\n"
+    )  # blank rows at the end need no task of their own
+    monkeypatch.setattr(loading.Loader, "_contents", None)
+    on_spark(book, "--source", source, "--to", to)
+    assay("run", book)
+    assert_same(book / "build/book", to)

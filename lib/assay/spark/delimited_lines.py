@@ -58,23 +58,23 @@ def is_doubtful(header: Header, by_locale: object) -> str:
     return f"line RLIKE {string('|'.join(patterns))}"
 
 
-def skipped_among(file: str, header: Header, doubtful: Mapping[str, int]) -> list[SkippedLine] | None:
-    """From each doubtful line's count. None if one is neither blank nor the very header."""
-    delimiter, found, headers = header.layout.delimiter, list[SkippedLine](), 0
+def skipped_among(
+    file: str, header: Header, doubtful: Mapping[str, int], most_blank: float
+) -> list[SkippedLine] | None:
+    """From each doubtful line's count. None if too many are blank, or one is neither that nor the header."""
+    delimiter, passed, headers, blank = header.layout.delimiter, skipped.Skipped(file), 0, 0
 
     def bare(line: str) -> str:
         return re.sub(f"[{_PADDING}]", "", line.replace(delimiter, ""), flags=re.ASCII)
 
     for line, count in sorted(doubtful.items()):
         if not line.replace(delimiter, "").strip():
-            found.append({"file": file, "line": None, "text": line, "reason": skipped.BLANK, "count": count})
+            passed.add(None, line, skipped.BLANK, count)
+            blank += count
         elif bare(line) == bare("".join(header.fields)):
             headers += count
         else:
             return None
     if headers > 1:
-        text = delimiter.join(header.fields)
-        found.append(
-            {"file": file, "line": None, "text": text, "reason": skipped.HEADER, "count": headers - 1}
-        )
-    return found
+        passed.add(None, delimiter.join(header.fields), skipped.HEADER, headers - 1)
+    return passed.lines if blank <= most_blank else None

@@ -5,8 +5,9 @@ with Assay's own loader, which gives DuckDB's rows or its message.
 """
 
 import json
+import math
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from pathlib import Path
@@ -17,9 +18,8 @@ from assay.checks.results import Result
 from assay.core import database
 from assay.core.errors import AssayError
 from assay.record.entries import Load, SkippedLine
-from assay.sources.csv import delimited, tidy
+from assay.sources.csv import delimited, stacked, tidy
 from assay.sources.csv.header import Header, find
-from assay.sources.files import archives
 from assay.sources.files.archives import File
 from assay.sources.loading import missing_file
 from assay.sources.structured import records
@@ -27,7 +27,7 @@ from assay.spark import delimited_lines, worker
 from assay.spark.engine import FAILURES, Engine
 from assay.spark.hadoop import Location, path_of, pattern
 from assay.spark.replay import PlannedQuery, Replay, StoredTable, columns_from, no_rows
-from assay.spark.source_files import END, SourceFiles
+from assay.spark.source_files import SourceFiles
 from assay.spark.sql.scope import SparkQuery
 from assay.spark.sql.values import string
 
@@ -81,7 +81,7 @@ class Loader:
         """DuckDB's own statement, which leaves out blank rows and headers."""
         names = [f"field_{number + 1}" for number in range(len(header.fields))]
         listed = ", ".join(f"fields[{number}]" for number in range(len(names)))
-        split = f"SELECT {delimited_lines.fields(header)} AS fields, name FROM {view}"
+        split = f"SELECT {delimited_lines.fields(header)} AS fields, name FROM {view} WHERE line <> ''"
         columns = columns_from(dict.fromkeys([*names, "filename"], "VARCHAR"))
         rows = SparkQuery(f"SELECT {listed}, name FROM ({split})", columns)
         place = self.stored.place
@@ -110,25 +110,27 @@ class Loader:
         self.source.require_unchanged(self.table)
 
     def _plain(self) -> list[File]:
-        files = [file for file in self.headers if self._may_be_plain(file)]
-        if files and self.load["layout"]["footnotes"]:
-            files = [file for file in files if not self._may_have_footnotes(file)]
-        return files and self._count_skipped(files)
+        files = {file: self._most_blank_rows(file) for file in self.headers if self._may_be_plain(file)}
+        return self._count_skipped({file: most for file, most in files.items() if most is not None})
 
-    def _may_have_footnotes(self, file: File) -> bool:
-        """It takes a look at the last lines, which in an archive only a task has the time to reach."""
-        size = file.path.stat().st_size
-        if size <= 2 * END:
-            return tidy.is_needed(file, self.headers[file])
-        if archives.compression(file.name):
-            return True
-        with file.path.open("rb") as whole, NamedTemporaryFile() as end:
-            whole.seek(size - END)
-            Path(end.name).write_bytes(whole.read())
-            return tidy.is_needed(File(Path(end.name), file.name), self.headers[file])
+    def _most_blank_rows(self, file: File) -> float | None:
+        """One that the driver has not seen may start a second table. None if the file is not plain."""
+        layout = self.headers[file].layout
+        if not layout.footnotes:
+            return math.inf
+        if (ends := self.source.ends(file, stacked.SEARCHED_LINES)) is None:
+            return None
+        with NamedTemporaryFile() as copy:
+            Path(copy.name).write_bytes(ends)
+            if tidy.has_footnotes(File(Path(copy.name), file.name), self.headers[file]):
+                return None
+        seen = sum(not line.strip() for line in ends.replace(layout.delimiter.encode(), b" ").splitlines())
+        return math.inf if layout.second_table == "rows" else seen
 
-    def _count_skipped(self, files: Sequence[File]) -> list[File]:
-        """Note their blank rows and repeated headers. Return the files that have no stranger line."""
+    def _count_skipped(self, most_blank: Mapping[File, float]) -> list[File]:
+        """Note the files' blank rows and repeated headers. Return those that have no stranger line."""
+        if not (files := [*most_blank]):
+            return []
         frames = [
             self._lines(group).where(delimited_lines.is_doubtful(h, self.load["options"].get("by_locale")))
             for h, group in self._groups(files).items()
@@ -143,9 +145,10 @@ class Loader:
         for name, line, count in counts:
             doubtful[name][line] = count
         for file in files:
-            if (
-                found := delimited_lines.skipped_among(file.name, self.headers[file], doubtful[file.name])
-            ) is not None:
+            found = delimited_lines.skipped_among(
+                file.name, self.headers[file], doubtful[file.name], most_blank[file]
+            )
+            if found is not None:
                 self.skipped[file.name] = found
         return [file for file in files if file.name in self.skipped]
 
@@ -153,7 +156,7 @@ class Loader:
         names = ", ".join(f"{string(path_of(self.places[file]))}, {string(file.name)}" for file in files)
         name = f"coalesce(map({names})[{_PATH}], raise_error('A file is not known by its path.'))"
         text = self.engine.spark.read.text([pattern(self.places[file]) for file in files])
-        return text.selectExpr("value AS line", f"{name} AS name").where("line <> ''")
+        return text.selectExpr("value AS line", f"{name} AS name")
 
     def _groups(self, files: Sequence[File]) -> dict[Header, list[File]]:
         found = {header: [file for file in files if self.headers[file] == header] for header in self.selects}
@@ -170,7 +173,7 @@ class Loader:
         """The files with a line that is not one row. If an archive is damaged, that may be any."""
         try:
             odd = [
-                self._lines(g).where(f"NOT ({delimited_lines.is_row(header)})")
+                self._lines(g).where(f"line <> '' AND NOT ({delimited_lines.is_row(header)})")
                 for header, g in self._groups(files).items()
             ]
             names = {row.name for row in _union(odd).select("name").distinct().collect()}

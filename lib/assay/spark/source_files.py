@@ -16,13 +16,14 @@ from assay.core.files import state_of
 from assay.record.entries import LedgerEntry
 from assay.sources import ledger
 from assay.sources.delivery import Delivery
-from assay.sources.files import archives
+from assay.sources.files import archives, text
 from assay.sources.files.archives import File
 from assay.spark import permissions
 from assay.spark.hadoop import HadoopEntry, HadoopPath, Location
 
 T = TypeVar("T")
 END = 1 << 19  # bytes at each end of a remote file, in which its header and its footer nearly always are
+_LONGEST_HEAD = 8 * text.PIECE  # bytes; more than a local run's first piece of text can have
 # Spark passes over names that start with `_` or `.`, takes no colon, and tells compression by the ending.
 _ORDINARY = re.compile(r"[^_.][^:]*\.((?i:csv|tsv|tab|psv|txt|parquet)|gz|bz2)")
 
@@ -67,10 +68,10 @@ class Stubs:
     def _date(self, path: Path) -> None:
         os.utime(path, ns=(self.entries[path].modified_ms * 10**6,) * 2)
 
-    def fill(self, path: Path, *, whole: bool) -> None:
-        """The whole file, or its two ends."""
+    def fill(self, path: Path, *, whole: bool, head: int = 0) -> None:
+        """The whole file, or its end and the piece that starts at `head`."""
         size, remote = self.entries[path].size, self.remote / self.entries[path].name
-        starts = range(0, size, END) if whole or size <= 2 * END else [0, size - END]
+        starts = range(0, size, END) if whole or size <= 2 * END else [head, size - END]
         with path.open("r+b") as file:
             for start in (start for start in starts if (path, start) not in self.filled):
                 self.filled.add((path, start))
@@ -111,6 +112,19 @@ class SourceFiles:
             except AssayError:  # it may have read into the hole
                 self.stubs.fill(path, whole=True)
         return look()
+
+    def ends(self, file: File, lines: int) -> bytes | None:
+        """The file without its middle, and with at least so many first lines. None for a large archive."""
+        size, head = file.path.stat().st_size, b""
+        if archives.compression(file.name) and size > 2 * END:
+            return None
+        with file.path.open("rb", buffering=0) as data:
+            while len(head) < min(size - END, _LONGEST_HEAD) and head.count(b"\n") <= lines:
+                if self.stubs and self.is_stub(file.path):
+                    self.stubs.fill(file.path, whole=False, head=len(head))
+                head += data.read(END)
+            data.seek(max(len(head), size - END))
+            return head + data.read()
 
     def without_copies(self) -> "SourceFiles":
         """A second download of a file is not read twice, as in a local run."""
