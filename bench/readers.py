@@ -45,7 +45,7 @@ VALUES = [
     "'city ' || n % 40",
     "md5(CAST(n AS VARCHAR))",
 ]
-CSV = Layout(footnotes=True, second_table="refuse")  # as `assay new` writes it
+CSV = Layout(footnotes=True)  # as `assay new` writes it
 FILES: dict[str, loading.Format] = {
     "plain.csv": CSV,
     "titled.csv": CSV,

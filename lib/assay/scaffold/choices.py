@@ -7,7 +7,6 @@ from assay.core.errors import AssayError
 
 @dataclass(frozen=True)
 class Choices:
-    # Each of these seven is for all files, or for some. `FileOptions` picks out those of one file.
     encodings: list[str] = field(default_factory=list)
     delimiters: list[str] = field(default_factory=list)
     quotes: list[str] = field(default_factory=list)
@@ -28,6 +27,12 @@ class Choices:
     repeated_lines: str | None = None
     private: list[str] = field(default_factory=list)
     history: bool = False
+
+    @property
+    def for_files(self) -> list[list[str]]:
+        """The options that are for all files, or for some. `FileOptions` picks out those of one file."""
+        of_fields = [self.encodings, self.delimiters, self.quotes]
+        return [*of_fields, self.header_lines, self.columns, self.short_rows, self.tables]
 
     @property
     def key_of(self) -> dict[str, list[str]]:

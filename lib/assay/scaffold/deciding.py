@@ -22,7 +22,6 @@ from assay.scaffold.surveying.file_options import naming_the_option
 from assay.scaffold.surveying.survey import survey, unread
 from assay.sources import Publisher, fetch, ledger, loading
 from assay.sources.copies import copy_of
-from assay.sources.delivery import Delivery
 from assay.sources.files import listing
 
 
@@ -71,8 +70,12 @@ def read(
         if unknown := [name for name in choices.key_of if name not in names]:
             raise AssayError(f"--key: there is no table {unknown[0]!r}. {nearest(unknown[0], names)}")
         patterns, ignore = {group.name: group.patterns for group in groups}, unread(files, groups, choices)
-        delivery = fetch(files, out, publisher=Publisher(""), files=patterns, ignore=ignore, added=())
-        delivery = _without_copies(delivery, out, notes)
+        fetched = fetch(files, out, publisher=Publisher(""), files=patterns, ignore=ignore, added=())
+        delivery = ledger.without_copies(
+            fetched, lambda t: ledger.identified(t, fetched.files_of(out, t), [])
+        )
+        copies = sorted(file.name for file in {*fetched.files} - {*delivery.files})
+        notes += [f"{as_text(name)} is a copy of another file, and is not read." for name in copies]
         for table in found:
             raws = [column.raw for column in table.columns]
             options: dict[str, Any] = {"aliases": table.aliases, "file_column": table.file}
@@ -85,18 +88,6 @@ def read(
             )
     _require_used(found, choices)
     return Decided(found, ignore, notes)
-
-
-def _without_copies(delivery: Delivery, out: Path, notes: list[str]) -> Delivery:
-    """Bronze reads a second download of one file once, so that is no question."""
-    files = []
-    for table in dict.fromkeys(file.table for file in delivery.files):
-        own = ledger.identified(table, delivery.files_of(out, table), [], keeps_rows=False)
-        entries = ledger.reconcile([], own, set(), keeps_rows=False).entries
-        copies = [entry["name"] for entry in entries if entry["status"] not in ledger.WITH_ROWS]
-        notes += [f"{as_text(name)} is a copy of another file, and is not read." for name in copies]
-        files += [file for file in delivery.files if file.table == table and file.name not in copies]
-    return replace(delivery, files=files)
 
 
 def with_checks(con: Connection, decided: Decided, built: Path | None = None) -> Decided:

@@ -2,8 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from assay.core.files import checksum, state_of, timestamp
 from assay.core.formatting import counted
 from assay.record import Record
 from assay.record.entries import FileStatus, LedgerEntry, SourceFile
+from assay.sources.delivery import Delivery
 from assay.sources.files import archives
 from assay.sources.files.archives import File
 from assay.sources.files.listing import plain_name
@@ -94,6 +95,13 @@ def identified(
             )
         )
     return entries
+
+
+def without_copies(delivery: Delivery, identify: Callable[[str], list[LedgerEntry]]) -> Delivery:
+    """As a first run reads it: a second download of a file is left out. `identify` is given a table."""
+    entries = (e for t in {file.table for file in delivery.files} for e in reconcile([], identify(t)).entries)
+    copies = {(entry["table"], entry["name"]) for entry in entries if entry["status"] == "copy"}
+    return replace(delivery, files=[f for f in delivery.files if (f.table, f.name) not in copies])
 
 
 def _checksum(path: Path) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from assay.checks.results import Result
-from assay.core.database import Connection
-from assay.core.sql_text import quote
+from assay.core.database import Connection, set_variables
+from assay.core.sql_text import literal, quote
 from assay.record.entries import LoadedFile, SkippedLine
 from assay.sources.files.archives import File
 
@@ -33,10 +33,15 @@ class Target:
     def label(self) -> str:
         return f"{self.catalog}.{self.table}"
 
+    def variable(self, suffix: str, value: object) -> str:
+        """SQL for a value that is to stay out of the record, such as a path."""
+        set_variables(self.con, {(name := f"{self.table}_{suffix}"): value})
+        return f"getvariable({literal(name)})"
+
 
 @dataclass(frozen=True)
 class Loaded:
-    """`sql` made the table. Paths reach it through variables, to stay out of the record."""
+    """`sql` made the table."""
 
     sql: str
     files: list[LoadedFile]

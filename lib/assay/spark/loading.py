@@ -7,7 +7,7 @@ with Assay's own loader, which gives DuckDB's rows or its message.
 import json
 import math
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from pathlib import Path
@@ -109,27 +109,24 @@ class Loader:
             write(_union([*self._split([file for file in plain if file not in odd]), *converted]))
         self.source.require_unchanged(self.table)
 
-    def _plain(self) -> list[File]:
-        files = {file: self._most_blank_rows(file) for file in self.headers if self._may_be_plain(file)}
-        return self._count_skipped({file: most for file, most in files.items() if most is not None})
-
-    def _most_blank_rows(self, file: File) -> float | None:
-        """One that the driver has not seen may start a second table. None if the file is not plain."""
+    def _most_blank_rows(self, file: File) -> float:
+        """One that the driver has not seen may start a second table. Negative if the ends are not plain."""
         layout = self.headers[file].layout
         if not layout.footnotes:
             return math.inf
         if (ends := self.source.ends(file, stacked.SEARCHED_LINES)) is None:
-            return None
+            return -1
         with NamedTemporaryFile() as copy:
             Path(copy.name).write_bytes(ends)
             if tidy.has_footnotes(File(Path(copy.name), file.name), self.headers[file]):
-                return None
+                return -1
         seen = sum(not line.strip() for line in ends.replace(layout.delimiter.encode(), b" ").splitlines())
         return math.inf if layout.second_table == "rows" else seen
 
-    def _count_skipped(self, most_blank: Mapping[File, float]) -> list[File]:
-        """Note the files' blank rows and repeated headers. Return those that have no stranger line."""
-        if not (files := [*most_blank]):
+    def _plain(self) -> list[File]:
+        """The files with no stranger line than a blank row or a repeated header, which are noted."""
+        most_blank = {file: self._most_blank_rows(file) for file in self.headers if self._may_be_plain(file)}
+        if not (files := [file for file, most in most_blank.items() if most >= 0]):
             return []
         frames = [
             self._lines(group).where(delimited_lines.is_doubtful(h, self.load["options"].get("by_locale")))
@@ -145,9 +142,8 @@ class Loader:
         for name, line, count in counts:
             doubtful[name][line] = count
         for file in files:
-            found = delimited_lines.skipped_among(
-                file.name, self.headers[file], doubtful[file.name], most_blank[file]
-            )
+            lines, most = doubtful[file.name], most_blank[file]
+            found = delimited_lines.skipped_among(file.name, self.headers[file], lines, most)
             if found is not None:
                 self.skipped[file.name] = found
         return [file for file in files if file.name in self.skipped]
@@ -227,5 +223,4 @@ def _is_plain(file: File, header: Header, delimiter: str | None) -> bool:
     """As far as the header tells. A header is told from a row by its text, which takes two clean names."""
     is_clean = len(header.fields) > 1 and header.fields[0] == header.fields[0].strip()
     is_clean &= header.layout.header and len(header.layout.delimiter) == 1
-    without_notes = replace(header, layout=replace(header.layout, footnotes=False))
-    return is_clean and header.layout.delimiter == delimiter and not tidy.is_needed(file, without_notes)
+    return is_clean and header.layout.delimiter == delimiter and not tidy.is_needed(file, header)

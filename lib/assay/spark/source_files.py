@@ -127,13 +127,7 @@ class SourceFiles:
             return head + data.read()
 
     def without_copies(self) -> "SourceFiles":
-        """A second download of a file is not read twice, as in a local run."""
-        copies = set()
-        for table in {file.table for file in self.delivery.files}:
-            entries = ledger.reconcile([], self._identified(table)).entries
-            copies |= {(table, entry["name"]) for entry in entries if entry["status"] == "copy"}
-        kept = [file for file in self.delivery.files if (file.table, file.name) not in copies]
-        return replace(self, delivery=replace(self.delivery, files=kept))
+        return replace(self, delivery=ledger.without_copies(self.delivery, self._identified))
 
     def _identified(self, table: str) -> list[LedgerEntry]:
         """Only files that start alike are read to their ends, since the driver alone does this."""

@@ -33,22 +33,20 @@ class FileOptions:
             pairs = sorted(map(_split, given), key=lambda pair: not pair[0])
             return next((value for files, value in pairs if not files or is_named(files, file, sheet)), None)
 
-        delimiter, quote, line, columns = map(
-            chosen, (choices.delimiters, choices.quotes, choices.header_lines, choices.columns)
-        )
+        encoding, delimiter, quote, line, columns, short_rows, tables = map(chosen, choices.for_files)
         if line is not None and not (line.isdecimal() and 1 <= int(line) <= SEARCHED_LINES):
             raise AssayError(f"--header-line is a number from 1 to {SEARCHED_LINES}, not {line!r}.")
         names = [] if columns is None else [name.strip() for name in columns.split(",")]
         if "" in names or len({name.lower() for name in names}) < len(names):
             raise AssayError(f"--columns takes names that differ, with commas between them, not {columns!r}.")
         return cls(
-            Layout(encoding=chosen(choices.encodings) or "utf-8").encoding,
+            Layout(encoding=encoding or "utf-8").encoding,
             delimiter and _DELIMITERS.get(delimiter, delimiter),
             quote and _QUOTES.get(quote, quote),
             int(line) if line else None,
             names,
-            _one_of("--short-rows", chosen(choices.short_rows), "pad", "refuse") == "pad",
-            _one_of("--tables", chosen(choices.tables), "one", "several"),
+            _one_of("--short-rows", short_rows, "pad", "refuse") == "pad",
+            _one_of("--tables", tables, "one", "several"),
         )
 
 
@@ -76,14 +74,7 @@ def is_named(pattern: str, file: str, sheet: str = "") -> bool:
 
 def require_all_used(choices: Choices, read: Sequence[tuple[str, str]]) -> None:
     """`read` has each file with a sheet of it, or with none. A misspelt name must not pass unnoticed."""
-    given = [
-        *choices.encodings,
-        *choices.delimiters,
-        *choices.quotes,
-        *choices.header_lines,
-        *choices.columns,
-    ]
-    patterns = [_split(option)[0] for option in [*given, *choices.short_rows, *choices.tables]]
+    patterns = [_split(option)[0] for given in choices.for_files for option in given]
     for pattern in filter(None, [*patterns, *choices.sheets]):
         if not any(is_named(pattern, *names) for names in read):
             raise AssayError(

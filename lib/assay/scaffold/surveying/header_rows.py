@@ -39,7 +39,7 @@ def find(name: str, rows: Rows, width: int) -> int:
 
 
 def _heads_words(row: list[str], below: list[list[str]]) -> bool:
-    standing_out = fields.standing_out(row, below, [*fields.CODED, *fields.CAPITALIZED])
+    standing_out = fields.standing_out(row, below, [*fields.CODED, fields.CAPITALIZED])
     return fields.are_names(row, standing_out) and not fields.are_names(below[0])
 
 

@@ -30,11 +30,11 @@ class Columns:
     lists: list[str]  # those that hold nothing but arrays
 
 
-def outline(file: File, encoding: str) -> Outline:
+def outline(file: File, encoding: str, is_lines: bool) -> Outline:
     """A file of one object has a table in each of its arrays of objects, however deep."""
     found = Outline()
     with json_stream.opened(file, encoding) as stream:
-        if stream.peek() == "{":
+        if stream.peek() == "{" and not is_lines:
             _walk(stream, [], encoding, found)
         return found if found.tables and not stream.peek() else Outline([Json(encoding=encoding)])
 
@@ -45,8 +45,7 @@ def _walk(stream: Stream, path: list[str], encoding: str, found: Outline) -> set
         raise json_stream.TooDeep(stream.place())
     under = ".".join(path)
     if stream.peek() != "{":
-        items = stream.items() if stream.peek() == "[" else [stream.value()]
-        if dict in set(map(type, items)):
+        if dict in stream.skip():
             found.tables.append(Json(under, encoding=encoding))
         else:
             found.beside.append(under)

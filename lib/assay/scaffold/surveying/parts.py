@@ -11,7 +11,7 @@ from assay.core.formatting import as_text
 from assay.scaffold.choices import Choices
 from assay.scaffold.surveying import json_survey
 from assay.scaffold.surveying.file_options import FileOptions, is_named
-from assay.scaffold.surveying.sniffing import Sniffed, sniff
+from assay.scaffold.surveying.sniffing import sniff
 from assay.sources import Json, Layout, Parquet, Sheets
 from assay.sources.files import archives, listing, text
 from assay.sources.files.archives import File
@@ -32,9 +32,9 @@ class Part:
     layout: AnyLayout
     fields: list[str]
     sheet: str = ""  # or the key of an array
-    sparse: frozenset[str] = frozenset()
-    unread: tuple[str, ...] = ()  # the sheets of its file that hold no table, or are not wanted
     title: str = ""  # of a table below another
+    unread: tuple[str, ...] = ()  # the sheets of its file that hold no table, or are not wanted
+    sparse: frozenset[str] = frozenset()
     types: Mapping[str, str] = field(default_factory=dict)  # those that the file itself gives its fields
 
 
@@ -79,54 +79,28 @@ def parts_of(file: File, choices: Choices, scratch: Path, notes: list[str]) -> l
         is_json = _OPENS_AS_JSON.match(source.read(1000)) and not (options.delimiter or options.columns)
     if is_json or suffix in listing.JSON:
         return _json_parts(file, options.encoding, notes)
-    tables = sniff(file, options)
-    notes += _remarks(file.name, tables)
-    return [Part(file, table.layout, table.names, title=table.title) for table in tables]
-
-
-def _remarks(name: str, tables: list[Sniffed]) -> list[str]:
-    remarks = [f"{as_text(name)} holds {len(tables)} tables, one below the other."] * (len(tables) > 1)
-    if any(table.has_index for table in tables):
-        remarks.append(
-            f"{as_text(name)}: the unnamed first column only counts the rows from 0, and is left out."
-        )
-    return remarks
+    return [Part(file, t.layout, t.names, title=t.title) for t in sniff(file, options, notes)]
 
 
 def _sheet_parts(file: File, choices: Choices, scratch: Path, notes: list[str]) -> list[Part]:
     """A sheet that is named as notes, or is one column under a sentence, is no table."""
     with cells.opened(file) as book:
-        asked = [
-            name for name in book.sheets if any(is_named(each, file.name, name) for each in choices.sheets)
-        ]
-        unwanted = [
-            name for name in book.sheets if any(is_named(each, file.name, name) for each in choices.ignore)
-        ]
+        asked, unwanted = (
+            [name for name in book.sheets if any(is_named(each, file.name, name) for each in patterns)]
+            for patterns in (choices.sheets, choices.ignore)
+        )
         if hidden := [name for name in book.sheets if name not in (*book.visible, *asked)]:
             notes.append(f"Not read from {as_text(file.name)}, as hidden: {as_text(', '.join(hidden))}.")
     copies = sheets.as_csv(file, Sheets(asked, unwanted, split=not asked), scratch)
-    is_split = any(sheet.is_cut for sheet in copies)
     data = [sheet for sheet in copies if asked or not (sheet.is_named_as_notes or _is_prose(sheet))] or copies
     if left := tuple(sheet.name for sheet in copies if sheet not in data):
         notes.append(f"Not read from {as_text(file.name)}, as notes: {as_text(', '.join(left))}.")
-    parts = []
-    for sheet in data:
-        tables = sniff(sheet.copy, FileOptions.of(choices, file.name, sheet.name), Sheets().of_copy)
-        notes += _remarks(sheet.copy.name, tables)
-        for table in tables:
-            own = table.layout
-            layout = Sheets(
-                asked,
-                titles=own.titles,
-                header=own.header,
-                part=own.part,
-                split=is_split,
-                second_table=own.second_table,
-            )
-            parts.append(
-                Part(file, layout, table.names, sheet.name, unread=(*left, *unwanted), title=table.title)
-            )
-    return parts
+    layout, unread = Sheets(asked, split=any(sheet.is_cut for sheet in copies)), (*left, *unwanted)
+    return [
+        Part(file, layout.with_copies_as(table.layout), table.names, sheet.name, table.title, unread)
+        for sheet in data
+        for table in sniff(sheet.copy, FileOptions.of(choices, file.name, sheet.name), notes, layout.of_copy)
+    ]
 
 
 def _is_prose(sheet: sheets.Sheet) -> bool:
@@ -135,16 +109,12 @@ def _is_prose(sheet: sheets.Sheet) -> bool:
 
 
 def _json_parts(file: File, encoding: str, notes: list[str]) -> list[Part]:
-    is_lines = ending(file.name) in (".jsonl", ".ndjson")
-    found = (
-        json_survey.Outline([Json(encoding=encoding)]) if is_lines else json_survey.outline(file, encoding)
-    )
+    found = json_survey.outline(file, encoding, is_lines=ending(file.name) in (".jsonl", ".ndjson"))
     if found.beside:
         notes.append(f"Not read from {as_text(file.name)}: {as_text(', '.join(found.beside))}.")
     parts = []
     for layout in found.tables:
         columns, key = json_survey.columns(file, layout), (layout.under or "") * (len(found.tables) > 1)
-        parts.append(
-            Part(file, layout, columns.names, key, columns.sparse, types=dict.fromkeys(columns.lists, LIST))
-        )
+        lists = dict.fromkeys(columns.lists, LIST)
+        parts.append(Part(file, layout, columns.names, key, sparse=columns.sparse, types=lists))
     return parts

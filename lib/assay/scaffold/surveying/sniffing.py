@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 
 from assay.core.errors import AssayError
-from assay.core.formatting import counted
+from assay.core.formatting import as_text, counted
 from assay.scaffold.surveying import header_rows
 from assay.scaffold.surveying.file_options import FileOptions
 from assay.scaffold.surveying.header_rows import Rows
@@ -28,7 +28,7 @@ class Sniffed:
     has_index: bool = False  # a first column that only counts the rows, and is left out
 
 
-def sniff(file: File, options: FileOptions, known: Layout | None = None) -> list[Sniffed]:
+def sniff(file: File, options: FileOptions, notes: list[str], known: Layout | None = None) -> list[Sniffed]:
     """Each table of the file. `known` is the layout of a sheet's copy."""
     stated = known or Layout(encoding=options.encoding, footnotes=True)
     layout = replace(stated, encoding=text.encoding_of(file, stated.encoding))
@@ -36,13 +36,18 @@ def sniff(file: File, options: FileOptions, known: Layout | None = None) -> list
     if not known:
         layout = _with_quoting(file.name, lines, _with_delimiter(file.name, lines, layout, options), options)
     is_one = options.header_line or options.columns or options.tables == "one"
-    blocks, is_plain = [], not stacked.may_be_several(text.pieces(file, layout.encoding), layout)
+    is_plain = not stacked.may_be_several(text.pieces(file, layout.encoding), layout)
+    blocks = [stacked.Block(0)]
     if not is_one and (options.tables or not is_plain):
         blocks = stacked.blocks(text.lines(file, layout.encoding), layout)
-    if len(blocks) < 2:
-        tables = [_table(file.name, lines, layout, options)]
-    else:
-        tables = _stacked_tables(file, blocks, layout, options)
+    tables = _stacked_tables(file, blocks, layout, options) if len(blocks) > 1 else []
+    tables = tables or [_table(file.name, lines, layout, options, blocks[-1].start + 1)]
+    if len(tables) > 1:
+        notes.append(f"{as_text(file.name)} holds {len(tables)} tables, one below the other.")
+    if any(table.has_index for table in tables):
+        notes.append(
+            f"{as_text(file.name)}: the unnamed first column only counts the rows from 0, and is left out."
+        )
     own = tables[0].layout
     table_lines = islice(text.lines(file, layout.encoding), own.titles, None)
     # What has been taken for rows in this file must be so in the later ones.
@@ -114,6 +119,7 @@ def _with_quoting(name: str, lines: list[str], layout: Layout, options: FileOpti
 def _stacked_tables(
     file: File, blocks: list[stacked.Block], layout: Layout, options: FileOptions
 ) -> list[Sniffed]:
+    """Nothing if all blocks but the last are titles."""
     openings = [_opening(file, layout.encoding, block.start, block.stop) for block in blocks]
     rows = [[row for _, row in _rows(lines, layout, 1) if len(fields.filled(row)) > 1] for lines in openings]
     widths = [max((len(fields.filled(row)) for row in each), default=0) for each in rows]
@@ -124,8 +130,7 @@ def _stacked_tables(
             break
         first += 1
     if first + 1 == len(blocks):
-        lines = _opening(file, layout.encoding)
-        return [_table(file.name, lines, layout, options, first=blocks[first].start + 1)]
+        return []
     for place in range(first + 1, len(blocks)) if not options.tables else ():
         above, own = rows[place - 1], rows[place]
         is_headed = len(above) > 1 and fields.heads(*above[:2])
@@ -152,35 +157,25 @@ def _table(name: str, lines: list[str], layout: Layout, options: FileOptions, fi
             f"{name} has no row from line {options.header_line or first} on, or a quote is open."
         )
     limits.require_columns(name, max(len(row) for _, row in rows))
+    if names := list(options.columns):  # with a header line too, they take the place of that line's
+        layout = replace(layout, header=False, titles=options.header_line or 0)
+        rows = rows[bool(options.header_line) :]
+    else:
+        place = 0 if options.header_line else header_rows.find(name, rows, _shape(rows)[1] or 1)
+        (line, names), *rows = rows[place:]
+        layout = replace(layout.padded_as(lines[line - 1]), titles=line - 1)
+    data = [row for _, row in footnotes.above(rows, len(names), 0, [])]
     if options.columns:
-        return _with_given_names(name, rows, layout, options)
-    width = _shape(rows)[1] or 1
-    place = 0 if options.header_line else header_rows.find(name, rows, width)
-    titles, names = rows[place][0] - 1, rows[place][1]
-    data = [row for _, row in footnotes.above(rows[place + 1 :], len(names), 0, [])]
-    slack = len(names) - 1 if options.pads_short_rows else _slack(names, data)
-    layout = replace(layout.padded_as(lines[titles]), slack=slack, titles=titles)
-    records = [row for row in data if len(fields.filled(row)) > 1]
-    has_index = bool(records) and header.is_index(
-        names[0], [row[0] for row in records[: header.SEARCHED_LINES]]
-    )
-    used = {place for row in data for place, field in enumerate(row) if field.strip()}
-    kept = [own for p, own in enumerate(header.distinct(names)) if names[p].strip() or p in used]
-    return Sniffed(layout, kept[has_index:], has_index=has_index)
-
-
-def _with_given_names(name: str, rows: Rows, layout: Layout, options: FileOptions) -> Sniffed:
-    """With a header line too, the names take the place of that line's."""
-    names = list(options.columns)
-    below = footnotes.above(rows[bool(options.header_line) :], len(names), 0, [])
-    data = [row for _, row in below if len(row) == len(names) or not row[0].startswith("#")]
-    slack = len(names) - 1 if options.pads_short_rows else _slack(names, data)
-    if data and (len(fields.filled(data[0])) > len(names) or all(len(row) < len(names) for row in data)):
-        raise AssayError(
-            f"{name} has {counted(len(data[0]), 'field')} in a row, and --columns names {len(names)}."
-            " For some files alone: --columns 'FILES=a,b,c'."
-        )
-    return Sniffed(replace(layout, header=False, titles=options.header_line or 0, slack=slack), names)
+        data = [row for row in data if len(row) == len(names) or not row[0].startswith("#")]
+        if data and (len(fields.filled(data[0])) > len(names) or all(len(row) < len(names) for row in data)):
+            raise AssayError(
+                f"{name} has {counted(len(data[0]), 'field')} in a row, and --columns names {len(names)}."
+                " For some files alone: --columns 'FILES=a,b,c'."
+            )
+    layout = replace(layout, slack=len(names) - 1 if options.pads_short_rows else _slack(names, data))
+    margins = header.margins(names, data, range(len(names)) if layout.header else ())
+    kept = [own for place, own in enumerate(header.distinct(names)) if place not in margins]
+    return Sniffed(layout, kept, has_index=0 in margins and any(row[0].strip() for row in data))
 
 
 def _slack(names: list[str], data: list[list[str]]) -> int:
@@ -195,10 +190,7 @@ def _slack(names: list[str], data: list[list[str]]) -> int:
 def _rows(lines: list[str], layout: Layout, first: int) -> Rows:
     """The rows from the line `first` on, each with its own first line. A blank one is one empty field."""
     rows = replace(layout, padded=True).rows(lines[first - 1 :], first, strict=False)
-    try:
-        found = [(line, row if fields.filled(row) else [""]) for line, row, _ in rows]
-    except csv.Error:  # with the wrong separator, a quote may never close
-        return []
+    found = ((line, row if fields.filled(row) else [""]) for line, row, _ in rows)
     return list(dropwhile(lambda numbered: numbered[1] == [""], found))
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
@@ -143,31 +144,27 @@ def _layout(group: Group, everything: list[Part]) -> AnyLayout:
     layout, files = group.parts[0].layout, set(group.files)
     if isinstance(layout, Json):
         return replace(layout, optional=sorted({key for part in group.parts for key in part.sparse}))
-    titles = max(getattr(part.layout, "titles", 0) for part in group.parts)
-    is_alone = all(getattr(part.layout, "second_table", "") == "refuse" for part in group.parts)
-    second_table = "refuse" if is_alone else "rows"
+    if isinstance(layout, Parquet):
+        return layout
+    layouts: list[Any] = [part.layout for part in group.parts]
+    second_table = "refuse" if all(each.second_table == "refuse" for each in layouts) else "rows"
+    titles = max(each.titles for each in layouts)
     if isinstance(layout, Sheets):
         own = list(dict.fromkeys(part.sheet for part in group.parts))
         beside = [part for part in everything if part.file.name in files and part not in group.parts]
         others = {part.sheet for part in beside}.union(*(part.unread for part in group.parts))
-        split = any(getattr(part.layout, "split", False) for part in group.parts)
+        split = any(each.split for each in layouts)
         layout = replace(layout, titles=titles, split=split, second_table=second_table)
         # Naming the other sheets lets next month's be read. That fails only where one name has two uses.
-        return (
-            replace(layout, names=own)
-            if layout.names or others & set(own)
-            else replace(layout, ignore=sorted(others))
-        )
-    delimited = [part.layout for part in group.parts if isinstance(part.layout, Layout)]
-    if not delimited:
-        return layout
-    if len(encodings := {each.encoding for each in delimited} - {"utf-8"}) > 1:
+        is_by_name = layout.names or others & set(own)
+        return replace(layout, names=own) if is_by_name else replace(layout, ignore=sorted(others))
+    if len(encodings := {each.encoding for each in layouts} - {"utf-8"}) > 1:
         raise AssayError(
             f"{as_text(', '.join(group.files))} hold one table in several encodings. Save them as UTF-8."
         )
     # The reader notices stray quotes by itself, so one such file does not turn quoting off for the others.
-    layout = max(delimited, key=lambda each: bool(each.quote))
-    slack, encoding = max(each.slack for each in delimited), min(encodings, default="utf-8")
+    layout = max(layouts, key=lambda each: bool(each.quote))
+    slack, encoding = max(each.slack for each in layouts), min(encodings, default="utf-8")
     return replace(layout, slack=slack, titles=titles, encoding=encoding, second_table=second_table)
 
 

@@ -47,7 +47,7 @@ class _Source:
 
     def readable(self, copy: Path) -> "_Source":
         file, header = self.file, self.header
-        if not tidy.is_needed(file, header):
+        if not (tidy.is_needed(file, header) or tidy.has_footnotes(file, header)):
             return self
         if tidy.needs_parsing(header) or not tidy.recode(file, header, copy):
             return self.parsed(copy)
@@ -113,10 +113,7 @@ def _create(target: Target, sources: list[_Source]) -> tuple[str, list[_Source]]
         alike = defaultdict(list)
         for source in sources:
             alike[source.header, source.compression, source.is_parsed].append(source)
-        selects = [
-            _reading(target, f"{target.table}_files_{number}", group)
-            for number, group in enumerate(alike.values(), 1)
-        ]
+        selects = [_reading(target, f"files_{n}", group) for n, group in enumerate(alike.values(), 1)]
         con.execute(sql := f"CREATE OR REPLACE TABLE {target.name} AS\n{union(selects)}")
         return sql, sources
 
@@ -144,27 +141,24 @@ def union(selects: list[str]) -> str:
 
 def _reads(target: Target, source: _Source) -> bool:
     try:
-        database.one(
-            target.con, f"SELECT max(COLUMNS(*)) FROM ({_reading(target, 'file_on_trial', [source])})"
-        )
+        database.one(target.con, f"SELECT max(COLUMNS(*)) FROM ({_reading(target, 'trial', [source])})")
     except _UNREADABLE:
         return False
     return True
 
 
 def _reading(target: Target, variable: str, sources: list[_Source]) -> str:
-    """A query for files with one header. Their paths go in a variable, to stay out of the record."""
-    paths = [glob.escape(str(source.copy or source.file.path)) for source in sources]
-    database.set_variables(target.con, {variable: paths, f"{variable}_names": [s.file.name for s in sources]})
+    """A query for files with one header."""
+    paths = target.variable(variable, [glob.escape(str(s.copy or s.file.path)) for s in sources])
+    names = target.variable(f"{variable}_names", [source.file.name for source in sources])
     header, layout = sources[0].header, sources[0].header.layout
     fields = ", ".join(f"'field_{number}': 'VARCHAR'" for number in range(1, len(header.fields) + 1))
     # No unquoted field is a line break. With a real nullstr, DuckDB lets a surplus NULL field pass.
-    scan = f"""read_csv(getvariable({literal(variable)}), columns = {{{fields}}},
+    scan = f"""read_csv({paths}, columns = {{{fields}}},
     delim = {literal(layout.delimiter)}, quote = {literal(layout.quote)}, escape = {literal(layout.quote)},
     header = {literal(layout.header)}, auto_detect = false, strict_mode = true, nullstr = chr(10),
     allow_quoted_nulls = false, compression = '{sources[0].compression}', hive_partitioning = false)"""
-    name = f"getvariable({literal(f'{variable}_names')})[CAST(file_index AS BIGINT) + 1]"
-    select = _values(header, target.columns, target.file_column, name)
+    select = _values(header, target.columns, target.file_column, f"{names}[CAST(file_index AS BIGINT) + 1]")
     return f"{select}\nFROM {scan}" + ("" if sources[0].is_parsed else f"\nWHERE {_or_else_stop(header)}")
 
 

@@ -17,10 +17,10 @@ _USUAL_NAME = re.compile(
     re.IGNORECASE,
 )
 _NO_NAME = re.compile(r"\W*|\W*(?:n\W?a|nan|nat|null|none|div/0)\W*|\\n", re.IGNORECASE)
-Traits = Sequence[Callable[[str], object]]
-CODED: Traits = [re.compile(r"[\d@]").search, str.isupper]
-CAPITALIZED: Traits = [lambda text: text[0].isupper()]
-NOT_IN_CAPITALS: Traits = [lambda text: not text.isupper()]
+Trait = Callable[[str], object]
+CODED: list[Trait] = [re.compile(r"[\d@]").search, str.isupper]
+CAPITALIZED: Trait = re.compile("[A-ZÀ-Þ]").match
+CASED: list[Trait] = [CAPITALIZED, lambda text: not text.isupper()]
 
 
 def filled(row: Sequence[str]) -> list[str]:
@@ -58,7 +58,7 @@ def heads(row: Sequence[str], below: Sequence[str]) -> bool:
     )
 
 
-def standing_out(row: Sequence[str], others: Sequence[Sequence[str]], traits: Traits) -> set[int]:
+def standing_out(row: Sequence[str], others: Sequence[Sequence[str]], traits: list[Trait]) -> set[int]:
     """The places in which a row lacks a trait that all the other rows have, and at least three."""
     columns = ((name.strip(), filled(values)) for name, *values in zip(row, *others, strict=False))
     return {

@@ -8,16 +8,11 @@ from assay.sources.csv.layout import Layout
 
 Numbered = tuple[int, list[str]]
 MOST = 50  # lines
-# Who made the file, or when. A table may well have a record that says "Created by", but hardly the others.
-_STAMP = re.compile(
-    r"\s*(?:report |data |file )?(?:(exported|generated|printed|downloaded)|created|updated|prepared)"
-    r"(?: (?:on|at|by|from) ?:?| ?:)\s*$",
-    re.IGNORECASE,
-)
 _SAYS_SO = re.compile(
     r"\s*(?:[©†¹²³]|\*+ |#+ |\(c\) |\(\d\) |\d\) |copyright "
-    r"|(?:sources?|(?:foot)?notes?|quellen?|hinweise?|stand|fuente"
-    r"|(?:exported|generated|created|updated)(?: on| at| by)?) ?:)",
+    r"|(?:sources?|(?:foot)?notes?|quellen?|hinweise?|stand|fuente) ?:"
+    r"|(?:report |file )?(?:(?P<of_file>exported|generated|printed|downloaded)|created|updated|prepared)"
+    r"(?: (?:on|at|by|from) *(?::|$)| ?:))",
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"\s*(?:\*|[^\W\d][\w ]{1,30}:\s)")
@@ -25,22 +20,18 @@ _LETTER = re.compile(r"[^\W\d_]")
 _SENTENCE = 6  # words; a name, such as Bank of Ireland, has fewer
 
 
-def is_stamp(row: list[str]) -> bool:
-    """As `Exported by,Anna` is."""
-    return len(filled(row)) == 2 and bool(_STAMP.match(row[0]))
+def has_mark(row: list[str]) -> bool:
+    return bool(row and _SAYS_SO.match(row[0]))
 
 
 def _is_note(row: list[str], widths: range, is_set_off: bool, is_below_numbers: bool) -> bool:
     """What could be a row is one, unless it says that it is a note or has words below numbers."""
     if not _LETTER.search(row[0]):
         return len(row) == 1 < widths.start and not any(map(str.isdigit, row[0]))  # a rule, or a code fence
-    if (
-        (stamp := _STAMP.match(row[0]))
-        and is_stamp(row)
-        and (stamp[1] or is_set_off or len(row) not in widths)
-    ):
+    mark, is_alone, words = _SAYS_SO.match(row[0]), not "".join(row[1:]).strip(), len(row[0].split())
+    if mark and mark["of_file"] and len(filled(row)) == 2:  # a record may well say "Created by", but not that
         return True
-    says_so, is_alone, words = bool(_SAYS_SO.match(row[0])), not "".join(row[1:]).strip(), len(row[0].split())
+    says_so = bool(mark)
     is_labelled = says_so or bool(_LABEL.match(row[0]))
     if len(row) not in widths:
         return is_labelled or (is_set_off and (is_alone or words > 2)) or (len(row) == 1 and words > 2)
@@ -62,9 +53,9 @@ def above(rows: Iterable[Numbered], width: int, slack: int, notes: list[Numbered
         is_set_off = follows_blank or bool(notes)
         is_below_numbers = bool(notes) or (has_rows and not has_words)
         if len(row) == width > 1 and row[-1] and not is_set_off:  # the quick way for most rows
-            is_note = width == 2 and bool(_STAMP.match(row[0])) and _is_note(row, widths, False, False)
+            is_note = width == 2 and has_mark(row) and _is_note(row, widths, False, False)
         elif has_pair and len(filled(row)) > 1:  # two such rows may be a table, or records that lack fields
-            is_note = is_stamp(row)
+            is_note = has_mark(row)
         elif not (is_note := _is_note(row, widths, is_set_off, is_below_numbers)):
             is_pair = len(row) == 2 < widths.start and bool(_LETTER.search(row[0]))
             is_note = has_pair = is_pair and has_rows and (is_set_off or is_below_numbers)

@@ -1,11 +1,9 @@
 """Finding a file's header, and which of its fields is which column."""
 
-import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 
@@ -55,20 +53,19 @@ class Header:
 
 def find(file: File, columns: Sequence[str], layout: Layout, aliases: Mapping[str, str]) -> Header:
     """The first of a file's opening lines that names the most columns. It must name each one once."""
-    layout, passed = (
-        replace(layout, encoding=text.encoding_of(file, layout.encoding)),
-        skipped.Skipped(file.name),
-    )
+    layout = replace(layout, encoding=text.encoding_of(file, layout.encoding))
+    passed = skipped.Skipped(file.name)
     start, stop = _span(file, layout, passed)
     lines = list(islice(islice(text.lines(file, layout.encoding), start, stop), SEARCHED_LINES))
     if layout.header:
         header = _named(file.name, lines, start, columns, layout, aliases)
     else:
         header = _unnamed(lines, columns, layout)
-    for number, line in enumerate(lines[: header.lines_above], start + 1):
-        passed.add(number, line, skipped.TITLE)
-    header = replace(header, lines_above=start + header.lines_above, stop=stop, skipped=passed.lines)
-    return replace(header, margins=_margins(file, header))
+    found = passed.with_all(enumerate(lines[: header.lines_above], start + 1), skipped.TITLE)
+    header = replace(header, lines_above=start + header.lines_above, stop=stop, skipped=found)
+    rows = (row for _, row, _ in islice(header.layout.rows(header.lines(file), strict=False), 1, None))
+    spare = [place for place, column in enumerate(header.columns) if not column]
+    return replace(header, margins=margins(header.fields, rows, spare))
 
 
 def _span(file: File, layout: Layout, passed: skipped.Skipped) -> tuple[int, int | None]:
@@ -184,26 +181,18 @@ def require_once(name: str, columns: Sequence[str | None]) -> None:
         )
 
 
-def is_index(name: str, values: Sequence[str]) -> bool:
-    """Whether a first column only counts the rows from 0, as pandas writes it."""
-    is_unnamed = fold(name) in ("", "unnamed0")
-    return is_unnamed and all(value.strip() == str(number) for number, value in enumerate(values))
-
-
-def _margins(file: File, header: Header) -> frozenset[int]:
-    """A separator at the end of each line makes a field, but nothing is lost by leaving it out."""
-    spare = [place for place, column in enumerate(header.columns) if not column]
-    empty, firsts = {place for place in spare if not header.fields[place].strip()}, list[str]()
-    if not (empty or 0 in spare):
-        return frozenset()
-    with suppress(csv.Error):  # the load reports it
-        for _, row, _ in islice(header.layout.rows(header.lines(file)), 1, None):
-            if len(filled(row)) > 1:
-                firsts += row[:1] * (len(firsts) < SEARCHED_LINES)
-            empty = {place for place in empty if place >= len(row) or not row[place].strip()}
-            if not empty and len(firsts) == SEARCHED_LINES:
-                break
-    return frozenset(empty | ({0} if 0 in spare and is_index(header.fields[0], firsts) else set()))
+def margins(names: Sequence[str], rows: Iterable[list[str]], among: Collection[int]) -> frozenset[int]:
+    """The unnamed fields that hold nothing, or are first and count the rows from 0, as pandas writes."""
+    empty, firsts = {place for place in among if not names[place].strip()}, list[str]()
+    may_count = 0 in among and fold(names[0]) in ("", "unnamed0")
+    for row in rows if empty or may_count else ():
+        if len(filled(row)) > 1 and len(firsts) < SEARCHED_LINES:
+            firsts.append(row[0].strip())
+        empty = {place for place in empty if place >= len(row) or not row[place].strip()}
+        if not empty and len(firsts) == SEARCHED_LINES:
+            break
+    is_index = may_count and firsts == [*map(str, range(len(firsts)))] and bool(firsts or names[0].strip())
+    return frozenset(empty | ({0} if is_index else set()))
 
 
 def _readings(layout: Layout, line: str) -> list[Layout]:

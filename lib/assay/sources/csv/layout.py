@@ -3,16 +3,15 @@
 import codecs
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from assay.core.errors import AssayError
 from assay.sources.files.limits import LONGEST_ROW
 
 Row = tuple[int, list[str], int]  # its first line, its fields, and the line after it
-_STAND_IN = (
-    "\udfff"  # for a delimiter of several characters, which csv does not take; no decoded text holds it
-)
+# For a delimiter of several characters, which csv does not take. No decoded text holds it.
+_STAND_IN = "\udfff"
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,12 @@ class Layout:
             raise AssayError("A layout has a delimiter, and its quote and escape are one character or none.")
         if set(self.delimiter) & {"\r", "\n", self.quote, self.escape}:
             raise AssayError("A delimiter cannot hold a line break, the quote or the escape.")
-        object.__setattr__(self, "part", checked_part(self.part))
+        part = self.part
+        if part and not (isinstance(part, list | tuple) and len(part) == 2 and 1 <= part[0] <= part[1]):
+            raise AssayError(
+                f"part is a table's place and the number of tables, such as (2, 3), not {part!r}."
+            )
+        object.__setattr__(self, "part", tuple(part))
         if self.second_table not in ("rows", "skip", "refuse"):
             raise AssayError('second_table is "rows", "skip" or "refuse".')
         try:
@@ -59,7 +63,7 @@ class Layout:
         )
 
     def rows(self, lines: Iterable[str], first: int = 1, *, strict: bool = True) -> Iterator[Row]:
-        """By Python's csv. `first` is the number of the first line."""
+        """By Python's csv. `first` is the first line's number. Unless `strict`, they end at a fault."""
         csv.field_size_limit(max(LONGEST_ROW, csv.field_size_limit()))
         is_long = len(self.delimiter) > 1
         if self.escape and self.null.startswith(self.escape):
@@ -76,21 +80,15 @@ class Layout:
             strict=strict,
         )
         line = first
-        for row in reader:
-            following = first + reader.line_num
-            yield (
-                line,
-                [field.replace(_STAND_IN, self.delimiter) for field in row] if is_long else row,
-                following,
-            )
-            line = following
+        with nullcontext() if strict else suppress(csv.Error):
+            for row in reader:
+                own = [field.replace(_STAND_IN, self.delimiter) for field in row] if is_long else row
+                yield line, own, first + reader.line_num
+                line = first + reader.line_num
 
     def first_row(self, lines: Iterable[str]) -> list[str]:
         """Nothing if an open quote swallows the lines below."""
-        with suppress(csv.Error):
-            for _, row, _ in self.rows(lines, strict=False):
-                return row
-        return []
+        return next((row for _, row, _ in self.rows(lines, strict=False)), [])
 
     def _with_null_escaped(self, line: str) -> str:
         """The reader would take the backslash of \\N for an escape, and leave the letter N."""
@@ -98,9 +96,3 @@ class Layout:
             return line
         parts = line.split(self.escape * 2)
         return (self.escape * 2).join([part.replace(self.null, self.escape + self.null) for part in parts])
-
-
-def checked_part(part: Sequence[int]) -> tuple[int, ...]:
-    if part and not (isinstance(part, list | tuple) and len(part) == 2 and 1 <= part[0] <= part[1]):
-        raise AssayError(f"part is a table's place and the number of tables, such as (2, 3), not {part!r}.")
-    return tuple(part)

@@ -28,6 +28,11 @@ class Skipped:
             first: SkippedLine = {"file": self.file, "line": line, "text": text, "reason": reason, "count": 0}
             self.entries.setdefault((text, reason), first)["count"] += count
 
+    def with_all(self, lines: Iterable[tuple[int, str]], reason: str) -> list[SkippedLine]:
+        for line, text in lines:
+            self.add(line, text, reason)
+        return self.lines
+
     @property
     def lines(self) -> list[SkippedLine]:
         return sorted(self.entries.values(), key=lambda entry: entry["line"] or 0)

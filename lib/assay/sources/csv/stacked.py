@@ -1,10 +1,8 @@
 """Finding the tables that stand below each other in one file or sheet."""
 
-import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice, takewhile, tee
 
@@ -34,10 +32,9 @@ def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True
     opening: list[list[str]] = []  # the present block's first rows, among which its header is
     above: list[str] = []
     fewest_rows = 2 if may_have_banner else 1  # of a table; one row alone may be a banner
-    copies = tee(chain(_filled_rows(lines, layout), [(0, [], True)] * _NEXT_ROWS), 1 + _NEXT_ROWS)
-    for (line, row, follows_blank), *after in zip(
-        *(islice(c, n, None) for n, c in enumerate(copies)), strict=False
-    ):
+    padded = chain(_filled_rows(lines, layout), [(0, [], True)] * _NEXT_ROWS)
+    shifted = [islice(rows, shift, None) for shift, rows in enumerate(tee(padded, 1 + _NEXT_ROWS))]
+    for (line, row, follows_blank), *after in zip(*shifted, strict=False):
         names, below = fields.filled(row), after[0][1]
         if follows_blank and gap is None:
             gap, titles = line, []
@@ -49,11 +46,8 @@ def blocks(lines: Iterable[str], layout: Layout, *, may_have_banner: bool = True
         # Below a known header, a title among the records is none of them.
         is_titled = title and not may_have_banner and fields.may_be_name(title) and len(opening) > 1
         is_start = may_start and (is_titled or _starts_table(row, after, above, opening))
-        if (
-            below
-            and (is_start or _interrupts(above, row, below, opening))
-            and not _is_footer(row, after, above)
-        ):
+        is_start = is_start and not _is_footer([row, *(other for _, other, _ in after)], above)
+        if below and (is_start or _interrupts(above, row, below, opening)):
             found.append(Block(line, is_set_off=False) if gap is None else Block(gap, title=title))
             opening = []
         if len(opening) < _OPENING_ROWS:
@@ -87,10 +81,9 @@ def _interrupts(above: list[str], row: list[str], below: list[str], opening: lis
     return len(table) > 1 and _is_new(names, table) and not any(map(fields.are_names, (above, below)))
 
 
-def _is_footer(row: list[str], after: list[_Row], above: list[str]) -> bool:
+def _is_footer(rows: list[list[str]], above: list[str]) -> bool:
     """`Exported by,Anna` above `Exported on,2024-01-31` is no header."""
-    rows = [row, *(other for _, other, _ in after)]
-    return any(map(footnotes.is_stamp, rows[:2])) and not _have_record(rows, above)
+    return any(map(footnotes.has_mark, rows[:2])) and not _have_record(rows, above)
 
 
 def _starts_table(row: list[str], after: list[_Row], above: list[str], opening: list[list[str]]) -> bool:
@@ -110,8 +103,7 @@ def _starts_table(row: list[str], after: list[_Row], above: list[str], opening: 
     is_new_width = is_cut_short and width == len(fields.filled(below)) == len(fields.filled(row[:width]))
     # A record that is only typed in other letters has neighbours of its kind, or no blank row to itself.
     own = [other for _, other, _ in takewhile(lambda each: not each[2] and len(each[1]) == len(row), after)]
-    cases = [*fields.CAPITALIZED, *fields.NOT_IN_CAPITALS]
-    signs = [(whole, fields.CODED), (own, fields.CODED), ([*whole, *own], cases)] if own else []
+    signs = [(whole, fields.CODED), (own, fields.CODED), ([*whole, *own], fields.CASED)] if own else []
     unlike = {place for sign in signs for place in fields.standing_out(row, *sign)}
     return is_new_width or (fields.are_names(row, unlike) and set(names).isdisjoint(chain(*records)))
 
@@ -124,17 +116,15 @@ def _is_list(last_rows: list[list[str]], above: list[str]) -> bool:
 
 def _have_record(rows: list[list[str]], above: list[str]) -> bool:
     """Whether they would be more than footnotes, after a blank row below `above`."""
-    _, *kept = footnotes.above(enumerate([above, [], *rows]), len(above), 0, [])
-    return bool(kept)
+    return any(line for line, _ in footnotes.above(enumerate([above, [], *rows]), len(above), 0, []))
 
 
 def _filled_rows(lines: Iterable[str], layout: Layout) -> Iterator[_Row]:
     follows_blank = False
-    with suppress(csv.Error):  # the load names the line
-        for line, row, _ in layout.rows(lines, 0, strict=False):
-            if not (is_blank := not "".join(row).strip()):
-                yield line, row, follows_blank
-            follows_blank = is_blank
+    for line, row, _ in layout.rows(lines, 0, strict=False):
+        if not (is_blank := not "".join(row).strip()):
+            yield line, row, follows_blank
+        follows_blank = is_blank
 
 
 def may_be_several(pieces: Iterable[str], layout: Layout) -> bool:

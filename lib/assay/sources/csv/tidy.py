@@ -40,11 +40,11 @@ class StrayQuote(AssayError):
 
 
 def is_needed(file: File, header: Header) -> bool:
-    """Whether it is known beforehand that DuckDB would fail on the file as it is, or misread it."""
+    """Whether it is known beforehand that DuckDB would fail on the file as it is, footnotes aside."""
     if archives.compression(file.name) == ".bz2" or header.layout.encoding != "utf-8":
         return True
     # DuckDB miscounts the lines to skip if a title has a quote.
-    return header.lines_above > 0 or needs_parsing(header) or has_footnotes(file, header)
+    return header.lines_above > 0 or needs_parsing(header)
 
 
 def needs_parsing(header: Header) -> bool:
@@ -102,12 +102,11 @@ def cut_footnotes(file: File, header: Header, recoded: Path) -> list[SkippedLine
         with suppress(AssayError):
             # With words above it, a line is a note only if it is one in any table.
             *_, (last, _) = footnotes.above(chain([(0, ["words"] * width)], rows), width, 0, notes)
-        for line, row in notes:
-            passed.add(line, layout.delimiter.join(row), skipped.FOOTNOTE)
-        if not (last and notes) or (cut := passed.lines[0]["line"] or 0) < last:
+        found = passed.with_all(((n, layout.delimiter.join(row)) for n, row in notes), skipped.FOOTNOTE)
+        if not (last and notes) or (cut := found[0]["line"] or 0) < last:
             return None
         data.truncate(data.tell() - sum(map(len, lines[cut - above - 1 :])))
-    return None if has_footnotes(own, header) else passed.lines
+    return None if has_footnotes(own, header) else found
 
 
 def _lines_before_the_end(data: BinaryIO, end: int) -> int:
@@ -152,10 +151,10 @@ def _copy(file: File, header: Header, target: Path) -> Header:
             except UnicodeEncodeError:
                 archives.verify(*file)
                 raise archives.WrongEncoding(f"{file.name}, line {line}", layout.encoding) from None
-    for line, row in notes:
-        passed.add(line, layout.delimiter.join(row), skipped.FOOTNOTE)
-    plain = Layout(null=layout.null)
-    return replace(header, layout=plain, lines_above=0, stop=None, skipped=[*header.skipped, *passed.lines])
+    found = passed.with_all(((n, layout.delimiter.join(row)) for n, row in notes), skipped.FOOTNOTE)
+    return replace(
+        header, layout=Layout(null=layout.null), lines_above=0, stop=None, skipped=[*header.skipped, *found]
+    )
 
 
 def _quoted(row: list[str]) -> str:
@@ -178,11 +177,7 @@ def _rows(file: File, header: Header, lines: Iterable[str], passed: skipped.Skip
     """The rows below the header, each with its line. A blank one is given as no fields at all."""
     layout, width = header.layout, len(header.fields)
     line, may_stray = header.lines_above + 1, layout.may_have_stray_quotes
-    rows, names, openings = (
-        layout.rows(lines, line),
-        [*map(folded, header.fields)],
-        spellings(header),
-    )
+    rows, names, openings = layout.rows(lines, line), [*map(folded, header.fields)], spellings(header)
     try:
         if layout.header:
             *_, line = next(rows)

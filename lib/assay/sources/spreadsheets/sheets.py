@@ -11,13 +11,14 @@ from typing import Any
 from assay.core.errors import AssayError, nearest
 from assay.record.entries import SkippedLine
 from assay.sources.csv import delimited, fields, header, skipped
-from assay.sources.csv.layout import Layout, checked_part
+from assay.sources.csv.layout import Layout
 from assay.sources.files import text
 from assay.sources.files.archives import File
 from assay.sources.spreadsheets import cells, regions
 from assay.sources.target import Loaded, Target
 
 _NOTES = re.compile(r"notes?|read ?me|about|info|cover|contents|instructions", re.IGNORECASE)
+_AS_IN_LAYOUT = ("titles", "header", "part", "second_table")
 
 
 @dataclass(frozen=True)
@@ -26,26 +27,23 @@ class Sheets:
 
     names: Sequence[str] = ()
     ignore: Sequence[str] = ()
-    titles: int = 0  # these three as in `Layout`
+    titles: int = 0
     header: bool = True
     part: Sequence[int] = ()
     split: bool = False  # whether declared tables, and those side by side, each count as a sheet
-    second_table: str = "refuse"  # as in `Layout`
+    second_table: str = "refuse"
 
     def __post_init__(self) -> None:
         if isinstance(self.ignore, str):
             raise AssayError(f"ignore is a list of sheets, as in ignore=[{self.ignore!r}].")
-        object.__setattr__(self, "part", checked_part(self.part))
+        object.__setattr__(self, "part", self.of_copy.part)
 
     @property
     def of_copy(self) -> Layout:
-        return Layout(
-            footnotes=True,
-            titles=self.titles,
-            header=self.header,
-            part=self.part,
-            second_table=self.second_table,
-        )
+        return Layout(footnotes=True, **{name: getattr(self, name) for name in _AS_IN_LAYOUT})
+
+    def with_copies_as(self, layout: Layout) -> "Sheets":
+        return replace(self, **{name: getattr(layout, name) for name in _AS_IN_LAYOUT})
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,8 @@ def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
         notes = [sheet for sheet in sheets if not layout.names and _is_notes(sheet, target, layout)]
         for sheet in sheets:
             if sheet in notes and notes != sheets:
-                lines += _lines(sheet.copy)
+                numbered = enumerate(text.lines(sheet.copy, "utf-8"), 1)
+                lines += skipped.Skipped(sheet.copy.name).with_all(numbered, skipped.NOTES)
             else:
                 wanted.append(sheet.copy)
                 lines += sheet.outside
@@ -97,19 +96,10 @@ def _is_notes(sheet: Sheet, target: Target, layout: Sheets) -> bool:
     return False
 
 
-def _lines(copy: File) -> list[SkippedLine]:
-    passed = skipped.Skipped(copy.name)
-    for number, line in enumerate(text.lines(copy, "utf-8"), 1):
-        passed.add(number, line, skipped.NOTES)
-    return passed.lines
-
-
 def as_csv(file: File, layout: Sheets, folder: Path) -> list[Sheet]:
     """Write the sheets that are not empty into a new folder in `folder`, with a line for each row."""
-    names, folder = (
-        [layout.names] if isinstance(layout.names, str) else layout.names,
-        Path(mkdtemp(dir=folder)),
-    )
+    names = [layout.names] if isinstance(layout.names, str) else layout.names
+    folder = Path(mkdtemp(dir=folder))
     sheets: list[Sheet] = []
     with cells.opened(file) as book:
         named = [name for name in names if name in book.sheets]
@@ -119,12 +109,11 @@ def as_csv(file: File, layout: Sheets, folder: Path) -> list[Sheet]:
             tables, rest = (
                 regions.cut(name, grid, book.declared(name)) if layout.split else ({name: grid}, [])
             )
-            around = skipped.Skipped(f"{file.name} [{name}]")
-            for number, row in enumerate(rest, 1):
-                around.add(number, ",".join(fields.filled(row)), skipped.OUTSIDE)
+            left = enumerate((",".join(fields.filled(row)) for row in rest), 1)
+            around = skipped.Skipped(f"{file.name} [{name}]").with_all(left, skipped.OUTSIDE)
             for own, table in tables.items():
                 copy = File(folder / str(len(sheets)), f"{file.name} [{own}]")
-                sheets.append(Sheet(own, copy, _write(table, copy.path), table is not grid, around.lines))
+                sheets.append(Sheet(own, copy, _write(table, copy.path), table is not grid, around))
     if names and not (sheets := [sheet for sheet in sheets if sheet.name in names]):
         raise AssayError(f"{file.name} has no sheet {names[0]!r}. {nearest(names[0], book.visible)}")
     if not (sheets := [sheet for sheet in sheets if sheet.width and sheet.name not in layout.ignore]):

@@ -96,6 +96,10 @@ class Stream:
             self.position = end
             yield value
 
+    def skip(self) -> set[type]:
+        """Pass over a value, and return its type or its items'. An array may be a large table."""
+        return set(map(type, self.items() if self.peek() == "[" else [self.value()]))
+
     def names(self) -> Iterator[str]:
         """The keys of the object that starts here. The caller reads each one's value."""
         for _ in self._members("{", "}"):

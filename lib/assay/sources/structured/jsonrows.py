@@ -74,7 +74,7 @@ def _held(stream: Stream, layout: Json) -> Iterator[Any]:
 def _below(stream: Stream, prefix: str, layout: Json, found: list[str]) -> Iterator[Any]:
     """The rows under `layout.under` in the value that starts here, all of which is read."""
     if stream.peek() != "{" or not (layout.under or "").startswith(prefix):
-        skip(stream)
+        stream.skip()
         return
     for key in stream.names():
         if prefix + key == layout.under and stream.peek() == ("{" if layout.keyed_by else "["):
@@ -82,12 +82,6 @@ def _below(stream: Stream, prefix: str, layout: Json, found: list[str]) -> Itera
             yield from _held(stream, layout)
         else:
             yield from _below(stream, f"{prefix}{key}.", layout, found)
-
-
-def skip(stream: Stream) -> None:
-    """An array an item at a time, since it may be another table."""
-    for _ in stream.items() if stream.peek() == "[" else [stream.value()]:
-        pass
 
 
 def flat(record: Record, stays_whole: Callable[[str], bool], name: str) -> Record:

@@ -2,7 +2,7 @@
 
 import glob
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
@@ -34,6 +34,10 @@ class Parquet:
     """Values become DuckDB's text for them, and lists, structs and maps become JSON."""
 
 
+def _parquet_scan(path: str) -> str:
+    return f"read_parquet({path}, hive_partitioning = false)"
+
+
 class Readable(NamedTuple):
     """What DuckDB is to read in a file's place, and for each name in the file, SQL for its text."""
 
@@ -41,7 +45,7 @@ class Readable(NamedTuple):
     values: dict[str, str]
     rows: int
     types: Mapping[str, str] = {}  # those that a Parquet file states
-    scan: str = "read_parquet({}, hive_partitioning = false)"  # `{}` stands for the path
+    scan: Callable[[str], str] = _parquet_scan  # from SQL for the path
 
 
 def parquet(con: database.Connection, file: File, spare: Path) -> Readable:
@@ -51,7 +55,7 @@ def parquet(con: database.Connection, file: File, spare: Path) -> Readable:
         with archives.open_bytes(*file) as packed, spare.open("wb") as unpacked:
             shutil.copyfileobj(packed, unpacked)
         path = spare
-    scan = f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
+    scan = _parquet_scan(literal(glob.escape(str(path))))
     try:
         table, rows = con.sql(f"FROM {scan}"), database.one(con, f"SELECT count(*) FROM {scan}")[0]
     except duckdb.Error:
@@ -111,7 +115,7 @@ def load(target: Target, layout: Json | Parquet) -> Loaded:
     con, columns, selects, headers = target.con, target.columns, [], {}
     counts: list[LoadedFile] = []
     for number, file in enumerate(target.files, 1):
-        spare, variable = target.scratch / str(number), f"{target.table}_file_{number}"
+        spare = target.scratch / str(number)
         if isinstance(layout, Json):
             read, optional = _json(file, layout, target, spare), layout.optional
         else:
@@ -120,8 +124,7 @@ def load(target: Target, layout: Json | Parquet) -> Loaded:
         found = dict(zip(header.columns, read.values.values(), strict=True))
         values = [f"{found.get(name, 'CAST(NULL AS VARCHAR)')} AS {quote(name)}" for name in columns]
         values += [f"{literal(file.name)} AS {quote(target.file_column)}"] if target.file_column else []
-        database.set_variables(con, {variable: glob.escape(str(read.path))})
-        scan = read.scan.replace("{}", f"getvariable({literal(variable)})")
+        scan = read.scan(target.variable(f"file_{number}", glob.escape(str(read.path))))
         selects.append("SELECT\n    " + ",\n    ".join(values) + f"\nFROM {scan}")
         counts.append({"name": file.name, "rows": read.rows})
     try:

@@ -28,12 +28,11 @@ class RowCopy:
         self.rows, self.longest = self.rows + len(records), max(self.longest, len(items))
         return len(items)
 
-    @property
-    def scan(self) -> str:
-        """SQL, with `{}` for the path, in which a row's values are `json[1]`, `json[2]` and so on."""
+    def scan(self, path: str) -> str:
+        """From SQL for the path, a scan in which a row's values are `json[1]`, `json[2]` and so on."""
         size = f"maximum_object_size = {2 * self.longest}, " * (self.longest > _USUAL_OBJECT_SIZE)
         options = "format = 'array', records = false, columns = {'json': 'VARCHAR[]'}"
-        return f"read_json({{}}, {options}, {size}hive_partitioning = false)"
+        return f"read_json({path}, {options}, {size}hive_partitioning = false)"
 
 
 @contextmanager

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.parsers import expat
 
-from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
-from assay.core.sql_text import literal, quote
+from assay.core.sql_text import quote
 from assay.record.entries import LoadedFile
 from assay.sources.files import archives
 from assay.sources.files.archives import File
@@ -115,7 +114,7 @@ def load(target: Target, layout: XmlRows) -> Loaded:
     if target.aliases or target.file_column:
         raise AssayError("XmlRows takes neither aliases nor a file_column.")
     files: list[LoadedFile] = []
-    rows, variable, notes = target.scratch / "rows.json", f"{target.table}_rows", []
+    rows, notes = target.scratch / "rows.json", []
     with writing(rows) as copy:
         for file in target.files:
             parser = _read(file, target.columns, layout, copy)
@@ -123,9 +122,8 @@ def load(target: Target, layout: XmlRows) -> Loaded:
             files.append({"name": name, "rows": parser.rows})
             if others := sorted(parser.attributes - set(target.columns)):
                 notes.append(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")
-    database.set_variables(target.con, {variable: glob.escape(str(rows))})
     values = ", ".join(f"json[{place}] AS {quote(name)}" for place, name in enumerate(target.columns, 1))
-    scan = copy.scan.replace("{}", f"getvariable({literal(variable)})")
+    scan = copy.scan(target.variable("rows", glob.escape(str(rows))))
     sql = f"CREATE OR REPLACE TABLE {target.name} AS\nSELECT {values}\nFROM {scan}"
     target.con.execute(sql)
     return Loaded(sql, files, notes=notes)
