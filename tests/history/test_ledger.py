@@ -245,6 +245,20 @@ def test_a_series_that_returns_to_an_earlier_state_ends_in_it(inbox, history):
     assert len(inbox.rows()) == 2
 
 
+def test_a_forgotten_file_that_is_left_lying_comes_back_only_when_it_is_delivered_again(inbox):
+    for day in (1, 2):
+        inbox.deliver(f"day_{day}.csv", {day: 10})
+    inbox.bronze(history=True)
+    forget(inbox, "day_2.csv")
+    for mode in (0o600, 0o644):
+        (inbox.folder / "day_2.csv").chmod(mode)
+        inbox.bronze(history=True)
+        assert inbox.rows(columns="id") == [("1",)]
+    inbox.deliver("day_2.csv", {2: 10})
+    inbox.bronze(history=True)
+    assert inbox.rows(columns="id") == [("1",), ("2",)]
+
+
 def test_a_pattern_forgets_only_what_it_matches_whole(two_days):
     two_days.bronze()
     with pytest.raises(AssayError, match="holds no file"):

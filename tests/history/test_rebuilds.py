@@ -6,6 +6,7 @@ import assay
 from assay import CheckFailed
 from assay.checks import row_count, unique
 from assay.layer.history.incremental import model_of
+from support import Shop, query, write_notebook
 
 pytestmark = pytest.mark.slow
 
@@ -58,6 +59,59 @@ def test_so_is_replacing_the_table_by_hand_though_deleting_from_it_is_not(inbox,
     gold.execute("DELETE FROM gold.orders WHERE id < 2")
     gold.publish()
     assert inbox.rows("gold.orders") == [(2, 20), (3, 30), (4, 41)]
+
+
+def test_a_table_that_was_once_replaced_is_guarded_from_its_first_merge(inbox):
+    def gold(sql, keep):
+        layer = assay.open_layer("gold", inbox.out, keep=keep)
+        layer.execute(sql)
+        layer.check("orders", unique("id"))
+        layer.publish()
+
+    export(inbox, {1: 10, 2: 20, 3: 30})
+    gold(plain := "CREATE OR REPLACE TABLE gold.orders AS FROM silver.orders", keep=True)
+    export(inbox, {2: 20, 3: 30, 4: 40})
+    gold(MERGE.format(model="FROM silver.orders", ending=""), keep=True)
+    gold("SELECT 1", keep=True)
+    with pytest.raises(CheckFailed, match="would lose 1 of its 4 rows"):
+        gold(plain, keep=False)
+
+
+@pytest.mark.parametrize("check", [unique("id"), row_count(min_value=1)], ids=["by key", "by whole rows"])
+def test_a_new_name_for_the_key_hides_no_loss(inbox, check):
+    for rows in ({1: 5, 2: 5, 3: 5}, {2: 5, 3: 5, 4: 5}):
+        export(inbox, rows)
+        merged(inbox, check=check).publish()
+    gold = assay.open_layer("gold", inbox.out)
+    gold.execute("CREATE TABLE gold.orders AS SELECT id AS order_id, amount FROM silver.orders")
+    gold.check("orders", unique("order_id"))
+    with pytest.raises(CheckFailed, match="would lose 1 of its 4 rows"):
+        gold.publish()
+
+
+def test_rows_that_one_of_several_notebooks_collects_outlast_its_name_and_are_guarded(tmp_path):
+    def write(name, keep, sql, table):
+        opening = f'import assay\ngold = assay.open_layer("gold", out, keep={keep})'
+        closing = f'gold.check("{table}", assay.checks.unique("id"))\ngold.publish()'
+        write_notebook(shop.notebooks / f"{name}.ipynb", "out = None", opening, f"%%sql\n{sql}", closing)
+
+    shop, merge = Shop(tmp_path), MERGE.format(model="FROM silver.orders", ending="")
+    newest = "CREATE TABLE gold.newest AS SELECT max(id) AS id FROM silver.orders"
+    write("30_gold", False, newest, "newest")
+    write("35_more", True, merge, "orders")
+    shop.run("--source", shop.deliver("1,tea,2", "2,tea,2"))
+    (shop.notebooks / "35_more.ipynb").rename(shop.notebooks / "35_orders.ipynb")
+    shop.deliver("2,tea,2", "3,tea,2")
+    shop.run()
+    assert query(shop.out, "SELECT list(id ORDER BY id) FROM gold.orders") == [([1, 2, 3],)]
+    write("30_gold", False, merge, "orders")
+    write("35_orders", True, newest.replace("CREATE", "CREATE OR REPLACE"), "newest")
+    assert "would lose 1 of its 3 rows" in shop.run(expect=1)
+
+
+def test_any_edit_of_a_seed_is_a_change_of_model():
+    seeds = ["from,to\nus,Usa\n", "from,to\nus,USA\n", "from,to\nus,USA -- or so\n"]
+    assert len({model_of([], [seed]) for seed in seeds}) == 3
 
 
 def test_a_rebuild_may_leave_out_rows_that_the_source_still_has(inbox):

@@ -151,3 +151,13 @@ def test_the_table_gives_back_each_days_rows(out):
     for number, rows in days.items():
         is_valid = f"valid_from <= '{day(number)}' AND '{day(number)}' < coalesce(valid_to, 'infinity')"
         assert query(out, f"SELECT id, city FROM bronze.history WHERE {is_valid} ORDER BY id") == rows
+
+
+@pytest.mark.parametrize("types", [("DECIMAL(18, 2)", "FLOAT"), ("FLOAT", "DECIMAL(18, 2)")])
+def test_a_change_of_type_that_would_round_a_value_is_refused(tmp_path, monkeypatch, types):
+    monkeypatch.chdir(tmp_path)
+    taken(tmp_path, f"(1, 1234567.89::{types[0]})", "id, price").publish()
+    with pytest.raises(
+        AssayError, match="history.price would become FLOAT, which changes 1 value of type DEC"
+    ):
+        taken(tmp_path, f"(1, 1234567.89::{types[1]})", "id, price")

@@ -45,6 +45,14 @@ def test_a_link_that_leads_nowhere_is_refused_only_if_a_table_wants_it():
         get("in", files={"t": "*.csv"})
 
 
+@pytest.mark.parametrize("other", ["t_a.csv", "t_A.CSV", "t_a.csv.gz"])
+def test_of_names_that_differ_in_letter_case_none_is_passed_over(other):
+    write("in/t_A.csv")
+    write(f"in/{other}")
+    with pytest.raises(AssayError, match="count as one name"):
+        get("in", files={"t": "*.csv"})
+
+
 def test_patterns_ignore_case_compression_and_hidden_files():
     for name in ["W1.CSV", "w2.csv.GZ", "w3.csv.bz2", "w4.txt", "._w1.csv", "w5.csv.part", "notes.md"]:
         write(f"in/{name}")

@@ -1,5 +1,6 @@
 """Loading one bronze table by its ledger: which files to read, and whose rows to take from the last build."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from assay.core.sql_text import literal, quote
 from assay.layer.history import history_rows
 from assay.layer.reuse import Reuse
 from assay.record import Record, seals
-from assay.record.entries import LedgerEntry, Load, LoadedFile
+from assay.record.entries import LedgerEntry, Load, LoadedFile, SkippedLine
 from assay.sources import forgetting, ledger, loading
 from assay.sources.csv.header import bind
 from assay.sources.delivery import Delivery
@@ -95,7 +96,9 @@ def take_in(
         if not held:
             reuse.free(table)
         loaded = _read(con, request, delivery, out, scratch, to_read, held)
-    counts = {file["name"]: file["rows"] for file in loaded.files if "rows" in file}
+    counts, names = Counter[str](), {entry["name"] for entry in with_rows}
+    for file in (file for file in loaded.files if "rows" in file):
+        counts[ledger.file_of(file["name"], names)] += file["rows"]
     for entry in (entry for entry in to_read if entry["name"] in counts):
         entry["rows"] = counts[entry["name"]]
     if not (previous and load and held):
@@ -105,7 +108,8 @@ def take_in(
     history_rows.add(con, table, values, request.options["file_column"], held)
     # What held rows are depends on how they were once read, so the fingerprint goes on from the last one.
     was = previous.fingerprints.get(f"bronze.{table}".lower()) or previous.build_id
-    is_same = is_as_read and not to_read and held == {f["name"]: f["name"] for f in load["files"]}
+    had = (e["name"] for e in ledger.entries_of(previous, table) if e["status"] in ledger.WITH_ROWS)
+    is_same = is_as_read and not to_read and held == {name: name for name in had}
     loaded = _with_held_files(loaded, with_rows, load, held)
     return Intake(loaded, found.entries, was if is_same else digest([fingerprint, was]), None)
 
@@ -181,11 +185,13 @@ def _with_held_files(
     loaded: Loaded, entries: Sequence[LedgerEntry], load: Load, held: Mapping[str, str]
 ) -> Loaded:
     """What the record says of a file stays for as long as its rows do."""
-    files: list[LoadedFile] = [
-        {"name": entry["name"], "rows": entry["rows"]} if "rows" in entry else {"name": entry["name"]}
-        for entry in entries
+    lines, places = load.get("skipped", []), {entry["name"]: place for place, entry in enumerate(entries)}
+    now = history_rows.relabelled(
+        [*(f["name"] for f in load["files"]), *(line["file"] for line in lines)], held
+    )
+    files: list[LoadedFile] = [{**f, "name": now[f["name"]]} for f in load["files"] if f["name"] in now]
+    skipped: list[SkippedLine] = [
+        {**line, "file": now[line["file"]]} for line in lines if line["file"] in now
     ]
-    skipped = [line.copy() for line in load.get("skipped", []) if line["file"] in held]
-    for line in skipped:
-        line["file"] = held[line["file"]]
+    files = sorted([*files, *loaded.files], key=lambda f: places.get(ledger.file_of(f["name"], places), 0))
     return replace(loaded, files=files, skipped=[*skipped, *loaded.skipped])

@@ -240,6 +240,7 @@ class PublishingDraft(OpenDraft):
         record.rows = {
             table: self.stats.rows(self.name, table) for table, kind in tables.items() if kind == "table"
         }
+        record.collecting = incremental.collecting(record, self.previous, self.keep, self.start.handed_on)
         names = {*map(str.lower, tables)}
         record.loads = {table: load for table, load in record.loads.items() if table.lower() in names}
         record.ledger = [entry for entry in record.ledger if entry["table"] in record.loads]

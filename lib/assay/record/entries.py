@@ -231,6 +231,7 @@ class LedgerEntry(TypedDict):
     date: str  # on the disk or the server
     checksums: list[str]  # SHA-256 of its bytes, and of an archive's unpacked bytes where that was needed
     state: str  # while this is the same, the checksums are not taken again
+    modified_ns: NotRequired[int]
     rows: NotRequired[int]  # those that it has in bronze, or had
     folder: NotRequired[str]  # a digest of where it was found
     rows_before: NotRequired[int]  # of a changed file

@@ -67,7 +67,8 @@ class Record:
     seeds: dict[str, Types] = field(default_factory=dict)
     macros: list[Macro] = field(default_factory=list)  # as they were when the layer was opened
     basis: dict[str, str | None] = field(default_factory=dict)  # what a merge must have in common with it
-    rebuilt: dict[str, str] = field(default_factory=dict)  # kept tables made anew: the build that had them
+    rebuilt: dict[str, str] = field(default_factory=dict)  # tables made anew: the build that had them
+    collecting: list[str] | None = None  # the tables that may hold rows which their source no longer has
     changes: dict[str, Changes] = field(default_factory=dict)
 
     @property

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -68,7 +68,18 @@ def files_read(bronze: Record) -> list[SourceFile]:
 
 
 def file_names(bronze: Record) -> list[str]:
-    return [file["name"] for file in files_read(bronze)]
+    """As a `file_column` has them."""
+    labels, files = defaultdict(list), files_read(bronze)
+    names = {file["name"] for file in files}
+    for table, load in bronze.loads.items():
+        for label in (file["name"] for file in load["files"] if load["file_column"]):
+            labels[table, file_of(label, names)].append(label)
+    return [label for file in files for label in labels.get((file["table"], file["name"]), [file["name"]])]
+
+
+def file_of(label: str, names: Container[str]) -> str:
+    """Among `names`, the file of a row. A spreadsheet's has its sheet too, as in `sales.xlsx [March]`."""
+    return label if label in names else label.rpartition(" [")[0]
 
 
 def identified(
@@ -90,6 +101,7 @@ def identified(
                 status="new",
                 size=on_disk.st_size,
                 date=date,
+                modified_ns=on_disk.st_mtime_ns,
                 checksums=checksums,
                 state=state,
             )
@@ -189,12 +201,19 @@ def _forgotten(
     before: Sequence[LedgerEntry], delivered: Sequence[LedgerEntry], names: Collection[str]
 ) -> list[LedgerEntry]:
     """A forgotten file that is left in the folder stays forgotten, until it is delivered again."""
-    states = {entry["state"] for entry in delivered}
-    return [
-        _as(entry, "forgotten", 0 if entry["status"] == "forgotten" else entry.get("rows"))
-        for entry in before
-        if entry["name"] in names or (entry["status"] == "forgotten" and entry["state"] in states)
-    ]
+    lying = {mark: entry["state"] for entry in delivered for mark in (entry["state"], _delivery(entry))}
+    found = []
+    for entry in before:
+        state = lying.get(entry["state"]) or (entry["state"] and lying.get(_delivery(entry), ""))
+        if entry["name"] in names or (entry["status"] == "forgotten" and state):
+            rows = 0 if entry["status"] == "forgotten" else entry.get("rows")
+            found.append(_as({**entry, "state": state}, "forgotten", rows))
+    return found
+
+
+def _delivery(entry: LedgerEntry) -> object:
+    """Unlike a file's state, it outlasts a new owner or mode, and a backup's hard link."""
+    return entry["name"], content(entry), entry.get("modified_ns")
 
 
 def _outlasts_its_file(entry: LedgerEntry) -> bool:

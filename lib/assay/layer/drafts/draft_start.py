@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from assay.core import database, secrets
+from assay.core.cells import code_cells
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.sql_text import literal, quote
+from assay.core.sql_text import literal, quote, words_in
 from assay.core.workbook import Workbook
 from assay.layer import set_aside
 from assay.layer.drafts.disk_space import require_room
 from assay.layer.drafts.draft import Draft
 from assay.layer.history import history_rows
+from assay.layer.history.incremental import accumulates
 from assay.layer.notebooks import Share, code_behind, part_folder
 from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, Record, published_records, staleness
@@ -104,14 +106,14 @@ def start(
 ) -> Start:
     """Put the draft's file in place, and attach it. The `reusable` tables are set aside in it."""
     name, out = record.layer, draft.out
-    record.is_kept = keep
+    record.is_kept, record.collecting = keep, []
     if share.earlier:
         if why := why_part_is_stale(out, workbook, share, record, previous, None):
             raise AssayError(f"{why}. Run that notebook first, as far as {name}.publish().")
         part = published_records(part_folder(out, share.earlier), (name,))[name]
         draft.copy(layer_file(part_folder(out, share.earlier), name))
         database.attach(con, draft.file, name, read_only=False)
-        return _going_on(con, record, part, previous if keep else None, share)
+        return _going_on(con, record, part, previous if keep else None, share, workbook)
     wanted: set[str] = set()
     # A new file has no trace of forgotten rows.
     if previous and not keep and not pending(out, previous) and previous.forgettings >= record.forgettings:
@@ -124,11 +126,11 @@ def start(
     database.attach(con, draft.file, name, read_only=False)
     if previous and wanted:
         set_aside.all_but(con, previous, wanted)
-    return (
-        _kept(record, previous, share, workbook)
-        if keep and previous
-        else Start(record, replace(record, checks=[]))
-    )
+    if keep and previous:
+        return _kept(record, previous, share, workbook)
+    if previous:
+        record.rebuilt = {f"{name}.{table}".lower(): previous.build_id for table in previous.rows}
+    return Start(record, replace(record, checks=[]))
 
 
 def _take_over(record: Record, base: Record) -> None:
@@ -138,6 +140,7 @@ def _take_over(record: Record, base: Record) -> None:
         {**base.fingerprints},
     )
     record.descriptions = base.descriptions
+    record.collecting = [table.lower() for table in base.rows if accumulates(base, table)]
     record.ledger, record.snapshots = [*base.ledger], {**base.snapshots}
     if (base.inputs, base.source) == (record.inputs, record.source):
         record.accounts = dict(base.accounts)
@@ -165,7 +168,9 @@ def _kept(record: Record, previous: Record, share: Share, workbook: Workbook) ->
     )
 
 
-def _going_on(con: Connection, record: Record, part: Record, kept: Record | None, share: Share) -> Start:
+def _going_on(
+    con: Connection, record: Record, part: Record, kept: Record | None, share: Share, workbook: Workbook
+) -> Start:
     """From an earlier notebook's draft, with this notebook's own tables as they are in the `kept` layer."""
     _take_over(record, part)
     record.continues += [*part.continues[1:], part.build_id]
@@ -174,7 +179,8 @@ def _going_on(con: Connection, record: Record, part: Record, kept: Record | None
     record.parameters = part.parameters | record.parameters
     record.trials, record.basis, record.changes = [*part.trials], {**part.basis}, {**part.changes}
     theirs = _made_by(part, {share.name, *(path.stem for path in share.later)})
-    own = [table for table in _made_by(kept, {share.name, None}) if table not in part.columns] if kept else []
+    there = {None, *(path.stem for path in workbook.all_notebooks)}
+    own = [table for table in _tables_of(share, kept, there) if table not in part.columns] if kept else []
     base, name = part, record.layer
     if kept and own:
         _copy_tables(con, name, own)
@@ -184,7 +190,9 @@ def _going_on(con: Connection, record: Record, part: Record, kept: Record | None
         ]
         record.fingerprints |= {key: kept.fingerprints.get(key) for key in keys}
         record.snapshots |= {t: key for t, key in kept.snapshots.items() if f"{name}.{t}" in keys}
-        checks = [check for check in kept.checks if check["table"].lower() in keys]
+        record.rebuilt = {key: build for key, build in record.rebuilt.items() if key not in keys}
+        record.collecting = [*(record.collecting or ()), *(t.lower() for t in own if accumulates(kept, t))]
+        checks = [c for c in kept.checks if c["table"].lower() in keys and c.get("notebook") in there]
         base = replace(
             part,
             checks=[*part.checks, *checks],
@@ -196,6 +204,14 @@ def _going_on(con: Connection, record: Record, part: Record, kept: Record | None
     return Start(
         record, base, part.build_id, [t for t in part.columns if t not in theirs], carried, elsewhere
     )
+
+
+def _tables_of(share: Share, kept: Record, there: Collection[str | None]) -> list[str]:
+    """Also those that the notebook speaks of, if their maker is not `there`: it may have been renamed."""
+    code = " ".join(cell.source for cell in code_cells(share.notebook)) if share.notebook else ""
+    gone, words = {each["notebook"] for each in kept.statements}.difference(there), {*words_in(code)}
+    orphans = (table for table in _made_by(kept, gone) if words >= {*words_in(table)})
+    return [*_made_by(kept, {share.name, None}), *orphans]
 
 
 def _made_by(record: Record, notebooks: Collection[str | None]) -> list[str]:

@@ -1,9 +1,9 @@
 """Whether the tables of a kept layer may be merged into, and what the merges changed."""
 
-from collections.abc import Mapping
-from itertools import groupby
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from assay.core import database
 from assay.core.cells import Cell, code_cells
@@ -22,12 +22,21 @@ Basis = dict[str, str | None]
 MODEL = "the model"
 
 
+class ModelTexts(NamedTuple):
+    macros: list[str]
+    seeds: list[str]
+    cells: list[str]
+
+
 def model_texts(
     workbook: Workbook, layer: str, notebook: Path | None, cells: list[Cell] | None = None
-) -> list[str]:
-    """The macros, seeds and `%%sql` cells as far as this notebook, whose `cells` may be unsaved."""
-    files = [*workbook.macro_files, *sorted(workbook.sql.glob("seeds/*.csv"))]
-    texts = [path.read_text(encoding="utf-8-sig") for path in files]
+) -> ModelTexts:
+    """The `%%sql` cells are those as far as this notebook, whose `cells` may be unsaved."""
+    macros, seeds = (
+        [path.read_text(encoding="utf-8-sig") for path in files]
+        for files in (workbook.macro_files, sorted(workbook.sql.glob("seeds/*.csv")))
+    )
+    texts: list[str] = []
     for path in workbook.notebooks:
         code = cells if cells and path == notebook else code_cells(path)
         texts += [cell.source.strip() for cell in code if cell.sql is not None]
@@ -35,10 +44,10 @@ def model_texts(
             notebook not in workbook.notebooks and any(opens(c.source, layer) for c in code)
         ):
             break
-    return texts
+    return ModelTexts(macros, seeds, texts)
 
 
-def model_of(texts: list[str]) -> str:
+def model_of(texts: list[str], seeds: Sequence[str] = ()) -> str:
     """Comments, descriptions, layout and cells that only look are no part of a model."""
     statements = []
     for text in texts:
@@ -47,11 +56,11 @@ def model_of(texts: list[str]) -> str:
             words = [token.word or token.text for token in statement]
             if not is_end and words[0] not in ("comment", "select", "from"):
                 statements.append(words)
-    return digest(statements)
+    return digest([*statements, *(seed.strip() for seed in seeds)])
 
 
 def basis_of(
-    was: Basis, is_invented: bool, settings: Mapping[str, Any], texts: list[str]
+    was: Basis, is_invented: bool, settings: Mapping[str, Any], texts: ModelTexts
 ) -> tuple[Basis, list[str]]:
     """What a merge must have in common with the layer, and where that differs from what it `was`.
 
@@ -60,9 +69,9 @@ def basis_of(
     now = {
         "the source": "invented" if is_invented else "real",
         **{name: was.get(name) if value is None else str(value) for name, value in settings.items()},
-        MODEL: model_of(texts),
+        MODEL: model_of([*texts.macros, *texts.cells], texts.seeds),
     }
-    if was.get(MODEL) == digest(texts):  # as format 1 has it
+    if was.get(MODEL) == digest([*chain(*texts)]):  # as format 1 has it
         was = was | {MODEL: now[MODEL]}
     return now, [
         "the model has changed" if name == MODEL else f"{name} was {was[name]} and is now {value}"
@@ -80,8 +89,27 @@ def continues_files(record: Record, previous: Record) -> bool:
 
 def accumulates(record: Record, table: str) -> bool:
     """Whether a table may hold rows from earlier runs that its source no longer has."""
-    name = f"{record.layer}.{table}".lower()
-    return record.is_kept and not any(_resets(each) for each in record.statements if each["target"] == name)
+    if record.collecting is not None:
+        return table.lower() in record.collecting
+    return record.is_kept and not any(map(_resets, _since(None, record, table)))  # as format 1 tells it
+
+
+def collecting(record: Record, previous: Record | None, keep: bool, handed_on: Collection[str]) -> list[str]:
+    """Those that accumulate, now that one more notebook has run. Others have made those `handed_on`."""
+    found = []
+    for table in record.rows:
+        written = _since(previous, record, table)
+        goes_on = previous and table in previous.rows and not is_remade(record, previous, table)
+        begins = written and table not in handed_on and (keep or goes_on)
+        if (begins or accumulates(record, table)) and not any(map(_resets, written)):
+            found.append(table.lower())
+    return found
+
+
+def _since(previous: Record | None, record: Record, table: str) -> list[Statement]:
+    """Those that have written the table. A kept layer's record has the earlier builds' too."""
+    name, earlier = f"{record.layer}.{table}".lower(), previous.statements if previous else []
+    return [each for each in record.statements if each["target"] == name and each not in earlier]
 
 
 def _resets(statement: Statement) -> bool:
@@ -99,9 +127,8 @@ def _resets(statement: Statement) -> bool:
 
 def is_remade(record: Record, previous: Record, table: str) -> bool:
     """Whether a draft's table was built anew, where it might have gone on from the published one."""
-    name = f"{record.layer}.{table}".lower()
-    own = [each for each in record.statements if each["target"] == name and each not in previous.statements]
-    return not record.is_kept or record.rebuilt.get(name) == previous.build_id or any(map(_resets, own))
+    is_left_behind = record.rebuilt.get(f"{record.layer}.{table}".lower()) == previous.build_id
+    return not record.is_kept or is_left_behind or any(map(_resets, _since(previous, record, table)))
 
 
 def same_values(old: str, new: str, types: Types) -> str:

@@ -201,9 +201,31 @@ def _require_continuable(con: Connection, snapshot: Snapshot, table: str) -> Non
             f"The published {table} has no column {lacking[0]}, so that cannot be its key."
             " Keep the old key, or give the new snapshot another name."
         )
+    _require_common_types(con, snapshot, table)
     count, last = database.one(con, snapshot.too_early(quote("previous", table)))
     if count:
         raise AssayError(
             f"{count:,} rows of {table} would change at a time before their last change, which is as late as"
             f" {last}. A snapshot only goes forward: give it newer data, or a later `at`."
         )
+
+
+def _require_common_types(con: Connection, snapshot: Snapshot, table: str) -> None:
+    """Of two types DuckDB takes the one with the wider range, which may have fewer digits."""
+
+    def types(rows: str) -> dict[str, str]:
+        return {name.lower(): type_ for name, type_, *_ in con.execute(f"DESCRIBE FROM {rows}").fetchall()}
+
+    sides = quote("previous", table), snapshot.source
+    common = types(" UNION ALL BY NAME FROM ".join(sides))
+    for side in sides:
+        for name, own in (each for each in types(side).items() if each[1] != common[each[0]]):
+            again = f"TRY_CAST(TRY_CAST({quote(name)} AS {common[name]}) AS {own})"
+            (count,) = database.one(
+                con, f"SELECT count(*) FROM {side} WHERE {again} IS DISTINCT FROM {quote(name)}"
+            )
+            if count:
+                raise AssayError(
+                    f"{table}.{name} would become {common[name]}, which changes {counted(count, 'value')} of"
+                    f" type {own}. Snapshot a view that casts it to a type which holds both, such as VARCHAR."
+                )

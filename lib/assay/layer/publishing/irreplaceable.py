@@ -141,7 +141,7 @@ def _of_namesakes(con: Connection, previous: Record, record: Record, table: str)
             continue
         old, new = (
             f"SELECT {shared} FROM {quote(layer, table)}"
-            + (f" WHERE {quote(file)} = {literal(name)}" if file else "")
+            + (f" WHERE starts_with({quote(file)} || ' [', {literal(name + ' [')})" if file else "")
             for layer, file in (("previous", was["file_column"]), ("bronze", load["file_column"]))
         )
         (lost,) = database.one(con, f"SELECT count(*) FROM ({old} EXCEPT ALL {new})")
@@ -192,15 +192,19 @@ def _rows_without_a_source(
     proven = [
         [c.lower() for c in check["key"]] for check in previous.checks if check["table"].lower() == name
     ]
-    key = next((key for key in proven if key and set(key) <= set(new)), [c for c in old if c in new])
-    sql = f"SELECT _old.* FROM {quote('previous', table)} AS _old"
-    for number, relation in enumerate(
-        filter(None, [name, _main_source(con, record, name, old)]) if key else ()
-    ):
-        types = _types(con, relation)
-        if set(key) <= set(types):
-            same = incremental.same_values("_old", f"_now{number}", {column: types[column] for column in key})
-            sql += f" ANTI JOIN {quote(*relation.split('.', 1))} AS _now{number} ON {same}"
+    homes = {each: _types(con, each) for each in (name, _main_source(con, record, name, old)) if each}
+    unique = next((k for k in proven if k and any(set(k) <= set(types) for types in homes.values())), None)
+    key = unique or [column for column in old if column in new]
+    # Without a key, each row stands in for only one that is like it.
+    nth = "1" if unique or not key else f"row_number() OVER (PARTITION BY {', '.join(map(quote, key))})"
+    sql = (
+        f"SELECT _old.* EXCLUDE (_nth) FROM (SELECT *, {nth} AS _nth FROM {quote('previous', table)}) AS _old"
+    )
+    for number, (relation, types) in enumerate(homes.items()):
+        if key and set(key) <= set(types):
+            compared = {column: types[column] for column in key} | {"_nth": "BIGINT"}
+            rows = f"(SELECT *, {nth} AS _nth FROM {quote(*relation.split('.', 1))}) AS _now{number}"
+            sql += f" ANTI JOIN {rows} ON {incremental.same_values('_old', f'_now{number}', compared)}"
     return sql, key
 
 

@@ -56,9 +56,7 @@ def survey(
 ) -> tuple[list[Group], list[str]]:
     """The tables, and a sentence for each thing that was left out."""
     present = listing.entries(source, choices.ignore)
-    candidates = [
-        entry for entry in listing.newest(present) if not listing.is_ignored(entry.name, choices.ignore)
-    ]
+    candidates = listing.newest(e for e in present if not listing.is_ignored(e.name, choices.ignore))
     files = [file for entry in candidates if (file := _readable(entry, source, scratch / "out"))]
     remarks: list[str] = []
     found = [part for file in files for part in _parts(file, files, choices, scratch, remarks)]

@@ -140,9 +140,17 @@ def plain_name(name: str) -> str:
 
 
 def newest(found: Iterable[Entry]) -> list[Entry]:
-    """Of a file and its compressed twin, the newer."""
-    by_age = sorted(found, key=lambda entry: entry.modified_ns)
-    return sorted({plain_name(entry.name): entry for entry in by_age}.values())
+    """Of a file and its compressed twin, the newer. Names that differ in letter case alone are refused."""
+    chosen: dict[str, Entry] = {}
+    for entry in sorted(found, key=lambda entry: entry.modified_ns):
+        twin, chosen[plain_name(entry.name)] = chosen.get(plain_name(entry.name), entry), entry
+        names = sorted((twin.name, entry.name))
+        if (
+            is_data(entry.name)
+            and len({name[: len(name) - len(archives.compression(name))] for name in names}) > 1
+        ):
+            raise AssayError(f"{' and '.join(names)} count as one name. Rename one of them, or take it away.")
+    return sorted(chosen.values())
 
 
 def is_data(name: str) -> bool:

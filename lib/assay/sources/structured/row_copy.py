@@ -20,9 +20,12 @@ class RowCopy:
     rows: int = 0
     longest: int = 0  # a size that no row passes
 
-    def add(self, records: Sequence[dict[str, Any]], keys: Iterable[str]) -> int:
-        """Write the records' values for those keys, and return the size. Many at a time is the faster."""
-        columns = [map(dict.get, records, repeat(key)) for key in keys]
+    def add(
+        self, records: Sequence[dict[str, Any]], keys: Iterable[str], constants: Iterable[str] = ()
+    ) -> int:
+        """Write the records' values for those keys, then the constants, and return the size."""
+        columns: list[Iterable[Any]] = [map(dict.get, records, repeat(key)) for key in keys]
+        columns += (repeat(value, len(records)) for value in constants)
         items = _encode(list(zip(*columns, strict=True)) or [()] * len(records))[1:-1].encode()
         self.file.write(b"," * bool(self.rows and items) + items)
         self.rows, self.longest = self.rows + len(records), max(self.longest, len(items))

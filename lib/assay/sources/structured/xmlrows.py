@@ -1,7 +1,6 @@
 """Loading XML that has one element per row and one attribute per value, a piece at a time."""
 
 import glob
-from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.parsers import expat
 
@@ -30,8 +29,10 @@ class XmlRows:
 class _Parser:
     """Writes the wanted attributes of each row, a piece of the file at a time, and keeps nothing."""
 
-    def __init__(self, place: str, columns: Sequence[str], layout: XmlRows, copy: RowCopy) -> None:
-        self.place, self.columns, self.layout, self.copy = place, columns, layout, copy
+    def __init__(self, file: str, target: Target, layout: XmlRows, copy: RowCopy) -> None:
+        self.place = f"{layout.member} in {file}" if archives.is_7z(file) else file
+        self.columns, self.layout, self.copy = target.columns, layout, copy
+        self.constants = [file] if target.file_column else []
         self.depth = self.rows = self.fed = 0
         self.batch: list[dict[str, str]] = []
         self.attributes: set[str] = set()
@@ -67,7 +68,7 @@ class _Parser:
     def _write(self) -> None:
         self.rows += len(self.batch)
         self.attributes.update(*self.batch)
-        self.copy.add(self.batch, self.columns)
+        self.copy.add(self.batch, self.columns, self.constants)
         self.batch.clear()
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
@@ -94,14 +95,13 @@ class _Parser:
         return AssayError(f"{self.place}, line {self.expat.CurrentLineNumber}: {reason}.")
 
 
-def _read(file: File, columns: Sequence[str], layout: XmlRows, copy: RowCopy) -> _Parser:
+def _read(file: File, target: Target, layout: XmlRows, copy: RowCopy) -> _Parser:
+    parser = _Parser(file.name, target, layout, copy)
     if archives.is_7z(file.name):
         from assay.sources.files import sevenzip
 
-        parser = _Parser(f"{layout.member} in {file.name}", columns, layout, copy)
         sevenzip.unpack(file.path, layout.member, parser.feed)
     else:
-        parser = _Parser(file.name, columns, layout, copy)
         with archives.open_bytes(*file) as data:
             while piece := data.read(PIECE):
                 parser.feed(piece)
@@ -111,18 +111,19 @@ def _read(file: File, columns: Sequence[str], layout: XmlRows, copy: RowCopy) ->
 
 def load(target: Target, layout: XmlRows) -> Loaded:
     """A column is NULL where a row lacks its attribute."""
-    if target.aliases or target.file_column:
-        raise AssayError("XmlRows takes neither aliases nor a file_column.")
+    if target.aliases:
+        raise AssayError("XmlRows takes no aliases.")
     files: list[LoadedFile] = []
     rows, notes = target.scratch / "rows.json", []
     with writing(rows) as copy:
         for file in target.files:
-            parser = _read(file, target.columns, layout, copy)
-            name = f"{file.name}/{layout.member}" if archives.is_7z(file.name) else file.name
-            files.append({"name": name, "rows": parser.rows})
+            parser = _read(file, target, layout, copy)
+            member = f"/{layout.member}" if archives.is_7z(file.name) and not target.file_column else ""
+            files.append({"name": file.name + member, "rows": parser.rows})
             if others := sorted(parser.attributes - set(target.columns)):
                 notes.append(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")
-    values = ", ".join(f"json[{place}] AS {quote(name)}" for place, name in enumerate(target.columns, 1))
+    names = filter(None, [*target.columns, target.file_column])
+    values = ", ".join(f"json[{place}] AS {quote(name)}" for place, name in enumerate(names, 1))
     scan = copy.scan(target.variable("rows", glob.escape(str(rows))))
     sql = f"CREATE OR REPLACE TABLE {target.name} AS\nSELECT {values}\nFROM {scan}"
     target.con.execute(sql)
