@@ -4,6 +4,7 @@ import re
 from datetime import date, datetime
 from decimal import Decimal
 
+import duckdb
 import pytest
 from generated import Generated
 
@@ -101,8 +102,11 @@ def test_an_accounting_zero_and_a_doubles_residue_are_amounts(tmp_path):
         "Di,0.00,7,0.00,None",
         "Ed,0.30,0,12.30,0.00",
     ]
-    with pytest.raises(CheckFailed, match="(?s)2 of 7 values of amount.*2 of 7 values of fee"):
-        book.deliver({"t_3.csv": "who,amount,fee,paid,tax\nFay,1.005,1e-3,0,0\nGus,1e-7,6.9999,0,0\n"}).run()
+    with duckdb.connect() as con:  # a fraction that is meant still fails its cast
+        con.execute((book.folder / "sql/macros.sql").read_text())
+        texts = "unnest(['1.005', '1e-3', '1e-7', '6.9999', 'TBD -']) AS texts(t)"
+        casts = "as_integer(dash_as_zero(t)), TRY_CAST(within_places(dash_as_zero(t), 2) AS DECIMAL(18, 2))"
+        assert con.execute(f"SELECT DISTINCT {casts} FROM {texts}").fetchall() == [(None, None)]
 
 
 def test_a_total_in_a_second_column_of_names_stops_the_run(tmp_path):

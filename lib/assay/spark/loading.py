@@ -71,8 +71,13 @@ class Loader:
         return records.header_of(file.name, read, columns, aliases, ())
 
     def _may_be_plain(self, file: File) -> bool:
-        delimiter = self.load["layout"].get("delimiter")
-        return self.load["format"] == "Layout" and _is_plain(file, self.headers[file], delimiter)
+        """As far as the header tells. It is told from a row by its text, which takes two clean names."""
+        header = self.headers[file]
+        if self.load["format"] != "Layout" or header.layout.delimiter != self.load["layout"]["delimiter"]:
+            return False
+        is_clean = len(header.fields) > 1 and header.fields[0] == header.fields[0].strip()
+        is_clean &= header.layout.header and len(header.layout.delimiter) == 1
+        return is_clean and not tidy.is_needed(file, header)
 
     def _view(self, number: int) -> str:
         return f"{self.stored.name}_lines_{number}"
@@ -217,10 +222,3 @@ class Loader:
 
 def _union(frames: Sequence[Any]) -> Any:
     return reduce(lambda one, other: one.union(other), frames)
-
-
-def _is_plain(file: File, header: Header, delimiter: str | None) -> bool:
-    """As far as the header tells. A header is told from a row by its text, which takes two clean names."""
-    is_clean = len(header.fields) > 1 and header.fields[0] == header.fields[0].strip()
-    is_clean &= header.layout.header and len(header.layout.delimiter) == 1
-    return is_clean and header.layout.delimiter == delimiter and not tidy.is_needed(file, header)

@@ -173,9 +173,13 @@ def _table(name: str, lines: list[str], layout: Layout, options: FileOptions, fi
                 " For some files alone: --columns 'FILES=a,b,c'."
             )
     layout = replace(layout, slack=len(names) - 1 if options.pads_short_rows else _slack(names, data))
-    margins = header.margins(names, data, range(len(names)) if layout.header else ())
+    has_first = any(row[0].strip() for row in [names, *data])
+    start = has_first and all(
+        len(fields.filled(row)) < 2 for row in data
+    )  # no record shows it to be an index
+    margins = header.margins(names, data, range(start, len(names)) if layout.header else ())
     kept = [own for place, own in enumerate(header.distinct(names)) if place not in margins]
-    return Sniffed(layout, kept, has_index=0 in margins and any(row[0].strip() for row in data))
+    return Sniffed(layout, kept, has_index=has_first and 0 in margins)
 
 
 def _slack(names: list[str], data: list[list[str]]) -> int:

@@ -191,7 +191,7 @@ def margins(names: Sequence[str], rows: Iterable[list[str]], among: Collection[i
         empty = {place for place in empty if place >= len(row) or not row[place].strip()}
         if not empty and len(firsts) == SEARCHED_LINES:
             break
-    is_index = may_count and firsts == [*map(str, range(len(firsts)))] and bool(firsts or names[0].strip())
+    is_index = may_count and firsts == [*map(str, range(len(firsts)))]
     return frozenset(empty | ({0} if is_index else set()))
 
 
