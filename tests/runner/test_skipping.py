@@ -5,8 +5,11 @@ import os
 
 import duckdb
 import nbformat
+import pandas as pd
 import pytest
 
+from assay import check
+from assay.checks import no_rows, recency
 from assay.core.files import state_of
 from assay.core.workbook import Workbook
 from assay.notebook.cell_code import python_of
@@ -149,6 +152,13 @@ def test_a_notebook_runs_again_when_any_file_that_it_was_seen_to_read_has_change
         ("import time", ["the clock"]),
         ("from datetime import date; date.today()", ["the clock"]),
         ("import os; os.environ['RATE']", ["the environment"]),
+        ("rate = %env RATE", ["the environment"]),
+        ("%env RATE=2", []),
+        ("%%time\nimport os\nos.getenv('RATE')", ["the environment"]),
+        ("%time day = date.today()", ["the clock"]),
+        ("%run helper.py", ["code that cannot be watched"]),
+        ("%sql duckdb:///other.duckdb", ["another engine"]),
+        ("%sql orders.today", []),
         ("frame.sample(5)", ["chance"]),
         ("frame.sample(5, random_state=1)  # not today, nor at random", []),
     ],
@@ -184,6 +194,15 @@ def test_a_check_against_the_clock_is_never_skipped(shop):
     shop.run("--source", shop.deliver("1,tea,2"))
     assert "It runs every time, since it uses the clock" in shop.run()
     assert shop.statuses() == ["skipped", "passed"]
+
+
+def test_what_the_checks_of_a_dataframe_read_is_noted(tmp_path):
+    (banned := tmp_path / "banned.csv").write_text("day\n2024-01-01\n")
+    watcher, frame = InputWatcher(), pd.DataFrame({"day": [pd.Timestamp("2999-01-01")]})
+    check(frame, recency("day", as_of="2024-01-01"), no_rows(f"FROM dataframe JOIN '{banned}' USING (day)"))
+    assert (watcher.opened.get(str(banned)), watcher.unseen) == (state_of(banned), set())
+    check(frame, recency("day"))
+    assert watcher.unseen == {"the clock, chance or outside data, in SQL"}
 
 
 def test_another_environment_with_the_same_packages_outdates_nothing(shop, tmp_path, monkeypatch):

@@ -22,7 +22,11 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.options import Options
 from assay.notebook.current import connection_of_magic
+from assay.notebook.inputs import note_inputs
+from assay.record.fingerprints import State
 from assay.record.journal import tell
+from assay.record.parsing import parse
+from assay.record.query_uses import uses_of
 from assay.record.run_summary import RunCheck
 
 Recall = Callable[[Sequence[Step], Callable[[], list[Tally]]], list[Tally]]
@@ -34,13 +38,16 @@ def check(table: Any, *checks: Check, con: Connection | None = None) -> Results:
     Without `con`, a name is looked up on the connection that `%%sql` uses.
     """
     options = Options.current()
+    is_own = con is None and is_frame(table)
     if con is None:
-        con = (
-            database.open_connection(limit=options.memory_limit) if is_frame(table) else connection_of_magic()
-        )
+        con = database.open_connection(limit=options.memory_limit) if is_own else connection_of_magic()
     if con is None:
         raise AssayError(f"Say where {table!r} is: check(…, con=…) takes a DuckDB connection.")
-    return show_and_raise(evaluate(con, table, checks, has_previous=True), options)
+    results = evaluate(con, table, checks, has_previous=True)
+    if is_own:  # no session watches this connection
+        for query in (result.step.everything_read for result in results if result.step):
+            note_inputs(State().reading(uses_of(query) or parse(query).uses))
+    return show_and_raise(results, options)
 
 
 def show_and_raise(results: Results, options: Options, layer: str | None = None) -> Results:

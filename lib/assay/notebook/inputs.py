@@ -16,6 +16,8 @@ from types import FrameType
 from weakref import WeakSet
 
 from assay.core.files import state_of
+from assay.notebook.cell_code import python_of
+from assay.record.fingerprints import Reading
 from assay.record.journal import Inputs
 
 _FILE_EVENTS = {"open", "os.listdir", "os.scandir", "glob.glob"}
@@ -75,6 +77,15 @@ def note_unseen(what: str) -> None:
         each.unseen.add(what)
 
 
+def note_inputs(reading: Reading) -> None:
+    """What SQL reads from outside decides whether its notebook may be skipped."""
+    for each in _watching:
+        for file in reading.files:
+            each.note_file(file)
+    if reading.is_outside:
+        note_unseen("the clock, chance or outside data, in SQL")
+
+
 def _is_for_the_notebook(frame: FrameType | None) -> bool:
     """Whether the nearest caller that is no library is the notebook's code, and not Assay or an import."""
     while frame:
@@ -117,12 +128,24 @@ class InputWatcher:
                     self.unseen |= {_NAMES[alias.name] for alias in aliases if alias.name in _NAMES}
                 case ast.Attribute(_, name) if name in _NAMES:
                     self.unseen.add(_NAMES[name])
+                case ast.Call(ast.Attribute(_, "run_line_magic" | "run_cell_magic"), [_, _, *_] as given):
+                    self._note_magic(*(str(getattr(argument, "value", "")) for argument in given))
                 case ast.Call(_, [ast.Constant("now" | "today"), *_]):
                     self.unseen.add("the clock")
                 case ast.Call(ast.Attribute(_, "sample"), _, keywords) if "random_state" not in [
                     k.arg for k in keywords
                 ]:
                     self.unseen.add("chance")
+
+    def _note_magic(self, name: str, line: str, body: str = "") -> None:
+        if name == "env" and "=" not in line and len(line.split()) < 2:  # with a value, it only sets
+            self.unseen.add("the environment")
+        elif name == "run":
+            self.unseen.add("code that cannot be watched")
+        elif not name.startswith("sql"):  # such as %time, which runs the Python after it
+            self.note_code(python_of(body or line))
+        elif "://" in line.partition(" ")[0]:
+            self.unseen.add("another engine")
 
     def note_file(self, path: str, is_written: bool = False) -> None:
         if not path.startswith(_SYSTEM) and (is_written or path not in self.opened):
