@@ -26,6 +26,8 @@ NESTED = {"list", "array", "struct", "map", "union"}
 # Apostrophes in front count too, so that taking one away always gives the original back.
 FORMULA = r"'*(\s*[=+\-@]|[\t\r])"
 SIGNED_NUMBER = r"[+-]\d+(\.\d+)?"
+# In an interval's text: a negative part, or a fraction of a millisecond. Parquet has neither.
+UNFIT_INTERVAL = r"-\d+( [ymd]|:)|:\d\d\.\d{4}"
 CSV_RULES = """
 The files are UTF-8, with commas and a header. NULL is an empty field, and empty text is "".
 Lists and structs are JSON.
@@ -43,6 +45,7 @@ class ExportedTable(TypedDict):
     comment: str | None
     columns: list[dict[str, str | None]]  # each one's name, type and comment
     guarded: int  # the values that got an apostrophe
+    as_text: list[str]  # the columns whose intervals Parquet could not hold
     rows: int
 
 
@@ -68,7 +71,7 @@ def export(workbook: str, out: Path, to: Path, file_format: str, *, verbatim: bo
             f"! An apostrophe stands before {counted(guarded, 'text value')} that a spreadsheet would run"
             " as a formula. --verbatim leaves it out."
         )
-    for sentence in stale:
+    for sentence in [*_text_notes(tables), *stale]:
         print(f"! {sentence}")
     print(f"{describe_source(records['gold'].source)}\nExported to {to}")
 
@@ -146,16 +149,22 @@ def _describe(con: Connection, name: str, comments: dict[str, str], file_format:
         for column, type_ in zip(rows.columns, rows.types, strict=True)
     ]
     file = f"{as_file_name(name)}.{file_format}"
-    return ExportedTable(name=name, file=file, comment=comments.get(""), columns=columns, guarded=0, rows=0)
+    return ExportedTable(
+        name=name, file=file, comment=comments.get(""), columns=columns, guarded=0, as_text=[], rows=0
+    )
 
 
-def _exact(type_: DuckDBPyType) -> DuckDBPyType:
+def _exact(type_: DuckDBPyType, intervals_as_text: bool) -> DuckDBPyType:
     """Parquet has no 128-bit integer, the type of every sum of integers, and DuckDB would round it."""
     match type_.id:
         case "hugeint" | "uhugeint":
             return duckdb.decimal_type(38, 0)
+        case "interval" if intervals_as_text:
+            return duckdb.string_type()
         case "list" | "array" | "map" | "struct":
-            inner = {name: _exact(part) for name, part in type_.children if isinstance(part, DuckDBPyType)}
+            inner = {
+                n: _exact(t, intervals_as_text) for n, t in type_.children if isinstance(t, DuckDBPyType)
+            }
             if type_.id == "struct":
                 return duckdb.struct_type(inner)
             return duckdb.map_type(*inner.values()) if type_.id == "map" else duckdb.list_type(inner["child"])
@@ -166,10 +175,14 @@ def _write_parquet(
     con: Connection, table: ExportedTable, folder: Path, gold: Record, stale: list[str]
 ) -> None:
     rows = con.sql(f"FROM {quote('gold', table['name'])}")
-    columns = [
-        f"CAST({quote(name)} AS {_exact(type_)}) AS {quote(name)}" if "HUGEINT" in str(type_) else quote(name)
-        for name, type_ in zip(rows.columns, rows.types, strict=True)
-    ]
+    columns = []
+    for name, type_ in zip(rows.columns, rows.types, strict=True):
+        value = quote(name)
+        unfit = f"regexp_matches(CAST({value} AS VARCHAR), {literal(UNFIT_INTERVAL)})"
+        as_text = "INTERVAL" in str(type_) and bool(rows.filter(unfit).select("1").limit(1).fetchall())
+        table["as_text"] += [name] if as_text else []
+        is_cast = as_text or "HUGEINT" in str(type_)
+        columns.append(f"CAST({value} AS {_exact(type_, as_text)}) AS {value}" if is_cast else value)
     metadata = {
         "assay.source": describe_source(gold.source),
         "assay.comment": table["comment"] or "",
@@ -221,10 +234,19 @@ def _write_csv(con: Connection, table: ExportedTable, folder: Path, verbatim: bo
         (table["guarded"],) = database.one(con, f"SELECT {counts} FROM {source} AS t")
 
 
+def _text_notes(tables: list[ExportedTable]) -> list[str]:
+    return [
+        f"gold.{table['name']} has the intervals of {', '.join(table['as_text'])} as text, since Parquet"
+        " holds none that is negative or finer than a millisecond. A cast to INTERVAL gives them back."
+        for table in tables
+        if table["as_text"]
+    ]
+
+
 def _label(gold: Record, stale: list[str], tables: list[ExportedTable], schema: str) -> str:
     lines = [*(f"OUTDATED: {sentence}" for sentence in stale), describe_source(gold.source)]
     if gold.source and not gold.source["invented"] and gold.source["licence"]:
         lines.append(f"Licence: {gold.source['licence']}")
     lines += ["", f"Gold of the {gold.workbook} workbook, published {gold.published_at}.", ""]
     lines += [f"{t['file']}: {counted(t['rows'], 'row')}. {t['comment'] or ''}".strip() for t in tables]
-    return "\n".join([*lines, "", f"{schema} has each column's type and comment.", ""])
+    return "\n".join([*lines, *_text_notes(tables), "", f"{schema} has each column's type and comment.", ""])

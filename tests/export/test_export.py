@@ -63,6 +63,22 @@ def test_a_view_is_exported_and_its_sums_are_not_rounded(out, to):
     assert (str(plain), str(nested[0]["n"])) == (str(exact), str(exact))
 
 
+def test_an_interval_that_parquet_cannot_hold_is_written_as_text(tmp_path, to, capsys):
+    gold = """CREATE TABLE waits AS SELECT INTERVAL '14 months 3 days 1.5 seconds' AS plain,
+        INTERVAL '-2 days' AS early, INTERVAL '1 day' - INTERVAL '1 hour' AS mixed,
+        to_microseconds(7) AS fine,
+        [{'by': INTERVAL '-1 month', 'n': 9007199254740993::HUGEINT}] AS nested"""
+    export("imdb", out := publish_gold(tmp_path / "out", gold), to, "parquet")
+    rows = duckdb.read_parquet(str(to / "waits.parquet"))
+    assert [*map(str, rows.types[:4])] == ["INTERVAL", "VARCHAR", "VARCHAR", "VARCHAR"]
+    [table] = json.loads((to / "schema-parquet.json").read_text())["tables"]
+    restored = rows.select(", ".join(f"CAST({c['name']} AS {c['type']})" for c in table["columns"]))
+    assert restored.fetchall() == query(out, "FROM gold.waits")
+    assert table["as_text"] == ["early", "mixed", "fine", "nested"]
+    for said in (capsys.readouterr().out, (to / "README-parquet.txt").read_text()):
+        assert "gold.waits has the intervals of early, mixed, fine, nested as text" in said
+
+
 def test_csv_has_json_and_numbers_that_pandas_reads(out, to):
     export("imdb", out, to, "csv")
     frame = pd.read_csv(to / "film.csv")
