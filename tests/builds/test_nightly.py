@@ -119,6 +119,18 @@ def test_junit_tells_failures_from_errors_and_keeps_text_as_text(shop, tmp_path)
     assert totals == {"tests": str(len(run["checks"]) + 1), "failures": "1", "errors": "1", "skipped": "1"}
 
 
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [("folder", "is not a file. Give it one, such as"), ("file/junit.xml", "cannot be written")],
+)
+def test_a_place_that_cannot_take_the_junit_file_is_named(tmp_path, capsys, name, problem):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "file").touch()
+    assert main(["run", str(tmp_path), "--junit", str(tmp_path / name)]) == 2
+    assert capsys.readouterr().err.startswith(f"--junit: {tmp_path / name} {problem}")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "folder"]
+
+
 def test_a_refused_run_says_so_everywhere(shop, tmp_path, capsys):
     file = shop.root / "first.xml"
     arguments = ["--out", str(shop.out), "--junit", str(file)]

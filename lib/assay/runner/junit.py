@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from assay.core.errors import AssayError
 from assay.core.files import write_text
 from assay.core.formatting import Table
 from assay.record.run_summary import RunCheck, RunSummary
@@ -59,4 +60,11 @@ def _save(path: Path, suite: Element) -> None:
     suites.append(suite)
     ElementTree.indent(suites)
     text = _NOT_XML.sub("\ufffd", ElementTree.tostring(suites, encoding="unicode"))
-    write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')
+    try:
+        if path.exists() and not path.is_file():
+            example = path / "junit.xml" if path.is_dir() else "junit.xml"
+            raise AssayError(f"--junit: {path} is not a file. Give it one, such as {example}")
+        write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n')
+    except OSError as error:
+        cause = f"{error.filename} is no folder" if isinstance(error, FileExistsError) else error.strerror
+        raise AssayError(f"--junit: {path} cannot be written: {cause}.") from None
