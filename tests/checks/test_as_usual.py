@@ -66,6 +66,15 @@ def test_it_says_what_it_found_and_what_it_waits_for(con):
     assert judge(con, orders([*weekly(35), 120]), within="10%").status == "fail"
 
 
+@pytest.mark.parametrize(("days", "day"), [(22, "2024-02-26"), (365, "2025-02-03")])
+def test_a_mistyped_date_that_has_no_past_is_named(con, days, day):
+    frame = orders(weekly(36))
+    frame.loc[35, "day"] += dt.timedelta(days - 1)
+    result = judge(con, frame)
+    assert result.detail == f"1 of 1 period fails: {day} is the newest, and comes long after 2024-02-04"
+    assert (result.status, list(result.rows().period)) == ("fail", [pd.Timestamp(day)])
+
+
 def test_noise_widens_the_margin_but_does_not_hide_a_doubled_day(con):
     chance = random.Random(1)
     months = [[level * chance.gauss(1, 0.12) for level in weekly(36 + n % 7)] for n in range(20)]

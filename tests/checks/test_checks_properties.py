@@ -14,6 +14,7 @@ from assay.checks.run import evaluate
 from assay.core.sql_text import literal
 
 NAN = math.nan
+OF_THE_WHOLE = ("not_constant", "at_least_one", "row_count", "not_null_proportion", "aggregate_between")
 POOLS = {
     "g VARCHAR": ["a", "b", "c", None],
     "k INTEGER": [0, 1, 2, 3, 4, 5, None],
@@ -144,9 +145,8 @@ def test_the_planner_agrees_with_pandas(seed, grouped):
         """`groups` maps each to (examined, failed, skipped)."""
         totals = [sum(counts[n] for counts in groups.values()) for n in range(3)]
         assert [result.examined, result.failed, result.skipped] == totals, result.name
-        bad = {
-            g for g, (n, failed, _) in groups.items() if failed > (n / 4 if tolerance == "25%" else tolerance)
-        }
+        allowed = 0 if result.name.startswith(OF_THE_WHOLE) else tolerance
+        bad = {g for g, (n, failed, _) in groups.items() if failed > (n / 4 if allowed == "25%" else allowed)}
         nothing = "fail" if result.name.startswith(("at_least_one", "row_count")) else "empty"
         assert result.status == ("fail" if bad else "pass" if totals[0] else nothing), result.name
         if grouped:

@@ -185,6 +185,29 @@ def test_the_tolerance_applies_to_each_group(run):
     assert failing_groups(run("FROM range(10) AS r(a)", check)) == ["0"]
 
 
+@pytest.mark.parametrize("tolerance", [5, "100%"])
+def test_a_verdict_on_the_whole_has_no_tolerance(con, run, tolerance):
+    con.execute("ATTACH ':memory:' AS previous; CREATE TABLE previous.t AS FROM range(100)")
+    rows = "SELECT DATE '2024-01-01' + 7 * a::INT AS day, NULL AS b, a // 3 AS a FROM range(4) AS r(a)"
+    for check in (
+        c.row_count(100, tolerance=tolerance),
+        c.row_count(100, tolerance=tolerance, group_by_columns=["a"]),
+        c.aggregate_between("sum(a)", 100, tolerance=tolerance),
+        c.at_least_one("b", tolerance=tolerance),
+        c.changed_at_most("10%", tolerance=tolerance),
+        c.as_usual("sum(a)", by="day", tolerance=tolerance),
+    ):
+        result = run(rows, check, has_previous=True)
+        assert result.status == "fail" and "tolerance" not in result.detail, check.name
+
+
+def test_a_boolean_among_the_values_matches_its_text(run):
+    rows = column("'true'", "'True'", "'TRUE'", "'false'")
+    assert run(rows, c.not_accepted_values("a", [True])).failed == 3
+    assert run(rows, c.accepted_values("a", [True])).failed == 1
+    assert run(rows, c.accepted_values("a", ["True"])).failed == 3
+
+
 def test_strict_turns_warnings_into_failures(run):
     checks = [c.accepted_range("a", 2, severity="warn"), c.not_null("a", where="FALSE"), c.not_null("a")]
     assert [run(column(1), check).status for check in checks] == ["warn", "empty", "pass"]

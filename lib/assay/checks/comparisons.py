@@ -167,4 +167,5 @@ def _change(table: Subject, limit: float | str, expression: str, theirs: str | N
         f" concat('was ', {before}, ', is ', {now}) AS note FROM {both}",
         f"SELECT {listed(*table.named_keys, '_before AS previous')}, _now AS now FROM {both} WHERE {fails}",
         why_empty="" if theirs else NO_PREVIOUS,
+        is_all_or_nothing=True,
     )

@@ -46,6 +46,7 @@ class QueryRule:
     grouped: bool = True
     on_empty: OnEmpty = "empty"
     why_empty: str = ""
+    is_all_or_nothing: bool = False  # like a GroupRule, it passes or fails a group as a whole
     shortcut: Callable[[], str | None] | None = None  # may find a cheaper query with the same counts
     key: tuple[str, ...] = ()  # the columns that are unique in the whole table if it passes
     same_as: str = ""  # the table that it must equal, and so be empty with

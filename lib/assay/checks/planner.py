@@ -24,6 +24,13 @@ class Step:
         return self.table.key_names if not isinstance(self.rule, QueryRule) or self.rule.grouped else []
 
     @property
+    def tolerance(self) -> int | str:
+        """A verdict on a whole group has none: its failed rows tell its size, not how far it is off."""
+        rule = self.rule
+        is_whole = rule.is_all_or_nothing if isinstance(rule, QueryRule) else isinstance(rule, GroupRule)
+        return 0 if is_whole else self.check.tolerance
+
+    @property
     def compares(self) -> bool:
         """Whether it holds the table against the published one."""
         return isinstance(self.rule, QueryRule) and self.rule.compared is not None
@@ -129,8 +136,8 @@ def query(batch: Sequence[Step]) -> str:
 
 def _totals(step: Step, examined: str, failed: str, skipped: str, note: str = "NULL") -> str:
     """Groups are summed up in SQL, since there may be millions of them."""
-    too_many = f"{failed} > {step.check.tolerance}"
-    if (share := share_of(step.check.tolerance)) is not None:
+    too_many = f"{failed} > {step.tolerance}"
+    if (share := share_of(step.tolerance)) is not None:
         allowed = f"CAST({examined} AS HUGEINT) * {share.numerator}"
         too_many = f"CAST({failed} AS HUGEINT) * {share.denominator} > {allowed}"
     groups, worst = "1", "NULL"  # planning costs time too, so a plain check asks only for what it needs

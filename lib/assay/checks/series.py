@@ -9,10 +9,11 @@ from assay.checks.custom import define
 from assay.checks.model import GroupRule, QueryRule, RowRule, Rule, several
 from assay.checks.subject import Subject, listed
 from assay.core.errors import AssayError, nearest
-from assay.core.sql_text import literal
 
 _CLOCK = ("microsecond", "millisecond", "second", "minute", "hour")
-_CALENDAR = ("day", "week", "month", "quarter", "year")
+_MONTHLY = ("month", "quarter", "year")
+_CALENDAR = ("day", "week", *_MONTHLY)
+LOCAL_ORIGIN = "TIMESTAMPTZ '2000-01-03'"  # time_bucket's own, at midnight here and not in UTC
 _GAPS = {"allowed": "<=", "not_allowed": "=", "required": "<"}
 
 
@@ -29,12 +30,12 @@ def _duration(interval: int, datepart: str, least: int = 1) -> str:
     return f"INTERVAL '{interval} {_unit(datepart)}'"
 
 
-def _moment(table: Subject, value: Any) -> str:
+def _moment(table: Subject, value: Any, kind: str) -> str:
     """A point in time. SQL sees the whole table, so `expr("max(day)")` is the same in each group."""
     if isinstance(value, Expr):
-        moments = f"SELECT CAST({table.sql(value)} AS TIMESTAMP) AS _moment FROM {table.rows}"
-        return f"(SELECT max(_moment) FROM ({moments}))"
-    return f"CAST({literal(value)} AS TIMESTAMP)"
+        moment = table.instant(value) or table.sql(value)
+        return f"(SELECT max(_moment) FROM (SELECT CAST({moment} AS {kind}) AS _moment FROM {table.rows}))"
+    return f"CAST({table.value(value, kind)} AS {kind})"
 
 
 @define
@@ -103,9 +104,11 @@ def recency(
     column = column_name or field
     if column is None or (column_name and field):
         raise AssayError("Give one column, as the first argument or as field.")
-    kind = "DATE" if ignore_time_component else "TIMESTAMP"
-    latest = f"max(CAST({table.column(column)} AS {kind}))"
-    now = "CAST(now() AS TIMESTAMP)" if as_of is None else _moment(table, as_of)
+    instant = table.instant(column)
+    exact = "TIMESTAMPTZ" if instant else "TIMESTAMP"
+    kind = "DATE" if ignore_time_component else exact
+    latest = f"max(CAST({instant or table.column(column)} AS {kind}))"
+    now = f"CAST(now() AS {exact})" if as_of is None else _moment(table, as_of, exact)
     return GroupRule(
         f"coalesce({latest} >= CAST({now} - {_duration(interval, datepart, least=0)} AS {kind}), FALSE)",
         f"coalesce('the latest is ' || CAST({latest} AS VARCHAR), 'only NULLs')",
@@ -126,15 +129,23 @@ def no_missing_periods(
 
     `start` and `end` set other limits, and the periods are then counted from `start`.
     """
-    length = _duration(interval, datepart)
-    origin = "" if start is None else f", {_moment(table, start)}"
+    length, unit = _duration(interval, datepart), _unit(datepart)
+    # Days are the calendar's. Hours are time that passes, even while the clocks are changed.
+    instant = table.instant(column_name) if unit in _CLOCK else None
+    kind, origin = ("TIMESTAMPTZ", LOCAL_ORIGIN) if instant else ("TIMESTAMP", "")
+    origin = origin if start is None else _moment(table, start, kind)
+    # time_bucket begins each month on the 1st. Ours begin on the day of `start`, or their last if earlier.
+    day = f"CAST(day({origin}) AS INTEGER)" if origin and unit in _MONTHLY else ""
 
     def period(moment: str) -> str:
-        return f"time_bucket({length}, {moment}{origin})"
+        if day:
+            is_early = f"day({moment}) < {day} AND day({moment} + INTERVAL '1 day') > 1"
+            moment = f"CASE WHEN {is_early} THEN {moment} - INTERVAL '1 month' ELSE {moment} END"
+        return f"time_bucket({listed(*filter(None, [length, moment, origin]))})"
 
-    first = "min(_period)" if start is None else period(_moment(table, start))
-    last = "max(_period)" if end is None else period(_moment(table, end))
-    own = period(f"CAST({table.column(column_name)} AS TIMESTAMP)")
+    first = "min(_period)" if start is None else period(origin)
+    last = "max(_period)" if end is None else period(_moment(table, end, kind))
+    own = period(instant or f"CAST({table.column(column_name)} AS TIMESTAMP)")
     keys = table.key_names
     same = " AND ".join(f"_grid.{key} IS NOT DISTINCT FROM _seen.{key}" for key in (*keys, "_period"))
     groups = f"SELECT DISTINCT {listed(*keys, '1 AS _one')} FROM _seen"
@@ -146,7 +157,9 @@ def no_missing_periods(
         f" _grid AS (SELECT * FROM ({groups}) CROSS JOIN _periods),"
         f" _missing AS (SELECT * FROM _grid ANTI JOIN _seen ON {same})"
     )
-    shown = "CAST(_period AS DATE)" if _unit(datepart) in _CALENDAR else "_period"
+    shown = "CAST(_period AS DATE)" if unit in _CALENDAR else "_period"
+    if day:
+        shown = f"least({shown} + {day}, CAST(_period + INTERVAL '1 month' AS DATE)) - 1"
     tallies = (
         f"SELECT {listed(*keys, 'NULL AS _gap')}, 1 AS _due, 0 AS _null FROM _grid"
         f" UNION ALL SELECT {listed(*keys, shown)}, 0, 0 FROM _missing"
@@ -160,4 +173,5 @@ def no_missing_periods(
         f" FROM ({tallies}){table.by_group}",
         f"{grid} SELECT {listed(*table.named_keys, shown)} AS missing_period FROM _missing",
         unit="period",
+        why_empty="" if start is None and end is None else "no row lies from start to end",
     )

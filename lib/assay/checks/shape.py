@@ -7,7 +7,7 @@ import duckdb
 from assay.checks.columns import Column, Expr
 from assay.checks.custom import define
 from assay.checks.model import GroupRule, QueryRule, Rule, several
-from assay.checks.subject import Subject, listed
+from assay.checks.subject import FLOATS, Subject, listed
 from assay.checks.values import within
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import literal
@@ -41,7 +41,7 @@ def not_null_proportion(table: Subject, column_name: Column, at_least: float, at
 @define(named_by=[])
 def row_count(table: Subject, min_value: Any = 1, max_value: Any = None) -> Rule:
     """The number of rows lies within the bounds."""
-    holds = within(table, "count(*)", min_value, max_value, inclusive=True, is_float=False)
+    holds = within(table, "count(*)", min_value, max_value, inclusive=True, kind="BIGINT")
     note = f"concat('expected ', {_bounds(table, min_value, max_value)})"
     return GroupRule(holds, note, on_empty="empty" if min_value == 0 else "fail")
 
@@ -51,11 +51,11 @@ def aggregate_between(
     table: Subject, expression: str, min_value: Any = None, max_value: Any = None, inclusive: bool = True
 ) -> Rule:
     """An aggregate such as `"avg(rating)"` lies within the bounds."""
-    value, is_float = table.sql(expression), table.is_float(Expr(str(expression)))
+    value, kind = table.sql(expression), table.type_of(Expr(str(expression)))
     # Rounded, since the last digits of a parallel sum differ from run to run.
-    found = f"printf('%.10g', {value})" if is_float else value
+    found = f"printf('%.10g', {value})" if kind in FLOATS else value
     return GroupRule(
-        within(table, value, min_value, max_value, inclusive, is_float),
+        within(table, value, min_value, max_value, inclusive, kind),
         f"concat('found ', {found}, ', expected ', {_bounds(table, min_value, max_value)})",
     )
 

@@ -1,5 +1,6 @@
 """The table as one check sees it: its columns, the rows that `where` leaves, and its groups."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,6 +8,10 @@ from assay.checks.catalog import Catalog, Relation
 from assay.checks.columns import Column, Each, Expr
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import literal, quote, tokens
+
+FLOATS = ("FLOAT", "DOUBLE")
+# A time of day that an offset or the name of a zone follows.
+_ZONED = r":\d\d(\.\d+)?\s*([-+]\d|[A-Za-z])"
 
 
 def bracketed(sql: str) -> str:
@@ -19,6 +24,10 @@ def numbered(prefix: str, expressions: Sequence[str]) -> list[str]:
 
 def listed(*parts: str) -> str:
     return ", ".join(parts)
+
+
+def _is_zoned(kind: str) -> bool:
+    return kind.startswith(("TIMESTAMP WITH", "TIMESTAMPTZ"))
 
 
 class Subject:
@@ -82,7 +91,11 @@ class Subject:
                 self.used.append(name)
         return bracketed(str(text))
 
-    def value(self, value: Any) -> str:
+    def value(self, value: Any, beside: str = "") -> str:
+        """`beside` is the type that it will be compared with. DuckDB's own cast would drop an offset."""
+        if isinstance(value, str) and beside.startswith(("DATE", "TIMESTAMP")) and re.search(_ZONED, value):
+            instant = "TIMESTAMPTZ " + literal(re.sub(" ([-+])", r"\1", value))
+            return instant if _is_zoned(beside) else f"CAST({instant} AS TIMESTAMP)"
         return self.sql(value) if isinstance(value, Expr) else literal(value)
 
     def elements(self, column: Each) -> str:
@@ -113,7 +126,17 @@ class Subject:
         return self.con.execute(f"DESCRIBE SELECT {sql} FROM {self.whole}").fetchall()[0][1]
 
     def is_float(self, column: Column) -> bool:
-        return self.type_of(column) in ("FLOAT", "DOUBLE")
+        return self.type_of(column) in FLOATS
+
+    def instant(self, column: Column) -> str | None:
+        """It as a TIMESTAMPTZ, or None if its times have no zone. Text has one if any value has an offset."""
+        value, kind = self.column(column), self.type_of(column)
+        if kind != "VARCHAR":
+            return f"CAST({value} AS TIMESTAMPTZ)" if _is_zoned(kind) else None
+        zoned = f"SELECT regexp_matches({value}, {literal(_ZONED)}) AS _zoned FROM {self.rows}"
+        if not self.con.execute(f"FROM ({zoned}) WHERE _zoned LIMIT 1").fetchall():
+            return None
+        return f"CAST(regexp_replace({value}, ' ([-+])', '\\1') AS TIMESTAMPTZ)"
 
     def other(self, table: Any, where: str | None = None, *, grouped: bool = False) -> "Subject":
         """Another table, found by the same rules as this one."""

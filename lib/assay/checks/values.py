@@ -5,32 +5,30 @@ from typing import Any
 from assay.checks.columns import Column, Expr
 from assay.checks.custom import define
 from assay.checks.model import RowRule, Rule
-from assay.checks.subject import Subject, listed
+from assay.checks.subject import FLOATS, Subject, listed
 from assay.core.errors import AssayError
 from assay.core.sql_text import literal
 
 
-def within(table: Subject, value: str, low: Any, high: Any, inclusive: bool, is_float: bool) -> str:
+def within(table: Subject, value: str, low: Any, high: Any, inclusive: bool, kind: str) -> str:
     if low is None and high is None:
         raise AssayError("Give min_value, max_value or both.")
     equal = "=" if inclusive else ""
-    tests = [
-        f"{value} {sign}{equal} {table.value(v)}" for sign, v in ((">", low), ("<", high)) if v is not None
-    ]
+    bounds = ((">", low), ("<", high))
+    tests = [f"{value} {sign}{equal} {table.value(v, kind)}" for sign, v in bounds if v is not None]
     # To DuckDB, NaN is greater than every number.
-    return " AND ".join([*tests, f"NOT isnan({value})"] if is_float else tests)
+    return " AND ".join([*tests, f"NOT isnan({value})"] if kind in FLOATS else tests)
 
 
 def _among(table: Subject, column: Column, values: Any, quote: bool, wanted: bool) -> Rule:
     if not isinstance(values, tuple | dict):
         raise AssayError(f"values is a list, not {values!r}.")
-    is_text = table.type_of(column).startswith(("VARCHAR", "ENUM"))
+    kind = table.type_of(column)
     # A NULL in the list would turn every miss into NULL, and a number would have DuckDB cast the column.
-    members = [
-        table.value(Expr(str(v)) if not quote else str(v) if is_text and not isinstance(v, Expr) else v)
-        for v in values
-        if not _is_missing(v)
-    ]
+    known = [v if quote else Expr(str(v)) for v in values if not _is_missing(v)]
+    if kind.startswith(("VARCHAR", "ENUM")):
+        known = [text for v in known for text in _as_texts(v)]
+    members = [table.value(v, kind) for v in known]
 
     def holds(value: str) -> str:
         found = f"{value} IN ({listed(*members)})" if members else f"{value} <> {value}"
@@ -39,6 +37,12 @@ def _among(table: Subject, column: Column, values: Any, quote: bool, wanted: boo
         return found if wanted else f"NOT ({found})"
 
     return RowRule(table.every(column, holds))
+
+
+def _as_texts(value: Any) -> list[str | Expr]:
+    if literal(value) in ("TRUE", "FALSE"):  # as DuckDB, Python and spreadsheets write it
+        return [str(value).lower(), str(value), str(value).upper()]
+    return [value if isinstance(value, Expr) else str(value)]
 
 
 def _is_missing(value: Any) -> bool:
@@ -72,9 +76,9 @@ def accepted_range(
     table: Subject, column_name: Column, min_value: Any = None, max_value: Any = None, inclusive: bool = True
 ) -> Rule:
     """Every value lies within the bounds. NaN lies within none."""
-    is_float = table.is_float(column_name)
+    kind = table.type_of(column_name)
     return RowRule(
-        table.every(column_name, lambda v: within(table, v, min_value, max_value, inclusive, is_float))
+        table.every(column_name, lambda v: within(table, v, min_value, max_value, inclusive, kind))
     )
 
 

@@ -15,7 +15,7 @@ def terms_of(step: Step) -> Terms:
         "table": table.label,
         "name": check.name,
         "severity": check.severity,
-        "tolerance": check.tolerance if isinstance(check.tolerance, str) else int(check.tolerance),
+        "tolerance": step.tolerance if isinstance(step.tolerance, str) else int(step.tolerance),
         "on_empty": rule.on_empty,
         "has_where": bool(table.where),
         "labels": table.group_labels if step.keys else [],
