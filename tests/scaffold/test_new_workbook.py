@@ -162,6 +162,11 @@ def test_as_usual_waits_for_a_past_and_then_warns(tmp_path, capsys):
     assert re.findall(r"! silver.sales: as_usual\((\w+)", capsys.readouterr().out) == ["count", "sum"]
 
 
+def test_a_mistyped_year_is_warned_of_and_switches_nothing_off(tmp_path, capsys):
+    Generated(tmp_path, {"sales_1.csv": sales(range(30)).replace("2024-01-20", "2025-01-20", 1)}).run()
+    assert capsys.readouterr().out.count("2025-01-20 is the newest, and comes long after 2024-01-30") == 2
+
+
 def test_private_columns_are_written_down_and_their_values_are_not(tmp_path):
     with pytest.raises(AssayError, match="--private: there is no column 'knd'.*kind"):
         Generated(tmp_path, {"sales_1.csv": sales(range(20))}, private=["knd"])

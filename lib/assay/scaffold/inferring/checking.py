@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from assay.checks.run import evaluate
+from assay.checks.usual import FEWEST_COMPARED
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.sql_text import quote
@@ -40,12 +41,17 @@ def usual(con: Connection, table: PlannedTable) -> Usual | None:
         return None
     by, relation = spelling.sql(table.period.name), f"silver.{spelling.sql(table.name)}"
     days = f"SELECT DISTINCT CAST({quote(table.period.name)} AS DATE) AS day FROM {relation}"
-    steps = f"SELECT day - lag(day) OVER (ORDER BY day) AS step FROM ({days})"
-    step = database.one(con, f"SELECT quantile_disc(step, 0.25) FROM ({steps})")[0] or 1
-    datepart = next((name for most, name in _CADENCES.items() if step <= most), "year")
+    steps = f"SELECT day, day - lag(day) OVER (ORDER BY day) AS step FROM ({days})"
+    is_far = "arg_max(step, day) > greatest(21, 3 * quantile_disc(step, 0.75))"
+    step, ends_in_stray = database.one(con, f"SELECT quantile_disc(step, 0.25), {is_far} FROM ({steps})")
+    datepart = next((name for most, name in _CADENCES.items() if (step or 1) <= most), "year")
     expressions = ["count(*)", *([f"sum({spelling.sql(table.amount)})"] if table.amount else [])]
     options = {"by": table.period.name, "datepart": datepart, "severity": "warn"}
     checks = [Suggestion("as_usual", (expression,), options) for expression in expressions]
-    when = f"SELECT has_past({by}, (SELECT max({by}) FROM {relation}), '{datepart}') FROM {relation}"
-    results = evaluate(con, relation, [each.check for each in checks]) if database.one(con, when)[0] else []
+    # Once true it stays so, whichever dates arrive. Days are compared with those whole weeks before them.
+    earlier = FEWEST_COMPARED * (7 if datepart == "day" else 1)
+    when = f"SELECT count(DISTINCT date_trunc('{datepart}', {by})) > {earlier} FROM {relation}"
+    # A last date far from the rest may be mistyped. The checks then stay on, so that the run names it.
+    is_tried = database.one(con, when)[0] and not ends_in_stray
+    results = evaluate(con, relation, [each.check for each in checks]) if is_tried else []
     return Usual(checks, datepart, when, any(result.status != "pass" for result in results))

@@ -139,10 +139,3 @@ CREATE OR REPLACE MACRO is_in_total(n, file, label, is_apart) AS
 
 CREATE OR REPLACE MACRO may_be_total(text) AS
     regexp_matches(lower(text), '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale)\b');
-
--- Whether as_usual has enough to go by: three of the five periods before the newest, or of its weekdays.
-CREATE OR REPLACE MACRO periods_back(moment, newest, part) AS
-    date_diff(part, date_trunc(part, moment), date_trunc(part, newest)) / if(part = 'day', 7, 1);
-
-CREATE OR REPLACE MACRO has_past(moment, newest, part) AS 3 <= count(DISTINCT
-    CASE WHEN periods_back(moment, newest, part) IN (1, 2, 3, 4, 5) THEN periods_back(moment, newest, part) END);
