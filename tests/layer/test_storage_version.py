@@ -10,6 +10,7 @@ import pytest
 import assay
 from assay.checks import row_count
 from assay.core.database import relations
+from assay.record import seals
 from support import query
 
 EVERYTHING = """
@@ -48,6 +49,7 @@ def in_duckdbs_own_format(out, sql):
     with duckdb.connect(out / "new") as con:
         con.execute(f"ATTACH '{out / 'bronze.duckdb'}' AS old; COPY FROM DATABASE old TO new; {sql}")
     (out / "new").replace(out / "bronze.duckdb")
+    (out / seals.FILE).unlink()
     assert storage_version(out) == "v2.0.0+"
 
 

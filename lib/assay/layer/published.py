@@ -16,10 +16,11 @@ from assay.core.folders import scratch_folder
 from assay.core.options import Options
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.workbook import Workbook
-from assay.layer.session import Session, note_inputs, state_of_inputs
+from assay.layer.session import Session, state_of_inputs
 from assay.notebook import newer_builds
 from assay.notebook.binding import bind
 from assay.notebook.current import connection_of_magic
+from assay.notebook.inputs import note_inputs
 from assay.notebook.looking import OpenLayer, layer_on, unwatched
 from assay.notebook.progress import watched
 from assay.notebook.shell import shell

@@ -13,11 +13,11 @@ from assay.core.reusable_sql import macro_scripts
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
 from assay.layer.reuse import Reuse
-from assay.notebook.cell_runs import watcher
+from assay.notebook.inputs import note_inputs
 from assay.record import Record
 from assay.record.catalog import columns_in, columns_of, views_in
 from assay.record.entries import Fingerprints
-from assay.record.fingerprints import SEARCH_PATH, Effect, Reading, State, is_relation
+from assay.record.fingerprints import SEARCH_PATH, Effect, State, is_relation
 from assay.record.parsing import parse, split
 from assay.record.query_uses import uses_of
 
@@ -58,14 +58,6 @@ def take_in(state: State, con: Connection, record: Record, name: str) -> None:
     for view, sql in views_in(con).items():
         if view.startswith(f"{name}."):
             state.definitions[view] = parse(sql).uses
-
-
-def note_inputs(reading: Reading) -> None:
-    """What SQL reads from outside decides whether its notebook may be skipped."""
-    if cells := watcher():
-        for file in reading.files:
-            cells.inputs.note_file(file)
-        cells.inputs.unseen |= {"the clock, chance or outside data, in SQL"} if reading.is_outside else set()
 
 
 class Session:
