@@ -4,6 +4,7 @@
 |---|---|
 | `columns` | which columns are private, along lineage |
 | `hidden_inputs`, `tracing` | variables and values from Python; lineage that knows of them |
+| `reasons` | what the reasons in the quarantine are made of |
 | `names` | private values in statements, and in the names of tables and columns |
 | `aliases` | what is shown for such a name |
 | `queries` | which columns of a query's result are |

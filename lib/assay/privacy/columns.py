@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from assay.core.cells import code_cells
 from assay.core.sql_text import fold
 from assay.notebook.cell_code import calls, opens
 from assay.privacy.aliases import ALIAS, Aliases
 from assay.privacy.hidden_inputs import HiddenInputs
+from assay.privacy.values import MASKED
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.entries import Privacy
+
+if TYPE_CHECKING:
+    from assay.privacy.reasons import ReasonColumn
 
 Column = tuple[str, str]  # a whole table's name and a column's, in lower case
 MARKED = "it is marked private"
@@ -26,6 +31,8 @@ class PrivateColumns:
     public: dict[str, list[str]] = field(default_factory=dict)  # those that a notebook has said so of
     fetched: dict[str, list[str]] = field(default_factory=dict)  # by statement, words that may be private
     aliases: Aliases = field(default_factory=Aliases)
+    # The bronze tables with reasons that are made from private values, each with the texts that are not.
+    reasons: dict[str, list[str]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.why)
@@ -37,6 +44,10 @@ class PrivateColumns:
     def name(self, name: str) -> str:
         """A column's, as it may be shown."""
         return self.aliases.name(name)
+
+    def reason(self, source: str, text: str) -> str:
+        """Why cleansing took a row or a value from this bronze table, as it may be shown."""
+        return text if text in self.reasons.get(source.lower(), [text]) else MASKED
 
     def has_aliases(self, table: str) -> bool:
         return any(map(ALIAS.search, self.why.get(table.lower(), ())))
@@ -65,7 +76,8 @@ class PrivateColumns:
     def __or__(self, other: "PrivateColumns") -> "PrivateColumns":
         """The aliases of the first have those of the second."""
         why = {table: other.why.get(table, {}) | self.why.get(table, {}) for table in other.why | self.why}
-        return PrivateColumns(why, other.public | self.public, other.fetched | self.fetched, self.aliases)
+        public, fetched = other.public | self.public, other.fetched | self.fetched
+        return PrivateColumns(why, public, fetched, self.aliases, other.reasons | self.reasons)
 
 
 def written_in(notebooks: Iterable[Path]) -> Privacy:
@@ -217,6 +229,27 @@ class _Spreading:
                     for column in ((table, name) for name in names if (table, name) not in self.found):
                         if why := self._why(column):
                             is_growing |= self.found.add(column, why)
+            is_growing |= layer == "silver" and self._into_reasons()
+
+    @cached_property
+    def _reason_columns(self) -> list["ReasonColumn"]:
+        from assay.privacy.reasons import reason_columns
+
+        is_open = self.found.is_public((QUARANTINE, "reason")) or not self.records["silver"].accounts
+        return [] if is_open else [*reason_columns(self.records, self.found.fetched)]
+
+    def _into_reasons(self) -> bool:
+        """Whether the quarantine's `reason` has become private."""
+        from assay.privacy.reasons import constants
+
+        is_news = False
+        for source, is_filter, parents, is_untraced in self._reason_columns:
+            if any(map(self._is_private, parents)) or (is_untraced and self._may_be_fed(QUARANTINE)):
+                if source not in self.found.reasons:
+                    self.found.reasons[source] = constants(self.records["silver"], self.found.fetched)
+                why = f"a reason for bronze.{source} may quote private values"
+                is_news |= not is_filter and self.found.add((QUARANTINE, "reason"), why)
+        return is_news
 
     def _why(self, column: Column) -> str | None:
         if parent := next((p for p in self._parents(column) if self._is_private(p)), None):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from typing import TypeVar
 
 from assay.core.sql_text import quote, tokens
@@ -14,6 +15,7 @@ from assay.record.query_uses import respelt
 Check = TypeVar("Check", bound=CheckResult)
 # After its counts, a check's detail may say what it found.
 _FINDING = re.compile(r"(?<=: )(?!expected ).*?(?=; [\d,]+ rows? skipped$|$)", re.DOTALL)
+_REASONS = re.compile(r"( were rejected \(.*?\): )(.*\))(?=\.\n)", re.DOTALL)  # each with its count
 
 
 def masked_by_column(check: Check, queries: Queries) -> Check:
@@ -25,6 +27,8 @@ def masked_by_column(check: Check, queries: Queries) -> Check:
     private = _private_among(check, queries)
     if sample := check["sample"]:
         check["sample"] = _sample(real, sample, queries)
+    if (source := check["table"].lower().removeprefix("bronze.")) in queries.private.reasons:
+        check["detail"] = _REASONS.sub(partial(_reasons, source, queries.private), check["detail"])
     if groups := check["groups"]:
         place = len(groups["columns"]) - groups["columns"][::-1].index("examined") - 1
         labels = [any(name in label.lower() for name in private) for label in groups["columns"][:place]]
@@ -32,6 +36,13 @@ def masked_by_column(check: Check, queries: Queries) -> Check:
     if private and not groups:
         check["detail"] = _FINDING.sub(MASKED, check["detail"], count=1)
     return check
+
+
+def _reasons(source: str, private: PrivateColumns, found: re.Match[str]) -> str:
+    """The private ones are one mask, without counts: a number in brackets may be a part of their text."""
+    listed = re.findall(r"(.*?)( \([\d,]+\))(?:, |$)", found[2], re.DOTALL)
+    shown = [text + count for text, count in listed if private.reason(source, text) != MASKED]
+    return found[1] + ", ".join(shown + [MASKED] * (len(shown) < len(listed)))
 
 
 def _without_bounds(check: Check, private: PrivateColumns) -> Check:
@@ -74,7 +85,10 @@ def _sample(check: CheckResult, sample: Rows, queries: Queries) -> Rows:
     if table.startswith("bronze.") and names[:1] == ["reason"] and names[-1] == "original":
         # What cleansing rejected. The check's name has the column of `value`.
         column = check["name"].removeprefix("rejected values of ").removesuffix(" within max_rejected")
-        rows = [[*row[:-1], _original(row[-1], table, private)] for row in sample["rows"]]
+        rows = [
+            [private.reason(table.removeprefix("bronze."), reason), *value, _original(row, table, private)]
+            for reason, *value, row in sample["rows"]
+        ]
         flags = [name == "value" and (table, column) in private for name in names]
         return _masked({"columns": names, "rows": rows}, flags)
     if not check["sql"]:  # such as the lines that a load could not read

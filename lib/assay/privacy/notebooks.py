@@ -22,6 +22,7 @@ from assay.record import LAYERS, describe_source
 Json = dict[str, Any]
 WITHHELD = "This output is not shared, since it may show private values. If not, tag its cell public."
 _TABLE = re.compile(r"<table\b.*?</table>", re.DOTALL)
+_CLEANSED = re.compile(r"<p><small>Of [\d,]+ rows in bronze\.(.*?)\.</small>")  # under the table of `cleanse`
 _ROW = re.compile(r"<tr\b.*?</tr>", re.DOTALL)
 _CELL = re.compile(r"(<t[hd]\b[^>]*>)(.*?)(</t[hd]>)", re.DOTALL)
 _STYLE = re.compile(r"<style\b.*?</style>", re.DOTALL)
@@ -165,6 +166,10 @@ class _Outputs:
         names = tuple("".join(parts) for parts in zip(*rows[:heads], strict=True))
         columns = [[row[place] for row in rows[heads:]] for place in range(len(names))]
         private = self._by_lineage(names) if self._by_lineage else [*map(self._by_name, names, columns)]
+        if (cleansed := _CLEANSED.match(found.string, found.end())) and "reason" in names:
+            place, source = names.index("reason"), html.unescape(cleansed[1])
+            private[place] = False
+            columns[place] = [self.mask.columns.reason(source, text) for text in columns[place]]
         masked = [self._column(*each) for each in zip(columns, names, private, strict=True)]
         headings = [[self._heading(name, is_named_by_values) for name in row] for row in rows[:heads]]
         shown = iter([*headings, *zip(*masked, strict=True)])

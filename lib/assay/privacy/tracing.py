@@ -18,8 +18,13 @@ from assay.record.entries import Statement
 from assay.record.sqlglot_parser import DUCKDB
 
 
-def traced(records: Mapping[str, Record], fetched: Words, last: HiddenInputs | None = None) -> Graph:
-    """A column that has a hidden input is untraced in it. Those of the `last` layer may be given."""
+def traced(
+    records: Mapping[str, Record], fetched: Words, last: HiddenInputs | None = None, conditions: bool = True
+) -> Graph:
+    """A column that has a hidden input is untraced in it. Those of the `last` layer may be given.
+
+    `conditions` is whether a CASE is made from what only chooses its branch.
+    """
     hidden = {layer: HiddenInputs(record, fetched) for layer, record in records.items()}
     hidden |= {[*records][-1]: last} if last else {}
     layers = {id(entry): layer for layer, record in records.items() for entry in record.statements}
@@ -31,6 +36,8 @@ def traced(records: Mapping[str, Record], fetched: Words, last: HiddenInputs | N
         def rule(node: exp.Expr, path: Path) -> Parts:
             if isinstance(node, exp.Count | exp.CountIf | exp.ApproxDistinct):
                 return [Note("a count")]
+            if isinstance(node, exp.Case | exp.If) and not conditions:
+                return [(branch, path) for branch in node.iter_expressions() if branch is not node.this]
             parts = computed_from(node, path)
             is_fetched = words and CONSTANT in parts and words & {*words_in(node.sql(DUCKDB))}
             return [gap] if is_fetched or inputs.is_filled(_variable(node)) else parts

@@ -72,7 +72,7 @@ def flows(con: Connection, records: dict[str, Record], mask: Mask) -> list[Flow]
                 Reason(
                     action,
                     column,
-                    mask.cell(text),
+                    mask.cell(mask.columns.reason(source, text)),
                     n,
                     _rows(examples[source, action, column, text], source, mask),
                 )
