@@ -8,6 +8,7 @@ import duckdb
 import nbformat
 import pytest
 
+from assay.privacy import MASKED
 from support import ROOT, Shop, assay, edit_notebook, last_run, query, write_notebook
 
 PEOPLE = range(12)
@@ -195,3 +196,56 @@ def test_a_column_that_becomes_private_leaves_the_charts_and_the_kept_builds(tmp
     assay("restore", shop.root, "--out", shop.out)
     assert (holding_a_price(shop.out), charts(shop.out)[0]) == ([], 1)
     assert "scone" in (shop.out / "report" / "index.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_snapshot_keeps_a_dropped_column_private_even_from_a_restored_build(tmp_path):
+    shop, silver = Shop(tmp_path), "CREATE OR REPLACE TABLE silver.orders AS "
+    gold = """import assay
+gold = assay.open_layer("gold", out)
+gold.snapshot("versions", "silver.orders", key="id")
+gold.publish()"""
+    profiling = "import assay\nfrom assay.profiling import profile\nprofile(assay.connect(out), 'gold')"
+    write_notebook(shop.notebooks / "30_gold.ipynb", "out = None", gold)
+    write_notebook(shop.notebooks / "40_profiling.ipynb", "out = None", profiling)
+
+    def run_with(columns, last_line=""):
+        write_notebook(
+            shop.notebooks / "20_silver.ipynb",
+            "out = None",
+            'import assay\nfrom assay.checks import unique\nsilver = assay.open_layer("silver", out)',
+            f"%%sql\n{silver}SELECT {columns} FROM bronze.orders",
+            f'silver.check("orders", unique("id"))\n{last_line}\nsilver.publish()',
+        )
+        shop.run("--source", shop.data)
+        return [file.name for file in shareable(shop.out) if b"RETHAZ" in file.read_bytes()]
+
+    shop.deliver("1,zahter,2", "2,scone,3")
+    columns = "id, upper(reverse(item)) AS code"
+    assert "profile.json" in run_with(columns)
+    assert run_with(columns, 'silver.private("orders", "code")') == []
+    assay("restore", shop.root, "--out", shop.out)
+    assert run_with("id") == []
+    assert ("RETHAZ",) in query(shop.out, "SELECT code FROM gold.versions")
+
+
+@pytest.mark.slow
+def test_a_reason_that_quotes_private_values_is_in_no_shared_file(tmp_path):
+    shop = Shop(tmp_path)
+    write_notebook(
+        shop.notebooks / "20_silver.ipynb",
+        "out = None\nmax_rejected = 0.05",
+        'import assay.checks\nsilver = assay.open_layer("silver", out, max_rejected=max_rejected)',
+        """%%sql
+CREATE TEMP VIEW staged_orders AS
+SELECT *, raw AS original,
+    CASE WHEN id = '1' THEN item[:6] || ' again' WHEN item = 'x' THEN 'no name' END AS row_fault
+FROM bronze.orders AS raw""",
+        'silver.cleanse("orders", key="id")',
+        "%%sql\nCREATE TABLE silver.orders AS FROM clean_orders",
+        'silver.private("orders", "item")',
+        'silver.check("orders", assay.checks.unique("id"))\nsilver.publish()',
+    )
+    shop.deliver("1,Xanthe Quillfeather,2", "2,x,3", "3,scone,4")
+    for said in (run(shop, expect=1), run(shop, "-p", "max_rejected", "1")):
+        assert leaks(shop, said) == [] and f"no name (1), {MASKED}" in said

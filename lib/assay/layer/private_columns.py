@@ -1,17 +1,23 @@
-"""What a layer knows of privacy: what its notebook says, and which columns are plainly personal."""
+"""What a layer knows of privacy: what its notebook says, what is plainly personal, and what was private."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
+from assay.core.files import read_json
 from assay.core.personal import kind_of_values
 from assay.core.sql_text import quote
+from assay.layer.history import incremental
 from assay.notebook.cell_runs import CellRun
-from assay.record import LAYERS
+from assay.record import LAYERS, Record, published_records, run_summary
 from assay.record.catalog import columns_of
-from assay.record.entries import Privacy, Types
+from assay.record.entries import Privacy, Types, WasPrivate
+from assay.record.kept_builds import build_of, kept_builds
+from assay.sources.csv.header import bind
+from assay.sources.history import has_history
 
 FIRST_ROWS = 200
 _TELLING_TYPES = ("VARCHAR", "BIGINT", "UBIGINT", "HUGEINT", "JSON", "VARCHAR[]")
@@ -95,3 +101,32 @@ def _first_values(con: Connection, table: str, column: str) -> tuple[str, ...]:
     """Of a column that is empty in the first rows."""
     rows = con.execute(f"SELECT {column} FROM {table} WHERE {column} <> '' LIMIT {FIRST_ROWS}").fetchall()
     return tuple(value for (value,) in rows)
+
+
+def were_private(
+    out: Path, draft: Record, inputs: Mapping[str, Record], previous: Record | None
+) -> list[WasPrivate]:
+    """See `privacy.carried_rows`. With nothing private, nothing is traced."""
+    later = published_records(out, LAYERS[LAYERS.index(draft.layer) + 1 :])
+    published = {**inputs, **({draft.layer: previous} if previous else {}), **later}
+    # The report of a restored build also masks what was marked only after that build.
+    build = build_of(published, kept_builds(out))
+    run = read_json(build.folder(out) / run_summary.FILE) if build and build.is_good else None
+    reported = run.get("private", {}) if run and run["status"] != "failed" else {}
+    if not reported and not any(record.may_have_private for record in published.values()):
+        return []
+    from assay.privacy import carried_rows
+
+    held: dict[tuple[str, str], tuple[str, str]] = {}
+    for table, load in draft.loads.items():
+        if previous and table in previous.loads and incremental.continues_files(draft, previous):
+            had = previous.loads[table]["columns"] if has_history(load) else []
+            names = zip(bind(had, load["columns"], load["options"].get("aliases") or {}), had, strict=True)
+            whole = f"{draft.layer}.{table}".lower()
+            held |= {(whole, name.lower()): (whole, old.lower()) for name, old in names if name}
+    return [*carried_rows.were_private(out, published, reported, draft, _is_lasting, held)]
+
+
+def _is_lasting(record: Record, table: str) -> bool:
+    is_history = has_history(record.loads.get(table)) or table.lower() in record.snapshots
+    return table in record.rows and (is_history or incremental.accumulates(record, table))

@@ -269,6 +269,7 @@ class PublishingDraft(OpenDraft):
             private_columns.require_known(self.con, declaration)
         record.private = self._declared()
         record.personal = private_columns.personal(self.con, self.name, record.columns, record.rows)
+        record.was_private = private_columns.were_private(self.out, record, self._inputs, self.previous)
         fingerprints = self.session.state.fingerprints.items()
         record.fingerprints = {
             key: value for key, value in fingerprints if value and key.startswith(f"{self.name}.")

@@ -13,13 +13,14 @@ from assay.privacy.aliases import ALIAS, Aliases
 from assay.privacy.hidden_inputs import HiddenInputs
 from assay.privacy.values import MASKED
 from assay.record import LAYERS, QUARANTINE, Record
-from assay.record.entries import Privacy
+from assay.record.entries import Privacy, WasPrivate
 
 if TYPE_CHECKING:
     from assay.privacy.reasons import ReasonColumn
 
 Column = tuple[str, str]  # a whole table's name and a column's, in lower case
 MARKED = "it is marked private"
+_CARRIED = "it has rows from a build in which it was private"
 _COMPUTED = "*"  # for names that only running the cell tells; until then, the whole table is private
 
 
@@ -116,6 +117,12 @@ def names_in(records: Mapping[str, Record]) -> dict[str, list[str]]:
     return found
 
 
+def remembered(records: Mapping[str, Record]) -> list[WasPrivate]:
+    """What any of them has noted of these very builds."""
+    builds = {record.build_id for record in records.values()}
+    return [was for record in records.values() for was in record.was_private if was["build"] in builds]
+
+
 def private_columns(
     records: Mapping[str, Record], written: Privacy, fetched: dict[str, list[str]]
 ) -> PrivateColumns:
@@ -144,10 +151,13 @@ def private_columns(
         for table, kinds in record.personal.items()
         for name, kind in kinds.items()
     }
+    carried = [column for was in remembered(records) for column in was["columns"]]
     if not tables:
         found.why = {table: dict.fromkeys(names, MARKED) for table, names in written.items()}
-    elif marked or seen:
-        _Spreading(records, tables, found).spread(marked, seen)
+    elif (standing := [(t, name) for t, name in carried if name in tables.get(t, ())]) or marked or seen:
+        _Spreading(records, tables, found).spread(marked, seen, standing)
+    for column in (column for column in carried if column[0].startswith("previous.")):
+        found.add(column, "it was private in the build before")
     return found
 
 
@@ -163,7 +173,7 @@ class _Spreading:
         self.has_own_gap = partial(has_own_gap, self.origin)
         self.hidden = cache(lambda layer: HiddenInputs(records[layer], found.fetched))
 
-    def spread(self, marked: list[Column], seen: dict[Column, str]) -> None:
+    def spread(self, marked: list[Column], seen: dict[Column, str], carried: list[Column]) -> None:
         for column in marked:
             self.found.add(column, MARKED)
         for column in marked:
@@ -175,6 +185,8 @@ class _Spreading:
                 is_own = column[0].startswith(f"{layer}.") and column not in self.found
                 if is_own and not self._is_cleared(column) and self.found.add(column, why):
                     self._back(column, is_marked=False)
+        for column in carried:  # last, since any other reason says more
+            self.found.add(column, _CARRIED)
         for layer in self.records:
             self._forwards(layer)
         if any(table.startswith("bronze.") for table in self.found.why):
@@ -244,7 +256,10 @@ class _Spreading:
 
         is_news = False
         for source, is_filter, parents, is_untraced in self._reason_columns:
-            if any(map(self._is_private, parents)) or (is_untraced and self._may_be_fed(QUARANTINE)):
+            is_unknown = is_untraced and (
+                self._is_private((QUARANTINE, "original")) or self._may_be_fed(QUARANTINE)
+            )
+            if is_unknown or any(map(self._is_private, parents)):
                 if source not in self.found.reasons:
                     self.found.reasons[source] = constants(self.records["silver"], self.found.fetched)
                 why = f"a reason for bronze.{source} may quote private values"

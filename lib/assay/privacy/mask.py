@@ -15,7 +15,7 @@ from assay.core.files import digest, read_cache, write_json
 from assay.core.personal import kind_of_values, personal_parts
 from assay.core.sql_text import WORD, tokens, words_in
 from assay.privacy.aliases import ALIAS, Aliases
-from assay.privacy.columns import PrivateColumns, names_in, yet_to_run
+from assay.privacy.columns import PrivateColumns, names_in, remembered, yet_to_run
 from assay.privacy.evidence import masked_by_column
 from assay.privacy.names import all_that_is_private, may_name_tables
 from assay.privacy.queries import Queries
@@ -82,12 +82,17 @@ class Mask:
         published = self._published_columns()
         if not self.draft:
             return published
-        return all_that_is_private(self.layers(self.draft.layer), self.written, published.aliases) | published
+        # Which of the published rows it carries over is traced only when it is published.
+        draft = replace(self.draft, was_private=[was.copy() for was in remembered(self.records)])
+        for was in draft.was_private:
+            was["build"] = draft.build_id
+        records = self.layers(draft.layer) | {draft.layer: draft}
+        return all_that_is_private(records, self.written, published.aliases) | published
 
     def _published_columns(self) -> PrivateColumns:
         said = {table: names for record in self.records.values() for table, names in record.private.items()}
         pending = {t: names for t, names in self.written.items() if names.keys() - said.get(t, {}).keys()}
-        if not pending and not any(record.private or record.personal for record in self.records.values()):
+        if not pending and not any(record.may_have_private for record in self.records.values()):
             return PrivateColumns()
         key = digest([pending, [(r.build_id, len(r.statements), r.private) for r in self.records.values()]])
         if (saved := read_cache(self.out / _REMEMBERED)) and saved.pop("key", None) == key:
@@ -121,7 +126,7 @@ class Mask:
 
     def hold_layers(self) -> None:
         """Open them now, if values may be looked up after another build has taken their place."""
-        if any(self.written or record.private or record.personal for record in self.records.values()):
+        if any(self.written or record.may_have_private for record in self.records.values()):
             self._connection = self._connect()
 
     @cached_property

@@ -7,7 +7,7 @@ from functools import cache
 from assay.core.cells import Cell
 from assay.core.sql_text import tokens, words_in
 from assay.privacy.aliases import Aliases
-from assay.privacy.columns import PrivateColumns, names_in, private_columns
+from assay.privacy.columns import PrivateColumns, names_in, private_columns, remembered
 from assay.privacy.exposure import Exposures
 from assay.privacy.queries import Queries, has_pivot
 from assay.privacy.values import is_telling
@@ -20,13 +20,20 @@ def all_that_is_private(
     records: Mapping[str, Record], written: Privacy, aliases: Aliases | None = None
 ) -> PrivateColumns:
     """What Python has fetched from one private column can make another private. Earlier `aliases` stay."""
-    found = private_columns(records, written, {})
+    earlier = remembered(records)
+    found = private_columns(records, written, {k: v for was in earlier for k, v in was["fetched"].items()})
     while found and (more := dict(_fetched(records, found))):
         found = private_columns(records, written, found.fetched | more)
+    public = {name for names in found.public.values() for name in names}
+    old = {
+        name: is_table for was in earlier for name, is_table in was["aliases"].items() if name not in public
+    }
+    tables, columns = [name for name in old if old[name]], [name for name in old if not old[name]]
     found.aliases = aliases or found.aliases
     if found:
-        named = [*_tables_named_by_values(records, found)], [*_columns_named_by_values(records, found)]
-        found.aliases = found.aliases.adding(*named)
+        tables += _tables_named_by_values(records, found)
+        columns += _columns_named_by_values(records, found)
+    found.aliases = found.aliases.adding(tables, columns)
     return found.under_aliases(names_in(records))
 
 

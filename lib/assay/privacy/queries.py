@@ -9,7 +9,7 @@ from assay.core.sql_text import quote, tokens, words_in
 from assay.privacy.columns import PrivateColumns, names_in
 from assay.privacy.hidden_inputs import HiddenInputs, calls_in
 from assay.record import Record
-from assay.record.entries import Statement
+from assay.record.entries import Statement, Types
 from assay.record.parsing import parse
 
 _SHOWN = "_assay_shown"
@@ -20,6 +20,25 @@ _NOT_VALUES = ("column_name", "column_type", "approx_unique", "count", "null_per
 
 def has_pivot(sql: str) -> bool:
     return any(token.word in ("pivot", "pivot_wider") for token in tokens(sql))
+
+
+def creation(table: str, sql: str, reads: list[str], columns: Types) -> Statement:
+    """An entry for a statement that never ran, to be traced with those of a record."""
+    return {
+        "notebook": None,
+        "cell": None,
+        "execution": None,
+        "sql": sql,
+        "kind": "create table",
+        "target": table,
+        "writes": [table],
+        "reads": reads,
+        "empty_if": [],
+        "generated": False,
+        "started": 0,
+        "seconds": 0,
+        "columns": columns,
+    }
 
 
 @dataclass
@@ -170,21 +189,8 @@ class Queries:
         from assay.privacy.tracing import has_own_gap, traced
 
         last, known = self._last, {*self._made, *names_in(self.records)}
-        entry: Statement = {
-            "notebook": None,
-            "cell": None,
-            "execution": None,
-            "sql": f"CREATE TABLE {table} AS {query}",
-            "kind": "create table",
-            "target": table,
-            "writes": [table],
-            "reads": sorted(n for n in reads if n in known or n.startswith(("seeds.", "previous."))),
-            "empty_if": [],
-            "generated": False,
-            "started": 0,
-            "seconds": 0,
-            "columns": dict.fromkeys(places, "VARCHAR"),
-        }
+        named = sorted(n for n in reads if n in known or n.startswith(("seeds.", "previous.")))
+        entry = creation(table, f"CREATE TABLE {table} AS {query}", named, dict.fromkeys(places, "VARCHAR"))
         columns = last.columns and last.columns | {_SHOWN: entry["columns"]}
         record = replace(last, statements=[*last.statements, entry], columns=columns)
         fetched = self.private.fetched | {entry["sql"]: [FETCHED]}

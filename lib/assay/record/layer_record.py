@@ -21,6 +21,7 @@ from assay.record.entries import (
     Statement,
     Trial,
     Types,
+    WasPrivate,
 )
 
 FORMAT_VERSION = 2
@@ -64,6 +65,7 @@ class Record:
     descriptions: Comments = field(default_factory=dict)  # those of `comments` that no COMMENT ON gave
     private: Privacy = field(default_factory=dict)  # what the notebooks say; False is public
     personal: dict[str, dict[str, str]] = field(default_factory=dict)  # by table and column: what it holds
+    was_private: list[WasPrivate] = field(default_factory=list)  # of any of the layers
     seeds: dict[str, Types] = field(default_factory=dict)
     macros: list[Macro] = field(default_factory=list)  # as they were when the layer was opened
     basis: dict[str, str | None] = field(default_factory=dict)  # what a merge must have in common with it
@@ -77,6 +79,10 @@ class Record:
     @property
     def is_invented(self) -> bool:
         return bool(self.source and self.source["invented"])
+
+    @property
+    def may_have_private(self) -> bool:
+        return bool(self.private or self.personal or self.was_private)
 
     @property
     def settings(self) -> tuple[str | None, Parameters]:

@@ -106,7 +106,7 @@ def _rows(originals: list[str], source: str, mask: Mask) -> Rows | None:
 
     def shown(name: str, value: object) -> str:
         # A column that bronze no longer has may have been private.
-        is_unknown = table in mask.columns.why and name.lower() not in mask.tables.get(table, [])
+        is_unknown = bool(mask.columns) and name.lower() not in mask.tables.get(table, [])
         return MASKED if value and (is_unknown or (table, name) in mask.columns) else as_text(value)
 
     names = list(rows[0])
