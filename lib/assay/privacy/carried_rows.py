@@ -8,6 +8,7 @@ from assay.core.reach import reach
 from assay.privacy.columns import Column, PrivateColumns, names_in, remembered
 from assay.privacy.mask import Mask
 from assay.privacy.queries import creation
+from assay.privacy.values import MASKED
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.entries import Statement, WasPrivate
 
@@ -75,9 +76,8 @@ def _carried_over(
     private = {column for column in was["columns"] if column[0].startswith(f"{draft.layer}.")}
     # Its notebook can still read the build before, and a check may quote the rows that are gone.
     is_quoted = any(check["sample"] and "previous" in check["sql"].lower() for check in draft.checks)
-    gone = [
-        _in_previous(column) for column in private if is_quoted or column[1] not in now.get(column[0], ())
-    ]
+    left = {table.partition(".")[2] for table, name in private if is_quoted or name not in now.get(table, ())}
+    gone = [(f"previous.{MASKED if table in was['aliases'] else table}", "") for table in left]
     columns = [column for column, old in held.items() if old in private]
     earlier = {(entry["started"], entry["sql"]) for entry in previous.statements if draft.is_kept}
     own = [entry for entry in draft.statements if (entry["started"], entry["sql"]) not in earlier]
@@ -85,10 +85,6 @@ def _carried_over(
         columns += _made_from(private, published, replace(draft, statements=own))
     old = [entry for entry in draft.statements if (entry["started"], entry["sql"]) in earlier]
     return _limited(was, draft, sorted({*columns, *gone}), old)
-
-
-def _in_previous(column: Column) -> Column:
-    return f"previous.{column[0].partition('.')[2]}", column[1]
 
 
 def _made_from(
@@ -106,7 +102,7 @@ def _made_from(
     ]
     inputs = {layer: published[layer] for layer in draft.inputs}
     graph = traced(inputs | {draft.layer: replace(draft, statements=[*start, *draft.statements])}, {})
-    tainted = {*private, *map(_in_previous, private)}
+    tainted = {*private, *((f"previous.{table.partition('.')[2]}", name) for table, name in private)}
 
     def is_old(table: TableState) -> bool:
         return bool(table.steps) and not table.steps[-1].entry["sql"]

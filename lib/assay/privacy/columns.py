@@ -157,7 +157,7 @@ def private_columns(
     elif (standing := [(t, name) for t, name in carried if name in tables.get(t, ())]) or marked or seen:
         _Spreading(records, tables, found).spread(marked, seen, standing)
     for column in (column for column in carried if column[0].startswith("previous.")):
-        found.add(column, "it was private in the build before")
+        found.add(column, "it had private columns in the build before")
     return found
 
 

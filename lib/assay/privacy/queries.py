@@ -8,6 +8,7 @@ from assay.core.reach import reach
 from assay.core.sql_text import quote, tokens, words_in
 from assay.privacy.columns import PrivateColumns, names_in
 from assay.privacy.hidden_inputs import HiddenInputs, calls_in
+from assay.privacy.values import MASKED
 from assay.record import Record
 from assay.record.entries import Statement, Types
 from assay.record.parsing import parse
@@ -98,7 +99,7 @@ class Queries:
             found = {read for entry in made.get(name, []) for read in entry["reads"]}
             found |= self._named(self.views[name]) if name in self.views else set()
             if name.startswith("previous.") and self.records:
-                found.add(name.replace("previous", self._last.layer, 1))
+                found |= {name.replace("previous", self._last.layer, 1), f"previous.{MASKED}"}
             return found
 
         return set(reach(self._named(sql), read_by))

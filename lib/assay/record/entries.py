@@ -266,7 +266,7 @@ class WasPrivate(TypedDict):
     """What is private in one build of a layer, even if nothing marks it any more. Names are in lower case."""
 
     build: str  # the layer's `build_id`; any other build of it has no use for this
-    columns: list[tuple[str, str]]  # each with its whole table; those of the build before under `previous`
+    columns: list[tuple[str, str]]  # each with its whole table; a table in `previous` has "" for all
     fetched: dict[str, list[str]]  # by statement, the words that may be private values
     aliases: dict[str, bool]  # the names that are private values, each with whether it is a table's
 
