@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from assay.core.cells import code_cells
 from assay.core.sql_text import fold
 from assay.notebook.cell_code import calls, opens
 from assay.privacy.aliases import ALIAS, Aliases
 from assay.privacy.hidden_inputs import HiddenInputs
+from assay.privacy.values import MASKED
 from assay.record import LAYERS, QUARANTINE, Record
-from assay.record.entries import Privacy
+from assay.record.entries import Privacy, WasPrivate
+
+if TYPE_CHECKING:
+    from assay.privacy.reasons import ReasonColumn
 
 Column = tuple[str, str]  # a whole table's name and a column's, in lower case
 MARKED = "it is marked private"
+_CARRIED = "it has rows from a build in which it was private"
 _COMPUTED = "*"  # for names that only running the cell tells; until then, the whole table is private
 
 
@@ -26,6 +32,8 @@ class PrivateColumns:
     public: dict[str, list[str]] = field(default_factory=dict)  # those that a notebook has said so of
     fetched: dict[str, list[str]] = field(default_factory=dict)  # by statement, words that may be private
     aliases: Aliases = field(default_factory=Aliases)
+    # The bronze tables with reasons that are made from private values, each with the texts that are not.
+    reasons: dict[str, list[str]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.why)
@@ -37,6 +45,10 @@ class PrivateColumns:
     def name(self, name: str) -> str:
         """A column's, as it may be shown."""
         return self.aliases.name(name)
+
+    def reason(self, source: str, text: str) -> str:
+        """Why cleansing took a row or a value from this bronze table, as it may be shown."""
+        return text if text in self.reasons.get(source.lower(), [text]) else MASKED
 
     def has_aliases(self, table: str) -> bool:
         return any(map(ALIAS.search, self.why.get(table.lower(), ())))
@@ -65,7 +77,8 @@ class PrivateColumns:
     def __or__(self, other: "PrivateColumns") -> "PrivateColumns":
         """The aliases of the first have those of the second."""
         why = {table: other.why.get(table, {}) | self.why.get(table, {}) for table in other.why | self.why}
-        return PrivateColumns(why, other.public | self.public, other.fetched | self.fetched, self.aliases)
+        public, fetched = other.public | self.public, other.fetched | self.fetched
+        return PrivateColumns(why, public, fetched, self.aliases, other.reasons | self.reasons)
 
 
 def written_in(notebooks: Iterable[Path]) -> Privacy:
@@ -104,6 +117,12 @@ def names_in(records: Mapping[str, Record]) -> dict[str, list[str]]:
     return found
 
 
+def remembered(records: Mapping[str, Record]) -> list[WasPrivate]:
+    """What any of them has noted of these very builds."""
+    builds = {record.build_id for record in records.values()}
+    return [was for record in records.values() for was in record.was_private if was["build"] in builds]
+
+
 def private_columns(
     records: Mapping[str, Record], written: Privacy, fetched: dict[str, list[str]]
 ) -> PrivateColumns:
@@ -132,10 +151,13 @@ def private_columns(
         for table, kinds in record.personal.items()
         for name, kind in kinds.items()
     }
+    carried = [column for was in remembered(records) for column in was["columns"]]
     if not tables:
         found.why = {table: dict.fromkeys(names, MARKED) for table, names in written.items()}
-    elif marked or seen:
-        _Spreading(records, tables, found).spread(marked, seen)
+    elif (standing := [(t, name) for t, name in carried if name in tables.get(t, ())]) or marked or seen:
+        _Spreading(records, tables, found).spread(marked, seen, standing)
+    for column in (column for column in carried if column[0].startswith("previous.")):
+        found.add(column, "it had private columns in the build before")
     return found
 
 
@@ -151,7 +173,7 @@ class _Spreading:
         self.has_own_gap = partial(has_own_gap, self.origin)
         self.hidden = cache(lambda layer: HiddenInputs(records[layer], found.fetched))
 
-    def spread(self, marked: list[Column], seen: dict[Column, str]) -> None:
+    def spread(self, marked: list[Column], seen: dict[Column, str], carried: list[Column]) -> None:
         for column in marked:
             self.found.add(column, MARKED)
         for column in marked:
@@ -163,6 +185,8 @@ class _Spreading:
                 is_own = column[0].startswith(f"{layer}.") and column not in self.found
                 if is_own and not self._is_cleared(column) and self.found.add(column, why):
                     self._back(column, is_marked=False)
+        for column in carried:  # last, since any other reason says more
+            self.found.add(column, _CARRIED)
         for layer in self.records:
             self._forwards(layer)
         if any(table.startswith("bronze.") for table in self.found.why):
@@ -217,6 +241,30 @@ class _Spreading:
                     for column in ((table, name) for name in names if (table, name) not in self.found):
                         if why := self._why(column):
                             is_growing |= self.found.add(column, why)
+            is_growing |= layer == "silver" and self._into_reasons()
+
+    @cached_property
+    def _reason_columns(self) -> list["ReasonColumn"]:
+        from assay.privacy.reasons import reason_columns
+
+        is_open = self.found.is_public((QUARANTINE, "reason")) or not self.records["silver"].accounts
+        return [] if is_open else [*reason_columns(self.records, self.found.fetched)]
+
+    def _into_reasons(self) -> bool:
+        """Whether the quarantine's `reason` has become private."""
+        from assay.privacy.reasons import constants
+
+        is_news = False
+        for source, is_filter, parents, is_untraced in self._reason_columns:
+            is_unknown = is_untraced and (
+                self._is_private((QUARANTINE, "original")) or self._may_be_fed(QUARANTINE)
+            )
+            if is_unknown or any(map(self._is_private, parents)):
+                if source not in self.found.reasons:
+                    self.found.reasons[source] = constants(self.records["silver"], self.found.fetched)
+                why = f"a reason for bronze.{source} may quote private values"
+                is_news |= not is_filter and self.found.add((QUARANTINE, "reason"), why)
+        return is_news
 
     def _why(self, column: Column) -> str | None:
         if parent := next((p for p in self._parents(column) if self._is_private(p)), None):
