@@ -104,7 +104,7 @@ def _page_of(db: Connection, table: str, query: str, mask: Mask, file: str) -> s
     options, record = Options.current(), mask.records.get(table.lower().partition(".")[0])
     # What is masked depends on more than this table.
     has_secrets = secrets.known or options.secrets or secrets.in_environment()
-    may_be_masked = has_secrets or any(each.private or each.personal for each in mask.records.values())
+    may_be_masked = has_secrets or any(each.may_have_private for each in mask.records.values())
     if record and (stamps := stamps_of(record, table)) and not may_be_masked:
         content: object = [stamps, query]
     else:
