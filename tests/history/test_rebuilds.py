@@ -92,10 +92,17 @@ def test_a_new_name_for_the_key_hides_no_loss(inbox, check):
 def test_rows_that_one_of_several_notebooks_collects_outlast_its_name_and_are_guarded(tmp_path):
     def write(name, keep, sql, table):
         opening = f'import assay\ngold = assay.open_layer("gold", out, keep={keep})'
+        opening += "\ngold.merge_or_rebuild()" * (table == "orders" and keep)
         closing = f'gold.check("{table}", assay.checks.unique("id"))\ngold.publish()'
         write_notebook(shop.notebooks / f"{name}.ipynb", "out = None", opening, f"%%sql\n{sql}", closing)
 
-    shop, merge = Shop(tmp_path), MERGE.format(model="FROM silver.orders", ending="")
+    shop, merge = (
+        Shop(tmp_path),
+        """CREATE SEQUENCE IF NOT EXISTS gold.ticket;
+    CREATE TABLE IF NOT EXISTS gold.orders (id INTEGER, ticket BIGINT);
+    INSERT INTO gold.orders SELECT id, nextval('gold.ticket') FROM silver.orders
+    WHERE id NOT IN (SELECT id FROM gold.orders)""",
+    )
     newest = "CREATE TABLE gold.newest AS SELECT max(id) AS id FROM silver.orders"
     write("30_gold", False, newest, "newest")
     write("35_more", True, merge, "orders")
@@ -103,10 +110,45 @@ def test_rows_that_one_of_several_notebooks_collects_outlast_its_name_and_are_gu
     (shop.notebooks / "35_more.ipynb").rename(shop.notebooks / "35_orders.ipynb")
     shop.deliver("2,tea,2", "3,tea,2")
     shop.run()
-    assert query(shop.out, "SELECT list(id ORDER BY id) FROM gold.orders") == [([1, 2, 3],)]
+    assert query(shop.out, "FROM gold.orders ORDER BY id") == [(1, 1), (2, 2), (3, 3)]
     write("30_gold", False, merge, "orders")
     write("35_orders", True, newest.replace("CREATE", "CREATE OR REPLACE"), "newest")
     assert "would lose 1 of its 3 rows" in shop.run(expect=1)
+
+
+def collected(inbox, rows, sql):
+    export(inbox, rows)
+    gold = assay.open_layer("gold", inbox.out, keep=True)
+    gold.execute(f"CREATE TABLE IF NOT EXISTS gold.orders AS FROM silver.orders LIMIT 0; {sql}")
+    gold.check("orders", unique("id"))
+    gold.publish()
+
+
+@pytest.mark.parametrize(
+    "rebuild",
+    [
+        "DELETE FROM gold.orders; INSERT INTO gold.orders FROM silver.orders",
+        "CREATE TABLE gold.fresh AS FROM silver.orders; ALTER TABLE gold.orders RENAME TO old;"
+        " ALTER TABLE gold.fresh RENAME TO orders; DROP TABLE gold.old",
+    ],
+    ids=["emptied", "swapped"],
+)
+def test_a_table_that_is_replaced_by_a_query_of_itself_collects_rows(inbox, rebuild):
+    sql = """CREATE TEMP VIEW every AS FROM gold.orders UNION FROM silver.orders;
+    CREATE OR REPLACE TABLE gold.orders AS FROM every WHERE id > {}"""
+    collected(inbox, {1: 10, 2: 20, 3: 30}, sql.format(0))
+    collected(inbox, {3: 30, 4: 40}, sql.format(1))
+    assert inbox.rows("gold.orders", "id") == [(2,), (3,), (4,)]
+    with pytest.raises(CheckFailed, match="would lose 1 of its 3 rows"):
+        collected(inbox, {3: 30, 4: 40}, rebuild)
+
+
+def test_the_first_time_it_may_be_a_rebuild(inbox):
+    for rows in ({1: 10, 2: 20}, {2: 20, 3: 30}):
+        collected(inbox, rows, MERGE.format(model="FROM silver.orders", ending=""))
+    sql = "CREATE OR REPLACE TABLE gold.orders AS FROM silver.orders SEMI JOIN gold.orders AS old USING (id)"
+    with pytest.raises(CheckFailed, match="would lose 1 of its 3 rows"):
+        collected(inbox, {2: 20, 3: 30}, sql)
 
 
 def test_any_edit_of_a_seed_is_a_change_of_model():

@@ -161,3 +161,10 @@ def test_a_change_of_type_that_would_round_a_value_is_refused(tmp_path, monkeypa
         AssayError, match="history.price would become FLOAT, which changes 1 value of type DEC"
     ):
         taken(tmp_path, f"(1, 1234567.89::{types[1]})", "id, price")
+
+
+def test_other_columns_are_no_correction_of_a_version(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for column, value in (("city", "Leeds"), ("country", "UK"), ("country", "GB")):
+        taken(tmp_path, f"(1, '{value}', DATE '2024-01-01')", f"id, {column}, day", at="day").publish()
+    assert versions(tmp_path, "city, country") == [("Leeds", None), (None, "UK"), (None, "GB")]

@@ -57,12 +57,13 @@ class PublishingDraft(OpenDraft):
 
     def _basis(self, record: Record | None) -> incremental.Basis:
         """This notebook's. A layer that was last reworked by hand has none, and is rebuilt."""
-        basis = record.basis if record else {}
-        return {
-            key.rpartition("/")[2]: v
-            for key, v in basis.items()
-            if "".join(key.rpartition("/")[:2]) == self._basis_prefix
-        }
+        by_prefix: dict[str, incremental.Basis] = {}
+        for key, value in record.basis.items() if record else ():
+            notebook, slash, name = key.rpartition("/")
+            by_prefix.setdefault(notebook + slash, {})[name] = value
+        gone = by_prefix.keys() - {"", *(f"{path.stem}/" for path in self.workbook.all_notebooks)}
+        renamed = by_prefix[gone.pop()] if len(gone) == 1 and self.share.earlier else {}
+        return by_prefix.get(self._basis_prefix, renamed)
 
     def _basis_now(self, was: incremental.Basis) -> tuple[incremental.Basis, list[str]]:
         cells = (

@@ -1,5 +1,6 @@
 """What a draft starts from: nothing, the published layer, or the draft that an earlier notebook left."""
 
+import re
 import uuid
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from assay.core import database, secrets
 from assay.core.cells import code_cells
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.sql_text import literal, quote, words_in
+from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
 from assay.layer import set_aside
 from assay.layer.drafts.disk_space import require_room
@@ -180,10 +181,10 @@ def _going_on(
     record.trials, record.basis, record.changes = [*part.trials], {**part.basis}, {**part.changes}
     theirs = _made_by(part, {share.name, *(path.stem for path in share.later)})
     there = {None, *(path.stem for path in workbook.all_notebooks)}
-    own = [table for table in _tables_of(share, kept, there) if table not in part.columns] if kept else []
+    own = [table for table in _tables_of(share, kept, workbook) if table not in part.columns] if kept else []
     base, name = part, record.layer
     if kept and own:
-        _copy_tables(con, name, own)
+        _copy_tables(con, name, own, share.notebook)
         keys = {f"{name}.{table}".lower() for table in own}
         record.statements += [
             each for each in kept.statements if each["notebook"] == share.name or each["target"] in keys
@@ -206,12 +207,18 @@ def _going_on(
     )
 
 
-def _tables_of(share: Share, kept: Record, there: Collection[str | None]) -> list[str]:
-    """Also those that the notebook speaks of, if their maker is not `there`: it may have been renamed."""
-    code = " ".join(cell.source for cell in code_cells(share.notebook)) if share.notebook else ""
-    gone, words = {each["notebook"] for each in kept.statements}.difference(there), {*words_in(code)}
-    orphans = (table for table in _made_by(kept, gone) if words >= {*words_in(table)})
-    return [*_made_by(kept, {share.name, None}), *orphans]
+def _tables_of(share: Share, kept: Record, workbook: Workbook) -> list[str]:
+    """Also those that it speaks of and their maker does not: a cell has moved, or a notebook was renamed."""
+    found, paths = _made_by(kept, {share.name, None}), {path.stem: path for path in workbook.all_notebooks}
+    for maker in {each["notebook"] for each in kept.statements} - {share.name, None}:
+        unclaimed = {*(made := _made_by(kept, {maker}))} - {*_spoken_of(made, paths.get(maker or ""))}
+        found += _spoken_of(sorted(unclaimed), share.notebook)
+    return found
+
+
+def _spoken_of(names: list[str], notebook: Path | None) -> list[str]:
+    code = "\n".join(cell.source for cell in code_cells(notebook)) if notebook and names else ""
+    return [name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code, re.IGNORECASE)]
 
 
 def _made_by(record: Record, notebooks: Collection[str | None]) -> list[str]:
@@ -225,8 +232,13 @@ def _made_by(record: Record, notebooks: Collection[str | None]) -> list[str]:
     ]
 
 
-def _copy_tables(con: Connection, layer: str, tables: list[str]) -> None:
-    """From `previous`, by their own definitions, which have their constraints."""
+def _copy_tables(con: Connection, layer: str, tables: list[str], notebook: Path | None) -> None:
+    """From `previous`, by their definitions, which have their constraints; and the notebook's sequences."""
+    sequences = dict(
+        con.execute(
+            "SELECT sequence_name, sql FROM duckdb_sequences() WHERE database_name = 'previous'"
+        ).fetchall()
+    )
     definitions = con.execute(
         """SELECT name, sql, is_table FROM (
             SELECT database_name, table_name AS name, sql, true AS is_table, table_oid AS place FROM
@@ -236,6 +248,8 @@ def _copy_tables(con: Connection, layer: str, tables: list[str]) -> None:
         f"{literal(tables)} ORDER BY NOT is_table, place"
     ).fetchall()
     con.execute(f"USE {layer}")
+    for name in _spoken_of([*sequences], notebook):  # each starts where it has got to
+        con.execute(sequences[name].replace("SEQUENCE", "SEQUENCE IF NOT EXISTS", 1))
     for table, sql, is_table in definitions:
         con.execute(
             sql + (f"; INSERT INTO {quote(table)} FROM {quote('previous', table)}" if is_table else "")

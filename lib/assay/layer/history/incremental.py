@@ -91,44 +91,74 @@ def accumulates(record: Record, table: str) -> bool:
     """Whether a table may hold rows from earlier runs that its source no longer has."""
     if record.collecting is not None:
         return table.lower() in record.collecting
-    return record.is_kept and not any(map(_resets, _since(None, record, table)))  # as format 1 tells it
+    return record.is_kept and _name(record, table) not in _emptied(record.statements)  # as format 1 tells it
 
 
 def collecting(record: Record, previous: Record | None, keep: bool, handed_on: Collection[str]) -> list[str]:
     """Those that accumulate, now that one more notebook has run. Others have made those `handed_on`."""
-    found = []
-    for table in record.rows:
-        written = _since(previous, record, table)
-        goes_on = previous and table in previous.rows and not is_remade(record, previous, table)
-        begins = written and table not in handed_on and (keep or goes_on)
-        if (begins or accumulates(record, table)) and not any(map(_resets, written)):
+    statements, found = _since(previous, record) if record.is_kept else [], []
+    written, emptied = {each["target"] for each in statements}, _emptied(statements)
+    for table in record.rows if record.is_kept else ():
+        goes_on = previous and table in previous.rows and not _is_left_behind(record, previous, table)
+        begins = _name(record, table) in written and table not in handed_on and (keep or goes_on)
+        if (begins or accumulates(record, table)) and _name(record, table) not in emptied:
             found.append(table.lower())
     return found
 
 
-def _since(previous: Record | None, record: Record, table: str) -> list[Statement]:
-    """Those that have written the table. A kept layer's record has the earlier builds' too."""
-    name, earlier = f"{record.layer}.{table}".lower(), previous.statements if previous else []
-    return [each for each in record.statements if each["target"] == name and each not in earlier]
+def is_remade(record: Record, previous: Record, table: str) -> bool:
+    """Whether a draft's table was built anew, where it might have gone on from the published one."""
+    name, statements = _name(record, table), _since(previous, record)
+    # To replace a table by a query of itself may be to rebuild it. From then on, it is how the table goes on.
+    now, before = (
+        any(each["target"] == name and _resets(each) for each in some)
+        for some in (statements, previous.statements)
+    )
+    return _is_left_behind(record, previous, table) or name in _emptied(statements) or (now and not before)
+
+
+def _name(record: Record, table: str) -> str:
+    return f"{record.layer}.{table}".lower()
+
+
+def _is_left_behind(record: Record, previous: Record, table: str) -> bool:
+    return not record.is_kept or record.rebuilt.get(_name(record, table)) == previous.build_id
+
+
+def _since(previous: Record | None, record: Record) -> list[Statement]:
+    """A kept layer's record has the earlier builds' statements too."""
+    earlier = {(each["started"], each["sql"]) for each in previous.statements} if previous else set()
+    return [each for each in record.statements if (each["started"], each["sql"]) not in earlier]
+
+
+def _emptied(statements: list[Statement]) -> set[str]:
+    """The tables that end with none of the rows which they began with, by whichever way those went."""
+    has: dict[str, set[str]] = {}  # by table, those whose first rows it may have
+
+    def rows_in(*tables: str) -> set[str]:
+        return {first for table in tables for first in has.get(table, [table])}
+
+    for each in statements:
+        target, is_reset = each["target"], _resets(each)
+        if each["kind"] == "rename":
+            old = [name for name in each["writes"] if name != target]
+            has |= {target: rows_in(*old), **{name: set() for name in old}}
+        elif is_reset and each["kind"] != "create table":
+            has[target] = rows_in(*(name for name in each["reads"] if name != target))
+        else:
+            has[target] = rows_in(*each["reads"], *([] if is_reset else [target]))
+    return {table for table, firsts in has.items() if table not in firsts}
 
 
 def _resets(statement: Statement) -> bool:
-    """Whether it leaves no row that was there only because an earlier run had put it there."""
-    words = [token.word for token in tokens(statement["sql"]) if not token.depth]
-    match statement["kind"]:
-        case "create table":
-            return parse(statement["sql"]).replaces
-        case "delete":
-            return not {"where", "using"} & set(words)
-        case "merge":
-            return " not matched by source then delete " in f" {' '.join(words)} "
-    return statement["kind"] == "drop"
-
-
-def is_remade(record: Record, previous: Record, table: str) -> bool:
-    """Whether a draft's table was built anew, where it might have gone on from the published one."""
-    is_left_behind = record.rebuilt.get(f"{record.layer}.{table}".lower()) == previous.build_id
-    return not record.is_kept or is_left_behind or any(map(_resets, _since(previous, record, table)))
+    """Whether it leaves only the rows that it reads."""
+    if statement["kind"] in ("delete", "merge"):
+        words = [token.word for token in tokens(statement["sql"]) if not token.depth]
+        is_whole = statement["kind"] == "delete" and not {"where", "using"} & set(words)
+        return is_whole or " not matched by source then delete " in f" {' '.join(words)} "
+    return statement["kind"] == "drop" or (
+        statement["kind"] == "create table" and parse(statement["sql"]).replaces
+    )
 
 
 def same_values(old: str, new: str, types: Types) -> str:

@@ -1,7 +1,7 @@
 """Tables of versions: each state that a row has had, with the time in which it was valid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
 from assay.checks import expression_is_true, no_rows
@@ -29,6 +29,9 @@ class Snapshot:
     starts: str  # SQL on a row of the source: when its version begins
     as_of: str  # SQL: the time that the source as a whole tells of
     now: str  # SQL: the time to use where those are before a row's last change
+    is_reshaped: str = (
+        "false"  # SQL: whether a version has other columns than the source, so that none corrects it
+    )
 
     @property
     def _keys(self) -> str:
@@ -75,11 +78,15 @@ FROM changed JOIN known USING ({self._keys}) WHERE changed.valid_from < _last"""
 ), held AS (
     SELECT * EXCLUDE (_is_new) FROM stacked WHERE NOT _is_new AND valid_to IS NULL
 ), known AS (
-    SELECT {self._keys}, max(coalesce(valid_to, valid_from)) AS _last
+    SELECT {self._keys}, max(coalesce(valid_to, valid_from)) AS _last,
+        bool_or(valid_to IS NULL AND ({self.is_reshaped})) AS _is_reshaped
     FROM stacked WHERE NOT _is_new GROUP BY ALL
 ), opened AS (
     -- A row that comes back, or goes back, may carry a time that has passed.
-    SELECT arrived.* REPLACE (if(arrived.valid_from < _last, {self.now}, arrived.valid_from) AS valid_from)
+    SELECT arrived.* REPLACE (if(
+        arrived.valid_from < _last OR arrived.valid_from = _last AND _is_reshaped,
+        {self.now}, arrived.valid_from
+    ) AS valid_from)
     FROM arrived
     ANTI JOIN held ON {self._same("arrived", "held", compared)}
     LEFT JOIN known ON {self._same("arrived", "known", self.key)}
@@ -186,6 +193,9 @@ def statements(con: Connection, snapshot: Snapshot, table: str, *, may_continue:
     """Those that make the table, from its published versions if it has any."""
     has_versions = may_continue and set(PERIOD) <= set(columns_of(con, f"previous.{table}".lower()))
     if has_versions:
+        had, has = _types(con, quote("previous", table)), _types(con, snapshot.source)
+        held = [f"{quote(name)} IS NOT NULL" for name in had if name not in (*has, *PERIOD)]
+        snapshot = replace(snapshot, is_reshaped=" OR ".join([literal(bool(has.keys() - had)), *held]))
         _require_continuable(con, snapshot, table)
     return [
         snapshot.following(quote("previous", table)) if has_versions else snapshot.first(),
@@ -212,14 +222,10 @@ def _require_continuable(con: Connection, snapshot: Snapshot, table: str) -> Non
 
 def _require_common_types(con: Connection, snapshot: Snapshot, table: str) -> None:
     """Of two types DuckDB takes the one with the wider range, which may have fewer digits."""
-
-    def types(rows: str) -> dict[str, str]:
-        return {name.lower(): type_ for name, type_, *_ in con.execute(f"DESCRIBE FROM {rows}").fetchall()}
-
     sides = quote("previous", table), snapshot.source
-    common = types(" UNION ALL BY NAME FROM ".join(sides))
+    common = _types(con, " UNION ALL BY NAME FROM ".join(sides))
     for side in sides:
-        for name, own in (each for each in types(side).items() if each[1] != common[each[0]]):
+        for name, own in (each for each in _types(con, side).items() if each[1] != common[each[0]]):
             again = f"TRY_CAST(TRY_CAST({quote(name)} AS {common[name]}) AS {own})"
             (count,) = database.one(
                 con, f"SELECT count(*) FROM {side} WHERE {again} IS DISTINCT FROM {quote(name)}"
@@ -229,3 +235,7 @@ def _require_common_types(con: Connection, snapshot: Snapshot, table: str) -> No
                     f"{table}.{name} would become {common[name]}, which changes {counted(count, 'value')} of"
                     f" type {own}. Snapshot a view that casts it to a type which holds both, such as VARCHAR."
                 )
+
+
+def _types(con: Connection, rows: str) -> dict[str, str]:
+    return {name.lower(): type_ for name, type_, *_ in con.execute(f"DESCRIBE FROM {rows}").fetchall()}
