@@ -186,13 +186,39 @@ def test_storing_in_ranges_gives_the_whole_view_and_records_one_model(out, monke
     )
     layer.con.execute("SET memory_limit = '100MB'")
     monkeypatch.setattr(chunked_write, "BYTES_PER_ROW", 10**6)
-    assert len(chunked_write.ranges(layer.con, "k", "skewed", 900)) > 5
+    assert len(chunked_write.ranges(layer.con, "k", "skewed", 900, "SELECT 0 AS key LIMIT 0", "BIGINT")) > 5
 
     layer.store("t", "gathered", by="k", weigh="skewed")
 
     stored, whole = (layer.con.sql(f"FROM {name} ORDER BY k").fetchall() for name in ("bronze.t", "gathered"))
     assert stored == whole
     assert layer.record.statements[-1]["sql"].endswith('AS SELECT * FROM "gathered"')
+
+
+@pytest.mark.parametrize(
+    ("weighed", "stored"),
+    [
+        ("CAST(n AS VARCHAR)", "n"),
+        ("n", "CAST(n AS VARCHAR)"),
+        ("word", "word COLLATE nocase"),
+        ("word COLLATE nocase", "word COLLATE nocase"),
+        ("word COLLATE noaccent", "word COLLATE nocase"),
+        ("unhex(md5(word))", "unhex(md5(word))"),
+        ("CAST(word[1] AS ENUM('c', 'a', 'D', 'B'))", "CAST(word[1] AS ENUM('c', 'a', 'D', 'B'))"),
+    ],
+)
+def test_ranges_take_each_row_once_whatever_the_type_of_the_key(out, monkeypatch, weighed, stored):
+    layer = assay.open_layer("bronze", out)
+    layer.execute(
+        "CREATE TEMP TABLE line AS SELECT range AS n, 'aBcD'[n % 4 + 1] || n AS word FROM range(200);"
+        f"CREATE TEMP VIEW weighed AS SELECT {weighed} AS k FROM line;"
+        f"CREATE TEMP VIEW whole AS SELECT {stored} AS k, n FROM line"
+    )
+    monkeypatch.setattr(chunked_write, "MOST_ROWS", 30)
+
+    layer.store("t", "whole", by="k", weigh="weighed")
+
+    assert layer.con.sql("SELECT list(n ORDER BY n) FROM bronze.t").fetchall() == [([*range(200)],)]
 
 
 def test_a_range_that_runs_out_of_memory_is_halved(out):

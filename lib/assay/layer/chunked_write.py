@@ -28,8 +28,11 @@ def store(con: Connection, target: str, view: str, key: str, weigh: str, in_term
     """Do what `statement` says. An error leaves a part of the table."""
     table, source, column = quote(*target.split(".", 1)), quote(*view.split(".")), quote(key)
     rows = database.one(con, f"SELECT count(*) FROM {quote(*weigh.split('.'))}")[0]
-    parts = ranges(con, key, weigh, rows)
-    lists = sorted_lists.views_behind(con, view, key) if rows >= WORTH_SORTING else []
+    keys = f"SELECT {column} AS key FROM {source} WHERE false"
+    kind = str(con.sql(keys).types[0])
+    parts = ranges(con, key, weigh, rows, keys, kind)
+    is_whole = kind.endswith(("INT", "INTEGER"))  # as the lists' keys are, which get the same bounds
+    lists = sorted_lists.views_behind(con, view, key) if is_whole and rows >= WORTH_SORTING else []
 
     def insert(condition: str) -> None:
         con.execute(f"INSERT INTO {table} SELECT * FROM {source} WHERE {condition}")
@@ -63,15 +66,21 @@ def store(con: Connection, target: str, view: str, key: str, weigh: str, in_term
         fill_nulls()
 
 
-def ranges(con: Connection, key: str, weigh: str, rows: int) -> list[Bounds]:
-    """Even parts of the `rows` of `weigh` that should fit in memory, each as the bounds of its slices."""
-    table, column = quote(*weigh.split(".")), quote(key)
+def ranges(con: Connection, key: str, weigh: str, rows: int, keys: str, kind: str) -> list[Bounds]:
+    """Even parts of the `rows` of `weigh` that should fit in memory, each as the bounds of its slices.
+
+    `keys` is an empty query for the view's `key`, of type `kind`. The bounds rise in its type and collation.
+    """
+    table, column = quote(*weigh.split(".")), f"TRY_CAST({quote(key)} AS {kind})"
     parts = int(rows / min(database.memory_limit(con) / BYTES_PER_ROW, MOST_ROWS)) + 1
     shares = [number / (parts * SLICES) for number in range(1, parts * SLICES)]
-    drawn = f"SELECT {column} FROM {table} USING SAMPLE {min(100, 1e8 / (rows or 1))}% (bernoulli, 1)"
-    cuts = database.one(con, f"SELECT quantile_disc({column}, {shares}) FROM ({drawn})")[0] or []
+    drawn = f"SELECT {column} AS key FROM {table} USING SAMPLE {min(100, 1e8 / (rows or 1))}% (bernoulli, 1)"
+    cuts = database.one(con, f"SELECT CAST(quantile_disc(key, {shares}) AS VARCHAR[]) FROM ({drawn})")[0]
+    typed = f"SELECT TRY_CAST(cut AS {kind}), cut FROM unnest({literal(cuts)}::VARCHAR[]) AS _(cut)"
+    both = f"SELECT key, NULL AS cut FROM ({keys}) UNION ALL {typed}"
+    cuts = con.execute(f"SELECT cut FROM ({both}) WHERE key IS NOT NULL ORDER BY key ASC").fetchall()
     if parts > 1 and not cuts:
-        raise AssayError(f"{weigh}.{key} has no values to cut into ranges.")
-    bounds: Bounds = [None, *map(literal, cuts), None]
+        raise AssayError(f"{weigh}.{key} has no values to cut into ranges of {kind}.")
+    bounds: Bounds = [None, *(f"CAST({literal(cut)} AS {kind})" for (cut,) in cuts), None]
     found = [bounds[first : first + SLICES + 1] for first in range(0, len(bounds) - 1, SLICES)]
     return [part for part in found if part[0] is None or part[0] != part[-1]]
