@@ -78,6 +78,39 @@ def test_columns_and_types_are_told_apart_from_values(con):
     assert between(con, "SELECT 1 AS a", "SELECT 1 AS b").rows.added == 1
 
 
+@pytest.mark.parametrize(
+    ("was", "now", "kept", "lost"),
+    [
+        ("BIGINT", "FLOAT", "1073741824", "123456789"),
+        ("DOUBLE", "FLOAT", "0.5", "0.123456789"),
+        ("BIGINT", "DOUBLE", "4611686018427387904", "9007199254740993"),
+        ("DECIMAL(38, 20)", "DOUBLE", "0.1", "0.10000000000000000001"),
+        ("DECIMAL(9, 2)", "FLOAT", "12.5", "1234567.89"),
+        ("TIMESTAMP_NS", "TIMESTAMP", "2024-01-01 00:00:00.5", "2024-01-01 00:00:00.000000001"),
+    ],
+)
+def test_what_a_change_of_type_loses_is_a_change(con, was, now, kept, lost):
+    values = rows(f"(1, '{kept}'), (2, '{lost}'), (3, NULL)", "id, x")
+    wide, narrow = (f"SELECT id, x::{was}::{type_} AS x {values}" for type_ in (was, now))
+    for versions in ((wide, narrow), (narrow, wide)):
+        found = between(con, *versions, key=["id"]).rows
+        assert (found.changed, found.examples.rows[0][1]) == (1, "2")
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "changed"),
+    [
+        ("1e37::HUGEINT", "0.25::DECIMAL(38, 2)", 1),
+        ("3e38::UHUGEINT", "1", 1),
+        ("0", "'-0.0'::DOUBLE", 0),
+        ("'a' COLLATE nocase", "'A' COLLATE nocase", 1),
+    ],
+)
+def test_values_are_compared_beyond_a_type_or_a_collation(con, was, now, changed):
+    found = between(con, f"SELECT 1 AS id, {was} AS x", f"SELECT 1 AS id, {now} AS x", key=["id"])
+    assert found.rows.changed == changed
+
+
 def test_awkward_names_and_values(con):
     columns = '"c1", "a ""b", "_kind", "order"'
     before = rows("('it''s', [{'x': 'a, b'}], 'nan'::DOUBLE, 1), (NULL, [], 0, 1)", columns)

@@ -210,9 +210,10 @@ def _of_table(
     old_types = {column.lower(): type_ for column, type_ in was.items()}
     shared = [column for column in now if column.lower() in old_types]
     types = {c: [old_types[c.lower()], now[c]] for c in shared if old_types[c.lower()] != now[c]}
-    values = [_comparable(column, old_types[column.lower()], now[column]) for column in shared]
-    select = ", ".join(f"{value} AS c{place}" for place, value in enumerate(values))
-    before, after = (f"SELECT {select} FROM {source}" for source in sources)
+    pairs = [(column, old_types[column.lower()], now[column]) for column in shared]
+    old = ", ".join(f"{_comparable(c, own, other)} AS c{n}" for n, (c, own, other) in enumerate(pairs))
+    new = ", ".join(f"{_comparable(c, own, other)} AS c{n}" for n, (c, other, own) in enumerate(pairs))
+    before, after = f"SELECT {old} FROM {sources[0]}", f"SELECT {new} FROM {sources[1]}"
     versions = ComparedRows(before, after, shared, frozenset(map(shared.index, types)))
     if key := keys.choose(con, versions):
         rows = row_diff.by_key(con, versions, key, with_examples)
@@ -230,23 +231,31 @@ def _of_table(
     )
 
 
-def _comparable(column: str, was: str, now: str) -> str:
-    """SQL for a column's values, which has one type in both versions."""
-    if any("[" in type_ or "MAP(" in type_ for type_ in (was, now)):
+def _comparable(column: str, own: str, other: str) -> str:
+    """SQL for a column's values in the version where its type is `own`. The SQL has one type in both."""
+    value, text = quote(column), f"CAST({quote(column)} AS VARCHAR)"
+    if any("[" in type_ or "MAP(" in type_ for type_ in (own, other)):
         # Joining or grouping long lists runs out of memory, so each gives way to its start and a digest.
-        text = f"CAST({quote(column)} AS VARCHAR)"
         return f"if(strlen({text}) <= {WIDEST}, {text}, left({text}, {WIDEST}) || '… ' || md5({text}))"
-    return quote(column) if was == now else f"CAST({quote(column)} AS {_common_type(was, now)})"
+    common = own if own == other else _common_type(own, other)
+    if common == "VARCHAR":
+        return f"{text} COLLATE C"
+    if own == other or (common == "HUGEINT" and "UHUGEINT" not in (own, other)):
+        return f"CAST({value} AS {common})" if own != other else value
+    # A value that the common type would round, or cannot hold, keeps its own text and so equals no other.
+    cast = f"TRY_CAST({value} AS {common})" + (" + 0" if common == "DOUBLE" else "")  # -0.0 is 0.0
+    shown = f"CAST({cast} AS VARCHAR)"
+    return f"if(TRY_CAST({shown if 'DECIMAL' in own else cast} AS {own}) = {value}, {shown}, {text})"
 
 
 def _common_type(one: str, other: str) -> str:
-    """So that 12.5 equals 12.50 after a change of type, and no value fails to convert."""
+    """So that 12.5 equals 12.50 after a change of type."""
     if all(_MOMENTS.fullmatch(type_) for type_ in (one, other)):
         return "TIMESTAMP"
     if not all(_EXACT.fullmatch(type_) or type_ in ("FLOAT", "DOUBLE") for type_ in (one, other)):
         return "VARCHAR"
     if {one, other} & {"FLOAT", "DOUBLE"}:
-        return "FLOAT" if "FLOAT" in (one, other) else "DOUBLE"
+        return "DOUBLE"
     scale = max(int(type_[:-1].partition(",")[2] or 0) for type_ in (one, other))
     return f"DECIMAL(38, {scale})" if scale else "HUGEINT"
 
