@@ -39,11 +39,15 @@ def run_model(
     The models run in memory, in notebook order, so each given table has its real columns and types, and
     a column that a row leaves out is NULL. `model` and the keys of `given` are names as a cell writes them,
     such as `silver.orders` or a temporary view's. Checks, charts and downloads do not run.
+
+    If `model` itself is given, those are the rows that its MERGE, INSERT, UPDATE, DELETE or snapshot starts
+    from. So they are for a kept table, if a table of an earlier notebook is given too.
     """
     book = Workbook.find(str(workbook))
     with database.open_connection() as con:
         load_reusable_sql(con, book)
         bench = InMemoryLayer(con, given)
+        bench.changing.add(_name(model))
         for path in book.notebooks:
             bench.run(path, parameters or {})
             if _name(model) in bench.made:
@@ -67,6 +71,8 @@ class InMemoryLayer:
     def __init__(self, con: database.Connection, given: Mapping[str, Rows]) -> None:
         self.con, self.given = con, {_name(name): rows for name, rows in given.items()}
         self.made: set[str] = set()
+        self.changing: set[str] = set()  # tables whose given rows are only their first
+        self.merges = False  # whether this layer is kept, and has given rows to take in
         for layer in LAYERS:
             con.execute(f"ATTACH ':memory:' AS {layer}")
 
@@ -87,7 +93,7 @@ class InMemoryLayer:
     ) -> "InMemoryLayer":
         for temporary, kind in database.relations(self.con, "temp").items():  # each notebook has its own
             self.con.execute(f"DROP {kind} temp.{quote(temporary)}")
-        self.name = name
+        self.name, self.merges = name, keep and not self.made.isdisjoint(self.given)
         database.set_variables(self.con, parameters)
         return self
 
@@ -104,10 +110,13 @@ class InMemoryLayer:
         self.execute(f"CREATE OR REPLACE TABLE {quote(self.name, table)} AS FROM {quote(*view.split('.'))}")
 
     def snapshot(self, table: str, source: str, *how: Any, **options: Any) -> None:
-        """Its first versions, since there is no build before."""
+        """Its first versions, or those that follow the given ones."""
         homes = [source] if "." in source else [f"{home}.{source}" for home in (self.name, "temp")]
         name = next((home for home in homes if columns_of(self.con, home.lower())), source).lower()
-        self.execute(snapshots.planned(self.con, self.name, table, name, *how, **options).first())
+        plan = snapshots.planned(self.con, self.name, table, name, *how, **options)
+        self.execute(plan.first())
+        if _name(f"{self.name}.{table}") in self.changing.intersection(self.given):
+            self.con.execute(plan.following(plan.table))
 
     def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
         for statement in split(sql):
@@ -115,24 +124,34 @@ class InMemoryLayer:
                 self.con.execute(statement, parameters)
                 if parsed.kind in ("create table", "create view", "alter", "rename", *CHANGES_ROWS):
                     target = _name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))
+                    if parsed.if_absent and self.merges:
+                        self.changing.add(target)
+                    in_place = parsed.kind in ("alter", *CHANGES_ROWS) or (
+                        parsed.if_absent and target in self.made
+                    )
                     self.made.add(target)
-                    if target in self.given:
+                    if target in self.given and not (in_place and target in self.changing):
                         self._fill(target)
 
     def _fill(self, target: str) -> None:
         layer, _, table = target.rpartition(".")
         name = quote(layer or "temp", "main", table)
         kinds = {key.lower(): kind for key, kind in database.relations(self.con, layer or "temp").items()}
-        self.con.execute(f"CREATE OR REPLACE TABLE memory._shape AS FROM {name} LIMIT 0")
-        self.con.execute(f"DROP {kinds[table]} {name}")
-        self.con.execute(f"CREATE {'' if layer else 'TEMP '}TABLE {name} AS FROM memory._shape")
+        if target in self.changing and kinds[table].upper() == "TABLE":
+            self.con.execute(f"DELETE FROM {name}")  # ON CONFLICT needs the table's keys
+        else:
+            self.con.execute(f"CREATE OR REPLACE TABLE memory._shape AS FROM {name} LIMIT 0")
+            self.con.execute(f"DROP {kinds[table]} {name}")
+            self.con.execute(f"CREATE {'' if layer else 'TEMP '}TABLE {name} AS FROM memory._shape")
         known = self.con.sql(f"FROM {name}").columns
         for row in self.given[target]:
             for column in row:
                 if column.lower() not in map(str.lower, known):
                     raise AssayError(f"{target} has no column {column!r}. {nearest(column, known)}")
             values = ", ".join(f"{literal(value)} AS {quote(column)}" for column, value in row.items())
-            self.con.execute(f"INSERT INTO {name} BY NAME SELECT {values}")
+            self.con.execute(
+                f"INSERT INTO {name} " + (f"BY NAME SELECT {values}" if row else "DEFAULT VALUES")
+            )
 
 
 def _steps(notebook: Path) -> Iterator[str | ast.stmt]:
