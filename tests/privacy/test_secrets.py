@@ -3,9 +3,10 @@
 import pytest
 
 import assay
-from assay.checks import row_count
+from assay.checks import expression_is_true, row_count
 from assay.core import secrets
 from assay.core.secrets import HIDDEN
+from assay.record import published_records
 from support import query
 
 
@@ -64,3 +65,44 @@ def test_a_layer_uses_a_secret_and_stores_none(tmp_path, monkeypatch):
     bronze.publish()
     assert (query(tmp_path, "FROM bronze.t"), bronze.parameter("api_token")) == ([(16,)], "FAKE_two")
     assert "FAKE" not in str(query(tmp_path, "FROM bronze._assay.record"))
+
+
+TOKEN = "Zq77Long0123456789.abcdefghij'klmnopENDS"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (f"LINE 2: ...{TOKEN[9:]}' || id", "LINE 2: ...*' || id"),
+        (f"v <> '{TOKEN[:25]}…)", "v <> '*…)"),
+        (f"x{TOKEN[:19]}... ...{TOKEN[18:]}x", "x*.... ....*x"),
+        (f"…{TOKEN[3:-3]}...", "…*..."),
+        (f"'{TOKEN[:5]}...{TOKEN[-4:]}'", "'*...*'"),
+        ("...ij''klmnopENDS and Zq77Long0123456789.abcdefghij&#x27;k…", "...* and *…"),
+        (f"{TOKEN}... '0123456789'", "*... '*'"),  # the second is a secret too, and lies within the first
+        ("v = 'open se…' or 'open sesame today'", "v = '*…' or '*'"),
+        ("v = 'open…", "v = '*…"),
+        ("LINE 3: the second line of a key' AS k", "LINE 3: *' AS k"),
+        ("Files open... or reopen... today, Zq77Long", "Files open... or reopen... today, Zq77Long"),
+    ],
+)
+def test_a_piece_at_a_cut_is_hidden(text, shown):
+    hide = secrets.hider([TOKEN, "0123456789", "open  sesame today", "KEY\nthe second line of a key"])
+    assert hide(text) == hide(hide(text)) == shown.replace("*", HIDDEN)
+
+
+def test_many_cuts_take_no_longer_than_their_text():
+    text = "Zq77 x..." * 10_000 + "." * 200_000
+    assert secrets.hider([TOKEN])(f"{text}{TOKEN[-9:]}") == text + HIDDEN
+
+
+def test_the_shortened_name_of_a_check_holds_no_secret(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SHOP_LOGIN", "FAKE_" + "0123456789" * 6)
+    bronze = assay.open_layer("bronze", tmp_path)
+    bronze.execute("CREATE TABLE bronze.t AS SELECT 'a' AS v")
+    bronze.check("t", expression_is_true(f"v <> '{assay.secret('SHOP_LOGIN')}'"))
+    bronze.publish()
+    assert "FAKE" not in str(query(tmp_path, "FROM bronze._assay.record"))
+    (check,) = published_records(tmp_path)["bronze"].checks
+    assert check["name"] == f"expression_is_true(v <> '{HIDDEN}…)"

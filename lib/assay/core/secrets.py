@@ -4,7 +4,7 @@ import html
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus, unquote
@@ -37,6 +37,7 @@ _ASSIGNED = re.compile(
 )
 _CREATE_SECRET = re.compile(r"\bCREATE\s+(?:\w+\s+){0,3}SECRET\b[^(;]*\(((?:'[^']*'|[^')])*)", re.IGNORECASE)
 _OPTION = re.compile(r"(\w*)\W*?'((?:[^']|'')*)'")
+_CUT = re.compile(r"(\.{3,}|…)")
 _OPEN_OPTIONS = {"type", "provider", "region", "scope", "endpoint", "url_style", "host", "database", "user"}
 # Fields whose values are Assay's or Jupyter's own words, and must stay readable whatever a password is.
 _STRUCTURE = {
@@ -142,10 +143,12 @@ def _hider_of(values: frozenset[str], _options: str | None) -> Callable[[Any], A
 
 
 def hider(values: Iterable[str], shortest: int = SHORTEST) -> Callable[[T], T]:
-    """A function that hides these in every text of a JSON value, however they are quoted there."""
+    """A function that hides these in every text of a JSON value, however they are quoted or cut there."""
     spellings = {
         spelling
-        for value in values
+        for whole in values
+        # A check's name has single spaces, and an error quotes a single line.
+        for value in (whole, " ".join(whole.split()), *re.findall(r".{16,}", whole))
         if len(value) >= shortest and value != HIDDEN
         for spelling in (
             *(value, repr(value)[1:-1], json.dumps(value)[1:-1], value.replace("'", "''")),
@@ -160,7 +163,41 @@ def hider(values: Iterable[str], shortest: int = SHORTEST) -> Callable[[T], T]:
         for text in sorted(spellings, key=len, reverse=True)
     )
     pattern = re.compile("|".join([re.escape(HIDDEN), *choices]))
-    return lambda value: in_every_text(value, lambda text: pattern.sub(HIDDEN, text))
+    places: dict[str, list[tuple[str, int]]] = {}  # where each few characters stand in the spellings
+    for spelling in spellings:
+        for at in range(len(spelling) - SHORTEST + 1):
+            places.setdefault(spelling[at : at + SHORTEST], []).append((spelling, at))
+
+    def hide(text: str) -> str:
+        if "..." not in text and "…" not in text:
+            return pattern.sub(HIDDEN, text)
+        shown, done = [], 0
+        for start, end in sorted([*(found.span() for found in pattern.finditer(text)), *_cut(text, places)]):
+            shown += [text[done:start], HIDDEN] if start >= done else []
+            done = max(done, end)
+        return "".join([*shown, text[done:]])
+
+    return lambda value: in_every_text(value, hide)
+
+
+def _cut(text: str, places: Mapping[str, list[tuple[str, int]]]) -> Iterator[tuple[int, int]]:
+    """The spans of a secret's start before an ellipsis, its end after one, and its middle between two."""
+
+    def is_word(piece: str, beside: str) -> bool:
+        is_value = beside in [*"'\"=:@&;"]  # it is quoted, in HTML too, or in a setting or a URL
+        return len(piece) < 8 and (beside.isalnum() or (piece.strip().isalpha() and not is_value))
+
+    end = 0
+    for part in _CUT.split(text):
+        start, end = end, end + len(part)
+        for secret, at in places.get(part[-SHORTEST:], []) if end < len(text) else []:
+            piece = part if start and secret.endswith(part, 0, at + SHORTEST) else secret[: at + SHORTEST]
+            if part.endswith(piece) and not is_word(piece, part[-len(piece) - 1 : -len(piece)]):
+                yield end - len(piece), end
+        for secret, at in places.get(part[:SHORTEST], []) if start else []:
+            piece = secret[at:]
+            if part.startswith(piece) and not is_word(piece, part[len(piece) : len(piece) + 1]):
+                yield start, start + len(piece)
 
 
 def in_every_text(value: Any, change: Callable[[str], str]) -> Any:
