@@ -2,11 +2,14 @@
 
 from datetime import time
 from decimal import Decimal
+from importlib.resources import files
 
+import duckdb
 import pytest
 from generated import Generated
 
 from assay import CheckFailed
+from assay.scaffold.inferring import own_types
 
 KEPT = object()
 COLUMNS = {
@@ -73,3 +76,44 @@ def test_a_numbering_that_reaches_ten_later_stops_the_run(tmp_path):
     book = Generated(tmp_path, {"t.csv": "item,title\n1.1,Scope\n1.2,Terms\n"}).run()
     with pytest.raises(CheckFailed, match="(?s)values of item.*1.10"):
         book.deliver({"t_more.csv": "item,title\n1.10,Notices\n"}).run()
+
+
+def own_type(kind, text):
+    con = duckdb.connect()
+    con.execute((files("assay.scaffold") / "templates" / "macros.sql").read_text())
+    value = own_types.reading(con, "", "", kind).of("text")
+    return con.execute(f"SELECT CAST({value} AS VARCHAR) FROM (SELECT ? AS text)", [text]).fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "changed", "kept", "value"),
+    [
+        ("DATE", "2024-01-02 23:30:00", "2024-01-02 00:00:00", "2024-01-02"),
+        ("TIMESTAMP", "2024-01-01T10:00:00+02:00", "2024-01-01T10:00", "2024-01-01 10:00:00"),
+        ("TIMESTAMP", "2024-01-01 10:00:00.123456789", "2024-01-01 10:00:00.50Z", "2024-01-01 10:00:00.5"),
+        ("TIME", "2024-01-01 10:00:00", "9:05", "09:05:00"),
+        ("FLOAT", "1234567.891", "0.10", "0.1"),
+        ("DOUBLE", "9007199254740993", "0.00001", "1e-05"),
+        ("BIGINT", "9007199254740993.5", "1e+16", "10000000000000000"),
+        ("DECIMAL(38,2)", "1234567890123456.789", "1.5", "1.50"),
+        ("BOOLEAN", "2", "1", "true"),
+        ("INTEGER[]", "[1.5]", "[1.0,null]", "[1, NULL]"),
+        ("DOUBLE[]", "[9007199254740993]", "[1,0.1]", "[1.0, 0.1]"),
+        ("FLOAT[]", "[1234567.891]", "[0.10000000149011612]", "[0.1]"),
+        ("DATE[]", '["2024-01-02 23:30:00"]', '["2024-01-02"]', "[2024-01-02]"),
+        ("MAP(VARCHAR, INTEGER)", '{"a":1.6}', '{"a":2.0}', "{a=2}"),
+        ("STRUCT(a INTEGER)", '{"a":"seven"}', '{"a":null}', "{'a': NULL}"),
+        ("STRUCT(a INTEGER)", '{"a":1,"new":"x"}', '{"a":1,"new":null}', "{'a': 1}"),
+        ("STRUCT(a INTEGER, b INTEGER)", '{"a":1.7,"b":2}', '{"b":2,"a":1}', "{'a': 1, 'b': 2}"),
+        ("STRUCT(a INTEGER, b TEXT)[]", '[{"a":0.4}]', '[{"a":0}]', "[{'a': 0, 'b': NULL}]"),
+    ],
+)
+def test_a_files_own_type_takes_another_spelling_but_changes_no_value(kind, changed, kept, value):
+    assert (own_type(kind, changed), own_type(kind, kept)) == (None, value)
+
+
+def test_a_table_with_no_rows_adds_up(tmp_path):
+    (tmp_path / "data").mkdir()
+    rows = duckdb.sql("SELECT 1 AS id, 1.5 AS amount, DATE '2024-01-01' AS day LIMIT 0")
+    rows.write_parquet(str(tmp_path / "data" / "t.parquet"))
+    assert Generated(tmp_path).run("[0123]*").query("FROM gold.t_summary") == []

@@ -14,7 +14,7 @@ from assay.scaffold.inferring.readings import ValueReading
 from assay.scaffold.surveying.parts import LIST
 
 _WHY = "as the files have it"
-_WHOLE = ("tinyint", "smallint", "integer", "bigint", "hugeint")
+_EXACT = ("varchar", "boolean", "blob", "uuid", "enum")  # a cast to these keeps the value, or fails
 _NESTED = ("list", "array", "struct", "map")
 _FROM_JSON = {"UBIGINT": "BIGINT", "NULL": "VARCHAR"}
 
@@ -27,28 +27,21 @@ def reading(con: Connection, rows: str, raw: str, stated: str) -> ValueReading:
     name = str(kind)
     if name == "VARCHAR" or not spelling.is_plain(name.replace('"', "")):
         return ValueReading("VARCHAR", "{}", _WHY)
-    text = "TRY_CAST({} AS JSON)" if kind.id in _NESTED else "{}"
-    cast = f"TRY_CAST({text} AS {name})"
-    if kind.id == "list" or _rounds(kind):
-        cast = _unless_changed(kind, text, cast)
-    return ValueReading(name, cast, _WHY)
+    return ValueReading(name, _exact_cast(kind), _WHY)
 
 
-def _rounds(kind: DuckDBPyType) -> bool:
-    return kind.id.removeprefix("u") in _WHOLE or kind.id == "decimal"
-
-
-def _unless_changed(kind: DuckDBPyType, text: str, cast: str) -> str:
-    """A later file may have 1.5 for a whole number. DuckDB would round it, or in a list make a word NULL."""
-    depth = 0
-    while kind.id == "list":
-        kind, depth = kind.child, depth + 1
-    if not depth:
-        return f"CASE WHEN {cast} = TRY_CAST({text} AS DOUBLE) THEN {cast} END"
-    strict, doubles = cast.replace("TRY_CAST", "CAST", 1), "DOUBLE" + "[]" * depth
-    if _rounds(kind):
-        return f"TRY(CASE WHEN CAST({strict} AS {doubles}) = CAST({text} AS {doubles}) THEN {strict} END)"
-    return f"TRY({strict})"
+def _exact_cast(kind: DuckDBPyType) -> str:
+    """A later file may have another type. DuckDB would round its values, or drop parts of them."""
+    if kind.id not in _NESTED:
+        cast = f"TRY_CAST({{}} AS {kind})"
+        if kind.id == "double":  # which holds any 15 digits, and is slow to write out
+            return f"if(length({{}}) <= 15, {cast}, unless_changed({cast}, {{}}))"
+        return cast if kind.id in _EXACT else f"unless_changed({cast}, {{}})"
+    # Spark has flat lists, but no JSON of numbers. A FLOAT has more digits in JSON than as text.
+    if kind.id == "list" and kind.child.id not in (*_NESTED, "float"):
+        cast = f"CAST(TRY_CAST({{}} AS JSON) AS {kind})"
+        return f"TRY({cast})" if kind.child.id in _EXACT else f"TRY(unless_items_changed({cast}, {{}}))"
+    return f"unless_parts_changed(TRY_CAST(TRY_CAST({{}} AS JSON) AS {kind}), {{}})"
 
 
 def _list_type(con: Connection, rows: str, raw: str) -> str:

@@ -66,6 +66,27 @@ CREATE OR REPLACE MACRO within_places(text, places, point := '.', thousands := '
         '^[-+]?\d*(\.\d{0,' || places || '}0*|\.\d{' || places || '}(0{6}|9{6})\d*)?$'
     ) END;
 
+-- What all spellings of one number, date or time have in common, and rounding or cutting it would change.
+CREATE OR REPLACE MACRO digits_of(text) AS regexp_replace(text, '[eE][-+]?\d+|[^1-9]', '', 'g');
+
+-- The result of a cast, if it still says what its text did. The first test only spares the cost of the second.
+CREATE OR REPLACE MACRO unless_changed(typed, text) AS
+    CASE WHEN CAST(typed AS VARCHAR) = text THEN typed
+    WHEN digits_of(CAST(typed AS VARCHAR)) = digits_of(text) THEN typed END;
+
+CREATE OR REPLACE MACRO unless_items_changed(typed, text) AS
+    CASE WHEN '[' || array_to_string(CAST(typed AS VARCHAR[]), ',') || ']' = text THEN typed
+    WHEN digits_of(coalesce(array_to_string(CAST(typed AS VARCHAR[]), ','), '')) = digits_of(text) THEN typed END;
+
+-- An entry for each key and value of a JSON text. Neither the order of fields nor an empty one matters.
+CREATE OR REPLACE MACRO parts_of(text) AS list_sort(list_transform(
+    regexp_extract_all(regexp_replace(text, '("[^"]*":\s*)?null', '', 'g'), '"(\\.|[^"\\])*"|[^\s,:\[\]{}"]+'),
+    lambda part: digits_of(part)));
+
+CREATE OR REPLACE MACRO unless_parts_changed(typed, text) AS
+    CASE WHEN CAST(to_json(typed) AS VARCHAR) = text THEN typed
+    WHEN parts_of(CAST(to_json(typed) AS VARCHAR)) = parts_of(text) THEN typed END;
+
 -- As numbers, section '1.10' and section '1.1' would be one.
 CREATE OR REPLACE MACRO ends_like_a_code(text) AS regexp_matches(text, '\.[1-9]0\s*$');
 
