@@ -141,3 +141,33 @@ def test_one_part_of_a_key_may_be_blank(stage):
     silver = stage([(1, 0, "a")])
     silver.cleanse("t", key=["id", "size"])
     assert silver.con.sql("SELECT id, size FROM clean_t").fetchall() == [(1, None)]
+
+
+def test_ignore_takes_one_name_and_only_a_columns(stage):
+    silver = stage([(1, 1, "a"), (1, 2, "a"), (2, 1, "a"), (2, 1, "b")], max_rejected=1)
+    silver.execute(STAGED.replace("AS tags,", "AS tags, Tags AS s,"))
+    for ignore in ("size", ["size", "id"]):
+        silver.cleanse("t", key="id", ignore=ignore)
+        reasons = silver.con.sql("SELECT original ->> 'Id', reason FROM silver.quarantine ORDER BY 1")
+        assert reasons.fetchall() == [("1", "exact duplicate"), ("2", "repeated key")]
+    with pytest.raises(AssayError, match="no column 'szie'"):
+        silver.cleanse("t", key="id", ignore=["szie"])
+
+
+def test_the_fullest_row_is_judged_by_the_values_that_it_keeps(stage):
+    rows = [(1, 0, "a"), (1, 5, "a"), (2, -1, "a"), (2, 5, "a"), (3, 5, ""), (3, 5, "a")]
+    silver = stage(rows, max_rejected=1)
+    silver.execute(STAGED.replace("AS tags,", "AS tags, raw.Tags AS label,"))
+    silver.cleanse("t", key="id")
+    assert silver.con.sql("SELECT size, label FROM clean_t").fetchall() == [(5, "a")] * 3
+
+
+@pytest.mark.parametrize(
+    ("trim", "kept", "cut"), [("['bad']", ["a", None], ["bad"]), ("['bad', NULL]", ["a"], ["bad", None])]
+)
+def test_trimming_takes_only_the_elements_that_it_names(stage, trim, kept, cut):
+    silver = stage([(1, 1, "a")])
+    silver.execute(STAGED.replace("['bad']", trim).replace("string_split(Tags, ',')", "[Tags, NULL, 'bad']"))
+    silver.cleanse("t", key="id")
+    assert silver.con.sql("SELECT tags FROM clean_t").fetchall() == [(kept,)]
+    assert silver.con.sql("SELECT list(value ORDER BY value) FROM silver.quarantine").fetchall() == [(cut,)]

@@ -1,7 +1,7 @@
 """Rows that share a key, in the first files and in later ones: `new` and the run ask, and obey the answer."""
 
 import pytest
-from generated import Generated
+from generated import Generated, xlsx
 
 from assay import AssayError, CheckFailed
 
@@ -119,3 +119,46 @@ def test_a_correction_is_not_counted_beside_its_original(tmp_path, key):
 
 def test_a_second_download_is_no_question(tmp_path):
     assert len(Generated(tmp_path, {"bank.csv": BANK, "bank (1).csv": BANK}).run().rows("bank")) == 2
+
+
+def test_a_spreadsheet_is_put_in_order_by_its_name_alone(tmp_path):
+    def sheet(amount):
+        return [["id", "amount"], [1, amount]]
+
+    files = {"t_draft.xlsx": xlsx(Data=sheet(10)), "t_agreed.xlsx": xlsx(Data=sheet(11))}
+    book = Generated(tmp_path, files, file_order=list(files)).run()
+    assert book.rows("t") == [(1, 11)]
+    with pytest.raises(AssayError, match=r"\[North\] and .*\[South\].*do not tell which is later"):
+        book.deliver({"t_agreed.xlsx": xlsx(North=sheet(11), South=sheet(12))}).run()
+
+
+def test_a_corrected_spreadsheet_is_named_as_forget_takes_it(tmp_path):
+    rows = [["id", "amount"], [1, 10]]
+    book = Generated(tmp_path, {"t.xlsx": xlsx(Data=rows)}, keys=["t="])
+    with pytest.raises(AssayError, match=r"move t\.xlsx away and `assay forget` it"):
+        book.deliver({"t (1).xlsx": xlsx(Data=[*rows, [2, 20]])}).run()
+
+
+def with_filter(book, reason):
+    return book.edit(
+        "20_silver", "END AS row_filter", f"WHEN state = 'void' THEN '{reason}' END AS row_filter"
+    )
+
+
+@pytest.mark.parametrize(("reason", "kept"), [("cancelled", [2, 3]), ("totals row", [1, 2, 3])])
+def test_a_later_row_that_is_filtered_out_still_supersedes(tmp_path, reason, kept):
+    first = {"t_1.csv": states((1, "open"), (2, "open"), (3, "open"))}
+    book = with_filter(Generated(tmp_path, first, last_file_wins=True), reason)
+    book.deliver({"t_2.csv": states((1, "void"), (2, "void")), "t_10.csv": states((2, "back"))}).run()
+    assert [row[0] for row in book.rows("t")] == kept
+    assert dropped(book) == [("superseded by a later file", "t_1.csv")] * (4 - len(kept))
+
+
+@pytest.mark.parametrize("name", ["t_east.csv", "t_west.csv"])
+def test_the_alphabet_does_not_decide_whether_a_filtered_row_is_the_later(tmp_path, name):
+    files = {"t.csv": states((3, "open"), (4, "open")), "t_north.csv": states((1, "open"), (2, "open"))}
+    book = Generated(tmp_path, files, last_file_wins=True)
+    with_filter(book, "cancelled").deliver({name: states((1, "void"))})
+    assert any("'void'" in cell.source for cell in book.cells())
+    with pytest.raises(AssayError, match="do not tell which is later"):
+        book.run()

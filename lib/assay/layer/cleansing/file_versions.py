@@ -8,9 +8,20 @@ from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.layer.cleansing.accounting import SUPERSEDED
+from assay.sources import ledger
 from assay.sources.ordering import file_order, revisions, unordered_pair
 
 Pair = tuple[str, str]
+FILTERED_IN = "last_filtered_in"  # beside a suspect row: the rank of the last file whose version is left out
+
+
+def without_sheet(label: str) -> str:
+    return ledger.file_of(label, ()) if label.endswith("]") else label
+
+
+def _stated_place(label: str, stated: Sequence[str]) -> int | None:
+    """A spreadsheet's name stands for each of its sheets."""
+    return next((stated.index(name) for name in (label, without_sheet(label)) if name in stated), None)
 
 
 @dataclass(frozen=True)
@@ -23,8 +34,9 @@ class Versions:
     @classmethod
     def of(cls, files: Iterable[str], stated: Sequence[str] = ()) -> "Versions":
         by_name = file_order(files)
-        in_stated_order = (name for name in dict.fromkeys(stated) if name in by_name)
-        return cls([next(in_stated_order) if name in stated else name for name in by_name], stated)
+        places = {name: place for name in by_name if (place := _stated_place(name, stated)) is not None}
+        in_stated_order = iter(sorted(places, key=places.__getitem__))
+        return cls([next(in_stated_order) if name in places else name for name in by_name], stated)
 
     def rank(self, file: str) -> str:
         """SQL for the place of a file, whose name is the SQL `file`."""
@@ -35,7 +47,7 @@ class Versions:
         if not self.stated and not unordered_pair(self.files):
             return None
         for pair in rivals:
-            is_stated = all(name in self.stated for name in pair)
+            is_stated = len({_stated_place(name, self.stated) for name in pair} - {None}) == 2
             if not is_stated and (unordered_pair(pair) or file_order(pair) != list(pair)):
                 return pair
         return None
@@ -58,20 +70,25 @@ class Files:
         if column.lower() not in map(str.lower, columns := con.sql(f"FROM {rows}").columns):
             raise AssayError(f"bronze.{source} has no file_column {column!r}. {nearest(column, columns)}")
         names = [name for (name,) in con.execute(f"SELECT DISTINCT {quote(column)} FROM {rows}").fetchall()]
-        stated = () if isinstance(last_wins, bool) else last_wins
-        versions = Versions.of(names, stated) if last_wins else None
+        stated = [last_wins] if isinstance(last_wins, str) else last_wins
+        versions = Versions.of(names, () if isinstance(stated, bool) else list(stated)) if last_wins else None
         return cls(f"original.{quote(column)}", names, versions, drops_lines)
 
-    def require_order(self, con: Connection, suspects: str, key: str) -> None:
+    def require_order(self, con: Connection, suspects: str, key: str, has_filter: bool) -> None:
         """No row gives way to another because of the alphabet."""
         if not self.versions:
             return
         winner = f"max({self.name}) FILTER (dropped_for IS NULL) OVER (PARTITION BY {key})"
-        rivals = con.execute(
-            f"SELECT DISTINCT {self.name}, {winner} FROM {suspects}"
-            f" QUALIFY dropped_for = '{SUPERSEDED}' ORDER BY ALL"
-        ).fetchall()
-        if pair := self.versions.untold(rivals):
+        pairs = f"SELECT {self.name}, {winner} FROM {suspects} QUALIFY dropped_for = '{SUPERSEDED}'"
+        if has_filter:  # a row that is left out wins where no row is kept, and loses to one that is
+            filtered = f"{literal(self.versions.files)}[{FILTERED_IN}]"
+            pairs = pairs.replace(winner, f"coalesce({winner}, {filtered})") + (
+                f" UNION ALL SELECT {filtered}, {self.name} FROM {suspects}"
+                f" WHERE dropped_for IS NULL AND {filtered} <> {self.name}"
+            )
+        if pair := self.versions.untold(
+            con.execute(f"SELECT DISTINCT * FROM ({pairs}) ORDER BY ALL").fetchall()
+        ):
             listed = list(dict.fromkeys([*self.versions.stated, *pair]))
             raise AssayError(
                 f"{as_text(pair[0])} and {as_text(pair[1])} have different rows for one {key}, and their"
@@ -89,6 +106,6 @@ class Files:
                 earlier, later = map(as_text, pair)
                 raise AssayError(
                     f"{later} is named like a correction of {earlier} and has some of its rows, which would"
-                    f" be counted twice. If it is one, move {earlier} away and `assay forget` it. If both"
-                    " count in full, rename one, or take file_column from cleanse."
+                    f" be counted twice. If it is one, move {without_sheet(earlier)} away and `assay forget`"
+                    " it. If both count in full, rename one, or take file_column from cleanse."
                 )

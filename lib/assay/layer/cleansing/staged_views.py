@@ -25,7 +25,7 @@ from assay.core import database
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import fold, literal, quote
 from assay.layer.cleansing.accounting import EXACT_DUPLICATE, IN_ANOTHER_FILE, REPEATED_LINE, SUPERSEDED
-from assay.layer.cleansing.file_versions import Files
+from assay.layer.cleansing.file_versions import FILTERED_IN, Files
 from assay.record.entries import Account, CleansingPlan
 from assay.record.parsing import split
 
@@ -39,6 +39,8 @@ COMMENT ON COLUMN silver.quarantine.reason IS 'What was wrong.';
 COMMENT ON COLUMN silver.quarantine.column_name IS 'The bronze column; NULL for a dropped row.';
 COMMENT ON COLUMN silver.quarantine.value IS 'The value or element that was lost; NULL for a dropped row.';
 COMMENT ON COLUMN silver.quarantine.original IS 'The row as it arrived.'"""
+# The filters of `assay new`, whose rows are no version of a record, or not its last.
+_NO_VERSION = "totals row|^second header row$|^in a later file too$"
 _KINDS = {"list": "list", "varchar": "value", "boolean": "flag", "date": "date", "timestamp": "date and time"}
 
 
@@ -83,7 +85,7 @@ class StagedColumn:
         is_text = str(self.type) == "VARCHAR"  # JSON has the same id, and no empty value
         value = f"nullif({quote(self.name)}, '')" if is_text else quote(self.name)
         if "trim" in self.marks:
-            cut = f"list_filter({value}, lambda element: NOT list_contains({self.mark('trim')}, element))"
+            cut = f"list_filter({value}, lambda element: list_position({self.mark('trim')}, element) IS NULL)"
             value = f"CASE WHEN len({self.mark('trim')}) > 0 THEN {cut} ELSE {value} END"
         elif "fault" in self.marks:
             value = f"CASE WHEN {self.mark('fault')} IS NULL THEN {value} END"
@@ -110,7 +112,7 @@ def separate(
     source: str | None = None,
     renamed: Mapping[str, str | None] | None = None,
     prefer: str | None = None,
-    ignore: Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
     file_column: str | None = None,
     last_file_wins: bool | Sequence[str] = False,
     drop_repeated_lines: bool = False,
@@ -128,6 +130,7 @@ def separate(
     every file's rows are kept, a file that is named as a correction of another, and shares rows, is refused.
     """
     source, key = source or table, [key] if isinstance(key, str) else key
+    ignore = [ignore] if isinstance(ignore, str) else ignore
     bronze = database.relations(con, "bronze")
     source = next((name for name in bronze if name.lower() == source.lower()), source)
     other = accounts[source]["table"] if source in accounts else table
@@ -136,7 +139,7 @@ def separate(
             f"bronze.{source} is already cleansed into {other}, and its rows are accounted for only once."
             f" Make {table} from silver.{other} with plain SQL."
         )
-    staged = Staged(con, table, key, renamed or {})
+    staged = Staged(con, table, key, renamed or {}, ignore)
     if source not in bronze:
         raise AssayError(
             f"Bronze has no table {source!r}: give cleanse its source. {nearest(source, bronze)}"
@@ -152,10 +155,10 @@ def separate(
         files.require_no_correction(con, f"{staged.view} WHERE {staged.filter} IS NULL", shared)
     if key:
         write(staged.repeats(staged.view), shortcut=partial(_find_repeats, con, staged, source))
-    suspect, clean = staged.split(prefer, ignore, files)
+    suspect, clean = staged.split(prefer, files)
     write(suspect)
     if files:
-        files.require_order(con, staged.suspect, staged.key)
+        files.require_order(con, staged.suspect, staged.key, staged.has_filter)
     write(clean)
     create, *comments = split(QUARANTINE_TABLE)
     is_described = accounts and database.relations(con, "silver", "quarantine")
@@ -197,7 +200,12 @@ class Staged:
     """The statements that act on one staged view."""
 
     def __init__(
-        self, con: database.Connection, table: str, key: Sequence[str], renamed: Mapping[str, str | None]
+        self,
+        con: database.Connection,
+        table: str,
+        key: Sequence[str],
+        renamed: Mapping[str, str | None],
+        ignore: Sequence[str],
     ) -> None:
         self.view, self.repeated, self.suspect, self.clean = (
             quote(f"{stage}_{table}") for stage in ("staged", "repeated", "suspect", "clean")
@@ -227,7 +235,7 @@ class Staged:
             for name, type_ in types.items()
             if name not in beside
         ]
-        for name in [*key, *renamed]:
+        for name in [*key, *renamed, *ignore]:
             if name not in types:
                 raise AssayError(f"staged_{table} has no column {name!r}. {nearest(name, types)}")
         for name in filter(None, renamed.values()):
@@ -237,12 +245,14 @@ class Staged:
                 )
         self._require_origins(table, list(exact), {*key, *renamed})
         self.key = ", ".join(map(quote, key))
+        self.content = ", ".join(quote(c.name) for c in self.columns if c.name in key or c.name not in ignore)
         # Empty text stands for an optional part of a key, but a key cannot be made of nothing else.
         blank = " AND ".join(f"{c.cleaned} IS NULL" for c in self.columns if c.name in key) or "false"
         missing = " OR ".join([*(f"{quote(name)} IS NULL" for name in key), f"({blank})"])
         stated = "row_fault" if "row_fault" in of_rows else "NULL"
         self.fault = f"coalesce({stated}, CASE WHEN {missing} THEN 'invalid key' END)"
-        self.filter = "row_filter" if "row_filter" in of_rows else "CAST(NULL AS VARCHAR)"
+        self.has_filter = "row_filter" in of_rows
+        self.filter = "row_filter" if self.has_filter else "CAST(NULL AS VARCHAR)"
 
     def _require_origins(self, table: str, raw: list[str], settled: set[str]) -> None:
         """Under another name, a value that failed its cast would look like one that never arrived."""
@@ -261,7 +271,7 @@ class Staged:
             f"\nFROM {rows}\nGROUP BY {self.key}\nHAVING count(*) > 1"
         )
 
-    def split(self, prefer: str | None, ignore: Sequence[str], files: Files | None) -> list[str]:
+    def split(self, prefer: str | None, files: Files | None) -> list[str]:
         """Only rows with a fault or a repeated key are ever sorted; the rest stream past."""
         lost = [column.is_lost for column in self.columns]
         lost += [f"len({column.mark('trim')}) > 0" for column in self.columns if "trim" in column.marks]
@@ -275,12 +285,20 @@ class Staged:
                 f"CREATE OR REPLACE TEMP VIEW {self.clean} AS\nSELECT {clean}"
                 f"\nFROM {self.view}\nWHERE {sound}",
             ]
+        rows = f"{self.view} LEFT JOIN {self.repeated} USING ({self.key})"
+        if files and files.versions and self.has_filter:
+            is_version = f"NOT regexp_matches(CAST(row_filter AS VARCHAR), '{_NO_VERSION}')"
+            last = f"max(CASE WHEN {is_version} THEN {files.versions.rank(files.name)} END)"
+            rows = (
+                f"(SELECT *, {last} OVER (PARTITION BY {self.key}) AS {FILTERED_IN}"
+                f"\n    FROM {rows} WHERE is_repeated OR {wrong}) AS versions"
+            )
         return [
             f"""CREATE OR REPLACE TEMP TABLE {self.suspect} AS
 SELECT *, CASE
-    {self._reasons(prefer, ignore, files)}
+    {self._reasons(prefer, files)}
 END AS dropped_for
-FROM {self.view} LEFT JOIN {self.repeated} USING ({self.key})
+FROM {rows}
 WHERE {self.filter} IS NULL AND (is_repeated OR {wrong})""",
             f"""CREATE OR REPLACE TEMP VIEW {self.clean} AS
 SELECT {clean}
@@ -292,12 +310,11 @@ FROM {self.suspect}
 WHERE is_repeated AND dropped_for IS NULL""",
         ]
 
-    def _reasons(self, prefer: str | None, ignore: Sequence[str], files: Files | None) -> str:
+    def _reasons(self, prefer: str | None, files: Files | None) -> str:
         """The WHEN clauses that say why a row with a key is dropped."""
-        gaps = _sum([f"CAST({quote(column.name)} IS NULL AS INTEGER)" for column in self.columns])
+        gaps = _sum([f"CAST({column.cleaned} IS NULL AS INTEGER)" for column in self.columns])
         newest = f"{files.versions.rank(files.name)} DESC" if files and files.versions else None
         order = ", ".join(filter(None, [newest, prefer, gaps, "original"]))
-        content = ", ".join(quote(column.name) for column in self.columns if column.name not in ignore)
 
         def among(columns: str) -> str:
             return f"OVER (PARTITION BY {self.fault}, {columns} ORDER BY {order})"
@@ -307,8 +324,10 @@ WHERE is_repeated AND dropped_for IS NULL""",
             is_unknown = f"is_repeated AND {files.versions.rank(files.name)} IS NULL"
             reasons[is_unknown] = "'repeated key in a file that the local run did not have'"
         if files and not files.drops_repeated_lines:
-            reasons[f"row_number() {among(f'{content}, {files.name}')} > 1"] = literal(REPEATED_LINE)
-        reasons[f"row_number() {among(content)} > 1"] = literal(EXACT_DUPLICATE)
+            reasons[f"row_number() {among(f'{self.content}, {files.name}')} > 1"] = literal(REPEATED_LINE)
+        reasons[f"row_number() {among(self.content)} > 1"] = literal(EXACT_DUPLICATE)
+        if files and files.versions and self.has_filter:
+            reasons[f"{files.versions.rank(files.name)} < {FILTERED_IN}"] = literal(SUPERSEDED)
         if files:
             is_elsewhere = f"{files.name} <> first_value({files.name}) {among(self.key)}"
             reasons[is_elsewhere] = literal(SUPERSEDED if files.versions else IN_ANOTHER_FILE)
@@ -329,7 +348,7 @@ WHERE is_repeated AND dropped_for IS NULL""",
             parts.append(entries("nulled", column.reason, column, column.arrived, lost))
             if "trim" in column.marks:
                 reason = column.mark("fault") if "fault" in column.marks else "'not a valid element'"
-                is_cut = f"lambda element: list_contains({column.mark('trim')}, element)"
+                is_cut = f"lambda element: list_position({column.mark('trim')}, element) IS NOT NULL"
                 cut = f"list_filter({quote(column.name)}, {is_cut})"
                 parts.append(entries("trimmed", reason, column, f"unnest({cut})", "dropped_for IS NULL"))
         return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)

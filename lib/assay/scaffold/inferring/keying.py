@@ -9,7 +9,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text, counted
 from assay.core.sql_text import quote
-from assay.layer.cleansing.file_versions import Versions
+from assay.layer.cleansing.file_versions import Versions, without_sheet
 from assay.profiling import keys, naming
 from assay.profiling.facts import facts_of
 from assay.scaffold.choices import Choices
@@ -108,7 +108,8 @@ def _with_key(
 
 def _order(con: Connection, table: PlannedTable, key: list[str], choices: Choices) -> list[str]:
     """Of the files that disagree about a key, if their names do not tell it. Raises the question."""
-    stated = [name for name in choices.file_order if name in table.file_names]
+    known = {*table.file_names, *map(without_sheet, table.file_names)}
+    stated = [name for name in choices.file_order if name in known]
     versions = Versions.of(table.file_names, stated)
     rivals = con.execute(
         f"SELECT DISTINCT file, arg_max(file, {versions.rank('file')}) OVER one_key FROM temp.repeats"
