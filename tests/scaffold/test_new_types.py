@@ -96,6 +96,7 @@ def own_type(kind, text):
         ("DOUBLE", "9007199254740993", "0.00001", "1e-05"),
         ("BIGINT", "9007199254740993.5", "1e+16", "10000000000000000"),
         ("DECIMAL(38,2)", "1234567890123456.789", "1.5", "1.50"),
+        ("DECIMAL(2,2)", "0.125", "0.5", ".50"),
         ("BOOLEAN", "2", "1", "true"),
         ("INTEGER[]", "[1.5]", "[1.0,null]", "[1, NULL]"),
         ("DOUBLE[]", "[9007199254740993]", "[1,0.1]", "[1.0, 0.1]"),
@@ -117,3 +118,10 @@ def test_a_table_with_no_rows_adds_up(tmp_path):
     rows = duckdb.sql("SELECT 1 AS id, 1.5 AS amount, DATE '2024-01-01' AS day LIMIT 0")
     rows.write_parquet(str(tmp_path / "data" / "t.parquet"))
     assert Generated(tmp_path).run("[0123]*").query("FROM gold.t_summary") == []
+
+
+def test_a_json_list_takes_fractions_of_any_length_but_rounds_no_whole_number(tmp_path):
+    book = Generated(tmp_path, {"t.jsonl": '{"id": 1, "v": [0.10000000000000001, 2]}\n'}).run()
+    assert book.rows("t") == [(1, [0.1, 2])]
+    with pytest.raises(CheckFailed, match="values of v"):
+        book.deliver({"t.jsonl": '{"id": 1, "v": [0.5, 9007199254740993]}\n'}).run()

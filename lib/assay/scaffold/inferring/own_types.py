@@ -1,6 +1,7 @@
 """The casts of columns whose type a file states itself: all of Parquet's, and JSON's arrays."""
 
 import json
+import re
 from typing import Any
 
 import duckdb
@@ -16,6 +17,7 @@ from assay.scaffold.surveying.parts import LIST
 _WHY = "as the files have it"
 _EXACT = ("varchar", "boolean", "blob", "uuid", "enum")  # a cast to these keeps the value, or fails
 _NESTED = ("list", "array", "struct", "map")
+_LONG = r"[\[,]-?\d{16}"  # in a JSON list, a number with more whole digits than a DOUBLE is sure to hold
 _FROM_JSON = {"UBIGINT": "BIGINT", "NULL": "VARCHAR"}
 
 
@@ -27,11 +29,17 @@ def reading(con: Connection, rows: str, raw: str, stated: str) -> ValueReading:
     name = str(kind)
     if name == "VARCHAR" or not spelling.is_plain(name.replace('"', "")):
         return ValueReading("VARCHAR", "{}", _WHY)
-    return ValueReading(name, _exact_cast(kind), _WHY)
+    cast = _exact_cast(kind)
+    if stated == LIST and name.startswith("DOUBLE"):  # programs write 0.1 as 0.10000000000000001
+        cast = f"if(regexp_matches({{}}, '{_LONG}'), {cast}, TRY(CAST(TRY_CAST({{}} AS JSON) AS {name})))"
+    return ValueReading(name, cast, _WHY)
 
 
 def _exact_cast(kind: DuckDBPyType) -> str:
     """A later file may have another type. DuckDB would round its values, or drop parts of them."""
+    # Spark cannot write out a decimal that has no digit before its point.
+    if (wide := re.sub(r"^DECIMAL\((\d+),\1\)", r"DECIMAL(38,\1)", str(kind))) != str(kind):
+        return f"TRY_CAST({_exact_cast(duckdb.sqltype(wide))} AS {kind})"
     if kind.id not in _NESTED:
         cast = f"TRY_CAST({{}} AS {kind})"
         if kind.id == "double":  # which holds any 15 digits, and is slow to write out
@@ -49,7 +57,7 @@ def _list_type(con: Connection, rows: str, raw: str) -> str:
     shape = database.one(con, f"SELECT json_group_structure(CAST({quote(raw)} AS JSON)) FROM {rows}")[0]
     kind = _type_of(json.loads(shape or "[]"))
     if kind.startswith("DOUBLE"):  # which a number of many digits would not survive
-        is_long = f"regexp_matches({quote(raw)}, '[\\[,]-?\\d{{16}}')"
+        is_long = f"regexp_matches({quote(raw)}, '{_LONG}')"
         if database.one(con, f"SELECT bool_or({is_long}) FROM {rows}")[0]:
             return kind.replace("DOUBLE", "VARCHAR")
     return kind
