@@ -1,6 +1,7 @@
 """The casts of columns whose type a file states itself: all of Parquet's, and JSON's arrays."""
 
 import json
+import re
 from typing import Any
 
 import duckdb
@@ -14,8 +15,9 @@ from assay.scaffold.inferring.readings import ValueReading
 from assay.scaffold.surveying.parts import LIST
 
 _WHY = "as the files have it"
-_WHOLE = ("tinyint", "smallint", "integer", "bigint", "hugeint")
+_EXACT = ("varchar", "boolean", "blob", "uuid", "enum")  # a cast to these keeps the value, or fails
 _NESTED = ("list", "array", "struct", "map")
+_LONG = r"[\[,]-?\d{16}"  # in a JSON list, a number with more whole digits than a DOUBLE is sure to hold
 _FROM_JSON = {"UBIGINT": "BIGINT", "NULL": "VARCHAR"}
 
 
@@ -27,28 +29,27 @@ def reading(con: Connection, rows: str, raw: str, stated: str) -> ValueReading:
     name = str(kind)
     if name == "VARCHAR" or not spelling.is_plain(name.replace('"', "")):
         return ValueReading("VARCHAR", "{}", _WHY)
-    text = "TRY_CAST({} AS JSON)" if kind.id in _NESTED else "{}"
-    cast = f"TRY_CAST({text} AS {name})"
-    if kind.id == "list" or _rounds(kind):
-        cast = _unless_changed(kind, text, cast)
+    cast = _exact_cast(kind)
+    if stated == LIST and name.startswith("DOUBLE"):  # programs write 0.1 as 0.10000000000000001
+        cast = f"if(regexp_matches({{}}, '{_LONG}'), {cast}, TRY(CAST(TRY_CAST({{}} AS JSON) AS {name})))"
     return ValueReading(name, cast, _WHY)
 
 
-def _rounds(kind: DuckDBPyType) -> bool:
-    return kind.id.removeprefix("u") in _WHOLE or kind.id == "decimal"
-
-
-def _unless_changed(kind: DuckDBPyType, text: str, cast: str) -> str:
-    """A later file may have 1.5 for a whole number. DuckDB would round it, or in a list make a word NULL."""
-    depth = 0
-    while kind.id == "list":
-        kind, depth = kind.child, depth + 1
-    if not depth:
-        return f"CASE WHEN {cast} = TRY_CAST({text} AS DOUBLE) THEN {cast} END"
-    strict, doubles = cast.replace("TRY_CAST", "CAST", 1), "DOUBLE" + "[]" * depth
-    if _rounds(kind):
-        return f"TRY(CASE WHEN CAST({strict} AS {doubles}) = CAST({text} AS {doubles}) THEN {strict} END)"
-    return f"TRY({strict})"
+def _exact_cast(kind: DuckDBPyType) -> str:
+    """A later file may have another type. DuckDB would round its values, or drop parts of them."""
+    # Spark cannot write out a decimal that has no digit before its point.
+    if (wide := re.sub(r"^DECIMAL\((\d+),\1\)", r"DECIMAL(38,\1)", str(kind))) != str(kind):
+        return f"TRY_CAST({_exact_cast(duckdb.sqltype(wide))} AS {kind})"
+    if kind.id not in _NESTED:
+        cast = f"TRY_CAST({{}} AS {kind})"
+        if kind.id == "double":  # which holds any 15 digits, and is slow to write out
+            return f"if(length({{}}) <= 15, {cast}, unless_changed({cast}, {{}}))"
+        return cast if kind.id in _EXACT else f"unless_changed({cast}, {{}})"
+    # Spark has flat lists, but no JSON of numbers. A FLOAT has more digits in JSON than as text.
+    if kind.id == "list" and kind.child.id not in (*_NESTED, "float"):
+        cast = f"CAST(TRY_CAST({{}} AS JSON) AS {kind})"
+        return f"TRY({cast})" if kind.child.id in _EXACT else f"TRY(unless_items_changed({cast}, {{}}))"
+    return f"unless_parts_changed(TRY_CAST(TRY_CAST({{}} AS JSON) AS {kind}), {{}})"
 
 
 def _list_type(con: Connection, rows: str, raw: str) -> str:
@@ -56,7 +57,7 @@ def _list_type(con: Connection, rows: str, raw: str) -> str:
     shape = database.one(con, f"SELECT json_group_structure(CAST({quote(raw)} AS JSON)) FROM {rows}")[0]
     kind = _type_of(json.loads(shape or "[]"))
     if kind.startswith("DOUBLE"):  # which a number of many digits would not survive
-        is_long = f"regexp_matches({quote(raw)}, '[\\[,]-?\\d{{16}}')"
+        is_long = f"regexp_matches({quote(raw)}, '{_LONG}')"
         if database.one(con, f"SELECT bool_or({is_long}) FROM {rows}")[0]:
             return kind.replace("DOUBLE", "VARCHAR")
     return kind
