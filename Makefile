@@ -54,7 +54,7 @@ lint: $(READY) ## Run ruff, mypy and import-linter
 test: lint ## Lint, types, pytest, and nbval on every notebook
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
-test-slow: $(READY) $(SPARK) ## The tests that need Chromium, Java, a fresh install or minutes of real data: [SKIP=lengthy]
+test-slow: $(READY) $(SPARK) ## The tests that need Chromium, Java, a fresh install, many runs or real data: [SKIP=lengthy]
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "slow$(if $(SKIP), and not $(SKIP))"
 
 refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKBOOK=imdb]

@@ -18,6 +18,8 @@ from assay.record import published_records
 from assay.sources import Layout, Publisher, fetch
 from support import edit_notebook, query, write_notebook
 
+pytestmark = pytest.mark.slow
+
 # Each thing that can change, with its versions.
 CHOICES = {
     "orders": ["1,1,5\n2,2,7\n2,2,7\n3,1,x", "1,1,5\n2,2,8\n3,1,9", "1,2,5\n2,2,7\n3,1,40"],

@@ -4,6 +4,8 @@ import json
 
 from support import assay, edit_notebook, last_run, query, write_notebook
 
+pytestmark = pytest.mark.slow
+
 OPEN = 'import assay\nfrom assay.checks import *\ngold = assay.open_layer("gold", out)'
 ORDERS = (
     "%%sql\nCREATE OR REPLACE TABLE gold.orders AS SELECT id, item, price * 1 AS price FROM silver.orders"

@@ -19,6 +19,8 @@ from assay.runner.openlineage.events import FACETS, WorkbookRun, as_namespace
 from openlineage_rules import MARQUEZ_NAMESPACE, valid_runs, validate
 from support import edit_notebook, last_run, real_data
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def marquez(answer=lambda event: 201):

@@ -19,6 +19,8 @@ from assay.record.journal import Told
 from assay.runner.steps import Steps
 from support import edit_notebook, last_run, write_notebook
 
+pytestmark = pytest.mark.slow
+
 NOTHING_READ = Told(inputs={"files": {}, "unseen": []})
 
 

@@ -9,7 +9,6 @@ import pytest
 from engines import assert_same, on_spark, parquet
 
 from assay.core.workbook import Workbook
-from assay.spark import loading, source_files
 from assay.spark import plan as planning
 from assay.spark.destination import Destination
 from support import as_far_as_gold, assay, last_run, real_data, write_notebook
@@ -219,7 +218,7 @@ def test_a_new_workbook_of_delimited_and_parquet_files(spark, tmp_path):
 
 def test_a_second_table_is_found_anywhere_in_a_large_file(spark, tmp_path, monkeypatch):
     """The driver reads only a file's two ends, which are made small here."""
-    monkeypatch.setattr(source_files, "END", 1 << 10)
+    monkeypatch.setattr("assay.spark.source_files.END", 1 << 10)
     book, source, to, many = tmp_path / "book", tmp_path / "data", tmp_path / "to", "Cy,Bern\n" * 150_000
     source.mkdir()
     (source / "t_1.csv").write_text("who,town\nAl,Rome\nBo,Oslo\n")
@@ -239,7 +238,7 @@ def test_a_second_table_is_found_anywhere_in_a_large_file(spark, tmp_path, monke
     (source / "t_2.csv").write_text(
         f"who,town\n{many},\n\n"
     )  # blank rows at the end need no task of their own
-    monkeypatch.setattr(loading.Loader, "_contents", None)
+    monkeypatch.setattr("assay.spark.loading.Loader._contents", None)
     on_spark(book, "--source", source, "--to", to)
     assay("run", book)
     assert_same(book / "build/book", to)
