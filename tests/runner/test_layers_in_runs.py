@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support import assay, edit_notebook, last_run, query, write_notebook
 
 pytestmark = pytest.mark.slow
