@@ -1,0 +1,161 @@
+"""What a notebook's shared copy shows of its cells and their outputs."""
+
+import pytest
+from nbformat import v4
+
+from assay.core.formatting import Table
+from assay.privacy import MASKED, Mask
+from assay.privacy.notebooks import WITHHELD, masked_notebook
+
+
+def shown(out, *cells):
+    """What the last cell shows in a shared copy. Each is its code, and perhaps an output's forms and tags."""
+    made = [v4.new_code_cell("import assay, pandas as pd\ndb = assay.connect()\nplace = n = t = column = 1")]
+    for code, data, *tags in cells:
+        if isinstance(data, Table):
+            data = {"text/plain": repr(data), "text/html": data._repr_html_()}
+        outputs = [v4.new_output("display_data", data)] if data else []
+        made.append(v4.new_code_cell(code, outputs=outputs, metadata={"tags": tags}))
+    return masked_notebook(v4.new_notebook(cells=made), Mask(out)).cells[-1].outputs[0].data["text/plain"]
+
+
+def test_a_result_is_masked_through_a_view_of_the_notebook(out):
+    view = "%%sql\nCREATE TEMP VIEW v AS SELECT town AS a, pay + 1 AS b FROM silver.people"
+    assert (
+        shown(out, (view, None), ("%%sql\nFROM v", Table(["a", "b"], [["York", 8]])))
+        == f"a  b\nYork  {MASKED}"
+    )
+    assert "Corner" in shown(out, ("%%sql\nSELECT name FROM gold.store", Table(["name"], [["Corner"]])))
+    limited = "%%sql\nSELECT id + 1 AS b FROM silver.people WHERE town = {{ place }} LIMIT {{ n }}"
+    assert MASKED not in shown(out, (limited, Table(["b"], [[2]])))
+    assert MASKED in shown(out, ("%%sql\nSELECT pay AS b FROM silver.{{ t }}", Table(["b"], [[7]])))
+    jinja = "%%sql\nSELECT town, {{ column }} AS b FROM silver.people"
+    assert shown(out, (jinja, Table(["town", "b"], [["York", 7]]))) == f"town  b\nYork  {MASKED}"
+
+
+@pytest.mark.parametrize(
+    ("query", "is_masked"),
+    [
+        ("SELECT {% if n %} id {% else %} pay {% endif %} FROM silver.people", True),
+        ("SELECT {% if n %} count {% endif %} (pay) FROM silver.people", True),
+        ("SELECT * {% if n %}REPLACE (0 AS pay){% endif %} FROM (SELECT pay FROM silver.people)", True),
+        (
+            "SELECT {% if n % 2 %}{% if t %} id {%- elif n %} pay {% endif %}{% endif %} FROM silver.people",
+            True,
+        ),
+        ("SELECT id FROM silver.people {% if n %} WHERE pay > 5 {% else %} LIMIT 1 {% endif %}", False),
+    ],
+)
+def test_a_result_is_masked_for_each_way_through_its_jinja(out, query, is_masked):
+    rows, view = Table(["pay"], [[7]]), f"%%sql\nCREATE TEMP VIEW v AS {query}"
+    assert (MASKED in shown(out, (f"%%sql\n{query}", rows))) == is_masked
+    assert (MASKED in shown(out, (view, None), ("%%sql\nFROM v", rows))) == is_masked
+
+
+def test_python_that_has_had_private_values_shows_no_text_or_picture(out):
+    loose, safe = (f'rows = db.sql("SELECT {column} FROM silver.people").df()' for column in ("pay", "town"))
+    picture = {"image/png": "AAAA", "text/plain": "<Figure>"}
+    assert shown(out, (loose, None), ("rows.plot()", picture)) == WITHHELD
+    assert shown(out, (loose, None), ("rows.plot()", picture, "public")) == "<Figure>"
+    assert shown(out, (loose, None), (safe, None), ("rows.plot()", picture)) == "<Figure>"
+    assert shown(out, ("1", {"text/plain": "1"}, "private")) == WITHHELD
+    assert (
+        shown(out, ("rows = %sql FROM silver.people", None), ("rows[0][3]", {"text/plain": "7"})) == WITHHELD
+    )
+
+
+PAY, TOWN = (f'db.sql("SELECT {column} FROM silver.people").df()' for column in ("pay", "town"))
+CHART = 'from assay.charts import chart\nwith chart(db, "c", "T", x="", y="") as axes:\n    axes.plot({})'
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [CHART.format(PAY)],
+        [CHART.format('db.sql("SELECT sum(pay) FROM silver.people GROUP BY town").df()')],
+        ["import helpers", "helpers.first_letters()"],
+        ["from helpers import *", "first_letters(db)"],
+        ["import duckdb", "duckdb.connect(place)"],
+        ["%run helpers.py", "letters"],
+        ['sql = "SELECT pay" + " FROM silver." + "people"', "db.sql(sql).fetchall()"],
+        ['sql = "SELECT pay FROM silver.people"', "pd.read_sql(sql, db)"],
+        ['db.sql(f"SELECT {column} FROM silver.people").fetchall()'],
+        ["%%sql\n{{ place }}"],
+        ['pd.read_csv("people.csv").Who.str[:2]'],
+        ["!head people.csv"],
+        ["""db.sql("SELECT Who[:2] FROM 'people.csv'").fetchall()"""],
+        ["%%sql\nFROM silver.people", "_.DataFrame().plot()"],
+        ["rows = []", f"rows.append({PAY})", "rows"],
+        ["rows = {}", f"rows[0] = {PAY}", "if n > 1:\n    rows = {}", "rows"],
+        [f"def pays():\n    return {PAY}", "pays()"],
+        ['db.execute("SELECT pay FROM silver.people")', "db.fetchall()"],
+        ["import helpers\nhelpers.make_view(db)", 'db.table("its_view").df()'],
+        [
+            "%%sql\nCREATE TEMP TABLE a AS SELECT 1; INSERT INTO a SELECT pay FROM silver.people",
+            "%sql FROM a",
+        ],
+        ["%%sql\nSET VARIABLE v = (SELECT max(pay) FROM silver.people)", "%sql SELECT getvariable('v')"],
+        ["""db.sql("FROM histogram(silver.people, pay)").df()"""],
+        ["""db.sql("FROM query('SELECT pay' || ' FROM silver.people')").df()"""],
+        ["%%sql\nUSE silver", 'db.sql("SELECT pay FROM people").df()'],
+        ["from assay.profiling import profile\nfound = profile(db)", "found.tables"],
+        ["%%sql\nCREATE TEMP VIEW v AS SELECT pay AS p FROM silver.people", "%sqlplot histogram -t v -c p"],
+    ],
+)
+def test_what_python_may_have_made_of_private_values_is_withheld(out, cells):
+    *above, last = cells
+    picture = {"image/png": "AAAA", "text/plain": "Chart: T"}
+    assert shown(out, *((code, None) for code in above), (last, picture)) == WITHHELD
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [CHART.format(PAY), CHART.format(TOWN)],
+        [CHART.format('db.sql("SELECT count(pay) FROM silver.people GROUP BY town").df()')],
+        ["import helpers\nhelpers.first_letters(db)", TOWN],
+        [
+            'sql = f"SELECT town FROM silver.people WHERE pay > {n}"',
+            "[row for row in db.execute(sql).fetchall()]",
+        ],
+        ["%%sql\nCREATE TEMP VIEW v AS SELECT town FROM silver.people", 'db.table("v").df()'],
+        [f"towns = {TOWN}\ndef first(rows):\n    return rows[:n]", 'first(db.sql("FROM towns").df())'],
+        ['db.sql("FROM silver.people")', "%%sql\nFROM gold.store", "_.DataFrame().plot()"],
+        ['people = len(db.table("silver.people"))', "people"],
+        ["%sqlplot histogram --table silver.people --column id --binwidth 1"],
+    ],
+)
+def test_what_it_made_of_other_columns_is_shared(out, cells):
+    *above, last = cells
+    picture = {"image/png": "AAAA", "text/plain": "Chart: T"}
+    assert shown(out, *((code, None) for code in above), (last, picture)) == "Chart: T"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'db.sql("SELECT town, sum(pay) AS id FROM silver.people GROUP BY 1").df()',
+        f'rows = {PAY}\nrows["id"] = rows.pay + 1\nrows',
+        f"rows = {PAY}\nrows.assign(id=rows.pay + 1)",
+        'db.sql("SELECT town, pay id FROM silver.people").df()',
+        'db.sql("SELECT town, id FROM silver.people UNION SELECT town, pay FROM silver.people").df()',
+        f'{PAY}.rename(columns={{"pay": "id"}})',
+        f'rows = {PAY}\nrows.columns = ["id"]\nrows',
+        f'pd.DataFrame({{"id": {PAY}.pay}})',
+    ],
+)
+def test_a_private_value_does_not_pass_under_the_name_of_an_open_column(out, code):
+    table = Table(["town", "id"], [["York", 8]])
+    assert shown(out, (code, table)) == f"town  id\nYork  {MASKED}"
+    assert MASKED not in shown(out, ('db.sql("FROM silver.people").df().sort_values(by="id")', table))
+
+
+def test_a_value_that_is_typed_into_a_notebook_is_masked(out):
+    cells = [
+        v4.new_markdown_cell("Zoë O'Hara lives in York."),
+        v4.new_code_cell("%%sql\nFROM silver.people WHERE pay = 51234 LIMIT 1000  -- That is Will."),
+    ]
+    assert [cell.source for cell in masked_notebook(v4.new_notebook(cells=cells), Mask(out)).cells] == [
+        f"{MASKED} lives in York.",
+        f"%%sql\nFROM silver.people WHERE pay = {MASKED} LIMIT 1000  -- That is {MASKED}.",
+    ]
