@@ -179,3 +179,30 @@ def test_comments_descriptions_and_layout_are_no_change_of_model():
     relaid = "%%sql\n-- Why.\nmerge into gold.t\n using s on t.id=s.id when matched then update set x='a'"
     assert model_of([described]) == model_of([relaid, "%%sql\nFROM gold.t"]) == model_of([model])
     assert model_of([model]) != model_of([model.replace("'a'", "'A'")])
+
+
+def as_sales(inbox, sql, keep=True):
+    gold = assay.open_layer("gold", inbox.out, keep=keep)
+    gold.execute(sql)
+    gold.check("sales", unique("id"))
+    gold.publish()
+
+
+@pytest.fixture
+def three_orders(inbox):
+    for rows in ({1: 10, 2: 20}, {2: 20, 3: 30}):
+        collected(inbox, rows, MERGE.format(model="FROM silver.orders", ending=""))
+    return inbox
+
+
+def test_a_table_that_is_renamed_loses_nothing_and_goes_on_collecting(three_orders):
+    as_sales(three_orders, "ALTER TABLE gold.orders RENAME TO sales")
+    assert three_orders.rows("gold.sales", "id") == [(1,), (2,), (3,)]
+    with pytest.raises(CheckFailed, match=r"gold.sales.*\n.*would lose 1 of its 3 rows"):
+        as_sales(three_orders, "CREATE TABLE gold.sales AS FROM silver.orders", keep=False)
+
+
+def test_nor_does_its_new_name_hide_a_loss(three_orders):
+    sql = "ALTER TABLE gold.orders RENAME TO sales; CREATE OR REPLACE TABLE gold.sales AS FROM gold.sales"
+    with pytest.raises(CheckFailed, match="would lose 1 of its 3 rows"):
+        as_sales(three_orders, f"{sql} WHERE id > 1")

@@ -79,11 +79,10 @@ def _carried_over(
     left = {table.partition(".")[2] for table, name in private if is_quoted or name not in now.get(table, ())}
     gone = [(f"previous.{MASKED if table in was['aliases'] else table}", "") for table in left]
     columns = [column for column, old in held.items() if old in private]
-    earlier = {(entry["started"], entry["sql"]) for entry in previous.statements if draft.is_kept}
-    own = [entry for entry in draft.statements if (entry["started"], entry["sql"]) not in earlier]
+    own = draft.statements_since(previous)
     if private and (draft.is_kept or any(n.startswith("previous.") for s in own for n in s["reads"])):
         columns += _made_from(private, published, replace(draft, statements=own))
-    old = [entry for entry in draft.statements if (entry["started"], entry["sql"]) in earlier]
+    old = [entry for entry in draft.statements if entry not in own]
     return _limited(was, draft, sorted({*columns, *gone}), old)
 
 

@@ -48,6 +48,11 @@ def columns_of(con: Connection, target: str) -> Types:
     )
 
 
+def types_of(con: Connection, target: str) -> Types:
+    """As `columns_of`, with the names in lower case, as SQL compares them."""
+    return {name.lower(): type_ for name, type_ in columns_of(con, target).items()}
+
+
 def macros_in(con: Connection, since: Iterable[str], before: Iterable[Macro] = ()) -> list[Macro]:
     """`since` has the statements that have run since the macros were as `before`."""
     written = {macro["name"].lower(): macro.get("written") for macro in before}

@@ -90,6 +90,12 @@ class Record:
         """Two builds with equal settings should give tables of about the same size."""
         return self.location, self.parameters
 
+    def statements_since(self, previous: "Record | None") -> list[Statement]:
+        """A kept layer's record has the earlier builds' statements too."""
+        earlier = previous.statements if previous and self.is_kept else ()
+        marks = {(each["started"], each["sql"]) for each in earlier}
+        return [each for each in self.statements if (each["started"], each["sql"]) not in marks]
+
 
 def require_same_workbook(records: dict[str, Record], workbook: str) -> None:
     if others := {record.workbook for record in records.values()} - {workbook}:

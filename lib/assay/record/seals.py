@@ -39,4 +39,4 @@ def is_intact(folder: Path, layer: str) -> bool:
 
 def is_broken(folder: Path, layer: str) -> bool:
     """Format 1 has no seals, so its layers are neither intact nor broken."""
-    return published_seal(folder, layer) != seal_of(layer_file(folder, layer))
+    return layer in _seals_in(folder) and not is_intact(folder, layer)

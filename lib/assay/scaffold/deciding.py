@@ -10,7 +10,6 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text, counted
 from assay.core.sql_text import quote
-from assay.layer.cleansing.file_versions import without_sheet
 from assay.profiling.suggesting import suggestions
 from assay.profiling.suggestion import Suggestion
 from assay.record import QUARANTINE
@@ -24,6 +23,7 @@ from assay.scaffold.surveying.survey import survey, unread
 from assay.sources import Publisher, fetch, ledger, loading
 from assay.sources.copies import copy_of
 from assay.sources.files import listing
+from assay.sources.ledger import file_of
 
 
 @dataclass
@@ -118,7 +118,7 @@ def _require_used(found: list[PlannedTable], choices: Choices) -> None:
         for column in table.columns
         for name in (column.name, column.header)
     ]
-    files = [name for table in found for label in table.file_names for name in (label, without_sheet(label))]
+    files = [name for table in found for label in table.file_names for name in (label, file_of(label))]
     for option, kind, given, known in [
         ("--private", "column", choices.private, columns),
         ("--file-order", "file", choices.file_order, files),

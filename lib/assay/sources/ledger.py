@@ -77,9 +77,13 @@ def file_names(bronze: Record) -> list[str]:
     return [label for file in files for label in labels.get((file["table"], file["name"]), [file["name"]])]
 
 
-def file_of(label: str, names: Container[str]) -> str:
-    """Among `names`, the file of a row. A spreadsheet's has its sheet too, as in `sales.xlsx [March]`."""
-    return label if label in names else label.rpartition(" [")[0]
+def file_of(label: str, names: Container[str] = ()) -> str:
+    """The file of a row. A spreadsheet's label has its sheet too, as in `sales.xlsx [March]`.
+
+    `names` are known to be files, though one may end like a sheet.
+    """
+    file, bracket, _ = label.rpartition(" [")
+    return file if bracket and label.endswith("]") and label not in names else label
 
 
 def identified(

@@ -8,20 +8,16 @@ from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.layer.cleansing.accounting import SUPERSEDED
-from assay.sources import ledger
+from assay.sources.ledger import file_of
 from assay.sources.ordering import file_order, revisions, unordered_pair
 
 Pair = tuple[str, str]
 FILTERED_IN = "last_filtered_in"  # beside a suspect row: the rank of the last file whose version is left out
 
 
-def without_sheet(label: str) -> str:
-    return ledger.file_of(label, ()) if label.endswith("]") else label
-
-
 def _stated_place(label: str, stated: Sequence[str]) -> int | None:
     """A spreadsheet's name stands for each of its sheets."""
-    return next((stated.index(name) for name in (label, without_sheet(label)) if name in stated), None)
+    return next((stated.index(name) for name in (label, file_of(label)) if name in stated), None)
 
 
 @dataclass(frozen=True)
@@ -106,6 +102,6 @@ class Files:
                 earlier, later = map(as_text, pair)
                 raise AssayError(
                     f"{later} is named like a correction of {earlier} and has some of its rows, which would"
-                    f" be counted twice. If it is one, move {without_sheet(earlier)} away and `assay forget`"
+                    f" be counted twice. If it is one, move {file_of(earlier)} away and `assay forget`"
                     " it. If both count in full, rename one, or take file_column from cleanse."
                 )

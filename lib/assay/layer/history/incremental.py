@@ -14,7 +14,7 @@ from assay.core.sql_text import quote, tokens
 from assay.core.workbook import Workbook
 from assay.notebook.cell_code import opens
 from assay.record import Record
-from assay.record.catalog import columns_of
+from assay.record.catalog import columns_of, types_of
 from assay.record.entries import Changes, Statement, Types
 from assay.record.parsing import parse
 
@@ -96,9 +96,15 @@ def accumulates(record: Record, table: str) -> bool:
 
 def collecting(record: Record, previous: Record | None, keep: bool, handed_on: Collection[str]) -> list[str]:
     """Those that accumulate, now that one more notebook has run. Others have made those `handed_on`."""
-    statements, found = _since(previous, record) if record.is_kept else [], []
+    if not record.is_kept:
+        return []
+    statements, found = record.statements_since(previous), []
     written, emptied = {each["target"] for each in statements}, _emptied(statements)
-    for table in record.rows if record.is_kept else ():
+    if previous:
+        emptied -= {
+            _name(record, new) for old, new in renamed(record, previous).items() if accumulates(previous, old)
+        }
+    for table in record.rows:
         goes_on = previous and table in previous.rows and not _is_left_behind(record, previous, table)
         begins = _name(record, table) in written and table not in handed_on and (keep or goes_on)
         if (begins or accumulates(record, table)) and _name(record, table) not in emptied:
@@ -106,15 +112,34 @@ def collecting(record: Record, previous: Record | None, keep: bool, handed_on: C
     return found
 
 
-def is_remade(record: Record, previous: Record, table: str) -> bool:
-    """Whether a draft's table was built anew, where it might have gone on from the published one."""
-    name, statements = _name(record, table), _since(previous, record)
+def remade(record: Record, previous: Record) -> set[str]:
+    """The published tables that the draft has built anew, where it might have gone on from them."""
+    if not record.is_kept:
+        return set(previous.rows)
+    statements = record.statements_since(previous)
     # To replace a table by a query of itself may be to rebuild it. From then on, it is how the table goes on.
     now, before = (
-        any(each["target"] == name and _resets(each) for each in some)
-        for some in (statements, previous.statements)
+        {each["target"] for each in some if _resets(each)} for some in (statements, previous.statements)
     )
-    return _is_left_behind(record, previous, table) or name in _emptied(statements) or (now and not before)
+    anew = _emptied(statements) | (now - before)
+    return {t for t in previous.rows if _is_left_behind(record, previous, t) or _name(record, t) in anew}
+
+
+def renamed(record: Record, previous: Record) -> dict[str, str]:
+    """The published tables whose rows the draft has under a new name, each with that name."""
+    if not record.is_kept:
+        return {}
+    statements, tables = record.statements_since(previous), {_name(record, t): t for t in previous.rows}
+    found = dict(tables)
+    for each in (each for each in statements if each["kind"] == "rename"):
+        for old in (name for name in each["writes"] if name != each["target"] and name in found):
+            found[each["target"]] = found.pop(old)
+    firsts, made = _first_rows(statements), {_name(record, table): table for table in record.rows}
+    return {
+        table: made[name]
+        for name, table in found.items()
+        if name in made and name not in tables and _name(record, table) in firsts[name] - made.keys()
+    }
 
 
 def _name(record: Record, table: str) -> str:
@@ -125,15 +150,14 @@ def _is_left_behind(record: Record, previous: Record, table: str) -> bool:
     return not record.is_kept or record.rebuilt.get(_name(record, table)) == previous.build_id
 
 
-def _since(previous: Record | None, record: Record) -> list[Statement]:
-    """A kept layer's record has the earlier builds' statements too."""
-    earlier = {(each["started"], each["sql"]) for each in previous.statements} if previous else set()
-    return [each for each in record.statements if (each["started"], each["sql"]) not in earlier]
-
-
 def _emptied(statements: list[Statement]) -> set[str]:
     """The tables that end with none of the rows which they began with, by whichever way those went."""
-    has: dict[str, set[str]] = {}  # by table, those whose first rows it may have
+    return {table for table, firsts in _first_rows(statements).items() if table not in firsts}
+
+
+def _first_rows(statements: list[Statement]) -> dict[str, set[str]]:
+    """For each table that they write, those whose rows from before it may have after them."""
+    has: dict[str, set[str]] = {}
 
     def rows_in(*tables: str) -> set[str]:
         return {first for table in tables for first in has.get(table, [table])}
@@ -147,7 +171,7 @@ def _emptied(statements: list[Statement]) -> set[str]:
             has[target] = rows_in(*(name for name in each["reads"] if name != target))
         else:
             has[target] = rows_in(*each["reads"], *([] if is_reset else [target]))
-    return {table for table, firsts in has.items() if table not in firsts}
+    return has
 
 
 def _resets(statement: Statement) -> bool:
@@ -172,7 +196,7 @@ def same_values(old: str, new: str, types: Types) -> str:
 def changes(con: Connection, layer: str, table: str, key: str) -> Changes:
     """How a table differs from the published one, row by row under its key, in the columns of both."""
     draft, now = quote(layer, table), columns_of(con, f"{layer}.{table}".lower())
-    had = {name.lower() for name in columns_of(con, f"previous.{table}".lower())}
+    had = types_of(con, f"previous.{table}".lower())
     keys = {name: type_ for name, type_ in now.items() if name.lower() == key.lower()}
     if not keys:
         raise AssayError(f"{layer}.{table} has no column {key!r}. {nearest(key, now)}")

@@ -12,7 +12,8 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import counted
 from assay.core.sql_text import literal, quote
-from assay.record.catalog import columns_of
+from assay.record.catalog import columns_of, types_of
+from assay.record.entries import Types
 
 Moment = datetime | date | str | None
 PERIOD = ("valid_from", "valid_to")
@@ -29,9 +30,8 @@ class Snapshot:
     starts: str  # SQL on a row of the source: when its version begins
     as_of: str  # SQL: the time that the source as a whole tells of
     now: str  # SQL: the time to use where those are before a row's last change
-    is_reshaped: str = (
-        "false"  # SQL: whether a version has other columns than the source, so that none corrects it
-    )
+    types: Types  # the source's, by its columns' names in lower case
+    is_reshaped: str = "false"  # SQL: whether a version has other columns than the source
 
     @property
     def _keys(self) -> str:
@@ -134,7 +134,7 @@ def planned(
     at: Moment = None,
 ) -> Snapshot:
     """`source` is a whole name in lower case, as `silver.customers` is."""
-    columns = list(columns_of(con, source))
+    columns = columns_of(con, source)
     if not columns or source == f"{layer}.{table}".lower():
         raise AssayError(
             f"A snapshot is of another table or view, such as silver.customers, not of {source!r}."
@@ -158,11 +158,12 @@ def planned(
     starts = as_of = now = f"TIMESTAMP {literal(_moment(None if dated_by else at).isoformat(' '))}"
     relation = quote(*source.split(".", 1))
     if dated_by:
-        is_zoned = "TIME ZONE" in columns_of(con, source)[dated_by]
+        is_zoned = "TIME ZONE" in columns[dated_by]
         starts = ("timezone('UTC', {})" if is_zoned else "CAST({} AS TIMESTAMP)").format(quote(dated_by))
         as_of = f"(SELECT max({starts}) FROM {relation})"
     compared = [name for name in tracked if name not in keys]
-    return Snapshot(quote(layer, table), relation, keys, compared, starts, as_of, now)
+    types = {name.lower(): type_ for name, type_ in columns.items()}
+    return Snapshot(quote(layer, table), relation, keys, compared, starts, as_of, now, types)
 
 
 def _moment(at: Moment) -> datetime:
@@ -191,12 +192,11 @@ def repeated_keys(con: Connection, snapshot: Snapshot, source: str) -> list[Resu
 
 def statements(con: Connection, snapshot: Snapshot, table: str, *, may_continue: bool) -> list[str]:
     """Those that make the table, from its published versions if it has any."""
-    has_versions = may_continue and set(PERIOD) <= set(columns_of(con, f"previous.{table}".lower()))
-    if has_versions:
-        had, has = _types(con, quote("previous", table)), _types(con, snapshot.source)
+    had, has = types_of(con, f"previous.{table}".lower()) if may_continue else {}, snapshot.types
+    if has_versions := set(PERIOD) <= set(had):
         held = [f"{quote(name)} IS NOT NULL" for name in had if name not in (*has, *PERIOD)]
         snapshot = replace(snapshot, is_reshaped=" OR ".join([literal(bool(has.keys() - had)), *held]))
-        _require_continuable(con, snapshot, table)
+        _require_continuable(con, snapshot, table, had)
     return [
         snapshot.following(quote("previous", table)) if has_versions else snapshot.first(),
         f"COMMENT ON COLUMN {snapshot.table}.valid_from IS 'When this version of the row began.'",
@@ -204,14 +204,13 @@ def statements(con: Connection, snapshot: Snapshot, table: str, *, may_continue:
     ]
 
 
-def _require_continuable(con: Connection, snapshot: Snapshot, table: str) -> None:
-    had = {name.lower() for name in columns_of(con, f"previous.{table}".lower())}
+def _require_continuable(con: Connection, snapshot: Snapshot, table: str, had: Types) -> None:
     if lacking := [name for name in snapshot.key if name.lower() not in had]:
         raise AssayError(
             f"The published {table} has no column {lacking[0]}, so that cannot be its key."
             " Keep the old key, or give the new snapshot another name."
         )
-    _require_common_types(con, snapshot, table)
+    _require_common_types(con, table, {quote("previous", table): had, snapshot.source: snapshot.types})
     count, last = database.one(con, snapshot.too_early(quote("previous", table)))
     if count:
         raise AssayError(
@@ -220,12 +219,12 @@ def _require_continuable(con: Connection, snapshot: Snapshot, table: str) -> Non
         )
 
 
-def _require_common_types(con: Connection, snapshot: Snapshot, table: str) -> None:
+def _require_common_types(con: Connection, table: str, sides: dict[str, Types]) -> None:
     """Of two types DuckDB takes the one with the wider range, which may have fewer digits."""
-    sides = quote("previous", table), snapshot.source
-    common = _types(con, " UNION ALL BY NAME FROM ".join(sides))
-    for side in sides:
-        for name, own in (each for each in _types(con, side).items() if each[1] != common[each[0]]):
+    stacked = con.execute(f"DESCRIBE FROM {' UNION ALL BY NAME FROM '.join(sides)}").fetchall()
+    common = {name.lower(): type_ for name, type_, *_ in stacked}
+    for side, types in sides.items():
+        for name, own in (each for each in types.items() if each[1] != common[each[0]]):
             again = f"TRY_CAST(TRY_CAST({quote(name)} AS {common[name]}) AS {own})"
             (count,) = database.one(
                 con, f"SELECT count(*) FROM {side} WHERE {again} IS DISTINCT FROM {quote(name)}"
@@ -235,7 +234,3 @@ def _require_common_types(con: Connection, snapshot: Snapshot, table: str) -> No
                     f"{table}.{name} would become {common[name]}, which changes {counted(count, 'value')} of"
                     f" type {own}. Snapshot a view that casts it to a type which holds both, such as VARCHAR."
                 )
-
-
-def _types(con: Connection, rows: str) -> dict[str, str]:
-    return {name.lower(): type_ for name, type_, *_ in con.execute(f"DESCRIBE FROM {rows}").fetchall()}

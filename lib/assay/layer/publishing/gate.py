@@ -14,6 +14,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import quote, tokens
 from assay.core.workbook import Workbook
+from assay.layer.history import incremental
 from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.fingerprints import State
@@ -91,9 +92,10 @@ def shrinkage(
         return []
     # Another folder may well hold a smaller excerpt, but an empty file is an accident anywhere.
     share = 0.5 if before.settings == now.settings else 0
-    results = []
-    for table in before.columns:
-        had, has = before.rows.get(table, 0), now.rows.get(table)
+    results, renamed = [], incremental.renamed(now, before)
+    for published in before.columns:
+        table = renamed.get(published, published)
+        had, has = before.rows.get(published, 0), now.rows.get(table)
         if table == "quarantine" or (table in tables and (has is None or not had or has > had * share)):
             continue
         if not share and f"{now.layer}.{table}" in now.starved:  # another copy need not have the same files

@@ -13,7 +13,8 @@ from assay.core.sql_text import literal, quote
 from assay.layer import bronze_load
 from assay.layer.history import incremental
 from assay.record import LAYERS, Record
-from assay.record.catalog import columns_of
+from assay.record.catalog import types_of
+from assay.record.entries import Load
 from assay.sources import ledger
 from assay.sources.history import has_history
 
@@ -51,11 +52,10 @@ def edited(previous: Record, record: Record) -> Iterator[Result]:
     advice = (
         f"\nIf a kept build is unaltered, `assay restore` it. To take the rows as they are now, {_ACCEPT}"
     )
+    remade = incremental.remade(record, previous)
     for table, had in previous.rows.items():
         is_held = any(entry["status"] == "kept" for entry in ledger.entries_of(record, table))
-        is_merged = incremental.accumulates(record, table) and not incremental.is_remade(
-            record, previous, table
-        )
+        is_merged = incremental.accumulates(record, table) and table not in remade
         if had and table in record.rows and (is_held or is_merged or table.lower() in record.snapshots):
             name = f"{record.layer}.{table}"
             yield Result(name, _UNEDITED, "fail", had, had, detail=detail, advice=advice, is_change=True)
@@ -140,9 +140,8 @@ def _of_namesakes(con: Connection, previous: Record, record: Record, table: str)
         if not had or folders.get(name) in (None, entry.get("folder")):
             continue
         old, new = (
-            f"SELECT {shared} FROM {quote(layer, table)}"
-            + (f" WHERE starts_with({quote(file)} || ' [', {literal(name + ' [')})" if file else "")
-            for layer, file in (("previous", was["file_column"]), ("bronze", load["file_column"]))
+            f"SELECT {shared} FROM {quote(layer, table)} WHERE {_is_from(name, how, folders)}"
+            for layer, how in (("previous", was), ("bronze", load))
         )
         (lost,) = database.one(con, f"SELECT count(*) FROM ({old} EXCEPT ALL {new})")
         if lost > had / 2:
@@ -151,6 +150,13 @@ def _of_namesakes(con: Connection, previous: Record, record: Record, table: str)
             )
             safe_way = "If it is no correction of that one, give it a name of its own, with its date."
             yield _loss(record, table, had, lost, detail, safe_way, f"{name} replaces only its own rows")
+
+
+def _is_from(file: str, load: Load, files: Collection[str]) -> str:
+    """SQL on a row of the table. Without a column for the file, the table has but one."""
+    labels = [each["name"] for each in load["files"] if ledger.file_of(each["name"], files) == file]
+    column = load["file_column"]
+    return f"list_contains({literal(labels)}, {quote(column)})" if column else "true"
 
 
 def _of_snapshots(previous: Record, record: Record) -> Iterator[Result]:
@@ -166,13 +172,15 @@ def _of_snapshots(previous: Record, record: Record) -> Iterator[Result]:
 
 
 def _of_accumulating(con: Connection, previous: Record, record: Record) -> Iterator[Result]:
+    remade, renamed = incremental.remade(record, previous), incremental.renamed(record, previous)
     for table, had in previous.rows.items():
         if not had or not incremental.accumulates(previous, table):
             continue
-        is_there = bool(columns_of(con, f"{record.layer}.{table}".lower()))
-        if is_there and not incremental.is_remade(record, previous, table):
+        home = f"{record.layer}.{renamed.get(table, table)}".lower()
+        is_there = bool(types_of(con, home))
+        if is_there and table not in remade:
             continue
-        sql, key = _rows_without_a_source(con, previous, record, table)
+        sql, key = _rows_without_a_source(con, previous, record, table, home)
         if lost := database.one(con, f"SELECT count(*) FROM ({sql})")[0]:
             detail = (
                 f"{'Building it anew' if is_there else 'Dropping it'} would lose {lost:,} of its"
@@ -184,15 +192,15 @@ def _of_accumulating(con: Connection, previous: Record, record: Record) -> Itera
 
 
 def _rows_without_a_source(
-    con: Connection, previous: Record, record: Record, table: str
+    con: Connection, previous: Record, record: Record, table: str, home: str
 ) -> tuple[str, list[str]]:
-    """A query for the published rows that are neither in the draft nor in its source, and their key."""
+    """A query for the published rows that are neither in their `home` nor in its source, and their key."""
     name = f"{record.layer}.{table}".lower()
-    old, new = (_types(con, each) for each in (f"previous.{table}".lower(), name))
+    old, new = (types_of(con, each) for each in (f"previous.{table}".lower(), home))
     proven = [
         [c.lower() for c in check["key"]] for check in previous.checks if check["table"].lower() == name
     ]
-    homes = {each: _types(con, each) for each in (name, _main_source(con, record, name, old)) if each}
+    homes = {each: types_of(con, each) for each in (home, _main_source(con, record, home, old)) if each}
     unique = next((k for k in proven if k and any(set(k) <= set(types) for types in homes.values())), None)
     key = unique or [column for column in old if column in new]
     # Without a key, each row stands in for only one that is like it.
@@ -208,10 +216,6 @@ def _rows_without_a_source(
     return sql, key
 
 
-def _types(con: Connection, relation: str) -> dict[str, str]:
-    return {column.lower(): type_ for column, type_ in columns_of(con, relation).items()}
-
-
 def _main_source(con: Connection, record: Record, table: str, columns: Collection[str]) -> str | None:
     """Of the earlier layers' tables behind it, the one that has more of its columns than any other."""
 
@@ -221,7 +225,9 @@ def _main_source(con: Connection, record: Record, table: str, columns: Collectio
     behind = reach([table], read_by)
     earlier = LAYERS[: LAYERS.index(record.layer)]
     shared = {
-        name: len(_types(con, name).keys() & columns) for name in behind if name.partition(".")[0] in earlier
+        name: len(types_of(con, name).keys() & columns)
+        for name in behind
+        if name.partition(".")[0] in earlier
     }
     best = [name for name, count in shared.items() if count == max(shared.values())]
     return best[0] if len(best) == 1 else None

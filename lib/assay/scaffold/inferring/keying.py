@@ -9,11 +9,12 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text, counted
 from assay.core.sql_text import quote
-from assay.layer.cleansing.file_versions import Versions, without_sheet
+from assay.layer.cleansing.file_versions import Versions
 from assay.profiling import keys, naming
 from assay.profiling.facts import facts_of
 from assay.scaffold.choices import Choices
 from assay.scaffold.inferring.plan import Identity, PlannedTable
+from assay.sources.ledger import file_of
 from assay.sources.ordering import revisions
 
 TYPED = "temp.typed"  # the table's rows under silver's names, with their files
@@ -108,7 +109,7 @@ def _with_key(
 
 def _order(con: Connection, table: PlannedTable, key: list[str], choices: Choices) -> list[str]:
     """Of the files that disagree about a key, if their names do not tell it. Raises the question."""
-    known = {*table.file_names, *map(without_sheet, table.file_names)}
+    known = {*table.file_names, *map(file_of, table.file_names)}
     stated = [name for name in choices.file_order if name in known]
     versions = Versions.of(table.file_names, stated)
     rivals = con.execute(
