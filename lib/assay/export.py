@@ -155,10 +155,12 @@ def _describe(con: Connection, name: str, comments: dict[str, str], file_format:
 
 
 def _exact(type_: DuckDBPyType, intervals_as_text: bool) -> DuckDBPyType:
-    """Parquet has no 128-bit integer, the type of every sum of integers, and DuckDB would round it."""
+    """DuckDB would round a 128-bit integer, the type of every sum of integers, and shift a time to UTC."""
     match type_.id:
         case "hugeint" | "uhugeint":
             return duckdb.decimal_type(38, 0)
+        case "time with time zone":
+            return duckdb.string_type()
         case "interval" if intervals_as_text:
             return duckdb.string_type()
         case "list" | "array" | "map" | "struct":
@@ -181,7 +183,7 @@ def _write_parquet(
         unfit = f"regexp_matches(CAST({value} AS VARCHAR), {literal(UNFIT_INTERVAL)})"
         as_text = "INTERVAL" in str(type_) and bool(rows.filter(unfit).select("1").limit(1).fetchall())
         table["as_text"] += [name] if as_text else []
-        is_cast = as_text or "HUGEINT" in str(type_)
+        is_cast = as_text or any(name in str(type_) for name in ("HUGEINT", "TIME WITH TIME ZONE"))
         columns.append(f"CAST({value} AS {_exact(type_, as_text)}) AS {value}" if is_cast else value)
     metadata = {
         "assay.source": describe_source(gold.source),

@@ -79,6 +79,12 @@ def test_an_interval_that_parquet_cannot_hold_is_written_as_text(tmp_path, to, c
         assert "gold.waits has the intervals of early, mixed, fine, nested as text" in said
 
 
+def test_a_time_keeps_its_offset(tmp_path, to):
+    gold = "CREATE TABLE opens AS SELECT TIMETZ '10:00:00+02' AS t, [TIMETZ '09:00:00-05'] AS ts"
+    export("imdb", publish_gold(tmp_path / "out", gold), to, "parquet")
+    assert duckdb.read_parquet(str(to / "opens.parquet")).fetchall() == [("10:00:00+02", ["09:00:00-05"])]
+
+
 def test_csv_has_json_and_numbers_that_pandas_reads(out, to):
     export("imdb", out, to, "csv")
     frame = pd.read_csv(to / "film.csv")

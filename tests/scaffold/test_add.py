@@ -112,3 +112,19 @@ def test_references_are_found_to_rows_whose_files_are_gone(tmp_path):
         macros.write("CREATE MACRO twice(n) AS 2 * n;")
     assert add(book.deliver({"refunds.csv": REFUNDS}), book.data) == 0
     assert any('relationships("order_id", to="orders"' in cell.source for cell in book.cells())
+
+
+@pytest.mark.slow
+def test_forget_tells_two_sources_files_of_one_name_apart(book, tmp_path):
+    def forgotten(*arguments):
+        (book.out / "forget.json").unlink(missing_ok=True)
+        status = main(["forget", str(book.folder), "--out", str(book.out), *map(str, arguments)])
+        return status or [entry["table"] for entry in json.loads((book.out / "forget.json").read_text())]
+
+    (other := tmp_path / "other").mkdir()
+    (other / "orders_1.csv").write_text(REFUNDS)
+    assert add(book, other) == 0
+    book.run()
+    assert forgotten(other / "orders_1.csv") == forgotten("orders_*", "--table", "orders_2") == ["orders_2"]
+    assert forgotten(book.data / "orders_1.csv") == ["orders"]
+    assert forgotten("orders_1.csv") == 2

@@ -180,6 +180,7 @@ def test_a_databases_types_reach_silver():
         "'007'": "VARCHAR",
         "[1, 2]": "INTEGER[]",
         "TIME '10:00'": "TIME",
+        "if(n = 1, 'infinity', TIMESTAMPTZ '2024-01-01')": "TIMESTAMP",
         "uuid()": "UUID",
         "INTERVAL 1 DAY": "INTERVAL",
         "'nan'::DOUBLE": "DOUBLE",
@@ -192,6 +193,12 @@ def test_a_databases_types_reach_silver():
     book = Generated(source.parent, source=source).run("[0123]*")
     assert list(book.types("t").values()) == list(types.values())
     assert book.query("SELECT count(COLUMNS(*)) FROM silver.t") == [(30,) * len(types)]
+
+
+def test_a_primary_key_with_empty_text_loses_no_row():
+    script = "CREATE TABLE t (sku TEXT, size TEXT, PRIMARY KEY (sku, size)); INSERT INTO t VALUES "
+    source = Path(in_duckdb(script + "('a', ''), ('a', 'XL'), ('', '')")).resolve()
+    assert len(Generated(source.parent, source=source).run().rows("t")) == 3
 
 
 def test_a_folder_with_two_databases_is_a_question():
@@ -251,6 +258,8 @@ def test_postgresql_keeps_its_types_whatever_the_servers_defaults(server):
         "1.5::numeric(12,4)": ("DECIMAL(12,4)", "1.5000"),
         "1.5::price": ("DECIMAL(6,2)", "1.50"),
         "1 / 3.0": ("DECIMAL(38,24)", "0.333333333333333333330000"),
+        "3 / 2.0": ("DECIMAL(38,24)", "1.500000000000000000000000"),
+        "1.5::numeric": ("DECIMAL(38,9)", "1.500000000"),
         "'NaN'::numeric": ("VARCHAR", "NaN"),
         "1234.5::money": ("DECIMAL(19,2)", "1234.50"),
         "'007'": ("VARCHAR", "007"),
@@ -322,6 +331,10 @@ def test_each_run_reads_postgresql_again_and_no_password_is_kept(server, monkeyp
     Path("book/notebooks/40_profiling.ipynb").unlink()
     out = Path("book/build/book")
     assert "PGPASSWORD" in assay("run", "book", cwd=".", expect=2)
+    said += assay("run", "book", "--source", url, cwd=".")
+
+    server.execute("CREATE TABLE towns AS SELECT 1 AS id")
+    said += assay("add", "book", "--source", url, cwd=".")
     said += assay("run", "book", "--source", url, cwd=".")
 
     monkeypatch.setenv("PGPASSWORD", servers.PASSWORD)

@@ -1,5 +1,6 @@
 """The URL of one file, on a loopback web server, and objects on a loopback S3 server."""
 
+import csv
 import gzip
 import os
 import sqlite3
@@ -11,10 +12,13 @@ import pytest
 
 import servers
 from assay import AssayError
+from assay.core import urls
 from assay.core.workbook import Workbook
 from assay.scaffold.choices import Choices
 from assay.scaffold.creating import create
 from assay.sources import Publisher, fetch
+from assay.sources.downloads.downloaded_file import DownloadedFile
+from assay.sources.downloads.paging import Page
 from support import assay, query
 
 ORDERS, MORE = b"id,amount\n1,2.5\n", b"id,amount\n1,2.5\n2,4.5\n"
@@ -52,17 +56,75 @@ def test_a_file_is_asked_for_on_each_run_and_sent_when_it_has_changed(web):
 def test_a_login_and_a_token_are_not_stored_but_come_from_the_environment(web, monkeypatch, capsys, tmp_path):
     url = web.orders.replace("//", "//ann:hunter2@") + "?id=7&token=hunter2%2B"
     source = stored_source(url)
-    with pytest.raises(AssayError, match="set ASSAY_URL_LOGIN and ASSAY_URL_QUERY"):
+    login, token = urls.variables(source)
+    with pytest.raises(AssayError, match=f"set {login} and {token}"):
         get(source)
     assert get(url) == get(None) == {"my orders.csv": ORDERS}
     assert len(web.requests) == 2 and "Reusing the my orders.csv" in (said := capsys.readouterr().out)
 
-    monkeypatch.setenv("ASSAY_URL_LOGIN", "ann:hunter2")
-    monkeypatch.setenv("ASSAY_URL_QUERY", "id=7&token=hunter2%2B")
+    monkeypatch.setenv(login, "ann:hunter2")
+    monkeypatch.setenv(token, "id=7&token=hunter2%2B")
     get(None)
     login = "Basic " + b64encode(b"ann:hunter2").decode()
     assert web.requests[2] == ("/my%20orders.csv?id=7&token=hunter2%2B", login, 304)
     assert b"hunter2" not in said.encode() + servers.everything_in(tmp_path)
+
+
+def test_no_two_addresses_share_a_variable():
+    hosts = ["a.example.org/x.csv", "b.example.org/x.csv", "a.example.org:8443/x.csv", "a.example.org/y.csv"]
+    names = [name for host in hosts for name in urls.variables(urls.storable(f"https://u:p@{host}?key=k"))]
+    assert len(set(names)) == 8
+
+
+def test_a_new_version_with_the_same_size_and_date_does_not_pass_for_the_last(tmp_path):
+    file, part = (DownloadedFile(tmp_path / name, "") for name in ("orders.csv", "part"))
+    states = []
+    for body in (b"20", b"20", b"99"):
+        part.append([body])
+        file.take(part, 1e9)
+        states.append(file.state)
+    assert states[0] == states[1] != states[2]
+
+
+def test_a_page_may_have_a_long_field():
+    csv.field_size_limit(131_072)
+    assert Page.parse(b"id,shape\n1," + b"x" * 200_000 + b"\n").count == 1
+
+
+def test_a_query_may_say_what_format_the_file_has(web, capsys):
+    Path("served/pub").write_text('[{"id": 1}, {"id": 2}]')
+    stored_source(f"{web.url}/pub?output=json")
+    assert "2 rows of 1 column from pub*.json" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_run_asks_with_the_query_of_the_last_good_run_or_of_the_workbook(web):
+    def asked(*options, expect=0):
+        web.requests.clear()
+        assay("run", "book", *options, cwd=".", expect=expect)
+        return [path.partition("?")[2] for path, _, _ in web.requests]
+
+    stored, toml = stored_source(f"{web.orders}?year=2024"), Path("book/notebooks/workbook.toml")
+    assert asked("--source", f"{web.orders}?year=2024") == ["year=2024"]
+    assert "Reusing the my orders.csv" in assay("run", "book", cwd=".") and not asked("--strict", expect=1)
+    toml.write_text(toml.read_text().replace(stored, f"{web.orders}?year=2025"))
+    assert asked() == asked() == ["year=2025"]
+    assert asked("--source", f"{web.orders}?gid=1") == ["gid=1"]
+    Path("served/my orders.csv").write_bytes(b"id,amount\n1,oops\n")
+    assert asked("--source", f"{web.orders}?gid=2", expect=1) == ["gid=2"]
+    Path("served/my orders.csv").write_bytes(MORE)
+    assert asked() == ["gid=1"]
+
+
+@pytest.mark.slow
+def test_another_sheet_at_the_same_address_can_be_added_but_not_the_same_one(web):
+    stored_source(f"{web.orders}?gid=1")
+    assert "already reads" in assay("add", "book", "--source", f"{web.orders}?gid=1", cwd=".", expect=2)
+    assay("add", "book", "--source", f"{web.orders}?gid=2", cwd=".")
+    web.requests.clear()
+    assay("run", "book", cwd=".")
+    assert [path[-5:] for path, _, _ in web.requests] == ["gid=1", "gid=2"]
+    assert len([*Path("book/build/book/downloads").glob("*/files/*.csv")]) == 2
 
 
 @pytest.mark.parametrize("query", ["", "?accessType=DOWNLOAD", "?format=csv&key=${SHOP_KEY}"])

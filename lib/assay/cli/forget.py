@@ -19,7 +19,7 @@ def _forget(arguments: argparse.Namespace) -> int:
     with alone_in_output(out):
         records = published_records(out, ("bronze",))
         require_same_workbook(records, workbook.name)
-        chosen = forgetting.request(out, records.get("bronze"), arguments.files)
+        chosen = forgetting.request(out, records.get("bronze"), arguments.files, arguments.table)
     print(f"To be forgotten: {ledger.listed(chosen)}.")
     print("The next run takes their rows out of bronze, and builds silver and gold without them.")
     return 0
@@ -31,4 +31,5 @@ def add_commands(commands: Commands) -> None:
     forget.set_defaults(action=_forget)
     forget.add_argument("workbook", help="a workbook's name or folder")
     forget.add_argument("files", nargs="+", metavar="FILE", help="a file's name, or a quoted pattern")
+    forget.add_argument("--table", help="only this bronze table's files")
     forget.add_argument("--out", metavar="FOLDER", help="default: $ASSAY_OUT, else build/<workbook>")

@@ -61,18 +61,22 @@ def without_secrets(url: str) -> str:
 
 
 def storable(url: str) -> str:
-    """A URL that can be asked again, in which variables of the environment stand for what may be secret."""
+    """A URL that can be asked again, in which variables of the environment stand for what may be secret.
+
+    Their names are of this address alone, so that no server is sent another's password.
+    """
     shown = without_secrets(url)
     if not is_http(url):
         return shown
-    parts = urlsplit(url)
+    parts, own = urlsplit(url), short_id(shown)[:6].upper()
     if login := parts.netloc.rpartition("@")[0]:
         is_variable = all(map(_VARIABLE.fullmatch, login.split(":")))
-        shown = shown.replace("://", f"://{login if is_variable else '${ASSAY_URL_LOGIN}'}@", 1)
+        shown = shown.replace("://", f"://{login}@" if is_variable else f"://${{ASSAY_LOGIN_{own}}}@", 1)
     pairs = [pair.rpartition("=") for pair in parts.query.split("&") if pair]
     is_plain = all(unquote(name).lower() in _PLAIN or _VARIABLE.fullmatch(value) for name, _, value in pairs)
     shown += "/" * parts.path.endswith("/")
-    return f"{shown}?{parts.query if is_plain else '${ASSAY_URL_QUERY}'}" if pairs else shown
+    query = parts.query if is_plain else f"${{ASSAY_QUERY_{own}}}"
+    return f"{shown}?{query}" if pairs else shown
 
 
 def advice_on_secrets(source: str) -> list[str]:

@@ -28,7 +28,7 @@ from assay.notebook.progress import watched
 from assay.record.catalog import columns_of
 from assay.record.entries import Answer
 from assay.record.fingerprints import Reading
-from assay.record.journal import tell
+from assay.record.journal import say, tell
 from assay.sources import loading
 
 _FILE_NAMES = "variable file_names"
@@ -176,12 +176,12 @@ class Layer(PublishingDraft):
                 t: kind for t, kind in self.stats.tables(self.name).items() if t not in self.start.handed_on
             }
             if tables and was and not reasons:
-                self._say(f"Merging into the published {self.name}.")
+                say(f"Merging into the published {self.name}.")
             elif tables:
-                self._say(f"Rebuilding {self.name}: {'; '.join(reasons) or 'it was not built for merging'}.")
+                say(f"Rebuilding {self.name}: {'; '.join(reasons) or 'it was not built for merging'}.")
                 self._start_without(tables)
             else:
-                self._say(f"Building {self.name} from nothing.")
+                say(f"Building {self.name} from nothing.")
             self.record.basis |= {self._basis_prefix + name: value for name, value in now.items()}
             # The same cells are about to run again, so the earlier runs' statements would only pile up.
             carried, self.start.carried = {*map(id, self.start.carried)}, []

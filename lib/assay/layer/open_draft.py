@@ -11,7 +11,6 @@ import duckdb
 from assay.core import database, secrets
 from assay.core.errors import AssayError
 from assay.core.files import state_of
-from assay.core.formatting import as_text
 from assay.core.options import Options
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.sql_text import literal
@@ -29,7 +28,7 @@ from assay.layer.table_stats import DuckDBTableStats
 from assay.record import LAYERS, Record, published_records
 from assay.record.catalog import columns_in, macros_in
 from assay.record.entries import Privacy
-from assay.record.journal import tell
+from assay.record.journal import say, tell
 from assay.record.seals import is_intact
 from assay.record.storage import attach_all, attach_published, layer_file
 from assay.sources import ledger
@@ -134,13 +133,8 @@ class OpenDraft(Recorder):
             f"SET search_path = {literal(path)}"
         )
         columns = kind.rpartition(": ")[2]
-        self._say(f"{columns} make {self.draft.file.name} need DuckDB 2.0. Cast them for older clients.")
+        say(f"{columns} make {self.draft.file.name} need DuckDB 2.0. Cast them for older clients.")
         return True
-
-    def _say(self, line: str) -> None:
-        """In the cell, and in the terminal, which shows nothing else that a cell prints."""
-        print(line := as_text(line, 400))
-        tell(self.options.journal, {"note": line})
 
     def _cell_ended(self, is_success: bool) -> None:
         with suppress(duckdb.Error), self._own_work():  # what it did through `con` is this cell's

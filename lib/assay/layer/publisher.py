@@ -27,7 +27,7 @@ from assay.record import LAYERS, QUARANTINE, Record, seals
 from assay.record.catalog import columns_in, comments_in
 from assay.record.entries import CHANGES_ROWS, CheckResult
 from assay.record.fingerprints import Effect, is_relation
-from assay.record.journal import tell
+from assay.record.journal import say, tell
 from assay.record.run_summary import RunCheck
 from assay.record.storage import save_record
 from assay.sources import forgetting, ledger
@@ -41,7 +41,7 @@ class PublishingDraft(OpenDraft):
         """DuckDB refuses to store its other new types in the older format, but lets this one through."""
         for table, types in self.record.columns.items():
             for column in (column for column, type_ in types.items() if "TIMESTAMPTZ_NS" in type_):
-                self._say(
+                say(
                     f"{self.name}.{table}.{column} holds TIMESTAMPTZ_NS, so {self.draft.file.name} needs"
                     " DuckDB 2.0. Cast it to TIMESTAMPTZ, and 1.4 and 1.5 open the file too."
                 )
@@ -117,7 +117,7 @@ class PublishingDraft(OpenDraft):
                 self._tell_of_files()
                 self._tell_of_newer_types()
                 if news := self.session.reuse.news(self.record):
-                    self._say(news)
+                    say(news)
                 self._published_verdicts = [*map(_verdict, checks)]
             checks = self.record.checks
             told = [RunCheck(**{"notebook": self.notebook, **check, "layer": self.name}) for check in checks]
@@ -138,7 +138,7 @@ class PublishingDraft(OpenDraft):
         if self.name == LAYERS[0] and not self.share.later:
             forgetting.settle(self.out, self.record)
             for line in ledger.news(self.record, self.previous) if self.record.location != "sample" else ():
-                self._say(line)
+                say(line)
 
     def finish(self) -> None:
         """The notebook has ended. A later one may go on with the draft, but none may be left lying."""

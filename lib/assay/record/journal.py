@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from assay.core import secrets
+from assay.core.formatting import as_text
+from assay.core.options import Options
 from assay.record.hiding import without_secrets
 from assay.record.layer_record import Record
 from assay.record.run_summary import RunCheck
@@ -47,6 +49,12 @@ def tell(journal: str | None, line: Line) -> None:
     if journal:
         with Path(journal).open("a", encoding="utf-8") as file:
             file.write(json.dumps(line, default=_plain) + "\n")
+
+
+def say(line: str) -> None:
+    """In the cell, and in the terminal, which shows nothing else that a cell prints."""
+    print(line := as_text(line, 400))
+    tell(Options.current().journal, {"note": line})
 
 
 @dataclass

@@ -5,6 +5,7 @@ import os
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from assay.core import database, urls
 from assay.core.added_sources import AddedSource, as_toml
@@ -21,6 +22,7 @@ from assay.scaffold.choices import Choices
 from assay.scaffold.deciding import Decided
 from assay.scaffold.scratch import scratch_near, sweep
 from assay.scaffold.writing import NewCell
+from assay.sources import copies
 from assay.sources.files import listing
 from assay.sources.settings import location_of
 
@@ -34,7 +36,8 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
     place, taken = deciding.place_of(source, workbook.root), existing.table_names(workbook, out)
     home, claimed = _home(workbook, out, source)
     if home is not None:
-        source = home["source"] or existing.own_source(workbook, out)
+        if not urls.is_url(str(source)):  # which may have a password that is not stored
+            source = home["source"] or existing.own_source(workbook, out)
         choices = replace(choices, ignore=[*choices.ignore, *claimed])
     with scratch_near(workbook.root) as scratch, deciding.open_trial(scratch) as con:
         database.run_script(con, "Assay's macros", writing.MACROS.read_text(encoding="utf-8"))
@@ -67,12 +70,17 @@ def _home(workbook: Workbook, out: Path, source: str | Path) -> tuple[AddedSourc
     """The source of the workbook that this one is, or is a part of, and patterns for all else in it."""
     location = location_of(source)
     for home in existing.sources(workbook, out):
-        own = location_of(home["source"] or existing.own_source(workbook, out))
-        read = list(chain(*home["files"].values()))
+        named = home["source"] or existing.own_source(workbook, out)
+        own, read = location_of(named), list(chain(*home["files"].values()))
         if not Path(own).is_absolute() or not Path(location).is_relative_to(own):
-            if own == location:
-                return home, [*read, *home["ignore"]]
-            continue
+            if own != location or (urls.is_http(own) and not _is_same_file(named, str(source))):
+                continue
+            if urls.is_http(own) and listing.matches(copies.file_name(str(source)), read):
+                raise AssayError(
+                    f"{workbook.name} already reads {urls.storable(str(source))}. If the query names another"
+                    " file, write what differs as a variable of its own, as in ?year=${YEAR}."
+                )
+            return home, [*read, *home["ignore"]]
         entries = listing.entries(Path(own))
         new = [
             e.name for e in entries if e.path.is_relative_to(location) and not listing.matches(e.name, read)
@@ -87,6 +95,11 @@ def _home(workbook: Workbook, out: Path, source: str | Path) -> tuple[AddedSourc
         if any(entry.path.is_relative_to(location) for entry in entries):
             raise AssayError(f"{workbook.name} already reads or ignores every file of {as_text(source)}.")
     return None, []
+
+
+def _is_same_file(known: str, url: str) -> bool:
+    """Of two URLs that differ in no more than their logins and queries."""
+    return urlsplit(known).query in (urlsplit(url).query, urlsplit(urls.storable(url)).query)
 
 
 def _edits(workbook: Workbook, added: AddedSource, decided: Decided, choices: Choices) -> dict[Path, str]:

@@ -21,7 +21,7 @@ from assay.record import published_records
 from assay.record.parsing import parse, split
 from assay.scaffold.appending import notebook_of
 from assay.sources.delivery import Delivery
-from assay.sources.settings import SAMPLE, Settings
+from assay.sources.settings import SAMPLE, Settings, with_query
 
 
 def fetching(workbook: Workbook) -> tuple[Path, ast.Call]:
@@ -35,7 +35,7 @@ def fetching(workbook: Workbook) -> tuple[Path, ast.Call]:
 
 def own_source(workbook: Workbook, out: Path) -> str:
     last = Settings.of(out)
-    return last.source if last else workbook.source or SAMPLE
+    return with_query(last.source if last else workbook.source or SAMPLE, out, workbook)
 
 
 def sources(workbook: Workbook, out: Path) -> list[AddedSource]:

@@ -4,17 +4,20 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from filelock import FileLock
 
+from assay.checks.results import Result, Results
+from assay.checks.run import show_and_raise
 from assay.core import urls
 from assay.core.errors import AssayError
-from assay.core.files import read_json, write_json
+from assay.core.options import Options
 from assay.notebook.inputs import note_unseen
 from assay.sources.databases.extracting import extract, kind_of
 from assay.sources.databases.tables import SourceTable
 from assay.sources.downloads import s3
+from assay.sources.files import listing
 from assay.sources.settings import location_of
 
 Wanted = Callable[[Path], bool]
@@ -43,7 +46,10 @@ def copy_of(
     if not is_remote and not file:
         return None
     note_unseen("a database" if file or urls.is_database(location) else "a URL")
-    home = out / "downloads" / urls.folder_name(location)
+    origin = location
+    if urls.is_http(location):  # two sheets of one document differ only in their queries
+        origin = urls.storable(str(source)) if is_named else str(source)
+    home = out / "downloads" / urls.folder_name(origin)
     (home / "files").mkdir(parents=True, exist_ok=True)
     with FileLock(home / ".lock"):
         if urls.is_database(location):
@@ -79,22 +85,30 @@ def _database_at(path: Path, is_wanted: Wanted) -> Path | None:
 
 def _download(url: str, home: Path, is_named: bool) -> Path:
     """Ask the server on each run, unless that takes a secret which is not at hand."""
-    remembered = home / ".address.json"
-    if not is_named and url == location_of(url):  # which has lost its query
-        url = read_json(remembered) or url
     address = urls.Address.parse(urls.with_environment(url))
-    name = PurePosixPath(unquote(urlsplit(address.shown).path)).name.lstrip(".")
-    if not name:
-        raise AssayError(f"{address.shown} names no file. Give the URL of one file, or a folder on disk.")
+    name = file_name(url)
     path = home / "files" / name
     if unset := [variable for variable in urls.variables(url) if variable not in os.environ]:
         advice = f"set {' and '.join(unset)}, or give the whole URL with --source."
         if is_named or not path.exists():
             raise AssayError(f"Assay stores no secret part of a URL. To read {address.shown}, {advice}")
-        print(f"Reusing the {name} that was downloaded before. To ask for a newer one, {advice}")
+        detail = f"Reusing the {name} that was downloaded before. To ask for a newer one, {advice}"
+        warning = Result(name, "the server was asked for a newer file", "warn", 1, 1, detail=detail)
+        show_and_raise(Results([warning]), Options.current())
         return path
     from assay.sources.downloads.download import download_all  # a folder need not wait for requests
 
     download_all({name: address}, path.parent, reuse=False)
-    write_json(remembered, urls.storable(url))
     return path
+
+
+def file_name(url: str) -> str:
+    """The end of its path. To a name such as `export`, a query such as `?format=xlsx` gives the suffix."""
+    parts = urlsplit(urls.with_environment(url))
+    if not (name := PurePosixPath(unquote(parts.path)).name.lstrip(".")):
+        shown = urls.Address.parse(url).shown
+        raise AssayError(f"{shown} names no file. Give the URL of one file, or a folder on disk.")
+    asked = (
+        f"{name}.{value}" for key, value in parse_qsl(parts.query.lower()) if key in ("format", "output")
+    )
+    return name if listing.is_data(name) else next(filter(listing.is_data, asked), name)

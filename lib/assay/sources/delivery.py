@@ -59,6 +59,7 @@ class Delivery:
     asked: dict[str, Any] = field(default_factory=dict)  # how `fetch` was told to find files in a folder
     one_of: list[str] = field(default_factory=list)  # the tables whose patterns are a `OneOf`
     quiet: dict[str, str] = field(default_factory=dict)  # tables with history and no file: their last date
+    address: str = ""  # a file's URL, with its login and query as they may be stored, unless the workbook's
 
     @classmethod
     def current(cls, out: Path) -> "Delivery | None":

@@ -16,7 +16,7 @@ from assay.sources.delivery import DeliveredFile, Delivery, Publisher
 from assay.sources.files import listing
 from assay.sources.files.listing import Entry
 from assay.sources.ordering import file_order
-from assay.sources.settings import SAMPLE, Settings, location_of
+from assay.sources.settings import SAMPLE, Settings, location_of, with_query
 
 Patterns = Mapping[str, Sequence[str]]
 
@@ -82,6 +82,7 @@ def fetch(
     source = source or _last_source(out, workbook)
     location, settings, origins = location_of(source), dict(parameters or {}), {}
     held: dict[str, str] = {}
+    address = ""
     if location == "sample":
         folder, label = (
             samples.generate(workbook, out, sample or {}, options.memory_limit),
@@ -105,6 +106,10 @@ def fetch(
     else:
         unread = None if ignore is None else [*skipped, *ignore]
         held = history.held_tables(workbook, out, wanted)
+        if urls.is_http(location):
+            source = with_query(str(source), out, workbook) if reuse else str(source)
+            # The workbook's own is not remembered, so that an edit of it counts.
+            address = "" if workbook.source in (source, urls.storable(source)) else urls.storable(source)
         folder, label, found = _find(source, out, wanted, [*optional, *held], unread, is_named=not reuse)
     delivered = [_delivered(table, entry, out, origins.get(entry.name, label)) for table, entry in found]
     quiet = {table: date for table, date in held.items() if table not in dict(found)}
@@ -137,6 +142,7 @@ def fetch(
         },
         one_of=[table for table, each in wanted.items() if isinstance(each, OneOf)],
         quiet=quiet,
+        address=address,
     )
     delivery.save(out)
     return delivery

@@ -1,6 +1,6 @@
 """`forget.json`: the files whose rows the next build of bronze is to leave out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from assay.record import Record
 from assay.record.entries import LedgerEntry
 from assay.record.validation import read_as
 from assay.sources import ledger
+from assay.sources.delivery import Delivery
 from assay.sources.files.listing import plain_name
 
 FILE = "forget.json"
@@ -22,12 +23,18 @@ def pending(out: Path, bronze: Record | None) -> list[LedgerEntry]:
     return [e for e in _known(bronze) if (e["table"], e["name"], ledger.content(e)) in marks]
 
 
-def request(out: Path, bronze: Record | None, files: Sequence[str]) -> list[LedgerEntry]:
+def request(
+    out: Path, bronze: Record | None, files: Sequence[str], table: str | None = None
+) -> list[LedgerEntry]:
     """Note these files, given by name, path or pattern, and their copies. If one is unknown, note none."""
     known = _known(bronze)
-    if not known:
+    if not bronze or not known:
         raise AssayError("Bronze holds no file in this output folder, so there is nothing to forget.")
-    named = [entry for file in files for entry in _named(known, file)]
+    homes = _homes(bronze, Delivery.current(out))
+    if table and table not in homes:
+        raise AssayError(f"Bronze has no table {table!r}. {nearest(table, homes)}")
+    known = [entry for entry in known if table in (None, entry["table"])]
+    named = [entry for file in files for entry in _of_one_source(known, file, homes)]
     originals = {(entry["table"], entry["name"]) for entry in named}
     chosen = [
         entry
@@ -49,6 +56,28 @@ def settle(out: Path, bronze: Record) -> None:
 def _known(bronze: Record | None) -> list[LedgerEntry]:
     entries = ledger.entries_of(bronze) if bronze else []
     return [entry for entry in entries if entry["status"] in (*ledger.WITH_ROWS, "copy")]
+
+
+def _homes(bronze: Record, delivery: Delivery | None) -> dict[str, str]:
+    """The source of each table."""
+    added = delivery.asked.get("added", []) if delivery else []
+    homes = {table: more["source"] for more in added for table in more["files"]}
+    return {entry["table"]: homes.get(entry["table"], bronze.location or "") for entry in _known(bronze)}
+
+
+def _of_one_source(known: Sequence[LedgerEntry], name: str, homes: Mapping[str, str]) -> list[LedgerEntry]:
+    """Two sources may well give their files the same names. A path into one of them tells which is meant."""
+    path = Path(name).resolve()
+    around = [home for home in homes.values() if Path(name).parent.parts and path.is_relative_to(home)]
+    home = max(around, key=len, default=None)
+    found = _named([entry for entry in known if home in (None, homes[entry["table"]])], name)
+    tables = {homes[entry["table"]]: entry["table"] for entry in found}
+    if len(tables) > 1:
+        raise AssayError(
+            f"{name!r} names files from several sources, of the tables {' and '.join(tables.values())}."
+            " Give its path, or its table with --table."
+        )
+    return found
 
 
 def _named(known: Sequence[LedgerEntry], name: str) -> list[LedgerEntry]:

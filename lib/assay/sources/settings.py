@@ -6,8 +6,10 @@ from typing import Any
 
 from assay.core import secrets, urls
 from assay.core.files import write_json
+from assay.core.workbook import Workbook
 from assay.record import published_records
 from assay.record.validation import read_as
+from assay.sources.delivery import Delivery
 
 SAMPLE = "sample"
 
@@ -26,6 +28,7 @@ def location_of(source: str | Path) -> str:
 class Settings:
     source: str = SAMPLE
     parameters: dict[str, Any] = field(default_factory=dict)
+    address: str = ""  # as a `Delivery` has it
 
     @property
     def location(self) -> str:
@@ -41,7 +44,10 @@ class Settings:
         return secrets.shown_parameters(self.parameters)
 
     def remember(self, out: Path) -> None:
-        write_json(out / "settings.json", {"source": self.location, "parameters": self.shown})
+        remembered = {"source": self.location, "parameters": self.shown}
+        if (delivery := Delivery.current(out)) and delivery.address:
+            remembered["address"] = delivery.address
+        write_json(out / "settings.json", remembered)
 
     @classmethod
     def of(cls, out: Path) -> "Settings | None":
@@ -53,3 +59,13 @@ class Settings:
         if bronze and bronze.location and not bronze.is_invented:
             return cls(bronze.location, bronze.parameters)
         return last
+
+
+def with_query(source: str, out: Path, workbook: Workbook) -> str:
+    """A remembered URL, with the login and query of the last good run; before one, of the last fetch."""
+    if not urls.is_http(source) or source != location_of(source):
+        return source
+    known = (read_as(Settings, out / "settings.json"), Delivery.current(out))
+    address = next((each.address for each in known if each and each.location == source), "")
+    own = workbook.source or SAMPLE
+    return address or (own if location_of(own) == source else source)

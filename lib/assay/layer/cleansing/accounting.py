@@ -93,6 +93,8 @@ def rejections(
             asked = "\n".join(
                 text for start, text in _QUESTIONS.items() if any(r.startswith(start) for r in counts)
             )
+            if column and any(reason.startswith("not a valid") for reason in counts):
+                why += f".\nIf those values are right, change their cast in staged_{account['table']}"
             result = _too_many(result, f"{what} in {_files(record, source)}", why, limit, asked)
             lost = (
                 f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"

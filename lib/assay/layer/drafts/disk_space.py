@@ -5,11 +5,10 @@ from pathlib import Path
 
 from assay.core.errors import AssayError
 from assay.core.formatting import as_size
-from assay.core.options import Options
 from assay.layer.drafts import keeping_builds
 from assay.record import LAYERS
 from assay.record.entries import SourceFile
-from assay.record.journal import tell
+from assay.record.journal import say
 from assay.record.kept_builds import kept_builds
 from assay.record.storage import BUILDS, layer_file
 
@@ -40,9 +39,7 @@ def _make_room(out: Path, wanted: float) -> None:
     while (free := shutil.disk_usage(out).free) < wanted and size_of_kept_builds(out) and kept_builds(out):
         oldest = kept_builds(out)[0]
         keeping_builds.drop(out, oldest)
-        note = f"The disk is short, with {as_size(free)} free, so build {oldest.number} is no longer kept."
-        print(note)
-        tell(Options.current().journal, {"note": note})
+        say(f"The disk is short, with {as_size(free)} free, so build {oldest.number} is no longer kept.")
 
 
 def size_of_kept_builds(out: Path) -> int:

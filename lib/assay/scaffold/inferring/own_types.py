@@ -25,7 +25,10 @@ def reading(con: Connection, rows: str, raw: str, stated: str) -> ValueReading:
     """`rows` is SQL for the bronze rows, whose column `raw` has DuckDB's text for each value, or JSON."""
     kind = duckdb.sqltype(_list_type(con, rows, raw) if stated == LIST else stated)
     if kind.id == "timestamp with time zone":
-        return ValueReading("TIMESTAMP", "as_utc({})", "in UTC")
+        is_endless = "{} IN ('infinity', '-infinity')"  # Spark has no such time, so only where one is found
+        cast = f"if({is_endless}, TRY_CAST({{}} AS TIMESTAMP), as_utc({{}}))"
+        is_found = database.one(con, f"SELECT bool_or({is_endless.format(quote(raw))}) FROM {rows}")[0]
+        return ValueReading("TIMESTAMP", cast if is_found else "as_utc({})", "in UTC")
     name = str(kind)
     if name == "VARCHAR" or not spelling.is_plain(name.replace('"', "")):
         return ValueReading("VARCHAR", "{}", _WHY)

@@ -17,6 +17,7 @@ from assay.core.formatting import as_text
 from assay.core.options import Options
 from assay.core.sql_text import literal, quote
 from assay.core.urls import DatabaseUrl
+from assay.record.journal import say
 from assay.sources.databases.casts import TEXT, Cast
 from assay.sources.databases.tables import DatabaseRows, Reader, SourceTable, UnreadableTable, file_names
 
@@ -80,9 +81,7 @@ def _write(con: Connection, table: SourceTable, rows: DatabaseRows, file: Path) 
     for number, (name, cast) in enumerate(chosen.items()):
         values.append(f"{cast.value.replace('{}', f'c{number}')} AS {quote(name)}")
         if cast == TEXT and (best := rows.columns[name][0]) != TEXT:
-            print(
-                f"{as_text(table.label)}.{as_text(name)} is read as text: not every value fits {best.type}."
-            )
+            say(f"{table.label}.{name} is read as text: not every value fits {best.type}.")
     # A database returns its rows in any order. In a fixed one, the same rows make the same file.
     places = {name: str(place) for place, name in enumerate(chosen, 1)}
     order = ", ".join(places[name] for name in table.key or chosen)

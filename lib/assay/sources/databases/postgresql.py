@@ -34,7 +34,11 @@ _TYPES = """
 SELECT whole.oid, coalesce(item.typname, whole.typname), item.oid IS NOT NULL
 FROM pg_type AS whole LEFT JOIN pg_type AS item ON item.typarray = whole.oid
 WHERE whole.oid = ANY (%s::oid[])"""
-_ANY_DECIMAL = [cast for places in (9, 18, 24, 0) for cast in casts.decimal(38, places)]
+_ANY_DECIMAL = [
+    # A quotient has 16 to 20 places, and today's may end in zeros where tomorrow's does not.
+    casts.to("DECIMAL(38,9)", r"-?\d+(\.\d{1,9})?"),
+    *(cast for places in (24, 18, 9, 0) for cast in casts.decimal(38, places)),
+]
 _CASTS = {
     "bool": [casts.to("BOOLEAN")],
     "int2": [casts.to("SMALLINT")],

@@ -1,6 +1,5 @@
 """Downloads that resume, skip what is unchanged, and give a file its name only when it is whole."""
 
-import os
 import re
 import sys
 import time
@@ -209,9 +208,7 @@ class _Download:
         except AssayError as error:
             self.part.discard()
             raise RequestFailure(str(error).rstrip(".")) from None
-        if modified := requesting.seconds_of(note.modified):  # without it, the file is dated today
-            os.utime(self.part.path, (modified, modified))
-        self.part.path.replace(self.file.path)
+        self.file.take(self.part, requesting.seconds_of(note.modified))
         self.file.describe(replace(note, state=self.file.state, checked=time.time()))
         self.part.discard()
 

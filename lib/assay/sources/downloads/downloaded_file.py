@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from assay.core.files import read_json, write_json
+from assay.core.files import checksum, read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,14 @@ class DownloadedFile:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
+
+    def take(self, part: "DownloadedFile", modified: float | None) -> None:
+        """Without the server's date, it is dated today. Size and date must tell it from the last version."""
+        if modified:
+            os.utime(part.path, (modified, modified))
+        if self.path.exists() and self.state == part.state and checksum(self.path) != checksum(part.path):
+            os.utime(part.path)
+        part.path.replace(self.path)
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)

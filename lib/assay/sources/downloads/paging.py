@@ -11,6 +11,7 @@ from assay.core.urls import Address
 from assay.sources.downloads import requesting
 from assay.sources.downloads.downloaded_file import DownloadedFile, DownloadNote
 from assay.sources.downloads.requesting import RequestFailure, Setback
+from assay.sources.files.limits import LONGEST_ROW
 
 SILENCE = 300  # seconds; the server may have to count off millions of rows before it sends the first
 
@@ -24,6 +25,7 @@ class Page:
     @classmethod
     def parse(cls, body: bytes) -> "Page":
         lines = body.splitlines(keepends=True)
+        csv.field_size_limit(max(LONGEST_ROW, csv.field_size_limit()))
         # Latin-1 takes any bytes, and only quotes and line ends matter here.
         reader = csv.reader(line.decode("latin-1") for line in lines)
         try:

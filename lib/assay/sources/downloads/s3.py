@@ -1,6 +1,5 @@
 """An object on S3, or those under a prefix, mirrored in a folder through fsspec."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -59,9 +58,6 @@ def _copy(store: Any, about: dict[str, Any], path: Path) -> Path:
         part.append(iter(lambda: remote.read(CHUNK), b""))
         etag, modified = remote.details["ETag"], remote.details["LastModified"].timestamp()
     archives.verify(part.path, path.name)
-    # S3's dates are whole seconds, and a new version must not pass for the last one.
-    if not path.exists() or modified > path.stat().st_mtime:
-        os.utime(part.path, (modified, modified))
-    part.path.replace(path)
+    file.take(part, modified)
     file.describe(DownloadNote(file.identity, etag=etag, state=file.state))
     return path
