@@ -221,3 +221,63 @@ def test_either_notebook_of_a_layer_can_be_reworked_alone(tmp_path):
     finally:
         first.stop()
         second.stop()
+
+
+def model(value, rows="range(2)"):
+    return sql(f"CREATE OR REPLACE TABLE bronze.t AS SELECT DISTINCT {value} AS v FROM {rows}")
+
+
+REGISTER = """import contextlib
+with contextlib.suppress(Exception):
+    bronze.con.remove_function("gross")
+bronze.con.create_function("gross", {}, ["BIGINT"], "BIGINT")"""
+EDITED = {
+    "class": ["class Config:\n    rate = 20", model("{{Config.rate}}")],
+    "method": ["rate = 20", "class C:\n    def f(self):\n        return rate\nc = C()", model("{{c.f()}}")],
+    "dataclass": [
+        "from dataclasses import dataclass\n@dataclass\nclass D:\n    rate: int = 20",
+        model("{{D().rate}}"),
+    ],
+    "enum": ["import enum\nclass E(enum.Enum):\n    RATE = 20", model("{{E.RATE.value}}")],
+    "keyword": ["def rate(*, r=20):\n    return r", model("{{rate()}}")],
+    "cache": ["import functools\n@functools.cache\ndef rate():\n    return 20", model("{{rate()}}")],
+    "environment": ["import os\nos.environ['RATE'] = '20'", model("{{os.environ['RATE']}}")],
+    "function's global": ["rate = 20", REGISTER.format("lambda n: n * rate"), model("gross(1)")],
+    "function": ["def times(n):\n    return n * 20", REGISTER.format("times"), model("gross(1)")],
+}
+
+
+@pytest.mark.parametrize("cells", EDITED.values(), ids=EDITED)
+def test_an_edit_of_any_python_behind_a_model_is_noticed(kernel, tmp_path, cells):
+    lab = opened(kernel, tmp_path, [*cells, check("t", "v > 0")])
+    assert (lab.run(lab.find(cells[0])), lab.publish()) == (None, None)
+    lab.run(lab.edit(cells[0], cells[0].replace("20", "25")))
+    assert (lab.run(*lab.advised(lab.publish())), lab.publish()) == (None, None)
+    assert query(tmp_path, "FROM bronze.t") == [(25,)]
+
+
+def test_a_model_that_ran_twice_does_not_shift_its_keys(kernel, tmp_path):
+    cells = [sql("CREATE OR REPLACE TEMP SEQUENCE s"), model("nextval('s')"), check("t", "v > 0")]
+    lab = opened(kernel, tmp_path, cells)
+    lab.run(lab.find("nextval"))
+    assert (lab.run(*lab.advised(lab.publish())), lab.publish()) == (None, None)
+    assert query(tmp_path, "FROM bronze.t ORDER BY v") == [(1,), (2,)]
+
+
+def test_an_edit_of_where_bare_names_are_found_is_noticed(kernel, tmp_path):
+    both = "CREATE OR REPLACE TABLE bronze.iso_countries AS SELECT 1 AS n"
+    counting = model("count(*) = 1", "iso_countries")
+    cells = [sql(both), sql("USE memory.seeds"), counting, check("t", "true"), check("iso_countries", "true")]
+    lab = opened(kernel, tmp_path, cells)
+    lab.run(lab.edit("USE memory.seeds", "USE bronze"))
+    assert (lab.run(*lab.advised(lab.publish())), lab.publish()) == (None, None)
+    assert query(tmp_path, "FROM bronze.t") == [(True,)]
+
+
+def test_a_setting_from_a_deleted_cell_takes_a_restart(kernel, tmp_path):
+    lab = opened(kernel, tmp_path, [model("1 + 1"), check("t", "v > 0")])
+    lab.run(scratch := lab.insert(1, sql("SET TimeZone = 'Asia/Tokyo'")))
+    lab.delete(scratch)
+    lab.run(lab.edit("1 + 1", "1 + 2"))
+    lab.save()
+    assert "No cell can put the setting timezone back" in lab.publish()

@@ -164,3 +164,15 @@ def test_cleansing_again_forgets_the_staged_view_that_was_replaced(layer):
     graph = trace({"bronze": layer.record, "silver": silver.record})
     assert graph.parents("silver.quarantine") == ["bronze.t"]
     assert origins(graph, "silver.quarantine")[-2:] == ["a.id a.x", "a.id a.x a.y"]
+
+
+def test_a_view_finds_a_bare_name_in_its_own_layer(layer):
+    sql = "CREATE TABLE bronze.base AS FROM seeds.a; CREATE VIEW bronze.t AS SELECT x FROM base"
+    graph = traced(layer, sql)
+    assert (origins(graph), graph.parents("bronze.t")) == (["a.x"], ["bronze.base"])
+
+
+def test_a_variable_that_a_query_has_set_is_no_parameter(layer):
+    sql = """SET VARIABLE most = (SELECT max(id) FROM seeds.a); SET VARIABLE rate = 2;
+    CREATE TABLE bronze.t AS SELECT getvariable('most') AS most, getvariable('rate') AS rate"""
+    assert origins(traced(layer, sql)) == ["?", "a parameter"]

@@ -11,9 +11,10 @@ from nbformat import v4
 
 import assay
 from assay import report
-from assay.checks import not_null
+from assay.checks import not_null, unique
 from assay.core import secrets
 from assay.core.files import read_json, write_json
+from assay.profiling import profile
 from assay.record import published_records
 from assay.report import neighbourhoods
 from assay.sources import Layout, Publisher, fetch
@@ -135,3 +136,42 @@ def test_a_large_lineage_opens_on_one_table(out, monkeypatch):
     layer.publish()
     around = BeautifulSoup(page(out), "html.parser").find(id="around~bronze.d")
     assert [box["data-table"] for box in around.select("a")] == ["bronze.a", "bronze.c", "bronze.d"]
+
+
+def write_analysis(out, code, *outputs):
+    builds = {layer: record.build_id for layer, record in published_records(out).items()}
+    cells = [v4.new_code_cell(code, outputs=list(outputs))]
+    notebook = v4.new_notebook(cells=cells, metadata={"assay": {"status": "passed", "builds": builds}})
+    (out / "notebooks").mkdir()
+    nbformat.write(notebook, out / "notebooks" / "50_analysis.ipynb")
+
+
+def test_an_analysis_keeps_its_order_and_goes_with_any_layer_that_it_read(out):
+    publish(out, "SELECT 1 AS v")
+    publish(out, "FROM bronze.t", "silver")
+    outputs = [
+        output
+        for name in ("Sales", "Refunds")
+        for output in (
+            v4.new_output("stream", text=f"{name}:"),
+            v4.new_output("display_data", {"text/html": f"<p>{name} table</p>"}),
+        )
+    ]
+    write_analysis(out, "db.sql('FROM bronze.t')", *outputs)
+    assert "Sales: Sales table Refunds: Refunds table" in words(page(out))
+    publish(out, "SELECT 2 AS v")
+    assert "Sales" not in words(page(out))
+
+
+def test_values_are_shown_unrounded_and_a_key_with_gaps_proves_no_grain(out):
+    layer = assay.open_layer("bronze", out)
+    layer.execute(
+        "CREATE TABLE bronze.t AS"
+        " FROM (VALUES (1, 99.999, 1234567890123456789), (NULL, 12345.67, 5)) _(k, v, n)"
+    )
+    layer.check("t", unique("k"))
+    layer.publish()
+    profile(assay.connect(out), "bronze")
+    shown = words(page(out))
+    assert "Least 99.999 Greatest 12,345.67" in shown and "Greatest 1,234,567,890,123,456,789" in shown
+    assert "One row per" not in shown

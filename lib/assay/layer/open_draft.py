@@ -1,7 +1,8 @@
 """A draft on its connection: opening it, putting it in the published layer's place, and going on after."""
 
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -126,15 +127,27 @@ class OpenDraft(Recorder):
         kind, is_too_new, _ = str(error).partition(" are not supported in storage versions")
         if not is_too_new or self.session.state.at_begin:
             return False
-        (path,) = database.one(self.con, "SELECT current_setting('search_path')")
-        self.con.execute(
-            f"USE memory; DETACH {self.name};"
-            f"ATTACH {literal(str(self.draft.file))} AS {self.name} (STORAGE_VERSION 'latest');"
-            f"SET search_path = {literal(path)}"
-        )
+        with self._out_of_the_layer():
+            self.con.execute(
+                f"DETACH {self.name};"
+                f"ATTACH {literal(str(self.draft.file))} AS {self.name} (STORAGE_VERSION 'latest')"
+            )
         columns = kind.rpartition(": ")[2]
         say(f"{columns} make {self.draft.file.name} need DuckDB 2.0. Cast them for older clients.")
         return True
+
+    @contextmanager
+    def _out_of_the_layer(self) -> Iterator[None]:
+        """DuckDB cannot detach a database that is in `USE`. The notebook's cells need theirs back."""
+        (path,) = database.one(self.con, "SELECT current_setting('search_path')")
+        self.con.execute("USE memory")
+        try:
+            yield
+        finally:
+            try:
+                self.con.execute(f"SET search_path = {literal(path)}")
+            except duckdb.CatalogException:  # it was `previous`
+                self.session.state.homes = ("memory",)
 
     def _cell_ended(self, is_success: bool) -> None:
         with suppress(duckdb.Error), self._own_work():  # what it did through `con` is this cell's
@@ -198,15 +211,14 @@ class OpenDraft(Recorder):
         )
 
     def _swap(self) -> None:
-        with folder_lock(self.out):
+        with folder_lock(self.out), self._out_of_the_layer():
             self._require_unchanged_inputs()
             try:
-                self.con.execute(f"USE memory; CHECKPOINT {self.name}; DETACH {self.name}")
+                self.con.execute(f"CHECKPOINT {self.name}; DETACH {self.name}")
             except duckdb.TransactionException:
                 raise AssayError(
                     "A transaction is still open. Run COMMIT or ROLLBACK, then publish."
                 ) from None
-            self.session.state.homes = ("memory",)
             try:
                 self.con.execute("DETACH DATABASE IF EXISTS previous")
                 if self.record.columns.keys() - self.record.rows.keys():  # it has views
@@ -221,12 +233,12 @@ class OpenDraft(Recorder):
 
     def _reopen(self) -> None:
         """A cell that writes is run again after `publish`: go on in a copy of what was published."""
-        with folder_lock(self.out):
+        with folder_lock(self.out), self._out_of_the_layer():
             self._require_unchanged_inputs()
             self.draft.copy(layer_file(self._home, self.name))
-            self.con.execute(f"USE memory; DETACH {self.name}")
+            self.con.execute(f"DETACH {self.name}")
             self.previous = attach_published(self.con, self.out, self.name, "previous")
-        database.attach(self.con, self.draft.file, self.name, read_only=False)
+            database.attach(self.con, self.draft.file, self.name, read_only=False)
         state = self.session.state
         if self.previous and not self.share.later:
             for key in [key for key in state.fingerprints if key.startswith("previous.")]:

@@ -179,6 +179,8 @@ class PublishingDraft(OpenDraft):
                 "The model has changed. Run the cell with merge_or_rebuild and all below it, then publish."
             )
         if objection:
+            if self.is_published:  # or a cell that writes through `con` could not be run as advised
+                self._reopen()
             raise AssayError(
                 f"{self.name.capitalize()} is not published:"
                 f" Restart and Run All would not give this draft.\n{objection}"

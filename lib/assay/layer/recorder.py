@@ -172,8 +172,9 @@ class Recorder:
         replaced = self.session.state.fingerprints.get(effect.target)
         self.session.apply(sql, effect)
         if self.cells:
+            read = effect.reading
             self.cells.note(
-                CellStep(self.draft_id, effect.reading.fingerprints, effect.writes), effect.reading.frames
+                CellStep(self.draft_id, read.fingerprints, effect.writes), read.frames, read.functions
             )
         if effect.kind in ("set", "set variable"):  # it may change what later statements mean
             self._note_trial(setting=sql, **self._fetched(sql))

@@ -1,17 +1,20 @@
 """The questions that can be asked of lineage."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+
+from sqlglot import exp
 
 from assay.core.errors import AssayError, nearest
 from assay.core.reach import reach
 from assay.lineage import picture
 from assay.record import LAYERS, QUARANTINE, Record
-from assay.record.column_sources.expressions import computed_from
-from assay.record.column_sources.inputs import CONSTANT, Gap, Note
+from assay.record.column_sources.expressions import Parts, computed_from, variable_in
+from assay.record.column_sources.inputs import CONSTANT, Gap, Note, Path
 from assay.record.column_sources.known import KnownInputs
 from assay.record.column_sources.table_states import ColumnState, FileState, RuleOf, TableState, TableStates
+from assay.record.hidden_inputs import HiddenInputs
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,15 @@ class Statement:
 
 
 def trace(
-    records: Mapping[str, Record], rule_of: RuleOf = lambda _: computed_from, known: KnownInputs | None = None
+    records: Mapping[str, Record], rule_of: RuleOf | None = None, known: KnownInputs | None = None
 ) -> "Graph":
     """The lineage of the layers in `records`, which may be any of the three.
 
     `rule_of` a statement says which parts of its expressions count.
     """
+    if not rule_of:
+        filled = {name for record in records.values() for name in HiddenInputs(record, {}).variables}
+        rule_of, known = (lambda _: partial(_computed_from, filled)), None if filled else known
     published: dict[str, TableState] = {}
     columns: dict[str, list[str]] = {}
     kinds: dict[str, str] = {}
@@ -58,6 +64,12 @@ def trace(
         elif relation.unknown and layer in LAYERS:  # its record is missing
             kinds[relation.name] = layer
     return Graph(published, columns, kinds, partial(ColumnState.inputs, rule_of=rule_of, known=known))
+
+
+def _computed_from(filled: Collection[str], node: exp.Expr, path: Path) -> Parts:
+    if filled and (name := variable_in(node)) and name in (*filled, "*"):
+        return [Gap("it reads a variable that a query has set")]
+    return computed_from(node, path)
 
 
 class Graph:

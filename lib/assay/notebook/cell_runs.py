@@ -10,9 +10,10 @@ from weakref import WeakKeyDictionary
 
 from assay.core.cells import Cell, code_cells
 from assay.notebook import variables
-from assay.notebook.cell_code import called, names_of, python_of
+from assay.notebook.cell_code import called, calls, names_of, python_of
 from assay.notebook.fetched import fetched
 from assay.notebook.inputs import InputWatcher
+from assay.notebook.settings_by_python import SettingsByPython
 from assay.notebook.shell import request, shell
 from assay.record.entries import Fetched, Fingerprints
 
@@ -60,7 +61,7 @@ class CellWatcher:
         self.runs: dict[str, list[CellRun]] = {}  # by the cell's id, the newest first
         self.deleted: dict[str, tuple[float, float]] = {}  # the times between which each cell went
         self.on_cell_end: list[Callable[[bool], None]] = []
-        self.inputs = InputWatcher()
+        self.inputs, self._settings = InputWatcher(), SettingsByPython()
         self._sources: list[str] = ipython.history_manager.input_hist_raw[:-1]  # of all cells, in order
         self.current: CellRun | None = None
         self._to_come: list[Cell] = []
@@ -79,15 +80,17 @@ class CellWatcher:
         """This notebook is about to run from top to bottom."""
         self._to_come = [*code_cells(notebook)]
 
-    def note(self, step: CellStep, frames: set[str] | None = None) -> None:
-        """`frames` are variables that it read as tables."""
+    def note(self, step: CellStep, frames: Collection[str] = (), functions: Collection[str] = ()) -> None:
+        """`frames` are variables that it read as tables, and `functions` are Python's that it called."""
         if self.current and self.current.cell.id:
-            wanted = (frames or set()) - names_of(self.current.cell.source).set
-            read = [name for name in self._own(self.namespace) if name.lower() in wanted]
-            self.current.steps += (
-                [CellStep(None, variables.fingerprints(self.namespace, read))] if read else []
-            )
-            self.current.steps.append(step)
+            source = self.current.cell.source
+            functions = () if calls(source, "create_function") else functions
+            names = {name for name in self.namespace if name.lower() in frames}
+            read = variables.with_globals(self.namespace, names | self._settings.behind(functions), self._own)
+            for name in names_of(source).set:
+                read.pop(variables.PREFIX + name, None)
+            read |= self._settings.of_functions(functions)
+            self.current.steps += [CellStep(None, read), step] if read else [step]
 
     def fetched(self, sql: str, reads: Collection[str] = (), columns: Iterable[str] = ()) -> Fetched | None:
         """What Python has put into a statement of the running cell."""
@@ -112,9 +115,10 @@ class CellWatcher:
             self.deleted.pop(info.cell_id, None)
             self.runs[info.cell_id] = [run, *self.runs.get(info.cell_id, [])][:KEPT_RUNS]
             self._identities = {name: id(value) for name, value in self.namespace.items()}
-            read = self._own(variables.with_globals(self.namespace, names_of(source).read))
-            run.steps.append(CellStep(None, variables.fingerprints(self.namespace, read)))
+            read = variables.with_globals(self.namespace, names_of(source).read, self._own)
+            run.steps.append(CellStep(None, read))
             self.inputs.take_files()
+            self.inputs.assigned.clear()
 
     def _end(self, result: Any) -> None:
         run = self.current
@@ -132,8 +136,10 @@ class CellWatcher:
             )
             now = variables.fingerprints(namespace, (key.removeprefix(variables.PREFIX) for key in before))
             files: Fingerprints = {f"file {path}": state for path, state in self.inputs.take_files().items()}
+            read = files | self._settings.named_in(run.cell.source, self.inputs.assigned)
+            assigned |= self._settings.written(run.cell.source, self.inputs.assigned)
             run.steps.append(
-                CellStep(None, files, {k: v for k, v in now.items() if v != before[k]} | assigned)
+                CellStep(None, read, {k: v for k, v in now.items() if v != before[k]} | assigned)
             )
 
 

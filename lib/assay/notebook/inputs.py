@@ -58,7 +58,10 @@ _watching: "WeakSet[InputWatcher]" = WeakSet()
 
 
 def _audit(event: str, arguments: tuple[object, ...]) -> None:
-    if (
+    if event in ("os.putenv", "os.unsetenv") and _watching and _is_for_the_notebook(sys._getframe(1)):
+        for each in _watching:
+            each.assigned.add(os.fsdecode(arguments[0]))  # type: ignore[arg-type]
+    elif (
         (event in _FILE_EVENTS or event in _OTHER_EVENTS)
         and _watching
         and _is_for_the_notebook(sys._getframe(1))
@@ -111,6 +114,7 @@ class InputWatcher:
         self.opened: dict[str, str | None] = {}  # None for a file that it wrote
         self.unseen: set[str] = set()
         self.imported: set[str] = set()
+        self.assigned: set[str] = set()  # variables of the environment
         self.modules: dict[str, str] = {}  # the project's own, each with its state when it was first seen
         self._loaded = 0
         _watching.add(self)

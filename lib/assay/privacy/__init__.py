@@ -3,8 +3,8 @@
 | module | job |
 |---|---|
 | `columns` | which columns are private, along lineage |
+| `tracing` | lineage that knows of variables, and of values from Python |
 | `carried_rows` | what a record remembers, for rows that outlast their marks |
-| `hidden_inputs`, `tracing` | variables and values from Python; lineage that knows of them |
 | `reasons` | what the reasons in the quarantine are made of |
 | `names` | private values in statements, and in the names of tables and columns |
 | `aliases` | what is shown for such a name |

@@ -10,10 +10,10 @@ from assay.core.cells import code_cells
 from assay.core.sql_text import fold
 from assay.notebook.cell_code import calls, opens
 from assay.privacy.aliases import ALIAS, Aliases
-from assay.privacy.hidden_inputs import HiddenInputs
 from assay.privacy.values import MASKED
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.entries import Privacy, WasPrivate
+from assay.record.hidden_inputs import HiddenInputs
 
 if TYPE_CHECKING:
     from assay.privacy.reasons import ReasonColumn

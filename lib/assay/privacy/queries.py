@@ -7,10 +7,10 @@ from functools import cached_property
 from assay.core.reach import reach
 from assay.core.sql_text import quote, tokens, words_in
 from assay.privacy.columns import PrivateColumns, names_in
-from assay.privacy.hidden_inputs import HiddenInputs, calls_in
 from assay.privacy.values import MASKED
 from assay.record import Record
 from assay.record.entries import Statement, Types
+from assay.record.hidden_inputs import HiddenInputs, calls_in
 from assay.record.parsing import parse
 
 _SHOWN = "_assay_shown"

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from assay.core.reach import reach
 from assay.core.sql_text import tokens, words_in
-from assay.privacy.hidden_inputs import Words
 from assay.privacy.tracing import traced
 from assay.record import QUARANTINE, Record
 from assay.record.column_sources.inputs import Gap
 from assay.record.column_sources.table_states import ColumnState
+from assay.record.hidden_inputs import Words
 
 
 class ReasonColumn(NamedTuple):

@@ -9,12 +9,12 @@ from sqlglot import exp
 
 from assay.core.sql_text import words_in
 from assay.lineage import Graph, Origin, trace
-from assay.privacy.hidden_inputs import HiddenInputs, Words
 from assay.record import Record
-from assay.record.column_sources.expressions import Parts, Rule, computed_from
+from assay.record.column_sources.expressions import Parts, Rule, computed_from, variable_in
 from assay.record.column_sources.inputs import CONSTANT, Gap, Note, Path, Untraceable
-from assay.record.column_sources.parsing import called, parse
+from assay.record.column_sources.parsing import parse
 from assay.record.entries import Statement
+from assay.record.hidden_inputs import HiddenInputs, Words
 from assay.record.sqlglot_parser import DUCKDB
 
 
@@ -40,21 +40,11 @@ def traced(
                 return [(branch, path) for branch in node.iter_expressions() if branch is not node.this]
             parts = computed_from(node, path)
             is_fetched = words and CONSTANT in parts and words & {*words_in(node.sql(DUCKDB))}
-            return [gap] if is_fetched or inputs.is_filled(_variable(node)) else parts
+            return [gap] if is_fetched or inputs.is_filled(variable_in(node)) else parts
 
         return rule
 
     return trace(records, rule_of)
-
-
-def _variable(node: exp.Expr) -> str:
-    """The one that it reads, named as DuckDB's parser names it."""
-    if isinstance(node, exp.Placeholder):
-        return node.text("this").lower() or "1"
-    if called(node) == "getvariable":
-        name = next(node.iter_expressions())
-        return name.name.lower() if name.is_string else "*"
-    return ""
 
 
 def has_own_gap(origin_of: Callable[[str, str], Origin], column: tuple[str, str]) -> bool:

@@ -8,6 +8,8 @@ known, such as the rows of a DataFrame or the time of day, gives a fingerprint t
 | `gold.orders` | a table's rows, or a view's definition |
 | `silver.quarantine/orders` | one source's part of the quarantine |
 | `macro memory.m`, `variable v`, `setting s` | their definitions |
+| `sequence s` | how far one that the draft has made has counted |
+| `search path` | where bare names are looked for, if `USE` has changed that |
 | `comment gold.orders/id` | a column's comment; the table's own has nothing after the slash |
 | `file /data/*.csv` | the files as they are on the disk |
 | `setting *` | all that start so |
@@ -28,7 +30,7 @@ from assay.record.query_uses import Name, Uses, built_in_functions
 from assay.record.replay import whole_name
 
 CHANCE = "chance"  # the key of what cannot be known
-# Settings that change no result. Names are resolved before they are fingerprinted.
+# Settings that change no result.
 HARMLESS = (
     "threads",
     "memory_limit",
@@ -38,6 +40,7 @@ HARMLESS = (
     "python_scan_all_frames",
 )
 SEARCH_PATH = ("search_path", "schema")
+_PATH = "search path"
 _FRAME_SCANS = ("pandas_scan", "arrow_scan", "python_arrow_scan")  # unlike sqlite_scan, they read no file
 _CATALOG = ("_assay.", "information_schema.", "pg_catalog.", "duckdb_", "sqlite_", "pg_", "pragma_")
 
@@ -62,10 +65,9 @@ class Reading:
     fingerprints: Fingerprints = field(default_factory=dict)
     named: set[str] = field(default_factory=set)  # the tables and views that it or its macros name
     frames: set[str] = field(default_factory=set)  # names that are no table's, so perhaps a DataFrame's
+    functions: set[str] = field(default_factory=set)  # those that are neither DuckDB's nor macros
     is_known: bool = True
-    is_outside: bool = (
-        False  # it reads what no fingerprint follows from one run to the next, such as the clock
-    )
+    is_outside: bool = False  # it reads what no fingerprint follows between runs, such as the clock
 
     @property
     def files(self) -> list[str]:
@@ -126,8 +128,9 @@ class State:
             found.setdefault(key.partition(".")[2], []).append(key)
         return found
 
-    def reading(self, uses: Uses) -> Reading:
-        found, waiting, macros = Reading(), [(uses, "temp", True)], self._macros()
+    def reading(self, uses: Uses, home: str = "temp") -> Reading:
+        """A view looks for bare names in its own `home` first."""
+        found, waiting, macros = Reading(), [(uses, home, True)], self._macros()
 
         def read(key: str, near: str, is_direct: bool) -> None:
             if key not in found.fingerprints:
@@ -155,6 +158,7 @@ class State:
                     for key in macros[name]:
                         read(key, near, is_direct)
                 elif name in part.functions:  # one that DuckDB does not bring is the notebook's own Python
+                    found.functions |= set() if name in built_in_functions() else {name}
                     found.is_known &= name in built_in_functions()
                     found.is_outside |= built_in_functions().get(name, False)
                 else:
@@ -162,6 +166,10 @@ class State:
                     found.is_known &= name not in part.table_functions
             for name in part.variables:
                 read(f"variable {name}", near, False)
+            bare = (self.whole_name(name, near) for name in part.tables if len(name) == 1)
+            followed = [_PATH for name in bare if name.partition(".")[0] in self.homes]
+            for key in filter(self.has, [*followed, *(f"sequence {name}" for name in part.sequences)]):
+                read(key, near, False)
             for file in part.files:
                 found.is_outside |= "://" in file or bool(self.fingerprints.get("setting file_search_path"))
                 path = Path(file).expanduser().absolute()
@@ -175,7 +183,10 @@ class State:
 
     def effect(self, sql: str, parameters: object = None, *, is_known: bool = True) -> Effect:
         parsed = parse(sql)
-        effect = Effect(parsed.kind, "", self.reading(parsed.uses))
+        home = self._key_of(parsed).partition(".")[0] if parsed.kind == "create view" else "temp"
+        effect = Effect(parsed.kind, "", self.reading(parsed.uses, home))
+        if parsed.kind == "other" and parsed.name:
+            effect.writes[" ".join(parsed.name)] = digest(without_layout(sql))
         if parsed.kind in ("query", "other", "begin", "commit"):
             return effect
         if parsed.kind == "rollback":
@@ -188,7 +199,8 @@ class State:
         if parsed.kind in ("create view", "create macro"):  # what they read is read when they are used
             effect.reading = Reading(named=effect.reading.named)
         effect.reading.is_known &= is_known
-        keys = self._written(parsed, effect)
+        keys = [*self._written(parsed, effect)]
+        keys += [key for key in effect.reading.fingerprints if key.startswith("sequence ")]
         effect.text = without_layout(sql)
         made = digest([effect.text, repr(parameters), effect.reading.for_comparing()])
         effect.writes = dict.fromkeys(keys, made) | effect.writes
@@ -204,7 +216,7 @@ class State:
             return [f"variable {name}"]
         if kind == "set":
             effect.reading.fingerprints.pop("setting *")
-            return [] if name in (*HARMLESS, *SEARCH_PATH) else [f"setting {name}"]
+            return [] if name in HARMLESS else [_PATH if name in SEARCH_PATH else f"setting {name}"]
         key = self._key_of(parsed)
         if kind == "comment":
             effect.reading = Reading(named={key})
@@ -242,7 +254,7 @@ class State:
     def _rolled_back(self) -> Effect:
         """Variables and settings outlast it."""
         before = self.at_begin or self
-        keys = [key for key in self.fingerprints if not key.startswith(("variable ", "setting "))]
+        keys = [key for key in self.fingerprints if not key.startswith(("variable ", "setting ", _PATH))]
         writes = {key: was for key in keys if (was := before.fingerprints.get(key)) != self.fingerprints[key]}
         return Effect("rollback", "", Reading(), writes, {key: before.definitions.get(key) for key in writes})
 

@@ -190,6 +190,8 @@ def _definition(sql: str, words: Words) -> Parsed:
             has_query, values = _skip(rest, "as", "enum", "(")
             has_query = has_query and not values[0].is_string and values[0].word != ")"
             return Parsed("set", ("type", *name), _query(sql, rest[2:], "FROM ") if has_query else Uses())
+        if (verb, thing, if_absent) == ("create", "sequence", False):
+            return Parsed("other", ("sequence", name[-1]))
         is_harmless = thing in _OTHER_OBJECTS and not (rest and rest[-1].word == "cascade")
         return Parsed("other" if is_harmless else "unknown")
     if verb == "drop":

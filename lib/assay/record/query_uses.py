@@ -45,6 +45,7 @@ class Uses:
     functions: set[str] = field(default_factory=set)
     table_functions: set[str] = field(default_factory=set)  # those that are not known here, such as macros
     variables: set[str] = field(default_factory=set)  # "*" for one whose name is computed
+    sequences: set[str] = field(default_factory=set)  # those that it takes numbers from
     types: set[str] = field(default_factory=set)  # those that DuckDB does not bring
     files: set[str] = field(default_factory=set)  # paths and patterns
     writes: list[tuple[str, Name]] = field(default_factory=list)  # by INSERT, UPDATE or DELETE
@@ -221,6 +222,8 @@ def _note(node: Node, hidden: frozenset[str], uses: Uses) -> None:
         uses.is_volatile |= function in _CLOCK or (function == "age" and len(arguments) < 2)
         if function == "getvariable":
             uses.variables |= {name.lower() for name in _texts(arguments) or ["*"]}
+        elif function == "nextval":
+            uses.sequences |= {name.rpartition(".")[2].lower() for name in _texts(arguments)}
     if "sample" in node:
         uses.is_volatile |= node["sample"].get("seed", -1) == -1
 

@@ -35,11 +35,9 @@ def read(out: Path, records: dict[str, Record]) -> list[AnalysisBlock]:
     for path in sorted(out.glob("notebooks/*analysis*.ipynb")):
         notebook = read_json(path)
         ran = notebook["metadata"]["assay"]
-        if (
-            ran["status"] != "failed"
-            and builds
-            and ran["builds"].get([*builds][-1]) == [*builds.values()][-1]
-        ):
+        code = "\n".join("".join(c["source"]) for c in notebook["cells"] if c["cell_type"] == "code").lower()
+        used = [*[*builds][-1:], *(layer for layer in builds if f"{layer}." in code)]
+        if ran["status"] != "failed" and used and all(ran["builds"].get(n) == builds[n] for n in used):
             blocks += _blocks(notebook["cells"], describe_source([*records.values()][-1].source))
     return blocks
 
@@ -89,8 +87,8 @@ def _blocks(cells: list[dict[str, Any]], source: str) -> list[AnalysisBlock]:
             elif "text/html" in data and output["metadata"].get("assay", {}).get("shows") != "checks":
                 tables.append(_clean(data["text/html"]))
             elif (printed := printed.replace(source, "")).strip():  # the report's top says that
-                blocks.append(AnalysisBlock(text=printed))
+                place(AnalysisBlock(text=printed))
             elif data.get("text/plain") == WITHHELD:
-                blocks.append(AnalysisBlock(text=WITHHELD))
+                place(AnalysisBlock(text=WITHHELD))
     place(AnalysisBlock())
     return blocks[:-1]

@@ -48,8 +48,8 @@ def covered(con: Connection, records: dict[str, Record], private: PrivateColumns
 
 
 def _as_time(column: str, type_: str) -> str | None:
-    """SQL for its day or year. A date such as 9999-12-31 stands for none."""
-    value = quote(column)
+    """SQL for its day, in UTC, or its year. A date such as 9999-12-31 stands for none."""
+    value = f"timezone('UTC', {quote(column)})" if type_ == "TIMESTAMP WITH TIME ZONE" else quote(column)
     if type_ == "DATE" or (type_.startswith("TIMESTAMP") and not type_.endswith("]")):
         return f"CASE WHEN year({value}) BETWEEN 2 AND 2899 THEN CAST({value} AS DATE) END"
     if type_ in _INTEGERS and _YEAR.fullmatch(column):

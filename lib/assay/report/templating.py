@@ -21,10 +21,17 @@ from assay.report.history import percent
 FOLDER = Path(__file__).parent / "templates"
 
 
-def _figure(value: Any) -> str:
-    """A value from a profile. Four digits take no separator, since they may be a year."""
+def _value(value: Any) -> str:
+    """One that a column holds, unrounded. Four digits take no separator, since they may be a year."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return as_text(value, 80) or "(empty)"
+    return format(value, "," * (abs(value) >= 10_000) + ".15g" * isinstance(value, float))
+
+
+def _figure(value: Any) -> str:
+    """One that is worked out from a column's values, such as their mean."""
+    if not isinstance(value, float):
+        return _value(value)
     if abs(value) >= 1e15 or abs(value) < 100:
         return f"{value:.4g}"
     return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.5g}"
@@ -63,6 +70,7 @@ _JINJA.filters |= {
     "n": "{:,}".format,
     "percent": percent,
     "sql": lambda sql: Markup(highlight(sql, SqlLexer(), HtmlFormatter(nowrap=True))),
+    "value": _value,
     "when": lambda stamp: f"{stamp[:10]} {stamp[11:16]} UTC" if stamp else "an unknown day",
 }
 

@@ -183,6 +183,10 @@ class RunAll:
             if key not in self.writers:
                 return _restart(key)
             reasons.setdefault(self.writers[key], f"{_named(key)} was changed after it")
+        if reasons:
+            read = {key for visit in self.visits for key in visit.inputs if key.startswith(variables.PREFIX)}
+            names = (key.removeprefix(variables.PREFIX) for key in read)
+            actual = {**actual, **variables.fingerprints(self.watcher.namespace, names)}
         while more := {
             p: why for p, why in self._prerequisites(reasons, actual, goals).items() if p not in reasons
         }:
@@ -198,6 +202,8 @@ class RunAll:
             for key, (wanted, writer) in visit.inputs.items():
                 if writer is None and wanted != actual.get(key):
                     return _restart(key)
+            for key in _later_settings(visit, actual):
+                return _restart(key)
         lines = [
             f"  {self.visits[place]}: {self.visits[place].problem or reasons[place]}"
             for place in sorted(reasons)
@@ -243,6 +249,14 @@ def _lacks_table(visit: Visit) -> bool:
     """Whether it checks or writes, and Run All would stop at it."""
     steps = visit.run.steps if visit.run else []
     return bool(visit.lacks) and any(step.needs or (step.draft and step.writes) for step in steps)
+
+
+def _later_settings(visit: Visit, actual: Mapping[str, str | None]) -> list[str]:
+    """Those that it would run under now, though no cell above it sets them."""
+    if not visit.run or not any("setting *" in step.reads for step in visit.run.steps):
+        return []
+    known = {*visit.inputs, *visit.run.writes}
+    return [key for key, value in actual.items() if value and key.startswith("setting ") and key not in known]
 
 
 def _may_act_otherwise(cell: Cell, run: CellRun, changed: list[str]) -> bool:

@@ -92,6 +92,16 @@ def bound_to(name: exp.Expr) -> exp.Expr | None:
     return None
 
 
+def variable_in(node: exp.Expr) -> str:
+    """The one that it reads, named as DuckDB's parser names it."""
+    if isinstance(node, exp.Placeholder):
+        return node.text("this").lower() or "1"
+    if called(node) == "getvariable":
+        name = next(node.iter_expressions())
+        return name.name.lower() if name.is_string else "*"
+    return ""
+
+
 def _remark(node: exp.Expr) -> Note | Gap | None:
     match node:
         case exp.Anonymous() if node.name in (NOTE, GAP):
@@ -104,7 +114,7 @@ def _remark(node: exp.Expr) -> Note | Gap | None:
             return Gap("COLUMNS() picks its columns as it runs")
         case exp.Star() | exp.Column() | exp.PositionalColumn():
             return Gap(f"{node.sql(DUCKDB)} inside an expression is not followed")
-    return Note("a parameter") if isinstance(node, exp.Placeholder) or called(node) == "getvariable" else None
+    return Note("a parameter") if variable_in(node) else None
 
 
 def _is_value(part: exp.Expr) -> bool:
