@@ -128,6 +128,20 @@ def test_the_code_is_held_back_if_no_file_came(folder):
     folder.run()
 
 
+@pytest.mark.slow
+def test_an_edit_stays_held_back_beside_a_new_file_and_through_a_second_restore(folder, capsys):
+    folder.model("with a mistake")
+    folder.run(1, 2, 900, 4)
+    folder.model("with another")
+    folder.run(1, 2, 900, 4, 5)
+    for _ in range(2):
+        capsys.readouterr()
+        folder.command("restore")
+        assert "The notebooks are held back" in capsys.readouterr().out
+    with pytest.raises(AssayError, match="the notebooks as they are now"):
+        folder.run(1, 2, 900)
+
+
 def test_after_a_failed_run_it_brings_back_the_last_good_build(folder):
     with pytest.raises(CheckFailed):
         folder.run(1, 2, 900, -5)

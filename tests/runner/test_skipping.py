@@ -17,7 +17,7 @@ from assay.notebook.inputs import InputWatcher
 from assay.record.fingerprints import State
 from assay.record.journal import Told
 from assay.runner.steps import Steps
-from support import edit_notebook, last_run, write_notebook
+from support import assay, edit_notebook, last_run, write_notebook
 
 pytestmark = pytest.mark.slow
 
@@ -100,6 +100,10 @@ CHANGES = {
     "bronze alone": (lambda f: f.run(only=f.bronze), ["silver"]),
     "a parameter": (lambda f: f.parameters.update(max_rejected=1), ["silver"]),
     "a deleted layer": (lambda f: (f.shop.out / "silver.duckdb").unlink(), ["silver"]),
+    "the title": (
+        lambda f: (f.shop.notebooks / "workbook.toml").write_text('name="shop"\ntitle="New"'),
+        BOTH,
+    ),
     "a scratch notebook": (lambda f: write_notebook(f.shop.notebooks / "scratch.ipynb", ""), []),
 }
 
@@ -161,6 +165,10 @@ def test_a_notebook_runs_again_when_any_file_that_it_was_seen_to_read_has_change
         ("%run helper.py", ["code that cannot be watched"]),
         ("%sql duckdb:///other.duckdb", ["another engine"]),
         ("%sql orders.today", []),
+        ("%%sql\nFROM t WHERE n > {{ os.environ['MIN'] }}", ["the environment"]),
+        ("%sql SELECT {{ datetime.now() | literal }}", ["the clock"]),
+        ("%%sql\nSELECT t.now, 'today', {{ today }} FROM t", []),
+        ("pd.date_range(end='today', periods=7)", ["the clock"]),
         ("frame.sample(5)", ["chance"]),
         ("frame.sample(5, random_state=1)  # not today, nor at random", []),
     ],
@@ -279,3 +287,30 @@ def test_a_notebook_whose_copy_could_not_be_written_runs_again(shop):
     (shop.out / ".traced.json").write_text("")
     shop.run()
     assert "# at last" in (shop.out / "report" / "20_silver.html").read_text()
+
+
+def test_another_folders_layers_are_watched_and_a_written_file_is_not_left_in_it(shop):
+    other = shop.root / "other"
+    assay("run", shop.root, "--out", other, "--source", shop.deliver("1,tea,2"))
+    counting = f"assay.connect({str(other)!r}).sql('SELECT count(*) FROM silver.orders').fetchall()[0][0]"
+    writing = f"from pathlib import Path; Path(out, 'n.txt').write_text(str({counting}))"
+    write_notebook(shop.notebooks / "30_count.ipynb", "out = None", "import assay", writing)
+    shop.run("--source", "sample")
+    assay("run", shop.root, "--out", shop.root / "try", "--from", shop.out)
+    assert (shop.out / "n.txt").read_text() == (shop.root / "try" / "n.txt").read_text() == "1"
+    shop.deliver("1,tea,2", "2,tea,3")
+    assay("run", shop.root, "--out", other)
+    shop.run()
+    assert (shop.out / "n.txt").read_text() == "2"
+
+
+def test_a_restore_holds_back_an_edited_module(shop):
+    (helper := shop.notebooks / "rates.py").write_text("RATE = 1")
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "silver.publish()", "import rates; silver.publish()")
+    shop.run()
+    helper.write_text("RATE = 100")
+    shop.run()
+    assert "rates.py are held back" in assay("restore", shop.root, "--out", shop.out)
+    assert "rates.py as they are now" in shop.run(expect=2)
+    helper.write_text("RATE = 10")
+    shop.run()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from assay.core.formatting import Table, as_size
 from assay.layer.drafts.disk_space import size_of_kept_builds
+from assay.layer.publishing.restore_hold import held_code
 from assay.record.kept_builds import Build, BuildsState, build_of, kept_builds
 from assay.record.storage import readable_records
 
@@ -25,7 +26,7 @@ def describe(out: Path) -> str:
     if records and not current:
         published = max(record.published_at or "" for record in records.values())
         lines.append(f"The layers in place, published {published}, are not a kept build yet.")
-    if held := [file.name for file in state.held_files] + ["the notebooks"] * bool(state.held_code):
+    if held := [file.name for file in state.held_files] + [held_code(state)] * bool(state.held_code):
         lines.append(f"Held back since a restore: {', '.join(held)}")
     return "\n".join(lines)
 

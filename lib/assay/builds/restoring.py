@@ -1,6 +1,7 @@
 """`assay restore`, and `assay run --from`, which restores a copy of another folder's build."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from assay.core.errors import AssayError
@@ -37,9 +38,11 @@ def restore(
         left = _kept_as_it_is(out, workbook, records)
         state = BuildsState.of(out)
         lines = [f"Restored build {target.number}, published {target.published_at}, with its report."]
-        _release(state, restored)
+        read = restore_hold.inputs_of(target.folder(out))
+        _release(state, restored, read)
         if not left or left.number > target.number:
-            lines += _hold(out, state, records, restored)
+            lines += _hold_files(out, state, records, restored)
+            lines += _hold_code(out, workbook, state, records, restored, read)
             lines += _only_in(out, left, records, restored)
         if (out / forgetting.FILE).exists():
             lines.append("! What `assay forget` was asked since the last run is void. Ask again if it holds.")
@@ -58,27 +61,44 @@ def _kept_as_it_is(out: Path, workbook: Workbook, records: dict[str, Record]) ->
     return kept or keeping_builds.keep(out, records, is_good=keeping_builds.is_good(out, workbook, records))
 
 
-def _release(state: BuildsState, restored: dict[str, Record]) -> None:
+def _release(state: BuildsState, restored: dict[str, Record], read: dict[str, str]) -> None:
     state.held_files = restore_hold.not_in(restored.get("bronze"), state.held_files)
-    if any(record.code == state.held_code for record in restored.values()):
-        state.held_code = {}
+    is_its_code = any(record.code == state.held_code for record in restored.values())
+    if is_its_code and state.held_inputs.items() <= read.items():
+        state.held_code, state.held_inputs = {}, {}
 
 
-def _hold(out: Path, state: BuildsState, left: dict[str, Record], restored: dict[str, Record]) -> list[str]:
-    """Hold back the files that came since. If none came, the fault is in the code."""
-    if files := restore_hold.files_only_in(out, left.get("bronze"), restored.get("bronze")):
-        state.held_files += [file for file in files if file not in state.held_files]
-        return [
-            f"These files came after it, and are held back: {', '.join(file.name for file in files)}",
-            "  Correct or remove the bad ones. To publish any as it is, run once with --accept-changes.",
-        ]
-    edited = [
-        record for layer, record in left.items() if layer in restored and record.code != restored[layer].code
+def _hold_files(
+    out: Path, state: BuildsState, left: dict[str, Record], restored: dict[str, Record]
+) -> list[str]:
+    if not (files := restore_hold.files_only_in(out, left.get("bronze"), restored.get("bronze"))):
+        return []
+    state.held_files += [file for file in files if file not in state.held_files]
+    return [
+        f"These files came after it, and are held back: {', '.join(file.name for file in files)}",
+        "  Correct or remove the bad ones. To publish any as it is, run once with --accept-changes.",
     ]
-    if edited:
-        state.held_code = edited[-1].code
-        return ["The notebooks are held back. Correct them, or else run once with --accept-changes."]
-    return []
+
+
+def _hold_code(
+    out: Path,
+    workbook: Workbook,
+    state: BuildsState,
+    left: dict[str, Record],
+    restored: dict[str, Record],
+    read: dict[str, str],
+) -> list[str]:
+    """`read` has the restored build's inputs. An earlier restore may have held the code that is there now."""
+    if not restore_hold.is_as_held(workbook, state):
+        codes = {layer: record.code for layer, record in left.items() if layer in restored}
+        edited = [code for layer, code in codes.items() if code != restored[layer].code]
+        inputs = {f: now for f, now in restore_hold.inputs_of(out).items() if read.get(f, now) != now}
+        if edited or (inputs and codes):
+            state.held_code, state.held_inputs = (edited or [*codes.values()])[-1], {} if edited else inputs
+    if not restore_hold.is_as_held(workbook, state):
+        return []
+    held = restore_hold.held_code(state)
+    return [f"T{held[1:]} are held back. Correct them, or else run once with --accept-changes."]
 
 
 def _only_in(
@@ -121,8 +141,7 @@ def start_from(workbook: Workbook, out: Path, other: Path) -> None:
             keeping_builds.drop(out, build)
             build = None
         build = build or _copied(out, other, records)
-        held = BuildsState.of(other)
-        keeping_builds.put_back(out, build, BuildsState(build.number, True, held.held_files, held.held_code))
+        keeping_builds.put_back(out, build, replace(BuildsState.of(other), last=build.number, is_a_copy=True))
     _share_downloads(other / "downloads", out / "downloads")
 
 

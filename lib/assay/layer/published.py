@@ -24,9 +24,9 @@ from assay.notebook.inputs import note_inputs
 from assay.notebook.looking import OpenLayer, layer_on, unwatched
 from assay.notebook.progress import watched
 from assay.notebook.shell import shell
-from assay.record import describe_source, staleness
+from assay.record import LAYERS, describe_source, staleness
 from assay.record.fingerprints import Reading
-from assay.record.storage import attach_all
+from assay.record.storage import attach_all, layer_file
 
 _sessions: list[Session] = []  # under the runner, which asks what their queries read
 
@@ -51,6 +51,8 @@ def connect(out: str | Path | None = None) -> Connection:
         session = Session(con)
         session.state = state_of_inputs(con, workbook, records, None)
         _sessions.append(session)
+        if folder != workbook.output(None):  # the notebooks before this one tell only of its own
+            note_inputs(Reading({f"file {layer_file(folder, layer)}": None for layer in LAYERS}))
         unwatched[id(con)] = partial(session.own_work, session.apply)
     if (ipython := shell()) and (layer := _draft_of_magic()):
         print(f"%%sql stays on the draft of {layer.name}. This connection reads the published layers.")

@@ -65,7 +65,7 @@ class CellWatcher:
         self._sources: list[str] = ipython.history_manager.input_hist_raw[:-1]  # of all cells, in order
         self.current: CellRun | None = None
         self._to_come: list[Cell] = []
-        self._last_start = 0.0
+        self._last_start, self._last_told = 0.0, set[str]()
         # The cells before the one that starts this are known by their text, and by the values that they left.
         self.earlier = {text.strip() for text in ipython.history_manager.input_hist_raw}
         self.at_start: Fingerprints = {}
@@ -108,11 +108,13 @@ class CellWatcher:
         run = self.current = CellRun(Cell(source, number, info.cell_id), execution)
         self._sources.append(source)
         self.inputs.note_code(python_of(source))
-        for cell_id in request().get("deletedCells", []):
-            self.deleted.setdefault(cell_id, (self._last_start, run.started))
-        self._last_start = run.started
+        # Cells that are sent together all tell of the same deletions. After them, it is one more.
+        told = {*request().get("deletedCells", [])}
+        self.deleted |= dict.fromkeys(told - self._last_told, (self._last_start, run.started))
+        self._last_start, self._last_told = run.started, told
         if info.cell_id:
             self.deleted.pop(info.cell_id, None)
+            self._last_told.discard(info.cell_id)
             self.runs[info.cell_id] = [run, *self.runs.get(info.cell_id, [])][:KEPT_RUNS]
             self._identities = {name: id(value) for name, value in self.namespace.items()}
             read = variables.with_globals(self.namespace, names_of(source).read, self._own)

@@ -17,6 +17,7 @@ from weakref import WeakSet
 
 from assay.core.files import state_of
 from assay.notebook.cell_code import python_of
+from assay.notebook.templating import attributes_in
 from assay.record.fingerprints import Reading
 from assay.record.journal import Inputs
 
@@ -134,7 +135,9 @@ class InputWatcher:
                     self.unseen.add(_NAMES[name])
                 case ast.Call(ast.Attribute(_, "run_line_magic" | "run_cell_magic"), [_, _, *_] as given):
                     self._note_magic(*(str(getattr(argument, "value", "")) for argument in given))
-                case ast.Call(_, [ast.Constant("now" | "today"), *_]):
+                case ast.Call(_, given, keywords) if any(
+                    map(_is_now, [*given, *(k.value for k in keywords)])
+                ):
                     self.unseen.add("the clock")
                 case ast.Call(ast.Attribute(_, "sample"), _, keywords) if "random_state" not in [
                     k.arg for k in keywords
@@ -150,6 +153,8 @@ class InputWatcher:
             self.note_code(python_of(body or line))
         elif "://" in line.partition(" ")[0]:
             self.unseen.add("another engine")
+        else:
+            self.unseen |= {_NAMES[each] for each in attributes_in(f"{line}\n{body}") if each in _NAMES}
 
     def note_file(self, path: str, is_written: bool = False) -> None:
         if not path.startswith(_SYSTEM) and (is_written or path not in self.opened):
@@ -191,6 +196,11 @@ class InputWatcher:
             ):
                 unseen.add(f"{package}, which can read files unseen")
         return {"files": files, "unseen": sorted(unseen)}
+
+
+def _is_now(argument: ast.expr) -> bool:
+    """As pandas and NumPy take it."""
+    return isinstance(argument, ast.Constant) and argument.value in ("now", "today")
 
 
 def _is_compiled(package: str) -> bool:

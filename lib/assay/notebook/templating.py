@@ -54,6 +54,16 @@ def names_in(cell: str) -> set[str]:
         return set()
 
 
+def attributes_in(cell: str) -> set[str]:
+    """Such as `now`, in `{{ datetime.now() }}`. Texts count too, as in `{{ pd.Timestamp('now') }}`."""
+    try:
+        nodes = [] if is_plain(cell) else [*_JINJA.parse(cell).find_all(jinja2.nodes.Expr)]
+    except jinja2.TemplateError:
+        return set()
+    texts = {node.value for node in nodes if isinstance(node, jinja2.nodes.Const)}
+    return {node.attr for node in nodes if isinstance(node, jinja2.nodes.Getattr)} | texts & {"now", "today"}
+
+
 def is_plain(cell: str) -> bool:
     """Whether Jinja leaves it as it is."""
     return _JINJA.variable_start_string not in cell and _JINJA.block_start_string not in cell

@@ -59,6 +59,8 @@ class BuildsState:
     # What a restore has taken back, and no run publishes again unasked.
     held_files: list[HeldFile] = field(default_factory=list)
     held_code: dict[str, str] = field(default_factory=dict)
+    # If that code was not edited: the modules and lookup files that were, each with its `state_of`.
+    held_inputs: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, out: Path) -> "BuildsState":

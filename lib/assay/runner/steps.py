@@ -70,6 +70,7 @@ class Steps:
             [
                 code,
                 cells,
+                self.workbook.title,
                 [[path.name for path in paths] for paths in later],
                 parameters,
                 fetched,
@@ -87,11 +88,8 @@ class Steps:
         ):
             return None
         is_intact = all(_signature(self.out / name) == was for name, was in step["outputs"].items())
-        return (
-            step
-            if is_intact and all(state_of(f) == was for f, was in step["inputs"]["files"].items())
-            else None
-        )
+        files = step["inputs"]["files"].items()
+        return step if is_intact and all(state_of(self.out / f) == was for f, was in files) else None
 
     def why_always(self, notebook: Path) -> list[str]:
         """What it used last time that cannot be compared with this time."""
@@ -142,12 +140,15 @@ class Steps:
         # When the server says that nothing is new, the notebooks after the download need not run.
         changed = {name for name in outputs if outputs[name] != was.get(name)}
         is_same = "source.json" in outputs and not changed
+        inputs = told.inputs or {"files": {}, "unseen": ["what was not watched"]}
+        # Those in the output folder are named from it: after `--from`, the other folder's are no use.
+        files = {name.removeprefix(f"{self.out}{os.sep}"): state for name, state in inputs["files"].items()}
         self.steps[notebook.stem] = {
             "id": old["id"] if old and key == old["key"] and is_same else uuid.uuid4().hex,
             "key": key,
             "follows": self._follows(notebook),
             "outputs": outputs,
-            "inputs": told.inputs or {"files": {}, "unseen": ["what was not watched"]},
+            "inputs": {**inputs, "files": files},
             "checks": told.checks,
             "final": sorted(told.final),
         }

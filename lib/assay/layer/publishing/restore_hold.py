@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from assay.core.errors import AssayError
-from assay.core.files import checksum
+from assay.core.files import checksum, read_json, state_of
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import code_behind
 from assay.record import LAYERS, Record
@@ -61,15 +61,16 @@ def require_not_held(out: Path, workbook: Workbook, record: Record, *, is_accept
     state = BuildsState.of(out)
     files = _delivered_again(out, state.held_files) if record.layer == LAYERS[0] else {}
     # To publish in JupyterLab is to ask for that code.
-    is_same_code = bool(record.notebook and _is_code_of(workbook, state.held_code))
+    is_same_code = bool(record.notebook and is_as_held(workbook, state))
     if not files and not is_same_code:
         return
     if is_accepted:
         state.held_files = [held for held in state.held_files if held not in files.values()]
-        state.held_code = {} if is_same_code else state.held_code
+        if is_same_code:
+            state.held_code, state.held_inputs = {}, {}
         state.save(out)
         return
-    what = f"these files: {', '.join(files)}" if files else "the notebooks as they are now"
+    what = f"these files: {', '.join(files)}" if files else f"{held_code(state)} as they are now"
     raise AssayError(
         f"A restore took back the build that was made from {what}."
         f"\n{'Correct or remove them' if files else 'Correct them'}. If they are right, run once"
@@ -91,6 +92,19 @@ def _delivered_again(out: Path, held_files: list[HeldFile]) -> dict[str, HeldFil
     }
 
 
-def _is_code_of(workbook: Workbook, code: dict[str, str]) -> bool:
-    notebooks = [name.removesuffix(".ipynb") for name in code if name.endswith(".ipynb")]
-    return bool(notebooks) and code_behind(workbook, max(notebooks)) == code
+def is_as_held(workbook: Workbook, state: BuildsState) -> bool:
+    """Whether the code that is held back has not been corrected."""
+    notebooks = [name.removesuffix(".ipynb") for name in state.held_code if name.endswith(".ipynb")]
+    is_same = bool(notebooks) and code_behind(workbook, max(notebooks)) == state.held_code
+    return is_same and all(state_of(file) == was for file, was in state.held_inputs.items())
+
+
+def held_code(state: BuildsState) -> str:
+    return " and ".join(["the notebooks", *(Path(file).name for file in state.held_inputs)])
+
+
+def inputs_of(folder: Path) -> dict[str, str]:
+    """The files outside the output folder that a build's notebooks were seen to read."""
+    steps = (read_json(folder / "steps.json") or {}).values()
+    files = (each for step in steps for each in step.get("inputs", {}).get("files", {}).items())
+    return {file: state for file, state in files if Path(file).is_absolute()}
