@@ -206,3 +206,10 @@ def test_nor_does_its_new_name_hide_a_loss(three_orders):
     sql = "ALTER TABLE gold.orders RENAME TO sales; CREATE OR REPLACE TABLE gold.sales AS FROM gold.sales"
     with pytest.raises(CheckFailed, match="would lose 1 of its 3 rows"):
         as_sales(three_orders, f"{sql} WHERE id > 1")
+
+
+def test_a_row_without_a_key_does_not_stand_in_for_another(inbox):
+    rows = "SELECT nullif(id, {}) AS id, amount FROM silver.orders"
+    collected(inbox, {1: 10, 2: 20}, f"INSERT INTO gold.orders {rows.format(1)}")
+    with pytest.raises(CheckFailed, match="would lose 1 of its 2 rows"):
+        collected(inbox, {2: 20, 3: 30}, f"CREATE OR REPLACE TABLE gold.orders AS {rows.format(3)}")

@@ -96,7 +96,7 @@ def test_many_cuts_take_no_longer_than_their_text():
     assert secrets.hider([TOKEN])(f"{text}{TOKEN[-9:]}") == text + HIDDEN
 
 
-def test_the_shortened_name_of_a_check_holds_no_secret(tmp_path, monkeypatch):
+def test_the_shortened_name_of_a_check_holds_no_secret(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHOP_LOGIN", "FAKE_" + "0123456789" * 6)
     bronze = assay.open_layer("bronze", tmp_path)
@@ -105,4 +105,5 @@ def test_the_shortened_name_of_a_check_holds_no_secret(tmp_path, monkeypatch):
     bronze.publish()
     assert "FAKE" not in str(query(tmp_path, "FROM bronze._assay.record"))
     (check,) = published_records(tmp_path)["bronze"].checks
-    assert check["name"] == f"expression_is_true(v <> '{HIDDEN}…)"
+    assert check["name"] == f"expression_is_true(v <> '{HIDDEN}')"
+    assert "FAKE" not in capsys.readouterr().out

@@ -10,6 +10,7 @@ import duckdb
 from assay.checks.catalog import Relation, is_frame
 from assay.checks.model import Check, Declaration, QueryRule, Rule, several
 from assay.checks.subject import Subject, bracketed, listed
+from assay.core import secrets
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import tokens
 
@@ -74,7 +75,7 @@ def _label(value: Any) -> str:
     if isinstance(value, tuple | dict):
         text = ", ".join(map(_label, value))
     else:
-        text = "dataframe" if is_frame(value) else " ".join(str(value).split())
+        text = "dataframe" if is_frame(value) else " ".join(secrets.hidden(str(value)).split())
     return text if len(text) <= 60 else text[:59] + "…"
 
 

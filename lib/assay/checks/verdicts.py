@@ -27,8 +27,6 @@ def terms_of(step: Step) -> Terms:
 def judge(terms: Terms, tally: Tally, sql: str, sample: Table | None, **more: Any) -> Result:
     counts = (tally.examined, tally.failed, tally.skipped)
     status, detail, groups = _status(terms, tally), _detail(terms, tally), _groups(terms["labels"], tally)
-    if tally.skipped:  # rows without a value have no key
-        more["key"] = ()
     return Result(terms["table"], terms["name"], status, *counts, sql, detail, sample, groups=groups, **more)
 
 

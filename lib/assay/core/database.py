@@ -50,8 +50,7 @@ def _connect() -> Connection:
     con.execute("SET allocator_bulk_deallocation_flush_threshold = '128MiB'")
     # DuckDB would take 80% of the machine's memory, or of its container's. Half leaves room for a desktop.
     con.execute(f"SET memory_limit = '{int(memory_limit(con) / 0.8 / 2)} bytes'")
-    # `notebook.progress` shows it.
-    con.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
+    con.execute("SET enable_progress_bar = false")  # see `notebook.progress`
     return con
 
 

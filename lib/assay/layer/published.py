@@ -22,7 +22,7 @@ from assay.notebook.binding import bind
 from assay.notebook.current import connection_of_magic
 from assay.notebook.inputs import note_inputs
 from assay.notebook.looking import OpenLayer, layer_on, unwatched
-from assay.notebook.progress import watched
+from assay.notebook.progress import measure, watched
 from assay.notebook.shell import shell
 from assay.record import LAYERS, describe_source, staleness
 from assay.record.fingerprints import Reading
@@ -43,6 +43,7 @@ def connect(out: str | Path | None = None) -> Connection:
     options = Options.current()
     con = database.open_connection(spill, options.memory_limit)
     weakref.finalize(con, scratch.close)
+    measure(con, options.in_terminal)
     builds, records = newer_builds.builds_in(folder), attach_all(con, folder)
     if not records:
         raise AssayError(f"Nothing is published in {folder} yet. Run `make all` or `assay run` first.")

@@ -18,7 +18,7 @@ from assay.core.sql_text import quote, tokens
 from assay.layer.session import Session
 from assay.notebook.cell_runs import CellStep, watcher
 from assay.notebook.fetched import fetched_by_script
-from assay.notebook.progress import watched
+from assay.notebook.progress import measure, watched
 from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, macros_in
 from assay.record.entries import CHANGES_ROWS, Macro, Placed, Statement
@@ -41,6 +41,7 @@ class Recorder:
         self.name, self.options = name, options
         self.draft_id = f"{name} {uuid.uuid4().hex}"
         self.con = database.open_connection(spill, options.memory_limit)
+        measure(self.con, options.in_terminal)
         self.session, self.cells = Session(self.con), watcher()
         self.is_published = self.is_closed = False
         self.attempt: Attempt | None = None  # the statement that is running, or that broke

@@ -14,6 +14,16 @@ PATIENCE = 3  # seconds before a statement gets a progress bar
 _BAR = "  {desc}: {percentage:3.0f}% {elapsed}"
 
 
+def measure(con: Connection, in_terminal: bool) -> None:
+    """Have DuckDB measure its progress, if a person will see it. That slows a small query by a third."""
+    if _is_seen(in_terminal):
+        con.execute("SET enable_progress_bar_print = false; SET enable_progress_bar = true")
+
+
+def _is_seen(in_terminal: bool) -> bool:
+    return in_terminal or "cellId" in request()
+
+
 @contextmanager
 def watched(con: Connection, label: str, in_terminal: bool) -> Iterator[None]:
     """Show DuckDB's progress to a person: in a terminal or JupyterLab, not in logs or stored outputs."""
@@ -27,7 +37,7 @@ def watched(con: Connection, label: str, in_terminal: bool) -> Iterator[None]:
                     bar.refresh()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    if in_terminal or "cellId" in request():
+    if _is_seen(in_terminal):
         watcher.start()
     try:
         yield

@@ -52,8 +52,8 @@ class DescribedTable:
 
     @property
     def key(self) -> list[str]:
-        """The columns that a check has proven unique in the whole table."""
-        return next((check["key"] for check in self.checks if check["key"]), [])
+        """The columns that a check has proven unique in the whole table, with no row passed over."""
+        return next((check["key"] for check in self.checks if check["key"] and not check["skipped"]), [])
 
 
 def anchor(table: str) -> str:

@@ -197,9 +197,8 @@ def _rows_without_a_source(
     """A query for the published rows that are neither in their `home` nor in its source, and their key."""
     name = f"{record.layer}.{table}".lower()
     old, new = (types_of(con, each) for each in (f"previous.{table}".lower(), home))
-    proven = [
-        [c.lower() for c in check["key"]] for check in previous.checks if check["table"].lower() == name
-    ]
+    own = (check for check in previous.checks if check["table"].lower() == name)
+    proven = [[c.lower() for c in check["key"]] for check in own if not check["skipped"]]
     homes = {each: types_of(con, each) for each in (home, _main_source(con, record, home, old)) if each}
     unique = next((k for k in proven if k and any(set(k) <= set(types) for types in homes.values())), None)
     key = unique or [column for column in old if column in new]
