@@ -132,7 +132,8 @@ def _reconciled(
     for entry in delivered:
         entry["folder"] = folder
     forgotten = {entry["name"] for entry in forgetting.pending(out, previous) if entry["table"] == table}
-    return ledger.reconcile(before, delivered, forgotten, keeps_rows=request.has_history)
+    by_name = bool(request.options.get("by_name"))
+    return ledger.reconcile(before, delivered, forgotten, keeps_rows=request.has_history, by_name=by_name)
 
 
 def _to_take_over(found: ledger.Reconciled, is_as_read: bool) -> dict[str, str]:
@@ -160,7 +161,7 @@ def _read(
         verified=delivery.verified or all(len(entry["checksums"]) > 1 for entry in entries),
         missing={} if held else delivery.missing,
     )
-    options = {name: value for name, value in request.options.items() if name != "history"}
+    options = {name: value for name, value in request.options.items() if name not in ledger.OPTIONS}
     return loading.load(
         con, "bronze", table, request.columns, request.layout, chosen, out, scratch, **options
     )

@@ -118,7 +118,9 @@ class Layer(PublishingDraft):
             account["examples"] = example_rows.of(ask, plan, account)
             self._note_trial(cleansing=plan)
             account = accounting.counted_in(self.stats, source, account)
-            results = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
+            rejected = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
+            load = self.bronze.loads.get(source)
+            results = Results(accounting.with_files(self.stats, each, load) for each in rejected.failures)
             results += file_precedence.wrong_winners(self.con, self.bronze, plan, key, options.get("prefer"))
             if failures := results.failures:
                 self._show_and_raise(failures)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -72,11 +73,8 @@ def read(
             raise AssayError(f"--key: there is no table {unknown[0]!r}. {nearest(unknown[0], names)}")
         patterns, ignore = {group.name: group.patterns for group in groups}, unread(files, groups, choices)
         fetched = fetch(files, out, publisher=Publisher(""), files=patterns, ignore=ignore, added=())
-        delivery = ledger.without_copies(
-            fetched, lambda t: ledger.identified(t, fetched.files_of(out, t), [])
-        )
-        copies = sorted(file.name for file in {*fetched.files} - {*delivery.files})
-        notes += [f"{as_text(name)} is a copy of another file, and is not read." for name in copies]
+        identify = cache(lambda table: ledger.identified(table, fetched.files_of(out, table), []))
+        delivery = ledger.without_copies(fetched, identify)
         for table in found:
             raws = [column.raw for column in table.columns]
             options: dict[str, Any] = {"aliases": table.aliases, "file_column": table.file}
@@ -87,6 +85,9 @@ def read(
             tables.decide(
                 con, table, [name for name in [*names, *taken] if name and name != table.name], choices
             )
+    read = ledger.without_copies(fetched, identify, [table.name for table in found if table.is_by_name])
+    copies = sorted(file.name for file in {*fetched.files} - {*read.files})
+    notes += [f"{as_text(name)} is a copy of another file, and is not read." for name in copies]
     _require_used(found, choices)
     return Decided(found, ignore, notes)
 

@@ -16,9 +16,10 @@ from assay.sources.delivery import Delivery
 from assay.sources.files import archives
 from assay.sources.files.archives import File
 from assay.sources.files.listing import plain_name
-from assay.sources.ordering import file_order, is_next_in_series
+from assay.sources.ordering import file_order, is_next_in_series, issue_of
 
 WITH_ROWS = ("new", "changed", "unchanged", "renamed", "kept")
+OPTIONS = ("history", "by_name")  # those of `load` that are about the ledger, not about reading a file
 _SHOWN_NAMES = 5
 
 
@@ -113,9 +114,12 @@ def identified(
     return entries
 
 
-def without_copies(delivery: Delivery, identify: Callable[[str], list[LedgerEntry]]) -> Delivery:
+def without_copies(
+    delivery: Delivery, identify: Callable[[str], list[LedgerEntry]], by_name: Collection[str] = ()
+) -> Delivery:
     """As a first run reads it: a second download of a file is left out. `identify` is given a table."""
-    entries = (e for t in {file.table for file in delivery.files} for e in reconcile([], identify(t)).entries)
+    tables = {file.table for file in delivery.files}
+    entries = (e for t in tables for e in reconcile([], identify(t), by_name=t in by_name).entries)
     copies = {(entry["table"], entry["name"]) for entry in entries if entry["status"] == "copy"}
     return replace(delivery, files=[f for f in delivery.files if (f.table, f.name) not in copies])
 
@@ -136,14 +140,23 @@ def content(entry: LedgerEntry) -> str:
     return entry["checksums"][-1] if entry["checksums"] else entry["name"]
 
 
+def _named_content(entry: LedgerEntry) -> str:
+    return f"{content(entry)} {issue_of(entry['name'])}"
+
+
 def reconcile(
     before: Sequence[LedgerEntry],
     delivered: Sequence[LedgerEntry],
     forgotten: Collection[str] = (),
     *,
     keeps_rows: bool = False,
+    by_name: bool = False,
 ) -> Reconciled:
-    """One table's ledger, from the one `before`, the files that are there now, and the names to forget."""
+    """One table's ledger, from the one `before`, the files that are there now, and the names to forget.
+
+    With `by_name`, a file's name is part of what it says: an equal file of another day is no copy.
+    """
+    says = _named_content if by_name else content
     before = _with_checksums_of(delivered, before)
     dropped = _forgotten(before, delivered, forgotten)
     left_lying = {entry["state"] for entry in dropped}
@@ -154,16 +167,16 @@ def reconcile(
         if entry["status"] in (*WITH_ROWS, "copy") and entry["name"] not in forgotten
     }
     absent = [entry for identity, entry in known.items() if identity not in present]
-    holders = {content(entry): entry for entry in known.values() if entry["status"] in WITH_ROWS}
-    remembered = [entry for entry in absent if keeps_rows and _outlasts_its_file(entry)]
+    holders = {says(entry): entry for entry in known.values() if entry["status"] in WITH_ROWS}
+    remembered = [e for e in absent if keeps_rows and says(e) in holders and _outlasts_its_file(e)]
     files = {entry["name"]: entry for entry in [*present.values(), *remembered]}
     ordered = [files[name] for name in file_order(files)]
-    originals = _originals(ordered, holders)
+    originals = _originals(ordered, holders, says)
     entries = []
     for file in ordered:
-        was, holder = known.get(_identity(file)), holders.get(content(file))
-        entries.append(_judged(file, was, holder, originals[content(file)], _identity(file) in present))
-    gone = [e for e in absent if e["status"] in WITH_ROWS and content(e) not in originals]
+        was, holder = known.get(_identity(file)), holders.get(says(file))
+        entries.append(_judged(file, was, holder, originals[says(file)], _identity(file) in present))
+    gone = [e for e in absent if e["status"] in WITH_ROWS and says(e) not in originals]
     return Reconciled(
         [*entries, *(_as(entry, "gone", entry.get("rows")) for entry in gone), *dropped],
         {holder["name"]: originals[same] for same, holder in holders.items() if same in originals},
@@ -225,11 +238,13 @@ def _outlasts_its_file(entry: LedgerEntry) -> bool:
     return entry["status"] != "copy" or is_next_in_series(entry["same_as"], entry["name"])
 
 
-def _originals(ordered: Sequence[LedgerEntry], holders: dict[str, LedgerEntry]) -> dict[str, str]:
+def _originals(
+    ordered: Sequence[LedgerEntry], holders: dict[str, LedgerEntry], says: Callable[[LedgerEntry], str]
+) -> dict[str, str]:
     """For each content, the one name under which it is read."""
     alike = defaultdict(list)
     for place, entry in enumerate(ordered):
-        alike[content(entry)].append(place)
+        alike[says(entry)].append(place)
     originals = {}
     for same, places in alike.items():
         held = [p for p in places if same in holders and _identity(ordered[p]) == _identity(holders[same])]
@@ -237,7 +252,7 @@ def _originals(ordered: Sequence[LedgerEntry], holders: dict[str, LedgerEntry]) 
         chosen = held[0] if held else min(places, key=lambda place: len(_identity(ordered[place])))
         for place in places:
             # Where a series comes back to what it was, that is news, and must outrank the files between.
-            is_return = any(content(entry) != same for entry in ordered[chosen:place])
+            is_return = any(says(entry) != same for entry in ordered[chosen:place])
             if is_return and is_next_in_series(ordered[chosen]["name"], ordered[place]["name"]):
                 chosen = place
         originals[same] = ordered[chosen]["name"]

@@ -86,6 +86,17 @@ def is_next_in_series(earlier: str, later: str) -> bool:
     return one.words == other.words and (one.date, one.numbers) != (other.date, other.numbers)
 
 
+def date_in(name: str) -> Date:
+    """As far as the name gives it. Empty if it has none."""
+    return _readings([name])[0][name].date
+
+
+def issue_of(name: str) -> str:
+    """What sets a file off from the others of its series, and not from its own copies and corrections."""
+    place = _readings([name])[0][name]
+    return str((place.date, place.numbers) if place.date or place.numbers else place.words)
+
+
 def revisions(names: Iterable[str]) -> list[tuple[str, str]]:
     """Each two files, the earlier first, that are named as one and its correction: `a.csv`, `a (1).csv`."""
     places = _readings(names)[0]

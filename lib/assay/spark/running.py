@@ -61,7 +61,7 @@ def run(
         destination.require_ours(workbook.name)
         files = local_run.delivered(out, _located(source, spark), scratch)
         plans = plan.make(workbook, out, destination, files.delivery.location)
-        files = files.without_copies()
+        files = files.without_copies(out)
         spark()
         print(f"Workbook {workbook.name}, on Spark, into {_shown(destination.folder)}")
         print(f"Plan: {shown(out)}\nSource: {source}", flush=True)
@@ -128,7 +128,7 @@ def _verify(workbook: Workbook, out: Path, spark: Session, to: To) -> bool:
     from assay.spark.building import LayerBuild
     from assay.spark.engine import Stop
 
-    files, records = SourceFiles(local_run.slice_of(out)).without_copies(), dict[str, Record]()
+    files, records = SourceFiles(local_run.slice_of(out)).without_copies(out), dict[str, Record]()
     plans = plan.make(workbook, out, to, files.delivery.location)
     with _held(to, spark) as draft, _engine(spark, draft, plans, files) as engine:
         for layer in plans:

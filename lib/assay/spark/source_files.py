@@ -13,6 +13,7 @@ from typing import TypeVar, cast
 
 from assay.core.errors import AssayError
 from assay.core.files import state_of
+from assay.record import published_records
 from assay.record.entries import LedgerEntry
 from assay.sources import ledger
 from assay.sources.delivery import Delivery
@@ -126,8 +127,11 @@ class SourceFiles:
             data.seek(max(len(head), size - END))
             return head + data.read()
 
-    def without_copies(self) -> "SourceFiles":
-        return replace(self, delivery=ledger.without_copies(self.delivery, self._identified))
+    def without_copies(self, out: Path) -> "SourceFiles":
+        """As the local run in `out` would tell them."""
+        loads = published_records(out, ("bronze",))["bronze"].loads
+        by_name = [table for table, load in loads.items() if load["options"].get("by_name")]
+        return replace(self, delivery=ledger.without_copies(self.delivery, self._identified, by_name))
 
     def _identified(self, table: str) -> list[LedgerEntry]:
         """Only files that start alike are read to their ends, since the driver alone does this."""

@@ -14,7 +14,7 @@ from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.sql_text import quote
 from assay.record.entries import Load, SkippedLine
-from assay.sources import loading
+from assay.sources import ledger, loading
 from assay.sources.delivery import Delivery
 
 MEMORY = "1GB"  # for each task; DuckDB spills the rest to the worker's temporary folder
@@ -42,7 +42,9 @@ def rows(
             with database.open_connection(scratch / "spill", MEMORY) as con:
                 database.attach(con, scratch / "bronze.duckdb", "bronze", read_only=False)
                 reading = load["columns"], layout_of(load), _placed(delivery, content, scratch / "files")
-                options = {name: value for name, value in load["options"].items() if name != "history"}
+                options = {
+                    name: value for name, value in load["options"].items() if name not in ledger.OPTIONS
+                }
                 note["skipped"] += loading.load(
                     con, "bronze", table, *reading, scratch, scratch, **options
                 ).skipped

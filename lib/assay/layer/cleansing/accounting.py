@@ -7,12 +7,13 @@ from typing import Any
 
 from assay.checks.results import Result
 from assay.core.errors import AssayError
-from assay.core.formatting import Table
+from assay.core.formatting import Table, as_text
 from assay.core.sql_text import literal
 from assay.layer.table_stats import TableStats
 from assay.record import Record
-from assay.record.entries import Account
+from assay.record.entries import Account, Load
 from assay.sources.csv.skipped import by_reason
+from assay.sources.history import has_history
 
 EXACT_DUPLICATE, SUPERSEDED = HARMLESS = ("exact duplicate", "superseded by a later file")
 REPEATED_LINE, IN_ANOTHER_FILE = "repeated line", "repeated key in another file"
@@ -107,6 +108,19 @@ def rejections(
         if examined and (column is None or result.status != "pass"):
             results.append(result)
     return results
+
+
+def with_files(stats: TableStats, failure: Result, load: Load | None) -> Result:
+    """Of one of `rejections`: say which of a table's several files the rows are in."""
+    if not load or not load["file_column"] or len(load["files"]) < 2:
+        return failure
+    file = f"original ->> {literal(load['file_column'])}"
+    names = [
+        name for (name,) in stats.fetch(f"SELECT DISTINCT {file} FROM ({failure.sql}) ORDER BY 1") if name
+    ]
+    stays = " With history, a file's rows stay until it is corrected or given to `assay forget`."
+    where = f"\nThey are in {as_text(', '.join(names))}.{stays * has_history(load)}"
+    return replace(failure, detail=failure.detail + where) if names else failure
 
 
 def _too_many(result: Result, what: str, why: str, limit: Limit, asked: str) -> Result:

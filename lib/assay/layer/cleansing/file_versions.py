@@ -103,5 +103,7 @@ class Files:
                 raise AssayError(
                     f"{later} is named like a correction of {earlier} and has some of its rows, which would"
                     f" be counted twice. If it is one, move {file_of(earlier)} away and `assay forget`"
-                    " it. If both count in full, rename one, or take file_column from cleanse."
+                    " it, which drops all its rows. If both count in full, rename one, or take"
+                    " file_column from cleanse. If they only overlap, as two downloads do, give cleanse a"
+                    " key, or make the workbook with `assay new --repeated-lines skip`."
                 )

@@ -37,6 +37,7 @@ class SourceColumn:
     doubt: str = ""  # for the terminal, since it quotes a value
     flag: str = ""  # the silver column for the flags that follow its numbers
     may_be_numbering: bool = False  # a later 1.10 may not be 1.1
+    damaged: str = ""  # a pattern for its codes after a spreadsheet has taken them for numbers
     takes_markers: bool = False  # any marker is no value, seen so far or not
 
     def without_flag(self, text: str) -> str:
@@ -78,11 +79,16 @@ def decide(
         is_mixed = not isinstance(layout, Layout) and "thousands := '.'" in column.reading.sql
         if is_mixed and values.any(TWO_WAY_NUMBER):
             column.rivals = [column.reading]
+        # A survey lists the answers 1 and 2 as "1,2".
+        if column.reading.convention == "comma" and _has_commas(layout) and values.all(r"\d(,\d)?"):
+            column.rivals, column.reading = [replace(TEXT, convention="point"), column.reading], TEXT
     # One program wrote the whole table, so a column that proves a convention settles it for the others.
     proven = {column.reading.convention for column in columns}
     for column in columns:
         if column.rivals:
             column.reading = _settle(con, rows, file, column, proven, layout, choices)
+            if column.reading.type == "VARCHAR":
+                column.reading, column.markers = TEXT, []
         column.takes_markers = column.reading.type != "VARCHAR"
     _mark_text(con, rows, columns)
 
@@ -200,7 +206,10 @@ def _settle(
         else f"{first.of(raw)} <> {last.of(raw)}"
     )
     name, value = _example(con, rows, file, column, f"{first.of(raw)} IS NOT NULL", f"{is_open} DESC")
-    if is_number:
+    if first.type == "VARCHAR":
+        name, value = _example(con, rows, file, column, f"contains({raw}, ',')")
+        cause = f"{value!r} may have a decimal comma, or be a list of answers in a file with decimal points"
+    elif is_number:
         cause = f"{value!r} may have a decimal mark or a thousands separator, and no value tells which"
     elif is_short:
         cause = f"{value!r} has a year of two digits, which would be read as 1969 to 2068"
@@ -210,9 +219,13 @@ def _settle(
     raise AssayError(f"{name}, column {as_text(column.header)}: {cause}. Settle it with {options}.")
 
 
+def _has_commas(layout: object) -> bool:
+    return isinstance(layout, Layout) and layout.delimiter == ","
+
+
 def _has_fixed_places(con: Connection, rows: str, raw: str, reading: ValueReading, layout: object) -> bool:
     """In a file with commas between its fields, a point in every value is a decimal point."""
-    if "thousands" in reading.sql or not isinstance(layout, Layout) or layout.delimiter != ",":
+    if "thousands" in reading.sql or not _has_commas(layout):
         return False
     return database.one(
         con, f"SELECT bool_and({raw} LIKE '%.%') FROM {rows} WHERE {reading.of(raw)} IS NOT NULL"

@@ -13,11 +13,14 @@ from assay.scaffold.inferring.keying import TYPED
 from assay.scaffold.inferring.plan import PlannedTable
 from assay.sources.csv.locales import MARKS
 
+_SHOWN_DIGITS = 11  # of a longer number, Excel shows and saves only the first
+
 
 def allow_for(con: Connection, table: PlannedTable, choices: Choices) -> None:
     """Widen the casts and filters. None of this changes what the first files give."""
     for column in table.columns:
         column.may_be_numbering = _may_be_numbering(con, table, column)
+        column.damaged = _damaged(con, table, column)
         column.reading = replace(column.reading, sql=_widened(con, table, column, choices))
     later_totals.allow_for(con, table, choices.totals)
 
@@ -29,11 +32,27 @@ def _widened(con: Connection, table: PlannedTable, column: SourceColumn, choices
     # Among day-first files, a later 1/13 or 45304 shows a program that may have misread 1/2.
     if reading.convention or not reading.sql.startswith(("as_date(", "as_timestamp(")):
         return reading.sql
-    others = ["as_evident_date({})"] if reading.type == "DATE" else []
+    others = [f"as_evident_{reading.type.lower()}({{}})"]
     if choices.serial_dates in (None, "1900") and column.name not in table.private:
         last = database.one(con, f"SELECT year(max({quote(column.name)})) FROM {TYPED}")[0]
         others.append(f"as_recent_{reading.type.lower()}({{}}, {last - 1})")
     return f"coalesce({', '.join([reading.sql, *others])})"
+
+
+def _damaged(con: Connection, table: PlannedTable, column: SourceColumn) -> str:
+    """A pattern for what a spreadsheet makes of these codes, if they are all digits: 7 of 007, or 4E+12."""
+    if column.reading.type != "VARCHAR" or not column.reading.why or column.header in table.group.types:
+        return ""
+    code = quote(column.name)
+    are_digits, shortest, longest, has_zeros = database.one(
+        con,
+        rf"SELECT bool_and(regexp_full_match({code}, '\d+')), min(length({code})), max(length({code})),"
+        f" bool_or({code} LIKE '0%') FROM {TYPED}",
+    )
+    if not are_digits:
+        return ""
+    shortened = [rf"\d{{1,{longest - 1}}}"] if has_zeros and shortest == longest > 1 else []
+    return "|".join(shortened + [r"\d([.,]\d+)?E\+\d+"] * (longest > _SHOWN_DIGITS))
 
 
 def _may_be_numbering(con: Connection, table: PlannedTable, column: SourceColumn) -> bool:

@@ -41,7 +41,9 @@ def _worded(table: PlannedTable, amounts: list[SourceColumn]) -> list[str]:
     if not amounts or not (texts := non_data_rows.labels(table)):
         return []
     named = f"may_be_total(concat_ws(' ', {', '.join(map(table.text, texts))}))"
-    return [f"({named} AND {is_sum(table, amounts[0])})", f"is_of_group({table.text(texts[0])})"]
+    label = table.text(texts[0])
+    is_of_section = f"starts_with(lower({label}), 'total for ')"
+    return [f"({named} AND {is_sum(table, amounts[0])})", f"is_of_group({label})", is_of_section]
 
 
 def _full(con: Connection, columns: list[SourceColumn]) -> list[SourceColumn]:

@@ -8,6 +8,7 @@ from assay.core.database import Connection
 from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
 from assay.scaffold.inferring.plan import NameColumn, PlannedTable
+from assay.sources.ordering import date_in
 
 _YEAR, _MONTH, _DAY, _GAP = r"(?:1[89]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", "[-_./]?"
 _MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -60,13 +61,13 @@ def _period(names: list[str]) -> tuple[list[NameColumn], str]:
     def all_have(pattern: str) -> bool:
         return all(re.search(pattern, name) for name in names)
 
-    for name, digits, spelt, length in [
+    for column, digits, spelt, length in [
         ("file_date", f"{_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}", "%Y%m%d", 10),
         ("file_month", f"{_YEAR}{_GAP}{_MONTH}", "%Y%m", 7),
     ]:
-        if all_have(last(digits)):
+        if all_have(last(digits)) and all(_is_its_date(name, last(digits)) for name in names):
             sql = f"as_date(regexp_replace({_extract(last(digits))}, '\\D', '', 'g'), ['{spelt}'])"
-            return [NameColumn(name, "DATE", sql, length)], digits
+            return [NameColumn(column, "DATE", sql, length)], digits
     if not all_have(last(_YEAR)):
         return [], ""
     month = f"(?i)(?:^|[^a-z])({_MONTH_NAME})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?:[^a-z]|$)"
@@ -74,6 +75,14 @@ def _period(names: list[str]) -> tuple[list[NameColumn], str]:
         sql = f"as_date({_extract(last(_YEAR))} || ' ' || {_extract(month)}, ['%Y %b'])"
         return [NameColumn("file_month", "DATE", sql, 7)], _YEAR
     return [NameColumn("file_year", "BIGINT", f"TRY_CAST({_extract(last(_YEAR))} AS BIGINT)", 4)], _YEAR
+
+
+def _is_its_date(name: str, pattern: str) -> bool:
+    """In `15-01-2024_10.30`, a time follows the year. A name with two years may give a span."""
+    digits = re.sub(r"\D", "", re.findall(pattern, name)[0])
+    found = [int(part) for part in (digits[:4], digits[4:6], digits[6:]) if part]
+    is_span = len(re.findall(rf"(?<!\d){_YEAR}", name)) > 1
+    return is_span or all(one == other for one, other in zip(found, date_in(name), strict=False))
 
 
 def _numbers(names: list[str], period: str) -> Iterator[NameColumn]:

@@ -221,6 +221,7 @@ def worded_totals(con: Connection, table: PlannedTable, choice: str | None) -> l
         if holds_for_any(con, table, is_worded):
             signs = [
                 is_sum(table, number, text, "is_group_sum"),
+                f"({is_sum(table, number, text, 'is_section_total')})",
                 f"{is_worded}{AND}{is_sum(table, number, text)}",
             ]
             found += [sign for sign in signs if holds_for_any(con, table, f"{sign} AND {is_long}")]

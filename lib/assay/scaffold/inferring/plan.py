@@ -144,6 +144,13 @@ class PlannedTable:
         return f"max({value}) OVER (PARTITION BY {key_values})"
 
     @property
+    def is_by_name(self) -> bool:
+        """Whether equal rows of two files are two records, which only the files' names tell apart."""
+        is_dated = any(not column.name.startswith("file_number") for column in self.from_names)
+        key, is_overlapping = self.identity.key, self.identity.drops_repeated_lines
+        return self.file in key or (is_dated and not key and not is_overlapping)
+
+    @property
     def content(self) -> list[str]:
         """The silver columns in which two rows must agree to be the same line."""
         return [name for column in self.columns for name in (column.name, column.flag) if name]

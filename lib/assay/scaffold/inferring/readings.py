@@ -11,7 +11,7 @@ from assay.core import database
 from assay.core.sql_text import literal
 from assay.profiling import naming
 from assay.scaffold.inferring.shapes import SHAPES, Shapes
-from assay.scaffold.inferring.values import CURRENCIES, DASH, FLAG, UNITS
+from assay.scaffold.inferring.values import CURRENCIES, FLAG, UNITS
 from assay.sources.csv.locales import MARKS
 
 _GROUPERS = {",": ",", ".": ".", "'": "'’", " ": " \u00a0\u202f"}  # each as `plain_signs` finds it spelt
@@ -25,6 +25,7 @@ _MONEY |= set(CURRENCIES.lower().split("|"))
 _DATE_WORDS = {"date", "datum", "datetime", "timestamp"}
 _CLOCK_WORDS = {"at", "start", "end", "from", "to", "open", "close", "arrival", "departure", "clock"}
 _SPAN_WORDS = {"duration", "length", "elapsed", "runtime", "pace", "lap", "split", "score", "ratio", "verse"}
+_SPAN_WORDS |= {"talk", "hold", "wait", "handle", "dwell", "spent", "taken", "avg", "average", "total"}
 _SERIAL_OF_1970 = {"1900": 25569, "1904": 24107}
 _DAYS = {
     "": [
@@ -87,6 +88,8 @@ def why_a_code(values: Shapes, name: str) -> str:
     last = words[-1] if words else ""
     if values.any(r"^0\d+$"):
         return "codes with leading zeros"
+    if values.all(r"((25[0-5]|(2[0-4]|1\d|[1-9])?\d)(\.|$)){4}"):
+        return "network addresses"
     if values.any(rf"^-?\d{{{LONGEST_NUMBER + 1},}}$"):
         return f"ids of more than {LONGEST_NUMBER} digits"
     if values.any(r"^\d{12,}$") and values.any(r"^\d[.,]\d+E\+1\d$"):
@@ -138,7 +141,9 @@ def _unit(values: Shapes) -> tuple[str, str]:
     # A column of 0.5 and 50% is on two scales, and so may one of 500 and 2 kg be.
     if not unit or len(found - {""}) > 1 or ("" in found and not _is_currency(unit)):
         return "", "{}"
-    if unit in "$€£¥%":
+    if unit == "%":  # a later 0.12 may be 12%
+        return unit, "if(contains({}, '%'), replace({}, '%', ''), NULL)"
+    if unit in "$€£¥":
         return unit, f"replace({{}}, '{unit}', '')"
     return unit, f"regexp_replace(trimmed({{}}), '{f'^{unit}|' * _is_currency(unit)}{unit}$', '')"
 
@@ -167,18 +172,20 @@ def numbers(values: Shapes, name: str) -> Iterator[ValueReading]:
         if thousands:
             marks += f", thousands := {literal(thousands)}"
             why.append(f"thousands set off by {'a space' if thousands == ' ' else thousands}")
-        kind, sql = _number_type(values, text, marks, is_amount, naming.is_identifier(name))
+        kind, sql = _number_type(values, text, marks, is_amount, naming.is_identifier(name), unit)
         yield ValueReading(kind, sql, ", ".join(why), convention * has_marks, values.misfits(sql), unit)
 
 
-def _number_type(values: Shapes, text: str, marks: str, is_amount: bool, is_id: bool) -> tuple[str, str]:
+def _number_type(
+    values: Shapes, text: str, marks: str, is_amount: bool, is_id: bool, unit: str
+) -> tuple[str, str]:
     places, whole, digits, is_plain, has_fraction, is_integer = values.ask(
         rf"""SELECT max(length(regexp_extract(n, '\.(\d*?)0*$', 1))), max(length(regexp_extract(n, '\d+'))),
             max(length(trim(regexp_replace(n, '[eE].*|\D', '', 'g'), '0'))), bool_and(n NOT ILIKE '%e%'),
             bool_or(n LIKE '%.%'), bool_and(regexp_full_match(n, '[-+]?\d+(\.0{{0,2}})?'))
         FROM (SELECT plain_number({text.replace("{}", "text")}{marks}) AS n FROM {SHAPES})""",
     )[0]
-    if is_integer and (is_id or not (has_fraction or values.any(DASH))):  # pandas writes ids as 1.0
+    if is_integer and (is_id or not (has_fraction or _is_currency(unit))):  # pandas writes ids as 1.0
         return "BIGINT", f"as_integer({text}{marks})"
     # 17 digits are what a program prints of a double; more, or a large amount to the cent, it cannot hold.
     is_cents, is_long = (

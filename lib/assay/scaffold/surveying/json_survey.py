@@ -35,7 +35,9 @@ def outline(file: File, encoding: str, is_lines: bool) -> Outline:
     found = Outline()
     with json_stream.opened(file, encoding) as stream:
         if stream.peek() == "{" and not is_lines:
-            _walk(stream, [], encoding, found)
+            keys = (_walk(stream, [], encoding, found) or set()) - {"index"}
+            if keys == {"columns", "data"} and not found.tables:
+                raise AssayError(f"{stream.name} has its rows as lists. Save it with orient='records'.")
         return found if found.tables and not stream.peek() else Outline([Json(encoding=encoding)])
 
 

@@ -117,6 +117,12 @@ CREATE OR REPLACE MACRO as_evident_date(text) AS
         ELSE try_strptime(text, ['%Y-%m-%d', '%Y/%m/%d', '%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y', '%B %d, %Y'])
     END AS DATE);
 
+-- A program may leave out the fraction or the seconds where they are zero.
+CREATE OR REPLACE MACRO as_evident_timestamp(text) AS
+    CASE WHEN regexp_full_match(text, '[1-9]\d{3}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?') THEN try_strptime(
+        replace(text, 'T', ' '), ['%Y-%m-%d %H:%M', '%Y-%m-%d %H:%M:%S', '%Y-%m-%d %H:%M:%S.%f']
+    ) END;
+
 -- '9:05', '09:05:30' or '9:05 PM'. '25:10' is no time of day.
 CREATE OR REPLACE MACRO as_time(text) AS
     CASE WHEN regexp_matches(text, '^\s*\d\d?:\d\d') THEN CAST(try_strptime(
@@ -158,6 +164,13 @@ CREATE OR REPLACE MACRO is_of_group(label) AS group_of(label) <> trimmed(label);
 
 CREATE OR REPLACE MACRO is_group_sum(n, file, label) AS
     is_of_group(label) AND is_sum(nullif(n, 0), file || '/' || group_of(label));
+
+-- An accounting report ends a section with 'Total for Amy', or with 'Total Rent' below a bare heading 'Rent'.
+CREATE OR REPLACE MACRO section_of(label) AS regexp_replace(trimmed(label), '(?i)^total ', '');
+
+CREATE OR REPLACE MACRO is_section_total(n, file, label) AS
+    regexp_matches(trimmed(label), '(?i)^total for ') OR (section_of(label) <> trimmed(label) AND 1 = max(
+        if(n IS NULL AND section_of(label) = trimmed(label), 1, 0)) OVER (PARTITION BY file, section_of(label)));
 
 CREATE OR REPLACE MACRO is_file_sum(n, file, label) AS
     is_sum(nullif(n, 0), file, is_subtotal(label) OR is_of_group(label));

@@ -175,9 +175,10 @@ def bind(fields: Sequence[str], columns: Sequence[str], aliases: Mapping[str, st
 
 def require_once(name: str, columns: Sequence[str | None]) -> None:
     if repeated := [column for column, times in Counter(columns).items() if column and times > 1]:
+        free = next(each for n in count(2) if (each := f"{repeated[0]}_{n}") not in columns)
         raise AssayError(
             f"{name} has the column {', '.join(repeated)} more than once. Remove or rename one, or if they"
-            f" are spelt alike, add {repeated[0]}_2 to the columns for the second."
+            f" are spelt alike, add {free} to the columns."
         )
 
 
