@@ -80,3 +80,21 @@ def test_a_third_column_of_one_name_is_told_its_own_number(tmp_path):
     book = Generated(tmp_path, {"t_1.csv": "key,Labels,Labels\nAB-1,a,b\n"})
     with pytest.raises(AssayError, match="add Labels_3"):
         book.deliver({"t_2.csv": "key,Labels,Labels,Labels\nAB-3,a,b,c\n"}).run()
+
+
+def test_amounts_in_several_currencies_are_not_added_up(tmp_path):
+    rows = "".join(
+        f"{n},2024-01-{n % 9 + 1:02},{'ab'[n % 2]},{['EUR', 'JPY', 'USD'][n % 3]},10\n" for n in range(60)
+    )
+    book = Generated(tmp_path, {"t.csv": f"id,day,kind,currency,amount\n{rows}"}).run("[0-3]*")
+    assert book.query("SELECT currency, sum(amount_sum) FROM gold.t_summary GROUP BY 1 ORDER BY 1") == [
+        (currency, 200) for currency in ("EUR", "JPY", "USD")
+    ]
+    assert not any("sum(amount)" in cell.source for cell in book.cells("[25]*"))
+
+
+def test_the_largest_of_negative_amounts_come_first(tmp_path):
+    rows = "".join(f"{n},k{n % 12},-{n % 12 + 1}.50\n" for n in range(240))
+    book = Generated(tmp_path, {"t.csv": f"id,kind,amount\n{rows}"}).run()
+    (cell,) = [cell.source for cell in book.cells("50*") if "VIEW largest" in cell.source]
+    assert book.query(cell.removeprefix("%%sql"))[0] == ("k11", -250)

@@ -79,6 +79,7 @@ class PlannedTable:
     file: str  # the bronze column that names each row's file
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
+    has_several_currencies: bool = False
     filters: list[Filter] = field(default_factory=list)
     totals: Totals | None = None
     later_filters: list[Filter] = field(default_factory=list)
@@ -186,6 +187,11 @@ class PlannedTable:
         return next((column for column in self.columns if column.name in names), None)
 
     @property
+    def currency(self) -> SourceColumn | None:
+        texts = (column for column in self.columns if column.reading.type == "VARCHAR")
+        return next((c for c in texts if {"currency", "ccy"} & {*naming.words(c.name)}), None)
+
+    @property
     def numbers(self) -> list[SourceColumn]:
         return [c for c in self.columns if _NUMBER.fullmatch(c.reading.type)]
 
@@ -209,4 +215,5 @@ class PlannedTable:
     @property
     def amount(self) -> str | None:
         """The name of the main column that adds up."""
-        return next((column.name for column in self.measures if is_additive(column)), None)
+        additive = (column.name for column in self.measures if is_additive(column))
+        return None if self.has_several_currencies else next(additive, None)

@@ -42,6 +42,9 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     target = quote("silver", table.name)
     con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
     table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
+    if currency := table.currency:
+        is_mixed = f"SELECT count(DISTINCT {quote(currency.name)}) > 1 FROM {target}"
+        table.has_several_currencies = database.one(con, is_mixed)[0]
     later_files.allow_for(con, table, choices)
 
 
