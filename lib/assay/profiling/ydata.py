@@ -80,8 +80,6 @@ def _flat(db: Connection, query: str, table: str, private: PrivateColumns) -> "p
             value, name = f"len({value})", f"{name} (length)"
         elif kind.id in ("struct", "map", "union", "blob", "uuid", "time", "interval"):
             value = f"CAST({value} AS VARCHAR)"
-        elif kind.id in ("double", "float"):
-            value = f"CASE WHEN isfinite({value}) THEN {value} END"
         if kind.id in ("varchar", "enum") or value.startswith("CAST"):
             value = f"translate(CAST({value} AS VARCHAR), {literal(_MARKUP)}, {literal(_STAND_INS)})"
         columns.append(f"{value} AS {quote(name.translate(str.maketrans(_MARKUP, _STAND_INS)))}")
