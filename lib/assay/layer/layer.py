@@ -50,6 +50,7 @@ class Layer(PublishingDraft):
         """Read the delivered files of `table` into an all-text table. `layout` says what format they have.
 
         With `history=True`, a file's rows stay when the file is gone, and only new or changed files are read.
+        With `by_name=True`, a file that equals another day's is no copy of it.
         """
         request = bronze_load.LoadRequest.of(table, columns, layout, options)
         with self._own_work():

@@ -13,6 +13,7 @@ from assay.notebook.cell_code import globals_of
 from assay.record.entries import Fingerprints
 
 PREFIX = "python "
+_PLAIN = {int, float, str, bool, tuple, list, dict, type(None)}
 _OF_PYTHON = re.compile("_.*_|_abc_impl")  # what it adds to a class
 
 
@@ -26,6 +27,8 @@ class _Pickler(pickle.Pickler):
         super().__init__(SimpleNamespace(write=self.hash.update), 5)
 
     def persistent_id(self, value: object) -> object:
+        if type(value) in _PLAIN:  # it is asked about each item of a list
+            return None
         match value:
             case ModuleType():
                 return value.__name__
