@@ -66,6 +66,36 @@ def test_python_that_has_had_private_values_shows_no_text_or_picture(out):
 
 PAY, TOWN = (f'db.sql("SELECT {column} FROM silver.people").df()' for column in ("pay", "town"))
 CHART = 'from assay.charts import chart\nwith chart(db, "c", "T", x="", y="") as axes:\n    axes.plot({})'
+PYPLOT = "import matplotlib.pyplot as plt"
+PRIVATE_TEXT, OPEN_TEXT = (f'q = "SELECT {column} FROM silver.people"' for column in ("pay", "town"))
+PRIVATE_VIEW, OPEN_VIEW = (
+    f"%%sql\nCREATE OR REPLACE TEMP VIEW v AS SELECT {column} AS x FROM silver.people"
+    for column in ("pay", "id")
+)
+KEPT = "CREATE TEMP TABLE t AS FROM v"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_masked"),
+    [
+        (PRIVATE_VIEW, f"{KEPT}; CREATE OR REPLACE TEMP TABLE t AS FROM t WHERE x > 1; FROM t", True),
+        (OPEN_VIEW, f"{KEPT}; CREATE OR REPLACE TEMP TABLE t AS FROM t WHERE x > 1; FROM t", False),
+        (PRIVATE_VIEW, f"{KEPT}; {OPEN_VIEW[6:]}; FROM t", True),
+        (OPEN_VIEW, f"{KEPT}; {PRIVATE_VIEW[6:]}; FROM t", False),
+        (OPEN_VIEW, f"CREATE TEMP VIEW w AS FROM v; {PRIVATE_VIEW[6:]}; FROM w", True),
+        (PRIVATE_VIEW, f"CREATE TEMP VIEW w AS FROM v; {KEPT}; {OPEN_VIEW[6:]}; FROM w", False),
+        (PRIVATE_VIEW, f"{KEPT}; CREATE TEMP TABLE IF NOT EXISTS t AS SELECT 1 AS x; FROM t", True),
+        (PRIVATE_VIEW, f"{KEPT}; ALTER TABLE t RENAME TO n; FROM n", True),
+        (PRIVATE_VIEW, "CREATE TEMP TABLE t AS SELECT 1 AS x; INSERT INTO t FROM v; FROM t", True),
+        (PRIVATE_VIEW, "FROM temp.v", True),
+        (PRIVATE_VIEW, "CREATE SCHEMA s; CREATE TABLE s.t AS FROM v; FROM s.t", True),
+        (OPEN_VIEW, "SELECT pay_of(x) AS x FROM v", True),
+        (OPEN_VIEW, "CREATE TEMP MACRO twice(a) AS 2 * a; SELECT twice(x) AS x FROM v", False),
+        (OPEN_VIEW, "CREATE TEMP MACRO twice(a) AS 2 * pay_of(a); SELECT twice(x) AS x FROM v", True),
+    ],
+)
+def test_a_table_keeps_the_rows_it_was_made_of_and_a_view_follows_its_sources(out, first, then, is_masked):
+    assert (MASKED in shown(out, (first, None), (f"%%sql\n{then}", Table(["x"], [[7]])))) == is_masked
 
 
 @pytest.mark.parametrize(
@@ -100,6 +130,35 @@ CHART = 'from assay.charts import chart\nwith chart(db, "c", "T", x="", y="") as
         ["%%sql\nUSE silver", 'db.sql("SELECT pay FROM people").df()'],
         ["from assay.profiling import profile\nfound = profile(db)", "found.tables"],
         ["%%sql\nCREATE TEMP VIEW v AS SELECT pay AS p FROM silver.people", "%sqlplot histogram -t v -c p"],
+        [OPEN_TEXT, CHART.format(f"1)\n    {PRIVATE_TEXT}\n    axes.plot(db.sql(q).df()")],
+        [OPEN_TEXT, 'for q in ["SELECT pay FROM silver.people"]:\n    display(db.sql(q).df())'],
+        [OPEN_TEXT, '[db.sql(q).df() for q in ["SELECT pay FROM silver.people"]]'],
+        [OPEN_TEXT, "def show(q):\n    return db.sql(q).df()", 'show("SELECT pay FROM silver.people")'],
+        [OPEN_TEXT, f"if n:\n    {PRIVATE_TEXT}\n    db.sql(q).show()"],
+        [OPEN_TEXT, f"def switch():\n    global q\n    {PRIVATE_TEXT}", OPEN_TEXT, "switch()", "db.sql(q)"],
+        [OPEN_TEXT, "def show():\n    return db.sql(q).df()", PRIVATE_TEXT, "show()"],
+        [PYPLOT, f"fig, ax = plt.subplots()\nax.bar(1, {PAY})", "fig"],
+        [PYPLOT, "fig, ax = plt.subplots()", f"bars = ax.bar(1, {PAY})", "fig"],
+        [PYPLOT, "fig = plt.figure()\nax = fig.add_subplot()", f"{PAY}.plot(ax=ax)", "fig"],
+        [PYPLOT, f"fig = plt.figure()\nplt.plot({PAY})", "fig"],
+        [f"a = {TOWN}", f"def add(rows):\n    rows['p'] = {PAY}", "add(a)", "a"],
+        [f"a = {TOWN}", "def add(rows, p):\n    rows['p'] = p", f"done = add(a, {PAY})", "a"],
+        [f"a = {TOWN}", "import helpers\nhelpers.add_pay(a)", "a"],
+        [f"a = {TOWN}\nb = a\nb['p'] = {PAY}", "a"],
+        [f"a = {TOWN}\nbox = []\nbox.append(a)", f"a['p'] = {PAY}", "box"],
+        [f"a = {TOWN}", f"for each in [a]:\n    each['p'] = {PAY}", "a"],
+        ["a = b = []", f"b += {PAY}", "a"],
+        ["a = []", f"[a.append(p) for p in {PAY}.pay]", "a"],
+        ["a = []\ndef keep(p):\n    a.append(p)", f"keep({PAY})", "a"],
+        ["a = 0\ndef keep(p):\n    global a\n    a = p", "a = 0", f"keep({PAY})", "a"],
+        ["from assay.checks import *\nunique = []", f"unique.append({PAY})", "unique"],
+        [f"a = {TOWN}\ndef top():\n    return a.head()", f"a = {PAY}", "top()"],
+        [f"a = {TOWN}\ntop = lambda: a\nboth = [top]", f"a = {PAY}", "both[0]()"],
+        [f"a = {TOWN}\ndef top():\n    return a\ndef outer():\n    return top()", f"a = {PAY}", "outer()"],
+        [f"a = {TOWN}\nclass A:\n    def top(self):\n        return a\nit = A()", f"a = {PAY}", "it.top()"],
+        [OPEN_VIEW, "def look():\n    return db.table('v').df()", PRIVATE_VIEW, "look()"],
+        [OPEN_VIEW, "rows = db.sql('FROM v')", PRIVATE_VIEW, "rows.df()"],
+        [PRIVATE_VIEW, f"def reset():\n    db.execute('{OPEN_VIEW[6:]}')", "db.table('v').df()"],
     ],
 )
 def test_what_python_may_have_made_of_private_values_is_withheld(out, cells):
@@ -123,6 +182,15 @@ def test_what_python_may_have_made_of_private_values_is_withheld(out, cells):
         ['db.sql("FROM silver.people")', "%%sql\nFROM gold.store", "_.DataFrame().plot()"],
         ['people = len(db.table("silver.people"))', "people"],
         ["%sqlplot histogram --table silver.people --column id --binwidth 1"],
+        [PRIVATE_TEXT, CHART.format(f"1)\n    {OPEN_TEXT}\n    axes.plot(db.sql(q).df()")],
+        [OPEN_TEXT, "def show(q):\n    return db.sql(q).df()", "db.sql(q).df()"],
+        [f"a = {TOWN}", f"b = a.merge({PAY})\nc = a.copy()\nc['p'] = b\nprint(a, b)", "a"],
+        [f"a = {TOWN}\nb = a\nb = {PAY}\nb['p'] = 1", "a"],
+        [f"a = {TOWN}", CHART.format(f"a.town, {PAY}"), CHART.format("a")],
+        [PYPLOT, f"fig, ax = plt.subplots()\nax.plot({PAY})", f"fig, ax = plt.subplots()\nax.plot({TOWN})"],
+        ["def first(con, n):\n    return con.sql('FROM silver.people')", "first(db, n)", f"{TOWN}[:n]"],
+        [f"a = {TOWN}\ndef top():\n    return a.head()\nb = top()", f"a = {PAY}", "b"],
+        ["from assay.checks import *", "unique('id')"],
     ],
 )
 def test_what_it_made_of_other_columns_is_shared(out, cells):

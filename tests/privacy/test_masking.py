@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import assay
-from assay.checks import accepted_range, expression_is_true, no_rows, row_count
+from assay.checks import accepted_range, aggregate_between, expr, expression_is_true, no_rows, row_count
 from assay.privacy import MASKED, Mask
 from assay.privacy.aliases import Aliases
 from assay.privacy.columns import written_in
@@ -73,6 +73,72 @@ def test_failing_rows_and_groups_keep_their_counts(out):
     assert sorted(ranged["groups"]["rows"]) == [[MASKED, "Leeds", "1", "1"], [MASKED, "York", "1", "1"]]
     assert twice["sample"]["rows"] == [["1", MASKED], ["2", MASKED]]
     assert results[1].sample.rows == [("1", "102468"), ("2", "14")]
+
+
+@pytest.mark.parametrize(
+    ("group", "labels"),
+    [
+        ("pay", [MASKED] * 2),
+        (expr("pay + 1"), [MASKED] * 2),
+        (expr("id + 1"), ["2", "3"]),
+        ("id", ["1", "2"]),
+    ],
+)
+def test_groups_are_masked_by_what_their_labels_are_made_of(out, group, labels):
+    check = row_count(min_value=2, severity="warn", group_by_columns=[group])
+    (result,) = assay.check("silver.people", check, con=assay.connect(out))
+    (shared,) = Mask(out).checks([result.summary()])
+    assert [row[0] for row in shared["groups"]["rows"]] == labels
+
+
+@pytest.mark.parametrize("name", ["v", "temp.v", "store", None])
+def test_a_check_of_what_has_no_lineage_shows_only_counts(out, name):
+    db = assay.connect(out)
+    rows = db.sql("SELECT id, pay + 1 AS more FROM silver.people")
+    db.execute(f"CREATE TEMP VIEW {(name or 'v').removeprefix('temp.')} AS {rows.sql_query()}")
+    checks = [
+        accepted_range("id", max_value=0, severity="warn"),
+        aggregate_between("max(more)", max_value=1, severity="warn"),
+        row_count(min_value=2, group_by_columns=["more"], severity="warn"),
+    ]
+    real = [result.summary() for result in assay.check(name or rows.df(), *checks, con=db)]
+    assert all("51235" in str(check).replace(",", "") for check in real)
+    shared = Mask(out).checks(real)
+    assert "51235" not in str(shared).replace(",", "") and [check["failed"] for check in shared] == [2, 2, 2]
+
+
+def private_after(folder, sql, functions=()):
+    bronze = assay.open_layer("bronze", folder)
+    for name in functions:
+        bronze.con.create_function(name, lambda _: 51234, ["INTEGER"], "INTEGER")
+    bronze.execute(f"CREATE TABLE bronze.people AS SELECT 1 AS id, 'York' AS town, 51234 AS pay; {sql}")
+    bronze.private("people", "pay")
+    for table in ("people", "t"):
+        bronze.check(table, row_count(min_value=1))
+    bronze.publish()
+    return Mask(folder).columns
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "CREATE TABLE bronze.t AS SELECT abs(id) AS a, pay_of(id) AS b FROM bronze.people",
+        "CREATE MACRO m(x) AS pay_of(x); CREATE TABLE bronze.t AS SELECT 1 AS a, m(1) AS b",
+        "CREATE TABLE bronze.t AS SELECT id AS a, soundex(id) AS b FROM bronze.people",
+        "CREATE TABLE bronze.t AS SELECT 1 AS a, 1 AS b; MERGE INTO bronze.t USING (SELECT 1 AS a) s"
+        " ON (t.a = s.a) WHEN MATCHED THEN UPDATE SET b = pay_of(s.a)",
+    ],
+)
+def test_a_function_of_python_may_give_a_private_value(tmp_path, monkeypatch, sql):
+    monkeypatch.chdir(tmp_path)
+    assert [*private_after(tmp_path, sql, ["pay_of", "soundex"]).why["bronze.t"]] == ["b"]
+
+
+@pytest.mark.parametrize(("key", "aliases"), [("town", []), ("pay", ["51234"])])
+def test_a_stored_pivot_keeps_the_names_from_an_open_column(tmp_path, monkeypatch, key, aliases):
+    monkeypatch.chdir(tmp_path)
+    sql = f"CREATE TABLE bronze.t AS PIVOT bronze.people ON {key} USING count(*) GROUP BY id"
+    assert [*private_after(tmp_path, sql).aliases.by_name] == aliases
 
 
 def test_a_check_on_a_private_column_does_not_quote_its_bounds(out):

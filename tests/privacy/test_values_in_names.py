@@ -108,3 +108,16 @@ def test_a_statement_carries_the_lines_behind_its_values_and_no_earlier_step_of_
     steps = [f'gold.check("t{n}", row_count(min_value=top))' for n in range(3)]
     cells = ["gold = open_layer('gold')", "tops = []", "tops.append(9)", "top = tops[0]", *steps]
     assert fetched("9", cells)["code"] == [*cells[:4], steps[-1], "gold, row_count, top"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["other = box", "other.append(top)"],
+        ["fill(box, top)"],
+        ["def keep(value):\n    box.append(value)", "keep(top)"],
+        ["from assay.checks import *"],
+    ],
+)
+def test_it_carries_the_lines_that_change_its_values_under_another_name(lines):
+    assert fetched("9", ["box = []", *lines, "run(box[0])"])["code"][1:-2] == lines

@@ -4,6 +4,7 @@ Whether that is private can be told only later, when it is known which columns a
 """
 
 import ast
+import builtins
 import linecache
 import re
 import sysconfig
@@ -18,13 +19,17 @@ from assay.core import secrets
 from assay.core.cells import Cell
 from assay.core.reach import reach
 from assay.core.sql_text import Token, tokens, words_in
-from assay.notebook.cell_code import names_of, python_of
+from assay.notebook.cell_code import called, names_of, python_of
 from assay.record import LAYERS
 from assay.record.entries import Fetched
 
 _ASKING = ("sql", ".execute", ".table(", ".view(", ".query(")
 # A layer gives back nothing of what these were told. Or each statement would carry all the cells above it.
 _STEPS = ("load", "cleanse", "store", "snapshot", "check", "private", "public")
+_CHANGING = ("append", "extend", "insert", "update", "add", "setdefault", "write", "fit", "set_", "add_")
+_FILLED = ("ax", "out", "file", "buf")  # the keywords by which libraries take what they write to
+_HANDING_ON = ("zip", "enumerate", "list", "tuple", "dict", "next", "iter", "reversed", "sorted", "partial")
+_HANDING_OUT = ("get", "setdefault", "items", "values", "pop")
 _NOT_OWN = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 _COMMENT = re.compile(r"--.*|#\s.*|/\*[\s\S]*?\*/")
 _WRITTEN_BY_ASSAY = {"secret", "null", "date", "timestamp", "timestamptz"}
@@ -44,9 +49,10 @@ def fetched(
     lines = [line for source in above for line in _lines(source)]
 
     def behind(name: str) -> set[str]:
-        return {read for line, changes in lines if name in changes for read in names_of(_text(line)).read}
+        changing = ((line, changes) for line, changes in lines if name in changes)
+        return {other for line, changes in changing for other in names_of(_text(line)).read | changes}
 
-    needed = set(reach(names, behind))
+    needed = set(reach([*names, "*"], behind))  # any name may be from an `import *`
     code = [_text(line) for line, changes in lines if changes & needed]
     code += [own if Cell(own).sql is None else "", ", ".join(sorted(names))]
     secrets.known.update(*map(secrets.in_code, code))
@@ -111,9 +117,15 @@ def _lines(source: str) -> list[tuple[ast.stmt | str, set[str]]]:
         before, is_kept, _ = source.partition("<<")
         return [(source, {*before.replace("=", " ").split()[-1:]})] if is_kept else []
     tree = python_of(source)
-    return [
-        (line, {n for node in ast.walk(line) for n in _set_by(node)}) for line in (tree.body if tree else ())
-    ]
+    lines = (line for line in (tree.body if tree else ()) if not _is_step(line))
+    return [(line, {name for node in ast.walk(line) for name in _set_by(node)}) for line in lines]
+
+
+def _is_step(node: ast.AST) -> bool:
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), step))):
+            return name in LAYERS and step in _STEPS
+    return False
 
 
 def _text(line: ast.stmt | str) -> str:
@@ -121,20 +133,26 @@ def _text(line: ast.stmt | str) -> str:
 
 
 def _set_by(node: ast.AST) -> Iterator[str]:
+    """Also what it ties to them, or hands to a function. A function's calls go by its name with brackets."""
     match node:
-        case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
+        case ast.Name(name, ast.Store()):
             yield name
+        case ast.FunctionDef(name) | ast.ClassDef(name):
+            yield from (name, f"{name}()")
         case ast.alias(module, alias):
             yield alias or module.partition(".")[0]
     yield from changed_by(node)
+    parts = [*parts_changed_by(node), *(value for _, value in bindings_in(node))]
+    if isinstance(node, ast.Call) and not hasattr(builtins, called(node)):
+        parts += [*node.args, *(keyword.value for keyword in node.keywords)]
+        yield from [f"{node.func.id}()"] if isinstance(node.func, ast.Name) else []
+    yield from (name for part in parts for name in held_by(part) if name not in LAYERS)
 
 
 def changed_by(node: ast.AST) -> Iterator[str]:
     """As `rows` is by `rows.append(x)` or `rows[0] = x`."""
     match node:
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), step))) if name in LAYERS and step in _STEPS:
-            return
-        case ast.Expr(ast.Call(ast.Attribute(owner), [_, *_])):
+        case ast.Expr(ast.Call(ast.Attribute(owner), [_, *_])) if not _is_step(node):
             pass
         case ast.Subscript(owner, _, ast.Store()) | ast.Attribute(owner, _, ast.Store()):
             pass
@@ -144,3 +162,66 @@ def changed_by(node: ast.AST) -> Iterator[str]:
         owner = owner.value
     if isinstance(owner, ast.Name):
         yield owner.id
+
+
+def parts_changed_by(node: ast.AST) -> Iterator[ast.expr]:
+    """The expressions whose objects it may change in place, as far as Python and the libraries go."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(owner), given, keywords)) if given or keywords:
+            yield owner
+        case (
+            ast.Subscript(owner, _, ast.Store()) | ast.Attribute(owner, _, ast.Store()) | ast.AugAssign(owner)
+        ):
+            yield owner
+        case ast.Call(_, [owner, *_]) if called(node) in ("setattr", "copyto", "put", "heappush", "insort"):
+            yield owner
+        case ast.Call(ast.Attribute(owner, name)) if "".join(name.partition("_")[:2]) in _CHANGING:
+            yield from [owner] if name not in ("set_index", "set_axis") else []
+        case ast.keyword(name, owner) if name in _FILLED:
+            yield owner
+
+
+def bindings_in(node: ast.AST) -> Iterator[tuple[set[str], ast.expr]]:
+    """The variables that it lets hold a value, or a part of one, with that value."""
+    targets: Sequence[ast.expr]
+    match node:
+        case ast.Assign(targets, value):
+            values = [value]
+        case (
+            ast.AnnAssign(target, _, ast.expr() as value)
+            | ast.NamedExpr(target, value)
+            | ast.For(target, value)
+            | ast.comprehension(target, value)
+            | ast.withitem(value, ast.expr() as target)
+        ):
+            targets, values = [target], [value]
+        case ast.Call(
+            ast.Attribute(target, "append" | "extend" | "insert" | "update" | "setdefault"), values
+        ):
+            targets = [target]
+        case _:
+            return
+    for value in values:
+        yield {name for target in targets for name in held_by(target)}, value
+
+
+def held_by(node: ast.AST) -> Iterator[str]:
+    """The variables whose objects an expression may be, hold or be a part of."""
+    parts: Sequence[ast.AST] = ()
+    match node:
+        case ast.Name(name):
+            yield name
+        case ast.Attribute(part) | ast.Subscript(part) | ast.Starred(part) | ast.NamedExpr(_, part):
+            parts = [part]
+        case ast.List(parts) | ast.Tuple(parts) | ast.Dict(_, parts) | ast.BoolOp(_, parts):
+            pass
+        case ast.IfExp(_, first, second):
+            parts = [first, second]
+        case ast.ListComp(part) | ast.DictComp(_, part):
+            parts = [part]
+        case ast.Call(_, given, keywords) if called(node) in _HANDING_ON:
+            parts = [*given, *(keyword.value for keyword in keywords)]
+        case ast.Call(ast.Attribute(part, name)) if name in _HANDING_OUT:
+            parts = [part]
+    for each in parts:
+        yield from held_by(each)

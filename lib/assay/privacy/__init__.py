@@ -13,6 +13,7 @@
 | `mask` | `Mask`, through which checks, records, profiles and text pass |
 | `evidence` | a check's failing rows and groups |
 | `exposure`, `templates` | what a notebook's cell may show; the SQL that its Jinja may give |
+| `objects` | which variables share an object, and which hold code |
 | `figures` | a chart's labels |
 | `notebooks` | an executed notebook through a `Mask` |
 """

@@ -9,7 +9,9 @@ from assay.core.sql_text import quote, tokens
 from assay.privacy.columns import PrivateColumns
 from assay.privacy.queries import Queries
 from assay.privacy.values import MASKED, NO_VALUE, is_telling
+from assay.record import LAYERS
 from assay.record.entries import CheckResult, Rows
+from assay.record.parsing import parse
 from assay.record.query_uses import respelt
 
 Check = TypeVar("Check", bound=CheckResult)
@@ -24,15 +26,15 @@ def masked_by_column(check: Check, queries: Queries) -> Check:
     real, check = check, _without_bounds(check, queries.private)
     if not check["failed"]:
         return check
-    private = _private_among(check, queries)
+    private = _is_about_private(real, queries)
     if sample := check["sample"]:
         check["sample"] = _sample(real, sample, queries)
     if (source := check["table"].lower().removeprefix("bronze.")) in queries.private.reasons:
         check["detail"] = _REASONS.sub(partial(_reasons, source, queries.private), check["detail"])
     if groups := check["groups"]:
         place = len(groups["columns"]) - groups["columns"][::-1].index("examined") - 1
-        labels = [any(name in label.lower() for name in private) for label in groups["columns"][:place]]
-        check["groups"] = _masked(groups, [*labels, False, False, bool(private)])
+        labels = [_is_private_group(real, label, queries) for label in groups["columns"][:place]]
+        check["groups"] = _masked(groups, [*labels, False, False, private])
     if private and not groups:
         check["detail"] = _FINDING.sub(MASKED, check["detail"], count=1)
     return check
@@ -63,21 +65,30 @@ def _without_bounds(check: Check, private: PrivateColumns) -> Check:
     return check
 
 
-def _private_among(check: CheckResult, queries: Queries) -> list[str]:
-    """Of the columns that it names, in lower case."""
-    table, names = check["table"].lower(), [name.lower() for name in check["columns"]]
-    if table.startswith(("temp.", "memory.")):
-        flags = queries.by_name(f"FROM {quote(*table.split('.', 1))}", names)
-    elif "." in table:
-        flags = [(table, name) in queries.private for name in names]
-    else:
-        flags = [_is_named_so(name, queries.private) for name in names]
-    return [name for name, is_private in zip(names, flags, strict=True) if is_private]
+def _whole(check: CheckResult) -> str:
+    return quote(*check["table"].lower().split(".", 1))
 
 
-def _is_named_so(name: str, private: PrivateColumns) -> bool:
-    """A DataFrame has no lineage, so its columns go by their names."""
-    return any(name.lower() in names for names in private.why.values())
+def _is_about_private(check: CheckResult, queries: Queries) -> bool:
+    """Whether it names a private column, or reads what may hold anything."""
+    table, rows = check["table"].lower(), f"FROM {_whole(check)}"
+    if queries.is_blind(rows) or (check["sql"] and queries.is_blind(check["sql"])):
+        return True
+    if table.partition(".")[0] in LAYERS:
+        return any((table, name) in queries.private for name in check["columns"])
+    return any(queries.by_name(rows, check["columns"]))
+
+
+def _is_private_group(check: CheckResult, label: str, queries: Queries) -> bool:
+    """The label is a column's name or an expression. The groups may also be those of what else it reads."""
+    table, sql, shown = check["table"].lower(), check["sql"], check["sample"]
+    if any((each, label) in queries.private for each in (table, *(queries.reads(sql) if sql else ()))):
+        return True
+    if sql and shown and label in shown["columns"] and queries.by_name(sql, [label])[0]:
+        return True
+    value = quote(label) if label.lower() in queries.columns_of(table) else label
+    query = f"SELECT {value}\nFROM {_whole(check)}"
+    return parse(query).kind != "query" or queries.gives_private(query)
 
 
 def _sample(check: CheckResult, sample: Rows, queries: Queries) -> Rows:
@@ -92,9 +103,8 @@ def _sample(check: CheckResult, sample: Rows, queries: Queries) -> Rows:
         flags = [name == "value" and (table, column) in private for name in names]
         return _masked({"columns": names, "rows": rows}, flags)
     if not check["sql"]:  # such as the lines that a load could not read
-        return _masked(sample, [table in private.why and name not in ("file", "line") for name in names])
-    if "." not in table:
-        return _masked(sample, [_is_named_so(name, private) for name in names])
+        has_private = queries.touches(f"FROM {_whole(check)}")
+        return _masked(sample, [has_private and name not in ("file", "line") for name in names])
     return _masked(sample, queries.by_name(check["sql"], names))
 
 

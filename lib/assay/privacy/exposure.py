@@ -9,17 +9,21 @@ import builtins
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from itertools import compress, pairwise
 from types import CodeType
 
 from assay.core.cells import Cell
+from assay.core.reach import reach
 from assay.core.sql_text import tokens
 from assay.notebook.cell_code import called, globals_of, names_of, python_of
 from assay.notebook.fetched import changed_by
 from assay.notebook.templating import names_in
 from assay.privacy.columns import names_in as names_in_tables
+from assay.privacy.objects import Objects
 from assay.privacy.queries import FETCHED, Queries
 from assay.privacy.templates import UNKNOWN, either, possible_statements
 from assay.record import LAYERS
@@ -59,7 +63,7 @@ class Exposures:
 
     queries: Queries
     trusted: dict[str, bool] = field(default_factory=lambda: dict.fromkeys(_BUILT_IN, True))  # by variable
-    modules: set[str] = field(default_factory=set)
+    objects: Objects = field(default_factory=Objects)
     texts: dict[str, str | None] = field(default_factory=dict)  # what variables hold, if that is written out
     has_unfetched: bool = False  # whether the last `execute` has left private rows on its connection
     aliases: set[str] = field(default_factory=set)
@@ -74,7 +78,7 @@ class Exposures:
             return Exposure()
         if cell.sql is None:
             tree = python_of(cell.source)
-            lines = [*map(self._follow, tree.body)] if tree else []  # each one, for the variables it sets
+            lines = self._follow_all([*_steps(tree.body)] if tree else [])
             self.trusted["_"] = self.trusted.get("_", False) and not any(lines)
             # Whatever Python gets back, `cleanse`, a check or a count may read any column on the way.
             return Exposure(is_loose=any(lines), aliases=frozenset(self.aliases), reads_private=True)
@@ -106,7 +110,7 @@ class Exposures:
                 self.queries.note(statement)
             views.append(dict(self.queries.views))
         if not ways and word != UNKNOWN:  # it may have put a private value into any of them
-            self.queries.views.clear()
+            self.queries.forget(*self.queries.views)
         for name in self.queries.views if ways else ():
             self.queries.views[name] = either(each[name] for each in views if name in each)
         if not ways or any(word in name for way in ways for each in way for name in self.queries.reads(each)):
@@ -125,30 +129,73 @@ class Exposures:
         self.aliases.update(compress(names, self.queries.by_name(query, names)))
         return True
 
-    def _follow(self, line: ast.stmt) -> bool:
-        """Whether a line of Python is loose. If so, so is each variable that it sets or may have changed."""
-        nodes, names = list(_walk(line)), names_of(ast.unparse(line))
-        imported = dict(pair for node in nodes for pair in _imported(node))
-        self.modules |= imported.keys()
-        used = {node.id for node in nodes if isinstance(node, ast.Name)} & (names.read | _in_functions(line))
-        asking = [self._asks_private(node) for node in nodes if isinstance(node, ast.Call)]
+    def _follow_all(self, lines: list[ast.stmt]) -> list[bool]:
+        """Which lines of a cell are loose. pyplot draws on whichever of the cell's figures is current."""
+        verdicts, drawings, has_drawn = [], set[str](), False
+        for line in lines:
+            parts = [*reach([line], lambda part: (c for n in _used(part) for c in self.objects.code_of(n)))]
+            verdicts.append(self._follow(line, parts))
+            nodes = [node for part in parts for node in _walk(part)]
+            drawings |= self.objects.drawings_in(nodes)
+            has_drawn |= verdicts[-1] and self.objects.draws(nodes)
+        self.trusted |= dict.fromkeys(self.objects.sharing(drawings if has_drawn else ()), False)
+        return verdicts
+
+    def _follow(self, line: ast.stmt, parts: list[ast.stmt]) -> bool:
+        """Whether a line of Python is loose. If so, so is each variable that it sets or may have changed.
+
+        Its `parts` are itself and the functions that it may call, which are judged as things are now.
+        """
+        nodes, stored = [node for part in parts for node in _walk(part)], names_of(ast.unparse(line)).set
+        modules = dict(pair for node in nodes for pair in _imported(node))
+        imported = {name: module.partition(".")[0] in _LIBRARIES for name, module in modules.items()}
+        self.objects.modules = {n: m for n, m in self.objects.modules.items() if n not in stored} | modules
+        used = {name for part in parts for name in _used(part)}
+        asking = [self._part_asks_private(part, is_sure=part is line) for part in parts]
         is_loose = any(asking) or not all([*map(self.trusted.get, used), *imported.values()])
-        self.texts |= dict.fromkeys(
-            names.set, self._text(line.value) if isinstance(line, ast.Assign) else None
-        )
+        shared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        text = self._text(line.value) if isinstance(line, ast.Assign) else None
+        self.texts |= dict.fromkeys(stored | shared) | dict.fromkeys(_assigned(line), text)
         if isinstance(line, ast.Expr) and called(line.value) == "execute":
             self.has_unfetched = is_loose
+        changed = {name for part in parts for name in self._changed_by(part, is_own=part is line)}
+        is_replacing = not isinstance(
+            line, ast.If | ast.Try | ast.For | ast.While | ast.Match | ast.AugAssign
+        )
+        sharing = self.objects.sharing(changed)
+        self.objects.follow(line, stored if is_replacing else ())
         if is_loose:
             changing = (n for n in nodes if called(getattr(n, "value", n)) not in _TAKE_SQL + _TAKE_NAME)
-            changed = {name for node in changing for name in changed_by(node)} - self.modules
-            self.trusted |= dict.fromkeys(names.set | changed, False)
+            told = {name for node in changing for name in changed_by(node)} & used  # such as a connection
+            changed = sharing | self.objects.sharing(changed) | told
+            self.trusted |= dict.fromkeys(stored | shared | changed - self.objects.modules.keys(), False)
             self.aliases |= {name.lower() for node in nodes for name in self._named_by(node)}
         elif isinstance(line, ast.If | ast.Try):  # it may leave them as they were
-            self.trusted = dict.fromkeys(names.set, True) | self.trusted
+            self.trusted = dict.fromkeys(stored, True) | self.trusted
         else:
-            self.trusted |= dict.fromkeys(names.set, True)
+            self.trusted |= dict.fromkeys(stored, True)
         self.trusted |= imported
         return is_loose
+
+    def _changed_by(self, part: ast.stmt, *, is_own: bool) -> set[str]:
+        """The variables whose objects it may change. A function's own variables are gone after its call."""
+        known = {name for name, is_trusted in self.trusted.items() if is_trusted}
+        changed = {name for node in _walk(part) for name in self.objects.changed_by(node, known)}
+        return changed if is_own else changed & _used(part)
+
+    def _part_asks_private(self, part: ast.stmt, *, is_sure: bool) -> bool:
+        """A variable has no known text where it is bound anew, and a view that may be replaced is either."""
+        nodes, texts, views = [*ast.walk(part)], self.texts, dict(self.queries.views)
+        bound = {node.arg for node in nodes if isinstance(node, ast.arg)} | names_of(ast.unparse(part)).set
+        bound |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        self.texts = texts | dict.fromkeys(bound - _assigned(part))
+        asking = [self._asks_private(node) for node in _walk(part) if isinstance(node, ast.Call)]
+        self.texts = texts
+        if not is_sure or hasattr(part, "body"):
+            self.queries.views |= {
+                name: either([was, self.queries.views[name]]) for name, was in views.items()
+            }
+        return any(asking)
 
     def _text(self, node: ast.AST) -> str | None:
         """A string as far as it is written out, with Jinja for what an f-string puts in."""
@@ -231,11 +278,39 @@ def _walk(node: ast.AST) -> Iterator[ast.AST]:
         yield from _walk(child)
 
 
-def _imported(node: ast.AST) -> Iterator[tuple[str, bool]]:
-    """Each name, with whether it is from a known library."""
+def _steps(lines: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """With the lines of each `with` as lines of their own, since they run once and in order."""
+    for line in lines:
+        if isinstance(line, ast.With):
+            for item in line.items:
+                step = ast.Assign([item.optional_vars or ast.Name("_with", ast.Store())], item.context_expr)
+                yield ast.copy_location(step, line)
+            yield from _steps(line.body)
+        else:
+            yield line
+
+
+def _assigned(line: ast.stmt) -> set[str]:
+    """The variables that get its whole value."""
+    targets = line.targets if isinstance(line, ast.Assign) else ()
+    return {target.id for target in targets if isinstance(target, ast.Name)}
+
+
+def _used(line: ast.stmt) -> set[str]:
+    """The variables that it looks up, now or when its functions are called."""
+    named = {node.id for node in _walk(line) if isinstance(node, ast.Name)}
+    return named & (names_of(ast.unparse(line)).read | _in_functions(line))
+
+
+def _imported(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name, with its module. A known library tells what its `*` stands for."""
     for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
         module = (node.module or "") if isinstance(node, ast.ImportFrom) else alias.name
-        yield alias.asname or alias.name.partition(".")[0], module.partition(".")[0] in _LIBRARIES
+        yield alias.asname or alias.name.partition(".")[0], module
+        if alias.name == "*" and module.partition(".")[0] in _LIBRARIES:
+            with suppress(ImportError):
+                own = vars(import_module(module))
+                yield from ((each, module) for each in own.get("__all__", own) if not each.startswith("_"))
 
 
 def _in_functions(line: ast.stmt) -> set[str]:

@@ -140,7 +140,7 @@ class Mask:
         return con
 
     def queries(self, layer: str | None) -> Queries:
-        return Queries(self.layers(layer), self.columns, traced=self._traced)
+        return Queries(self.layers(layer), self.columns, traced=self._traced, in_layer=layer is not None)
 
     def text(self, text: str) -> str:
         """Any text that may quote the data, such as an error's."""
@@ -216,17 +216,22 @@ class Mask:
             is_private = True
         return [v if v in NO_VALUE else MASKED if is_private else self.cell(v) for v in values]
 
-    def checks(self, checks: list[Check]) -> list[Check]:
-        shown = [masked_by_column(check, self.queries(self._layer_of(check))) for check in checks]
+    def checks(self, checks: list[Check], *, in_layer: bool = True) -> list[Check]:
+        shown = [masked_by_column(check, self._queries_of(check, in_layer)) for check in checks]
         return self.values.at_once(lambda: [self._by_value(check) for check in shown])
 
-    def _layer_of(self, check: CheckResult) -> str | None:
-        """The one whose temporary views it may read."""
+    def _queries_of(self, check: CheckResult, in_layer: bool) -> Queries:
+        """With its layer's temporary views. Outside a layer, a bare name may stand for anything."""
         table = check["table"].lower()
-        if table.startswith(("temp.", "memory.")):
+        if not in_layer or check.get("layer", "") is None or "." not in table:
+            queries = self.queries(None)
+            queries.forget(*(name.partition(".")[2] for name in (self.tables if self.columns else ())))
+            return queries
+        layer: str | None = table.partition(".")[0]
+        if layer in ("temp", "memory"):
             making = [n for n, r in self.layers().items() if any(s["target"] == table for s in r.statements)]
-            return str(check.get("layer") or next(iter(making), None))
-        return str(check.get("layer") or table.partition(".")[0])
+            layer = next(iter(making), None)
+        return self.queries(str(check.get("layer") or layer))
 
     def _by_value(self, check: Check) -> Check:
         check = check.copy()

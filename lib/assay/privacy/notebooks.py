@@ -36,11 +36,14 @@ def exposures_of(notebook: Any, mask: Mask) -> Iterator[tuple[Json, Exposure]]:
     """Each code cell, with what it may show. The tag `public` trusts its Python."""
     cells = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
     sources = ["".join(cell["source"]) for cell in cells]
-    layer = next((name for name in LAYERS[::-1] if any(opens(source, name) for source in sources)), None)
-    exposures = Exposures(mask.queries(layer))
+    exposures = Exposures(mask.queries(_layer_of(sources)))
     for cell, source in zip(cells, sources, strict=True):
         exposure = exposures.of(Cell(source))
         yield cell, Exposure() if "public" in _tags(cell) and exposure.is_loose else exposure
+
+
+def _layer_of(sources: list[str]) -> str | None:
+    return next((name for name in LAYERS[::-1] if any(opens(source, name) for source in sources)), None)
 
 
 def _tags(cell: Json) -> list[str]:
@@ -52,8 +55,9 @@ def masked_notebook(notebook: Any, mask: Mask) -> Any:
     written = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
     names = (name for names in mask.tables.values() for name in names if mask.columns.name(name) == name)
     words = {*OWN_HEADINGS, *words_in(" ".join([*written, *names]))} if mask.columns else set()
+    in_layer = _layer_of(written) is not None
     outputs = [
-        _Outputs(mask, exposure, "private" in _tags(cell), "".join(cell["source"]), words)
+        _Outputs(mask, exposure, "private" in _tags(cell), "".join(cell["source"]), words, in_layer)
         for cell, exposure in exposures_of(notebook, mask)
     ]
 
@@ -98,6 +102,7 @@ class _Outputs:
     is_private: bool
     source: str
     words: set[str]  # of the notebook's code, and of the names of columns
+    in_layer: bool
 
     def __post_init__(self) -> None:
         self._by_lineage = cache(self.exposure.private) if self.exposure.private else None
@@ -136,7 +141,7 @@ class _Outputs:
                 return False
             if not own.get("results"):
                 _mask_markup(data, lambda markup: _in_text(markup, self.mask.code))
-            elif (masked := self.mask.checks(own["results"])) != own["results"]:
+            elif (masked := self.mask.checks(own["results"], in_layer=self.in_layer)) != own["results"]:
                 own["results"], again = masked, Results(map(Result.of, masked))  # kept, to be masked again
                 data |= {"text/plain": repr(again), "text/html": again._repr_html_()}
             return True

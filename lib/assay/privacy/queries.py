@@ -4,16 +4,22 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from assay.core.files import digest
 from assay.core.reach import reach
 from assay.core.sql_text import quote, tokens, words_in
 from assay.privacy.columns import PrivateColumns, names_in
+from assay.privacy.templates import either
 from assay.privacy.values import MASKED
-from assay.record import Record
+from assay.record import LAYERS, Record
 from assay.record.entries import Statement, Types
 from assay.record.hidden_inputs import HiddenInputs, calls_in
 from assay.record.parsing import parse
 
 _SHOWN = "_assay_shown"
+_UNKNOWN = "FROM _assay_unknown"  # the definition of a table that may hold anything
+_NOT_FOLLOWED = ("create table", "insert", "update", "merge", "alter")  # the first without a query
+_OWN_HOMES = ("", "temp", "memory")
+_OTHER_HOMES = (*LAYERS, "seeds", "previous", "information_schema", "pg_catalog", "system")
 FETCHED = "assayfetched"  # stands in a cell's SQL for what Python puts in, if that may be private
 _READ_VALUES = ("query", "histogram", "pragma_storage", "duckdb_variables", "duckdb_types")  # of any table
 _NOT_VALUES = ("column_name", "column_type", "approx_unique", "count", "null_percentage")  # of SUMMARIZE
@@ -21,6 +27,10 @@ _NOT_VALUES = ("column_name", "column_type", "approx_unique", "count", "null_per
 
 def has_pivot(sql: str) -> bool:
     return any(token.word in ("pivot", "pivot_wider") for token in tokens(sql))
+
+
+def _home(name: Sequence[str]) -> str:
+    return next((part for part in name[-2::-1] if part != "main"), "") if len(name) > 1 else ""
 
 
 def creation(table: str, sql: str, reads: list[str], columns: Types) -> Statement:
@@ -44,7 +54,7 @@ def creation(table: str, sql: str, reads: list[str], columns: Types) -> Statemen
 
 @dataclass
 class Queries:
-    """Those of one notebook or check. The last of `records` has the temporary views that they may read."""
+    """Those of one notebook or check. `in_layer`, they may read the temporary views of the last record."""
 
     records: Mapping[str, Record]
     private: PrivateColumns
@@ -52,20 +62,41 @@ class Queries:
     macros: set[str] = field(default_factory=set)  # those that it has made over private columns
     is_harmless: Callable[[str], bool] = lambda _: False  # whether it names a DataFrame with nothing private
     traced: dict[Hashable, list[bool]] = field(default_factory=dict)  # the answers so far
+    in_layer: bool = True
 
     def note(self, sql: str) -> None:
         """Take note of a statement that is no query."""
         parsed = parse(sql)
-        if parsed.query and len(parsed.name) == 1 and f"temp.{parsed.name[0]}" not in self._made:
-            self.views[parsed.name[0]] = parsed.query
-        elif parsed.kind == "set variable" and self.touches(sql):
-            self._hidden.variables.add(parsed.name[0])
-        elif (
-            parsed.kind == "create macro" and parsed.name[-1] not in self._hidden.macros and self.touches(sql)
-        ):
-            self.macros.add(parsed.name[-1])
-        elif len(parsed.name) == 1 and self.touches(sql):  # such as an INSERT, which is not followed
-            self.views.pop(parsed.name[0], None)
+        name = parsed.name[-1] if parsed.name else ""
+        if parsed.kind == "set variable":
+            self._hidden.variables.update([name] if self.touches(sql) else [])
+        elif parsed.kind == "create macro":
+            self.macros.update([name] if name not in self._hidden.macros and self.touches(sql) else [])
+            self._hidden.unrecorded.add(name)
+        elif not name or _home(parsed.name) not in _OWN_HOMES or f"temp.{name}" in self._made:
+            return
+        elif parsed.query:
+            query = parsed.query if parsed.kind == "create view" else self._as_now(parsed.query)
+            self.views[name] = either([query, self.views.get(name, query)]) if parsed.if_absent else query
+        elif parsed.kind == "rename":
+            self.views[parsed.part] = self.views.get(name, _UNKNOWN)
+        elif parsed.kind in _NOT_FOLLOWED and name in self.views:
+            self.forget(*[name] if self.touches(sql) or self.touches(self.views[name]) else [])
+
+    def forget(self, *names: str) -> None:
+        """From now on, these may hold anything."""
+        self.views |= dict.fromkeys(names, _UNKNOWN)
+
+    def _as_now(self, query: str, within: tuple[str, ...] = ()) -> str:
+        """A query for the rows that it gives now, whatever is defined anew later."""
+        if self._reads_unknown(query):
+            return _UNKNOWN
+        copies = []
+        for name in sorted(n for n in self._named(query) & self.views.keys() if not n.startswith("_assay_")):
+            body = _UNKNOWN if name in within else self._as_now(self.views[name], (*within, name))
+            self.views[copy := f"_assay_{digest(body)[:16]}"] = body
+            copies.append(f"{quote(name)} AS (FROM {copy})")
+        return f"WITH {', '.join(copies)} FROM ({query}\n)" if copies else query
 
     @property
     def _last(self) -> Record:
@@ -78,7 +109,7 @@ class Queries:
     @property
     def _made(self) -> dict[str, list[Statement]]:
         made: dict[str, list[Statement]] = {}
-        for entry in self._last.statements if self.records else ():
+        for entry in self._last.statements if self.records and self.in_layer else ():
             if entry["target"].startswith(("temp.", "memory.")):
                 made.setdefault(entry["target"], []).append(entry)
         return made
@@ -86,9 +117,9 @@ class Queries:
     def _named(self, sql: str) -> set[str]:
         found = set()
         for parts in (parts for uses in self._hidden.uses(sql) for parts in uses.tables | uses.maybe_names):
-            home = [part for part in parts[:-1] if part != "main"][-1:]
-            homes = home or ("temp", "memory", *self.records)  # USE may have chosen a layer
-            found |= {f"{each}.{parts[-1]}" for each in homes} | {".".join(parts)}
+            homes = [home] if (home := _home(parts)) else ("temp", "memory", *self.records)  # as USE may say
+            found |= {f"{each}.{parts[-1]}" for each in homes}
+            found.add(parts[-1] if home in _OWN_HOMES else ".".join(parts))
         return found
 
     def reads(self, sql: str) -> set[str]:
@@ -108,7 +139,7 @@ class Queries:
         """Whether it reads anything that has a private column, or may have one."""
         if not self.private:
             return False
-        if self._is_blind(sql) or not (reads := self.reads(sql)).isdisjoint(self.private.why):
+        if self.is_blind(sql) or not (reads := self.reads(sql)).isdisjoint(self.private.why):
             return True
         entries = (entry for name, made in self._made.items() if name in reads for entry in made)
         return any(map(self._hidden.feed, entries)) or any(
@@ -118,7 +149,7 @@ class Queries:
     def _with_views(self, sql: str) -> list[str]:
         return [sql, *(self.views[name] for name in self.reads(sql) if name in self.views)]
 
-    def _is_blind(self, sql: str) -> bool:
+    def is_blind(self, sql: str) -> bool:
         """Whether it reads a file, or a table, DataFrame or macro of which nothing is known."""
         for query in self._with_views(sql):
             uses = parse(query).uses
@@ -132,15 +163,22 @@ class Queries:
 
     def _reads_unknown(self, sql: str) -> bool:
         known = {*self.views, *(name.partition(".")[2] for name in [*self._made, *names_in(self.records)])}
-        tables = (parts for query in self._with_views(sql) for parts in parse(query).uses.tables)
-        return not all(map(self.is_harmless, {parts[0] for parts in tables if len(parts) == 1} - known))
+        tables = {parts for query in self._with_views(sql) for parts in parse(query).uses.tables}
+        own = {parts[-1] for parts in tables if _home(parts) in _OWN_HOMES}
+        is_foreign = any(_home(parts) not in (*_OWN_HOMES, *_OTHER_HOMES) for parts in tables)
+        return is_foreign or not all(map(self.is_harmless, own - known))
+
+    def columns_of(self, table: str) -> list[str]:
+        """In lower case, as far as the records know them."""
+        made = (name.lower() for entry in self._made.get(table, ()) for name in entry.get("columns", ()))
+        return names_in(self.records).get(table) or [*made]
 
     def pivots_on_private(self, sql: str) -> bool:
         if not has_pivot(sql) or not self.touches(sql):
             return False
         from assay.privacy.tracing import pivot_keys
 
-        return any(keys is None or self.gives_private(keys) for keys in pivot_keys(sql))
+        return any(keys is None or self.gives_private(keys) for keys in pivot_keys(parse(sql).query or sql))
 
     def may_name_by_values(self, sql: str) -> bool:
         """Whether a private value may have become the name of a column on the way to its result."""
@@ -175,14 +213,18 @@ class Queries:
         return self.touches(sql) and self._traced(sql, None)[0]
 
     def _traced(self, sql: str, names: Sequence[str] | None, *, is_all: bool = False) -> list[bool]:
-        if self._is_blind(sql):
+        if self.is_blind(sql):
             return [True] * len(names or [None])
         reads, last = self.reads(sql), self._last
-        views = [f"{quote(name)} AS ({body}\n)" for name, body in self.views.items() if name in reads]
+        read = sorted(reads & self.views.keys(), key=lambda name: (len(self.reads(self.views[name])), name))
+        views = [
+            f"{quote(name)} AS ({self.views[name]}\n)" for name in read
+        ]  # each after those that it reads
         chosen = "_row" if names is None else "*" if is_all else ", ".join(map(quote, names))
         table, places = f"{last.layer}.{_SHOWN}", [f"_{n}" for n in range(len(names or [None]))]
         query = f"{'WITH ' * bool(views)}{', '.join(views)} SELECT {chosen} FROM ({sql}\n) AS _row"
-        if (key := (last.layer, query, len(places), *sorted(self._hidden.variables))) not in self.traced:
+        made = frozenset(self._hidden.variables), frozenset(self._hidden.unrecorded)
+        if (key := (last.layer, self.in_layer, query, len(places), made)) not in self.traced:
             self.traced[key] = self._trace(query, table, places, reads)
         return self.traced[key]
 

@@ -6,13 +6,14 @@ It brings in sqlglot, which a workbook with nothing private does without. So imp
 from collections.abc import Callable, Iterator, Mapping
 
 from sqlglot import exp
+from sqlglot.parsers.duckdb import DuckDBParser
 
 from assay.core.sql_text import words_in
 from assay.lineage import Graph, Origin, trace
 from assay.record import Record
 from assay.record.column_sources.expressions import Parts, Rule, computed_from, variable_in
 from assay.record.column_sources.inputs import CONSTANT, Gap, Note, Path, Untraceable
-from assay.record.column_sources.parsing import parse
+from assay.record.column_sources.parsing import called, parse
 from assay.record.entries import Statement
 from assay.record.hidden_inputs import HiddenInputs, Words
 from assay.record.sqlglot_parser import DUCKDB
@@ -32,6 +33,9 @@ def traced(
     def rule_of(entry: Statement) -> Rule:
         inputs, gap = hidden[layers[id(entry)]], Gap(f"it has a hidden input in {entry['target']}")
         words = {*fetched.get(entry["sql"], ())}.union(*inputs.in_macros.values())
+        functions = inputs.from_python(entry["sql"])
+        # sqlglot gives other names and forms to the calls that it knows from other dialects.
+        is_hidden = any(name.upper() in DuckDBParser.FUNCTIONS for name in functions)
 
         def rule(node: exp.Expr, path: Path) -> Parts:
             if isinstance(node, exp.Count | exp.CountIf | exp.ApproxDistinct):
@@ -39,6 +43,8 @@ def traced(
             if isinstance(node, exp.Case | exp.If) and not conditions:
                 return [(branch, path) for branch in node.iter_expressions() if branch is not node.this]
             parts = computed_from(node, path)
+            if called(node) in functions or (is_hidden and not isinstance(node, exp.Alias | exp.Anonymous)):
+                return [gap, *parts]
             is_fetched = words and CONSTANT in parts and words & {*words_in(node.sql(DUCKDB))}
             return [gap] if is_fetched or inputs.is_filled(variable_in(node)) else parts
 
