@@ -3,6 +3,8 @@
 import pytest
 from nbformat import v4
 
+import assay
+from assay.checks import row_count
 from assay.core.formatting import Table
 from assay.privacy import MASKED, Mask
 from assay.privacy.notebooks import WITHHELD, masked_notebook
@@ -130,6 +132,7 @@ def test_a_table_keeps_the_rows_it_was_made_of_and_a_view_follows_its_sources(ou
         ["%%sql\nUSE silver", 'db.sql("SELECT pay FROM people").df()'],
         ["from assay.profiling import profile\nfound = profile(db)", "found.tables"],
         ["%%sql\nCREATE TEMP VIEW v AS SELECT pay AS p FROM silver.people", "%sqlplot histogram -t v -c p"],
+        [f"with pd.option_context('a', 1):\n    a = {PAY}", "a"],
         [OPEN_TEXT, CHART.format(f"1)\n    {PRIVATE_TEXT}\n    axes.plot(db.sql(q).df()")],
         [OPEN_TEXT, 'for q in ["SELECT pay FROM silver.people"]:\n    display(db.sql(q).df())'],
         [OPEN_TEXT, '[db.sql(q).df() for q in ["SELECT pay FROM silver.people"]]'],
@@ -216,6 +219,21 @@ def test_a_private_value_does_not_pass_under_the_name_of_an_open_column(out, cod
     table = Table(["town", "id"], [["York", 8]])
     assert shown(out, (code, table)) == f"town  id\nYork  {MASKED}"
     assert MASKED not in shown(out, ('db.sql("FROM silver.people").df().sort_values(by="id")', table))
+
+
+@pytest.mark.parametrize("made", ["TEMP VIEW t", "TABLE bronze.t"])
+def test_a_layer_s_result_is_not_traced_by_what_replaces_its_table_later(tmp_path, monkeypatch, made):
+    monkeypatch.chdir(tmp_path)
+    bronze, name = assay.open_layer("bronze", tmp_path), made.split()[-1]
+    steps = [f"CREATE OR REPLACE {made} AS SELECT {x} AS x FROM bronze.people" for x in ("pay + 1", "id")]
+    bronze.execute(";".join(["CREATE TABLE bronze.people AS SELECT 1 AS id, 7 AS pay", *steps]))
+    bronze.private("people", "pay")
+    for table in ("people", "t"):
+        bronze.check(table, row_count(min_value=1))
+    bronze.publish()
+    cells = [('assay.open_layer("bronze")', None), *((f"%%sql\n{sql}", None) for sql in steps)]
+    result = (f"%%sql\nFROM {name}", Table(["x"], [[8]]))
+    assert [MASKED in shown(tmp_path, *cells[:end], result) for end in (2, 3)] == [True, False]
 
 
 def test_a_value_that_is_typed_into_a_notebook_is_masked(out):

@@ -284,7 +284,7 @@ def _steps(lines: list[ast.stmt]) -> Iterator[ast.stmt]:
         if isinstance(line, ast.With):
             for item in line.items:
                 step = ast.Assign([item.optional_vars or ast.Name("_with", ast.Store())], item.context_expr)
-                yield ast.copy_location(step, line)
+                yield ast.fix_missing_locations(step)
             yield from _steps(line.body)
         else:
             yield line

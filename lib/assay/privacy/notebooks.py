@@ -37,6 +37,7 @@ def exposures_of(notebook: Any, mask: Mask) -> Iterator[tuple[Json, Exposure]]:
     cells = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
     sources = ["".join(cell["source"]) for cell in cells]
     exposures = Exposures(mask.queries(_layer_of(sources)))
+    exposures.queries.rewind()
     for cell, source in zip(cells, sources, strict=True):
         exposure = exposures.of(Cell(source))
         yield cell, Exposure() if "public" in _tags(cell) and exposure.is_loose else exposure

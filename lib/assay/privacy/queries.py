@@ -1,5 +1,6 @@
 """Which columns of a query's result are private. It is traced as if it were a layer's last table."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from assay.record.parsing import parse
 _SHOWN = "_assay_shown"
 _UNKNOWN = "FROM _assay_unknown"  # the definition of a table that may hold anything
 _NOT_FOLLOWED = ("create table", "insert", "update", "merge", "alter")  # the first without a query
+_REMAKING = ("create table", "create view", "alter", "update")
 _OWN_HOMES = ("", "temp", "memory")
 _OTHER_HOMES = (*LAYERS, "seeds", "previous", "information_schema", "pg_catalog", "system")
 FETCHED = "assayfetched"  # stands in a cell's SQL for what Python puts in, if that may be private
@@ -63,11 +65,28 @@ class Queries:
     is_harmless: Callable[[str], bool] = lambda _: False  # whether it names a DataFrame with nothing private
     traced: dict[Hashable, list[bool]] = field(default_factory=dict)  # the answers so far
     in_layer: bool = True
+    to_come: Counter[str] = field(
+        default_factory=Counter
+    )  # by bare name, how often a table is yet to be remade
+
+    def rewind(self) -> None:
+        """To the top of the layer's notebook. Its record knows a table only as the last statement left it."""
+        entries = self._last.statements if self.in_layer and self.records and self.private else ()
+        own = {(s["target"], s["sql"]) for s in entries if s["kind"] in _REMAKING and not s["generated"]}
+        fed = {
+            target
+            for target, sql in own
+            if self.touches(sql) or self.touches(f"FROM {quote(*target.split('.', 1))}")
+        }
+        counts = Counter(target for target, _ in own if target in fed)
+        for target in (target for target in counts if counts[target] > 1):
+            self.to_come[target.partition(".")[2]] += counts[target]
 
     def note(self, sql: str) -> None:
         """Take note of a statement that is no query."""
         parsed = parse(sql)
         name = parsed.name[-1] if parsed.name else ""
+        self.to_come[name] -= parsed.kind in _REMAKING
         if parsed.kind == "set variable":
             self._hidden.variables.update([name] if self.touches(sql) else [])
         elif parsed.kind == "create macro":
@@ -150,7 +169,7 @@ class Queries:
         return [sql, *(self.views[name] for name in self.reads(sql) if name in self.views)]
 
     def is_blind(self, sql: str) -> bool:
-        """Whether it reads a file, or a table, DataFrame or macro of which nothing is known."""
+        """Whether it reads a file, or a table, DataFrame or macro of which nothing is known as it is now."""
         for query in self._with_views(sql):
             uses = parse(query).uses
             is_any = uses.reads_any_table and any(
@@ -159,7 +178,8 @@ class Queries:
             is_record = any("_assay" in parts[:-1] for parts in uses.tables)
             if is_any or is_record or uses.files or calls_in(uses) & self.macros:
                 return True
-        return self._reads_unknown(sql)
+        coming = {f"{home}.{name}" for name in +self.to_come for home in ("temp", "memory", self._last.layer)}
+        return bool(coming & self.reads(sql)) or self._reads_unknown(sql)
 
     def _reads_unknown(self, sql: str) -> bool:
         known = {*self.views, *(name.partition(".")[2] for name in [*self._made, *names_in(self.records)])}
