@@ -90,6 +90,7 @@ KEPT = "CREATE TEMP TABLE t AS FROM v"
         (PRIVATE_VIEW, f"{KEPT}; ALTER TABLE t RENAME TO n; FROM n", True),
         (PRIVATE_VIEW, "CREATE TEMP TABLE t AS SELECT 1 AS x; INSERT INTO t FROM v; FROM t", True),
         (PRIVATE_VIEW, "FROM temp.v", True),
+        (OPEN_VIEW, "WITH RECURSIVE r(x) USING KEY (x) AS (SELECT 1 UNION FROM recurring.r) FROM r", False),
         (PRIVATE_VIEW, "CREATE SCHEMA s; CREATE TABLE s.t AS FROM v; FROM s.t", True),
         (OPEN_VIEW, "SELECT pay_of(x) AS x FROM v", True),
         (OPEN_VIEW, "CREATE TEMP MACRO twice(a) AS 2 * a; SELECT twice(x) AS x FROM v", False),
