@@ -3,6 +3,8 @@
 import pytest
 from nbformat import v4
 
+import assay
+from assay.checks import row_count
 from assay.core.formatting import Table
 from assay.privacy import MASKED, Mask
 from assay.privacy.notebooks import WITHHELD, masked_notebook
@@ -66,6 +68,37 @@ def test_python_that_has_had_private_values_shows_no_text_or_picture(out):
 
 PAY, TOWN = (f'db.sql("SELECT {column} FROM silver.people").df()' for column in ("pay", "town"))
 CHART = 'from assay.charts import chart\nwith chart(db, "c", "T", x="", y="") as axes:\n    axes.plot({})'
+PYPLOT = "import matplotlib.pyplot as plt"
+PRIVATE_TEXT, OPEN_TEXT = (f'q = "SELECT {column} FROM silver.people"' for column in ("pay", "town"))
+PRIVATE_VIEW, OPEN_VIEW = (
+    f"%%sql\nCREATE OR REPLACE TEMP VIEW v AS SELECT {column} AS x FROM silver.people"
+    for column in ("pay", "id")
+)
+KEPT = "CREATE TEMP TABLE t AS FROM v"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "is_masked"),
+    [
+        (PRIVATE_VIEW, f"{KEPT}; CREATE OR REPLACE TEMP TABLE t AS FROM t WHERE x > 1; FROM t", True),
+        (OPEN_VIEW, f"{KEPT}; CREATE OR REPLACE TEMP TABLE t AS FROM t WHERE x > 1; FROM t", False),
+        (PRIVATE_VIEW, f"{KEPT}; {OPEN_VIEW[6:]}; FROM t", True),
+        (OPEN_VIEW, f"{KEPT}; {PRIVATE_VIEW[6:]}; FROM t", False),
+        (OPEN_VIEW, f"CREATE TEMP VIEW w AS FROM v; {PRIVATE_VIEW[6:]}; FROM w", True),
+        (PRIVATE_VIEW, f"CREATE TEMP VIEW w AS FROM v; {KEPT}; {OPEN_VIEW[6:]}; FROM w", False),
+        (PRIVATE_VIEW, f"{KEPT}; CREATE TEMP TABLE IF NOT EXISTS t AS SELECT 1 AS x; FROM t", True),
+        (PRIVATE_VIEW, f"{KEPT}; ALTER TABLE t RENAME TO n; FROM n", True),
+        (PRIVATE_VIEW, "CREATE TEMP TABLE t AS SELECT 1 AS x; INSERT INTO t FROM v; FROM t", True),
+        (PRIVATE_VIEW, "FROM temp.v", True),
+        (OPEN_VIEW, "WITH RECURSIVE r(x) USING KEY (x) AS (SELECT 1 UNION FROM recurring.r) FROM r", False),
+        (PRIVATE_VIEW, "CREATE SCHEMA s; CREATE TABLE s.t AS FROM v; FROM s.t", True),
+        (OPEN_VIEW, "SELECT pay_of(x) AS x FROM v", True),
+        (OPEN_VIEW, "CREATE TEMP MACRO twice(a) AS 2 * a; SELECT twice(x) AS x FROM v", False),
+        (OPEN_VIEW, "CREATE TEMP MACRO twice(a) AS 2 * pay_of(a); SELECT twice(x) AS x FROM v", True),
+    ],
+)
+def test_a_table_keeps_the_rows_it_was_made_of_and_a_view_follows_its_sources(out, first, then, is_masked):
+    assert (MASKED in shown(out, (first, None), (f"%%sql\n{then}", Table(["x"], [[7]])))) == is_masked
 
 
 @pytest.mark.parametrize(
@@ -100,6 +133,36 @@ CHART = 'from assay.charts import chart\nwith chart(db, "c", "T", x="", y="") as
         ["%%sql\nUSE silver", 'db.sql("SELECT pay FROM people").df()'],
         ["from assay.profiling import profile\nfound = profile(db)", "found.tables"],
         ["%%sql\nCREATE TEMP VIEW v AS SELECT pay AS p FROM silver.people", "%sqlplot histogram -t v -c p"],
+        [f"with pd.option_context('a', 1):\n    a = {PAY}", "a"],
+        [OPEN_TEXT, CHART.format(f"1)\n    {PRIVATE_TEXT}\n    axes.plot(db.sql(q).df()")],
+        [OPEN_TEXT, 'for q in ["SELECT pay FROM silver.people"]:\n    display(db.sql(q).df())'],
+        [OPEN_TEXT, '[db.sql(q).df() for q in ["SELECT pay FROM silver.people"]]'],
+        [OPEN_TEXT, "def show(q):\n    return db.sql(q).df()", 'show("SELECT pay FROM silver.people")'],
+        [OPEN_TEXT, f"if n:\n    {PRIVATE_TEXT}\n    db.sql(q).show()"],
+        [OPEN_TEXT, f"def switch():\n    global q\n    {PRIVATE_TEXT}", OPEN_TEXT, "switch()", "db.sql(q)"],
+        [OPEN_TEXT, "def show():\n    return db.sql(q).df()", PRIVATE_TEXT, "show()"],
+        [PYPLOT, f"fig, ax = plt.subplots()\nax.bar(1, {PAY})", "fig"],
+        [PYPLOT, "fig, ax = plt.subplots()", f"bars = ax.bar(1, {PAY})", "fig"],
+        [PYPLOT, "fig = plt.figure()\nax = fig.add_subplot()", f"{PAY}.plot(ax=ax)", "fig"],
+        [PYPLOT, f"fig = plt.figure()\nplt.plot({PAY})", "fig"],
+        [f"a = {TOWN}", f"def add(rows):\n    rows['p'] = {PAY}", "add(a)", "a"],
+        [f"a = {TOWN}", "def add(rows, p):\n    rows['p'] = p", f"done = add(a, {PAY})", "a"],
+        [f"a = {TOWN}", "import helpers\nhelpers.add_pay(a)", "a"],
+        [f"a = {TOWN}\nb = a\nb['p'] = {PAY}", "a"],
+        [f"a = {TOWN}\nbox = []\nbox.append(a)", f"a['p'] = {PAY}", "box"],
+        [f"a = {TOWN}", f"for each in [a]:\n    each['p'] = {PAY}", "a"],
+        ["a = b = []", f"b += {PAY}", "a"],
+        ["a = []", f"[a.append(p) for p in {PAY}.pay]", "a"],
+        ["a = []\ndef keep(p):\n    a.append(p)", f"keep({PAY})", "a"],
+        ["a = 0\ndef keep(p):\n    global a\n    a = p", "a = 0", f"keep({PAY})", "a"],
+        ["from assay.checks import *\nunique = []", f"unique.append({PAY})", "unique"],
+        [f"a = {TOWN}\ndef top():\n    return a.head()", f"a = {PAY}", "top()"],
+        [f"a = {TOWN}\ntop = lambda: a\nboth = [top]", f"a = {PAY}", "both[0]()"],
+        [f"a = {TOWN}\ndef top():\n    return a\ndef outer():\n    return top()", f"a = {PAY}", "outer()"],
+        [f"a = {TOWN}\nclass A:\n    def top(self):\n        return a\nit = A()", f"a = {PAY}", "it.top()"],
+        [OPEN_VIEW, "def look():\n    return db.table('v').df()", PRIVATE_VIEW, "look()"],
+        [OPEN_VIEW, "rows = db.sql('FROM v')", PRIVATE_VIEW, "rows.df()"],
+        [PRIVATE_VIEW, f"def reset():\n    db.execute('{OPEN_VIEW[6:]}')", "db.table('v').df()"],
     ],
 )
 def test_what_python_may_have_made_of_private_values_is_withheld(out, cells):
@@ -123,6 +186,15 @@ def test_what_python_may_have_made_of_private_values_is_withheld(out, cells):
         ['db.sql("FROM silver.people")', "%%sql\nFROM gold.store", "_.DataFrame().plot()"],
         ['people = len(db.table("silver.people"))', "people"],
         ["%sqlplot histogram --table silver.people --column id --binwidth 1"],
+        [PRIVATE_TEXT, CHART.format(f"1)\n    {OPEN_TEXT}\n    axes.plot(db.sql(q).df()")],
+        [OPEN_TEXT, "def show(q):\n    return db.sql(q).df()", "db.sql(q).df()"],
+        [f"a = {TOWN}", f"b = a.merge({PAY})\nc = a.copy()\nc['p'] = b\nprint(a, b)", "a"],
+        [f"a = {TOWN}\nb = a\nb = {PAY}\nb['p'] = 1", "a"],
+        [f"a = {TOWN}", CHART.format(f"a.town, {PAY}"), CHART.format("a")],
+        [PYPLOT, f"fig, ax = plt.subplots()\nax.plot({PAY})", f"fig, ax = plt.subplots()\nax.plot({TOWN})"],
+        ["def first(con, n):\n    return con.sql('FROM silver.people')", "first(db, n)", f"{TOWN}[:n]"],
+        [f"a = {TOWN}\ndef top():\n    return a.head()\nb = top()", f"a = {PAY}", "b"],
+        ["from assay.checks import *", "unique('id')"],
     ],
 )
 def test_what_it_made_of_other_columns_is_shared(out, cells):
@@ -148,6 +220,21 @@ def test_a_private_value_does_not_pass_under_the_name_of_an_open_column(out, cod
     table = Table(["town", "id"], [["York", 8]])
     assert shown(out, (code, table)) == f"town  id\nYork  {MASKED}"
     assert MASKED not in shown(out, ('db.sql("FROM silver.people").df().sort_values(by="id")', table))
+
+
+@pytest.mark.parametrize("made", ["TEMP VIEW t", "TABLE bronze.t"])
+def test_a_layer_s_result_is_not_traced_by_what_replaces_its_table_later(tmp_path, monkeypatch, made):
+    monkeypatch.chdir(tmp_path)
+    bronze, name = assay.open_layer("bronze", tmp_path), made.split()[-1]
+    steps = [f"CREATE OR REPLACE {made} AS SELECT {x} AS x FROM bronze.people" for x in ("pay + 1", "id")]
+    bronze.execute(";".join(["CREATE TABLE bronze.people AS SELECT 1 AS id, 7 AS pay", *steps]))
+    bronze.private("people", "pay")
+    for table in ("people", "t"):
+        bronze.check(table, row_count(min_value=1))
+    bronze.publish()
+    cells = [('assay.open_layer("bronze")', None), *((f"%%sql\n{sql}", None) for sql in steps)]
+    result = (f"%%sql\nFROM {name}", Table(["x"], [[8]]))
+    assert [MASKED in shown(tmp_path, *cells[:end], result) for end in (2, 3)] == [True, False]
 
 
 def test_a_value_that_is_typed_into_a_notebook_is_masked(out):
