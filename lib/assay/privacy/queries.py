@@ -65,9 +65,8 @@ class Queries:
     is_harmless: Callable[[str], bool] = lambda _: False  # whether it names a DataFrame with nothing private
     traced: dict[Hashable, list[bool]] = field(default_factory=dict)  # the answers so far
     in_layer: bool = True
-    to_come: Counter[str] = field(
-        default_factory=Counter
-    )  # by bare name, how often a table is yet to be remade
+    # By bare name, how often a table is yet to be remade.
+    to_come: Counter[str] = field(default_factory=Counter)
 
     def rewind(self) -> None:
         """To the top of the layer's notebook. Its record knows a table only as the last statement left it."""
@@ -237,9 +236,7 @@ class Queries:
             return [True] * len(names or [None])
         reads, last = self.reads(sql), self._last
         read = sorted(reads & self.views.keys(), key=lambda name: (len(self.reads(self.views[name])), name))
-        views = [
-            f"{quote(name)} AS ({self.views[name]}\n)" for name in read
-        ]  # each after those that it reads
+        views = [f"{quote(name)} AS ({self.views[name]}\n)" for name in read]  # each after those it reads
         chosen = "_row" if names is None else "*" if is_all else ", ".join(map(quote, names))
         table, places = f"{last.layer}.{_SHOWN}", [f"_{n}" for n in range(len(names or [None]))]
         query = f"{'WITH ' * bool(views)}{', '.join(views)} SELECT {chosen} FROM ({sql}\n) AS _row"
