@@ -41,6 +41,11 @@ def test_the_totals_of_a_reports_sections_are_left_out(tmp_path, label):
     assert book.query("SELECT sum(amount) FROM silver.t") == [(351,)]
 
 
+def test_no_chart_is_written_that_would_have_no_rows(tmp_path):
+    book = Generated(tmp_path, {"t.csv": "name,amount\nAmy,\n,100.00\n,200.00\nBob,\n,50.00\n"})
+    assert not book.cells("50*")
+
+
 @pytest.mark.parametrize(
     ("name", "found"),
     [

@@ -86,8 +86,9 @@ def read(
                 con, table, [name for name in [*names, *taken] if name and name != table.name], choices
             )
     read = ledger.without_copies(fetched, identify, [table.name for table in found if table.is_by_name])
-    copies = sorted(file.name for file in {*fetched.files} - {*read.files})
-    notes += [f"{as_text(name)} is a copy of another file, and is not read." for name in copies]
+    for file in sorted({*fetched.files} - {*delivery.files}, key=lambda file: file.name):
+        fate = "is not counted above. A run reads both" if file in read.files else "is not read"
+        notes.append(f"{as_text(file.name)} is a copy of another file, and {fate}.")
     _require_used(found, choices)
     return Decided(found, ignore, notes)
 

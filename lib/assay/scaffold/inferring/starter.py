@@ -27,6 +27,13 @@ def charts(con: Connection, tables: list[PlannedTable]) -> list[Chart]:
     return [chart for chart in firsts if chart]
 
 
+def _chart(con: Connection, table: PlannedTable, by: str, datepart: str = "") -> Chart | None:
+    """None if it would be empty, as where a report's headings have the names and its lines the amounts."""
+    known = " AND ".join(f"{quote(name)} IS NOT NULL" for name in filter(None, (by, table.amount)))
+    (has_rows,) = database.one(con, f"SELECT EXISTS (FROM {quote('silver', table.name)} WHERE {known})")
+    return Chart(table.name, by, table.amount, datepart) if has_rows else None
+
+
 def _over_time(con: Connection, table: PlannedTable) -> Chart | None:
     if not table.period:
         return None
@@ -34,13 +41,13 @@ def _over_time(con: Connection, table: PlannedTable) -> Chart | None:
     span = f"SELECT date_diff('day', min({day}), max({day})) FROM {quote('silver', table.name)}"
     days = database.one(con, span)[0] or 0
     datepart = "year" if days > 10 * 365 else "month" if days > 90 else "day"
-    return Chart(table.name, table.period.name, table.amount, datepart)
+    return _chart(con, table, table.period.name, datepart)
 
 
 def _by_category(con: Connection, table: PlannedTable) -> Chart | None:
     """With no vocabulary, any short text will do that repeats, or that names the rows of a small table."""
     if table.category:
-        return Chart(table.name, table.category.name, table.amount)
+        return _chart(con, table, table.category.name)
     for column in table.columns:
         if column.reading.type != "VARCHAR" or column.name in table.private:
             continue
@@ -51,5 +58,5 @@ def _by_category(con: Connection, table: PlannedTable) -> Chart | None:
             f" FROM (FROM {quote('silver', table.name)} LIMIT 10000)",
         )
         if kinds > 1 and longest <= 60 and (kinds * 2 <= rows or (table.amount and rows <= 50)):
-            return Chart(table.name, column.name, table.amount)
+            return _chart(con, table, column.name)
     return None
