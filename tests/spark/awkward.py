@@ -85,7 +85,8 @@ EXPRESSIONS = {
         length(x); substr(x, 2); substr(x, 2, 2); left(x, 2); left(x, -1); right(x, 2); right(x, -1)
         lpad(x, 3, 'xy'); md5(x); replace(x, 'a', '$1\'); replace(x, '', '-'); translate(x, 'a😀a,', 'b€c')
         strpos(x, 'z'); strpos(x, ''); starts_with(x, 'a'); ends_with(x, ''); contains(x, '😀')
-        concat(x, NULL, 1); x || 1; x < 'é'; x > '😀'; string_split(x, ','); string_split(x, '')
+        concat(x, NULL, 1); concat_ws(' ', x, NULL, 1); concat_ws(x, 1, 2)
+        x || 1; x < 'é'; x > '😀'; string_split(x, ','); string_split(x, '')
         string_split(x, '.'); split_part(x, ',', 2); split_part(x, ',', -1); x LIKE 'a_b'; x LIKE 'a\b'
         x NOT LIKE '%\%'; x LIKE 'a'; x ILIKE 'STRA%'; x IN ('a', NULL); nullif(x, '')
         regexp_matches(x, '^a$'); regexp_matches(x, 'a.b'); regexp_matches(x, 'a\sb')

@@ -204,6 +204,8 @@ def test_a_new_workbook_of_delimited_and_parquet_files(spark, tmp_path):
             "SELECT range AS visit_id, range % 9 + 1 AS sale_id, range / 4 AS hours, [range] AS tags,"
             f" TIMESTAMP '2024-01-01' + INTERVAL (range * 90) HOUR AS seen FROM range({count})"
         ).write_parquet(str(folder / "visits.parquet"))
+        for day, held in enumerate((1, 2, 2), 1):  # names and amounts alone, and two equal days
+            (folder / f"stock_2024-01-0{day}.csv").write_text(f"sku,qty\nA,{held}\nB,5\n")
         return folder
 
     book, out, to = tmp_path / "book", tmp_path / "out", tmp_path / "to"

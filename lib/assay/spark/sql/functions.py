@@ -149,10 +149,10 @@ def _printf(form: Value, value: Value) -> str:
     return double_text(value.sql, int(found[1]))
 
 
-def _concat(*parts: Value) -> str:
+def _concat(*parts: Value, between: str = "''") -> str:
     if any(part.kind == "list" for part in parts):
         raise Refusal("concat of lists. Write one || other")
-    return f"concat_ws('', {', '.join(map(_text, parts))})"
+    return f"concat_ws({between}, {', '.join(map(_text, parts))})"
 
 
 def _to_json(value: Value) -> str:
@@ -232,6 +232,7 @@ RULES: dict[str, dict[str, Rule]] = {
     "contains": {"text text": "contains({0}, {1})", "list any": lists.contains},
     "strpos": {"text text": "instr({0}, {1})"},
     "concat": {"...": _concat},
+    "concat_ws": {"...": lambda between, *parts: _concat(*parts, between=_text(between))},
     "printf": {"text double": _printf},
     "string_split": {"text text": _split},
     "split_part": {"text text int": _split_part},
