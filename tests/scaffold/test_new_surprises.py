@@ -9,6 +9,8 @@ from generated import Generated
 from assay import AssayError, CheckFailed
 from assay.record import published_records
 
+pytestmark = pytest.mark.slow
+
 STOCK = "sku,qty\nA,{}\nB,2\n"
 SURVEY = 'id,channels,income\n1,"1,2","45,000"\n2,"2,3","52,500"\n3,4,"120,000"\n'
 ITEMS = "id,barcode,rate,price,seen\n{}\n"
