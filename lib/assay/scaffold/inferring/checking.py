@@ -45,7 +45,12 @@ def usual(con: Connection, table: PlannedTable) -> Usual | None:
     is_far = "arg_max(step, day) > greatest(21, 3 * quantile_disc(step, 0.75))"
     step, ends_in_stray = database.one(con, f"SELECT quantile_disc(step, 0.25), {is_far} FROM ({steps})")
     datepart = next((name for most, name in _CADENCES.items() if (step or 1) <= most), "year")
-    expressions = ["count(*)", *([f"sum({spelling.sql(table.amount)})"] if table.amount else [])]
+    expressions = ["count(*)"]
+    if table.amount:
+        amount = spelling.sql(table.amount)
+        expressions.append(
+            f"sum({amount})" + f" FILTER (WHERE {table.in_currency})" * bool(table.in_currency)
+        )
     options = {"by": table.period.name, "datepart": datepart, "severity": "warn"}
     checks = [Suggestion("as_usual", (expression,), options) for expression in expressions]
     # Once true it stays so, whichever dates arrive. Days are compared with those whole weeks before them.

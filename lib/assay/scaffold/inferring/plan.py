@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from assay.core.sql_text import fold, quote
+from assay.core.sql_text import fold, literal, quote
 from assay.profiling import naming
 from assay.profiling.suggestion import Suggestion
 from assay.scaffold import spelling
@@ -79,7 +79,7 @@ class PlannedTable:
     file: str  # the bronze column that names each row's file
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
-    has_several_currencies: bool = False
+    only_currency: str | None = None  # of the first files, if they name one and no other
     filters: list[Filter] = field(default_factory=list)
     totals: Totals | None = None
     later_filters: list[Filter] = field(default_factory=list)
@@ -216,4 +216,12 @@ class PlannedTable:
     def amount(self) -> str | None:
         """The name of the main column that adds up."""
         additive = (column.name for column in self.measures if is_additive(column))
-        return None if self.has_several_currencies else next(additive, None)
+        return None if self.currency and not self.only_currency else next(additive, None)
+
+    @property
+    def in_currency(self) -> str:
+        """SQL for the rows whose `amount` adds up, if a later file may bring another currency."""
+        if not (self.amount and self.currency):
+            return ""
+        own = literal(self.only_currency)
+        return f"coalesce({spelling.sql(self.currency.name)}, {own}) = {own}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.sql_text import quote
+from assay.scaffold import spelling
 from assay.scaffold.inferring.plan import PlannedTable
 
 
@@ -15,6 +16,8 @@ class Chart:
     table: str
     by: str
     amount: str | None
+    where: str  # SQL for the rows that count
+    currency: str | None = None
     datepart: str = ""  # for a chart over time
 
 
@@ -29,9 +32,11 @@ def charts(con: Connection, tables: list[PlannedTable]) -> list[Chart]:
 
 def _chart(con: Connection, table: PlannedTable, by: str, datepart: str = "") -> Chart | None:
     """None if it would be empty, as where a report's headings have the names and its lines the amounts."""
-    known = " AND ".join(f"{quote(name)} IS NOT NULL" for name in filter(None, (by, table.amount)))
-    (has_rows,) = database.one(con, f"SELECT EXISTS (FROM {quote('silver', table.name)} WHERE {known})")
-    return Chart(table.name, by, table.amount, datepart) if has_rows else None
+    known = [f"{spelling.sql(name)} IS NOT NULL" for name in filter(None, (by, table.amount))]
+    where = " AND ".join(filter(None, [*known, table.in_currency]))
+    (has_rows,) = database.one(con, f"SELECT EXISTS (FROM {quote('silver', table.name)} WHERE {where})")
+    currency = table.only_currency if table.amount else None
+    return Chart(table.name, by, table.amount, where, currency, datepart) if has_rows else None
 
 
 def _over_time(con: Connection, table: PlannedTable) -> Chart | None:

@@ -1,5 +1,7 @@
 """Filling in a table's plan from its rows, one question after the other."""
 
+import re
+
 from assay.core import database, personal
 from assay.core.database import Connection
 from assay.core.sql_text import quote
@@ -42,9 +44,11 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     target = quote("silver", table.name)
     con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
     table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
-    if currency := table.currency:
-        is_mixed = f"SELECT count(DISTINCT {quote(currency.name)}) > 1 FROM {target}"
-        table.has_several_currencies = database.one(con, is_mixed)[0]
+    if table.currency and table.currency.name not in table.private:
+        currency = quote(table.currency.name)
+        found = f"SELECT min({currency}) FROM {target} HAVING count(DISTINCT {currency}) = 1"
+        for (only,) in con.execute(found).fetchall():  # it goes into a cell, where {{ would be Jinja's
+            table.only_currency = only if re.fullmatch(r"[\w $€£¥]{1,30}", only) else None
     later_files.allow_for(con, table, choices)
 
 
