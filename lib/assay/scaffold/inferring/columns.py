@@ -1,6 +1,7 @@
 """The type of each column, decided from all its values. What they leave open is refused, not guessed."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from assay.core import database
 from assay.core.database import Connection
@@ -22,6 +23,14 @@ _WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIMESTAMP": "times", "TI
 SAMPLE = 2000  # rows, which are enough to show that a column is plain text
 
 
+class Fault(NamedTuple):
+    """A later file's value that the cast would take, but that may not say what it seems to."""
+
+    sql: str
+    reason: str
+    advice: str = ""
+
+
 @dataclass
 class SourceColumn:
     """`header` is its name in the files, `raw` in bronze, and `name` in silver."""
@@ -36,8 +45,7 @@ class SourceColumn:
     )  # more than one reading fits, or one needs a choice
     doubt: str = ""  # for the terminal, since it quotes a value
     flag: str = ""  # the silver column for the flags that follow its numbers
-    may_be_numbering: bool = False  # a later 1.10 may not be 1.1
-    damaged: str = ""  # a pattern for its codes after a spreadsheet has taken them for numbers
+    fault: Fault | None = None
     takes_markers: bool = False  # any marker is no value, seen so far or not
 
     def without_flag(self, text: str) -> str:
@@ -205,9 +213,10 @@ def _settle(
         if is_number
         else f"{first.of(raw)} <> {last.of(raw)}"
     )
-    name, value = _example(con, rows, file, column, f"{first.of(raw)} IS NOT NULL", f"{is_open} DESC")
-    if first.type == "VARCHAR":
-        name, value = _example(con, rows, file, column, f"contains({raw}, ',')")
+    is_list = first.type == "VARCHAR"
+    is_telling = f"contains({raw}, ',')" if is_list else f"{first.of(raw)} IS NOT NULL"
+    name, value = _example(con, rows, file, column, is_telling, f"{is_open} DESC")
+    if is_list:
         cause = f"{value!r} may have a decimal comma, or be a list of answers in a file with decimal points"
     elif is_number:
         cause = f"{value!r} may have a decimal mark or a thousands separator, and no value tells which"

@@ -8,7 +8,7 @@ from assay.core.sql_text import quote
 from assay.profiling import naming
 from assay.scaffold.choices import Choices
 from assay.scaffold.inferring import later_totals, readings
-from assay.scaffold.inferring.columns import SourceColumn
+from assay.scaffold.inferring.columns import Fault, SourceColumn
 from assay.scaffold.inferring.keying import TYPED
 from assay.scaffold.inferring.plan import PlannedTable
 from assay.sources.csv.locales import MARKS
@@ -19,8 +19,7 @@ _SHOWN_DIGITS = 11  # of a longer number, Excel shows and saves only the first
 def allow_for(con: Connection, table: PlannedTable, choices: Choices) -> None:
     """Widen the casts and filters. None of this changes what the first files give."""
     for column in table.columns:
-        column.may_be_numbering = _may_be_numbering(con, table, column)
-        column.damaged = _damaged(con, table, column)
+        column.fault = _fault(con, table, column)
         column.reading = replace(column.reading, sql=_widened(con, table, column, choices))
     later_totals.allow_for(con, table, choices.totals)
 
@@ -37,6 +36,21 @@ def _widened(con: Connection, table: PlannedTable, column: SourceColumn, choices
         last = database.one(con, f"SELECT year(max({quote(column.name)})) FROM {TYPED}")[0]
         others.append(f"as_recent_{reading.type.lower()}({{}}, {last - 1})")
     return f"coalesce({', '.join([reading.sql, *others])})"
+
+
+def _fault(con: Connection, table: PlannedTable, column: SourceColumn) -> Fault | None:
+    text = table.text(column)
+    if _may_be_numbering(con, table, column):
+        return Fault(
+            f"ends_like_a_code({text})",
+            "may be a code, in which .10 is not .1",
+            "For codes, in which 1.10 is not 1.1, take away the cast above."
+            " For quantities, delete the line below.",
+        )
+    if pattern := _damaged(con, table, column):
+        is_damaged = f"regexp_full_match(trimmed({text}), '{pattern}')"
+        return Fault(is_damaged, "a code that a spreadsheet may have cut short")
+    return None
 
 
 def _damaged(con: Connection, table: PlannedTable, column: SourceColumn) -> str:

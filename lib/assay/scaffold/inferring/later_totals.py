@@ -42,8 +42,7 @@ def _worded(table: PlannedTable, amounts: list[SourceColumn]) -> list[str]:
         return []
     named = f"may_be_total(concat_ws(' ', {', '.join(map(table.text, texts))}))"
     label = table.text(texts[0])
-    is_of_section = f"starts_with(lower({label}), 'total for ')"
-    return [f"({named} AND {is_sum(table, amounts[0])})", f"is_of_group({label})", is_of_section]
+    return [f"({named} AND {is_sum(table, amounts[0])})", f"is_of_group({label})", f"is_total_for({label})"]
 
 
 def _full(con: Connection, columns: list[SourceColumn]) -> list[SourceColumn]:

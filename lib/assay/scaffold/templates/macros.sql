@@ -168,8 +168,10 @@ CREATE OR REPLACE MACRO is_group_sum(n, file, label) AS
 -- An accounting report ends a section with 'Total for Amy', or with 'Total Rent' below a bare heading 'Rent'.
 CREATE OR REPLACE MACRO section_of(label) AS regexp_replace(trimmed(label), '(?i)^total ', '');
 
+CREATE OR REPLACE MACRO is_total_for(label) AS regexp_matches(trimmed(label), '(?i)^total for ');
+
 CREATE OR REPLACE MACRO is_section_total(n, file, label) AS
-    regexp_matches(trimmed(label), '(?i)^total for ') OR (section_of(label) <> trimmed(label) AND 1 = max(
+    is_total_for(label) OR (section_of(label) <> trimmed(label) AND 1 = max(
         if(n IS NULL AND section_of(label) = trimmed(label), 1, 0)) OVER (PARTITION BY file, section_of(label)));
 
 CREATE OR REPLACE MACRO is_file_sum(n, file, label) AS
