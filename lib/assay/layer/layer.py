@@ -28,7 +28,7 @@ from assay.notebook.progress import watched
 from assay.record.catalog import columns_of
 from assay.record.entries import Answer
 from assay.record.fingerprints import Reading
-from assay.record.journal import say, tell
+from assay.record.journal import note, say
 from assay.sources import loading
 
 _FILE_NAMES = "variable file_names"
@@ -119,9 +119,8 @@ class Layer(PublishingDraft):
             account["examples"] = example_rows.of(ask, plan, account)
             self._note_trial(cleansing=plan)
             account = accounting.counted_in(self.stats, source, account)
-            rejected = Results(accounting.rejections(self.record, self.stats, source, account, self._limit))
             load = self.bronze.loads.get(source)
-            results = Results(accounting.with_files(self.stats, each, load) for each in rejected.failures)
+            results = Results(accounting.rejections(self.stats, source, load, account, self._limit))
             results += file_precedence.wrong_winners(self.con, self.bronze, plan, key, options.get("prefer"))
             if failures := results.failures:
                 self._show_and_raise(failures)
@@ -214,7 +213,7 @@ class Layer(PublishingDraft):
         }
         for table, counts in found.items():
             line = ", ".join(f"{count} {action}" for action, count in counts.items())
-            tell(self.options.journal, {"note": f"{self.name}.{table}: {line}"})
+            note(f"{self.name}.{table}: {line}")
         return Table(
             ["table", "inserted", "updated", "deleted"],
             [[t, *counts.values()] for t, counts in found.items()],

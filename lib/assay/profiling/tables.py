@@ -24,7 +24,7 @@ from assay.profiling.distribution import distribution
 from assay.profiling.summary import Profile
 from assay.profiling.totals import plain, scaled, totals
 from assay.record import LAYERS, Record
-from assay.record.journal import tell
+from assay.record.journal import note
 from assay.record.profiles import ColumnProfile, TableProfile, read_profiles, write_profiles
 
 EXACT_UP_TO = 2_000_000
@@ -65,7 +65,7 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
         if shared[table] == tables[table]:  # a masked profile cannot stand for the real one
             shared[table]["recipe"] = recipe
     if reused:
-        tell(options.journal, {"note": f"Reused from the last build: {counted(len(reused), 'profile')}."})
+        note(f"Reused from the last build: {counted(len(reused), 'profile')}.")
     if look.is_for_the_report:
         is_whole = not names or any(name in LAYERS for name in names)
         _save(look.out, mask.with_aliases(shared), is_whole=is_whole)

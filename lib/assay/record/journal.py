@@ -51,10 +51,15 @@ def tell(journal: str | None, line: Line) -> None:
             file.write(json.dumps(line, default=_plain) + "\n")
 
 
-def say(line: str) -> None:
-    """In the cell, and in the terminal, which shows nothing else that a cell prints."""
-    print(line := as_text(line, 400))
+def note(line: str) -> None:
+    """In the terminal, which shows nothing that a cell prints."""
     tell(Options.current().journal, {"note": line})
+
+
+def say(line: str) -> None:
+    """In the cell, and in the terminal."""
+    print(line := as_text(line, 400))
+    note(line)
 
 
 @dataclass

@@ -151,7 +151,8 @@ class LayerBuild:
         )
         then = SparkTableStats(self.engine, trial.tables, trial.place)
         account = accounting.counted_in(then, source, account)
-        return Results(accounting.rejections(self.record, then, source, account, self.limit)).failures
+        load = self.bronze.loads.get(source) if self.bronze else None
+        return Results(accounting.rejections(then, source, load, account, self.limit)).failures
 
     def _check(self, trial: PlannedTrial) -> list[Result]:
         if trial.when and not self.engine.now(trial.when)[0][0]:

@@ -76,7 +76,7 @@ def losses(source: str, account: Account) -> Table:
 
 
 def rejections(
-    record: Record, stats: TableStats, source: str, account: Account, limit: Limit
+    stats: TableStats, source: str, load: Load | None, account: Account, limit: Limit
 ) -> list[Result]:
     """Of such an account: one result for its rows, and one for each column that lost too many values."""
     rows = account["read"] - sum(account["filtered"].values())
@@ -96,7 +96,6 @@ def rejections(
             )
             if column and any(reason.startswith("not a valid") for reason in counts):
                 why += f".\nIf those values are right, change their cast in staged_{account['table']}"
-            result = _too_many(result, f"{what} in {_files(record, source)}", why, limit, asked)
             lost = (
                 f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"
             )
@@ -105,22 +104,25 @@ def rejections(
                 f" WHERE source = {literal(source)} AND {lost} AND reason NOT IN {HARMLESS}"
             )
             result.sample, result.con = stats.sample(result.sql), stats.con
+            place, which = _files_of(stats, result, load)
+            result = _too_many(result, f"{what} in {place}", why, limit, asked)
+            result.detail += which
         if examined and (column is None or result.status != "pass"):
             results.append(result)
     return results
 
 
-def with_files(stats: TableStats, failure: Result, load: Load | None) -> Result:
-    """Of one of `rejections`: say which of a table's several files the rows are in."""
-    if not load or not load["file_column"] or len(load["files"]) < 2:
-        return failure
+def _files_of(stats: TableStats, rejected: Result, load: Load | None) -> tuple[str, str]:
+    """The table's only file. Or else the table, and a line on the files that the rows are in."""
+    if load and len(load["files"]) == 1:
+        return load["files"][0]["name"], ""
+    if not load or not load["file_column"] or not stats.con:  # Spark has no JSON paths
+        return rejected.table, ""
     file = f"original ->> {literal(load['file_column'])}"
-    names = [
-        name for (name,) in stats.fetch(f"SELECT DISTINCT {file} FROM ({failure.sql}) ORDER BY 1") if name
-    ]
+    found = stats.fetch(f"SELECT DISTINCT {file} FROM ({rejected.sql}) ORDER BY 1")
+    names = as_text(", ".join(name for (name,) in found if name))
     stays = " With history, a file's rows stay until it is corrected or given to `assay forget`."
-    where = f"\nThey are in {as_text(', '.join(names))}.{stays * has_history(load)}"
-    return replace(failure, detail=failure.detail + where) if names else failure
+    return rejected.table, f"\nThey are in {names}.{stays * has_history(load)}" if names else ""
 
 
 def _too_many(result: Result, what: str, why: str, limit: Limit, asked: str) -> Result:
@@ -137,13 +139,6 @@ def _too_many(result: Result, what: str, why: str, limit: Limit, asked: str) -> 
     )
     detail = f"{found} {limit.own:g} in the notebook): {why}.\n{advice}"
     return replace(result, status="warn", detail=detail, is_accepted=limit.is_named)
-
-
-def _files(record: Record, source: str) -> str:
-    names = (
-        [file["name"] for file in record.source["files"] if file["table"] == source] if record.source else []
-    )
-    return names[0] if len(names) == 1 else f"bronze.{source}"
 
 
 def audit(
@@ -188,6 +183,6 @@ def audit(
                 gap,
                 detail=detail,
             ),
-            *rejections(record, stats, source, account, limit),
+            *rejections(stats, source, load, account, limit),
         ]
     return accounts, results
