@@ -132,7 +132,7 @@ def _reconciled(
     for entry in delivered:
         entry["folder"] = folder
     forgotten = {entry["name"] for entry in forgetting.pending(out, previous) if entry["table"] == table}
-    by_name = bool(request.options.get("by_name"))
+    by_name = ledger.is_by_name(request.options)
     return ledger.reconcile(before, delivered, forgotten, keeps_rows=request.has_history, by_name=by_name)
 
 
@@ -161,7 +161,7 @@ def _read(
         verified=delivery.verified or all(len(entry["checksums"]) > 1 for entry in entries),
         missing={} if held else delivery.missing,
     )
-    options = {name: value for name, value in request.options.items() if name not in ledger.OPTIONS}
+    options = ledger.reading_options(request.options)
     return loading.load(
         con, "bronze", table, request.columns, request.layout, chosen, out, scratch, **options
     )

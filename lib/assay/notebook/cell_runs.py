@@ -85,9 +85,10 @@ class CellWatcher:
         if self.current and self.current.cell.id:
             source = self.current.cell.source
             functions = () if calls(source, "create_function") else functions
-            names = {name for name in self.namespace if name.lower() in frames}
+            set_here = names_of(source).set
+            names = {name for name in self.namespace if name.lower() in frames and name not in set_here}
             read = variables.with_globals(self.namespace, names | self._settings.behind(functions), self._own)
-            for name in names_of(source).set:
+            for name in set_here:
                 read.pop(variables.PREFIX + name, None)
             read |= self._settings.of_functions(functions)
             self.current.steps += [CellStep(None, read), step] if read else [step]

@@ -17,7 +17,7 @@ from weakref import WeakSet
 
 from assay.core.files import state_of
 from assay.notebook.cell_code import python_of
-from assay.notebook.templating import attributes_in
+from assay.notebook.templating import NOW, attributes_in
 from assay.record.fingerprints import Reading
 from assay.record.journal import Inputs
 
@@ -199,8 +199,7 @@ class InputWatcher:
 
 
 def _is_now(argument: ast.expr) -> bool:
-    """As pandas and NumPy take it."""
-    return isinstance(argument, ast.Constant) and argument.value in ("now", "today")
+    return isinstance(argument, ast.Constant) and argument.value in NOW
 
 
 def _is_compiled(package: str) -> bool:

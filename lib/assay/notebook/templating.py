@@ -27,6 +27,7 @@ def _literal(value: Any) -> str:
 
 
 # An undefined name is an error, and `{#` is SQL's own text: comments are written with `--`.
+NOW = ("now", "today")  # the texts that pandas and NumPy take for the clock
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, comment_start_string="\0{#")
 _JINJA.filters |= {"literal": _literal, "identifier": lambda name: quote(str(name))}
 
@@ -61,7 +62,7 @@ def attributes_in(cell: str) -> set[str]:
     except jinja2.TemplateError:
         return set()
     texts = {node.value for node in nodes if isinstance(node, jinja2.nodes.Const)}
-    return {node.attr for node in nodes if isinstance(node, jinja2.nodes.Getattr)} | texts & {"now", "today"}
+    return {node.attr for node in nodes if isinstance(node, jinja2.nodes.Getattr)} | texts & {*NOW}
 
 
 def is_plain(cell: str) -> bool:

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from assay.core.errors import AssayError
 from assay.core.files import checksum, state_of, timestamp
@@ -19,7 +20,6 @@ from assay.sources.files.listing import plain_name
 from assay.sources.ordering import file_order, is_next_in_series, issue_of
 
 WITH_ROWS = ("new", "changed", "unchanged", "renamed", "kept")
-OPTIONS = ("history", "by_name")  # those of `load` that are about the ledger, not about reading a file
 _SHOWN_NAMES = 5
 
 
@@ -27,6 +27,16 @@ _SHOWN_NAMES = 5
 class Reconciled:
     entries: list[LedgerEntry]
     held: dict[str, str]  # files whose rows the last build has: the name that they had, and the one they have
+
+
+def is_by_name(options: Mapping[str, Any]) -> bool:
+    """Of the options of `load`: whether a file that equals another day's is no copy of it."""
+    return bool(options.get("by_name"))
+
+
+def reading_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `load` that are about reading a file, and not about the ledger."""
+    return {name: value for name, value in options.items() if name not in ("history", "by_name")}
 
 
 def entries_of(bronze: Record, table: str | None = None) -> list[LedgerEntry]:

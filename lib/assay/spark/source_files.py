@@ -130,7 +130,7 @@ class SourceFiles:
     def without_copies(self, out: Path) -> "SourceFiles":
         """As the local run in `out` would tell them."""
         loads = published_records(out, ("bronze",))["bronze"].loads
-        by_name = [table for table, load in loads.items() if load["options"].get("by_name")]
+        by_name = [table for table, load in loads.items() if ledger.is_by_name(load["options"])]
         return replace(self, delivery=ledger.without_copies(self.delivery, self._identified, by_name))
 
     def _identified(self, table: str) -> list[LedgerEntry]:

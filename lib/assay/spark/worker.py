@@ -42,9 +42,7 @@ def rows(
             with database.open_connection(scratch / "spill", MEMORY) as con:
                 database.attach(con, scratch / "bronze.duckdb", "bronze", read_only=False)
                 reading = load["columns"], layout_of(load), _placed(delivery, content, scratch / "files")
-                options = {
-                    name: value for name, value in load["options"].items() if name not in ledger.OPTIONS
-                }
+                options = ledger.reading_options(load["options"])
                 note["skipped"] += loading.load(
                     con, "bronze", table, *reading, scratch, scratch, **options
                 ).skipped
