@@ -8,6 +8,7 @@ from assay.checks import row_count
 from assay.privacy import MASKED, Mask
 from assay.record import published_records
 from assay.sources import Layout, Publisher, fetch
+from support import Shop, write_notebook
 
 PEOPLE = """FROM (VALUES (1, 'Zebulon', 'z@example.org', 'Leeds', 5),
     (2, 'Ysolde', 'y@example.org', 'Hull', 6)) AS _(id, name, mail, town, pay)"""
@@ -147,3 +148,29 @@ def test_a_draft_that_is_not_published(out):
     draft = assay.open_layer("gold", out, keep=True)
     draft.execute("CREATE TABLE gold.parts AS SELECT id, name[2:] AS rest FROM gold.kept")
     assert [*Mask(out, draft=draft.record).columns.why["gold.parts"]] == ["rest"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keep", [False, True])
+def test_old_values_that_pass_through_a_dataframe(tmp_path, keep):
+    def build(mark, *cells):
+        write_notebook(
+            shop.notebooks / "30_gold.ipynb",
+            "out = None",
+            "import assay\nfrom assay.checks import row_count\n"
+            f'gold = assay.open_layer("gold", out, keep={keep})',
+            *cells,
+            'for table in gold.stats.tables("gold"):\n    gold.check(table, row_count(min_value=1))',
+            f"{mark}\ngold.publish(accept_changes=True)",
+        )
+        shop.run("--source", shop.deliver("1,tea,2"))
+
+    shop, people = Shop(tmp_path), "%%sql\nCREATE OR REPLACE TABLE gold.people AS SELECT 1 AS id"
+    build('gold.private("people", "name")', f"{people}, reverse('nolubeZ') AS name")
+    build(
+        "",
+        f'old = gold.con.sql("SELECT name AS who FROM {"gold" if keep else "previous"}.people").df()',
+        "%%sql\nCREATE TABLE gold.old AS FROM old",
+        people,
+    )
+    assert private(shop.out) == {"old.who"}

@@ -1,5 +1,6 @@
 """Rows may outlast the mark, the column or the SQL that made them private. The record keeps what was."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -80,10 +81,19 @@ def _carried_over(
     gone = [(f"previous.{MASKED if table in was['aliases'] else table}", "") for table in left]
     columns = [column for column, old in held.items() if old in private]
     own = draft.statements_since(previous)
-    if private and (draft.is_kept or any(n.startswith("previous.") for s in own for n in s["reads"])):
+    reads_previous = any(name.startswith("previous.") for entry in own for name in entry["reads"])
+    if private and (draft.is_kept or reads_previous or any(_has_fetched(private, draft, s) for s in own)):
         columns += _made_from(private, published, replace(draft, statements=own))
     old = [entry for entry in draft.statements if entry not in own]
     return _limited(was, draft, sorted({*columns, *gone}), old)
+
+
+def _has_fetched(private: Collection[Column], draft: Record, entry: Statement) -> bool:
+    """Whether the Python behind a statement names a table of the build before that has one of these."""
+    code = "\n".join(entry["fetched"]["code"]) if "fetched" in entry else ""
+    words = {*re.findall(r"\w+", code.lower())}
+    tables = ({*re.findall(r"\w+", table.partition(".")[2])} for table, _ in private)
+    return (draft.is_kept or "previous" in words) and any(name <= words for name in tables)
 
 
 def _made_from(
@@ -116,7 +126,10 @@ def _made_from(
         cells = [*reach([own], lambda cell: graph.cells_of(cell) if is_followed(cell.relation) else ())]
         inputs = (each for cell in cells if is_followed(cell.relation) for each in graph.inputs(cell))
         if any(isinstance(each, Gap) for each in inputs):  # it may have any value that its table has read
-            read = reach([own.relation], lambda table: table.reads if is_followed(table) else ())
+            read = [*reach([own.relation], lambda table: table.reads if is_followed(table) else ())]
+            steps = (step for table in read if is_followed(table) for step in table.steps)
+            if any(_has_fetched(private, draft, step.entry) for step in steps):
+                return True
             cells += [ColumnState(table, name) for table in read for name in table.columns]
             if draft.is_kept and (own.table, own.column) in private:  # as through a DataFrame
                 return True
