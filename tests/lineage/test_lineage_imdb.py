@@ -21,7 +21,7 @@ class Models(InMemoryLayer):
     """Runs a notebook's models in a real layer, with no kernel and none of its checks or charts."""
 
     def __init__(self, out):
-        self.out = out
+        self.out, self.parameters = out, {}
 
     def open_layer(self, name, out, **parameters):
         self.layer = assay.open_layer(name, self.out, **parameters)

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from assay import AssayError
 from assay.testing import run_model
 from support import write_notebook
 
@@ -57,3 +58,59 @@ def test_a_snapshot_goes_on_from_its_given_versions(tmp_path):
 def test_an_empty_row_is_all_null(tmp_path):
     book = workbook(tmp_path, "CREATE TABLE gold.s AS FROM silver.t")
     assert run_model(book, "gold.s", {"silver.t": [{}]}) == [{"id": None, "v": None}]
+
+
+MAKE = "CREATE TABLE gold.s AS SELECT id FROM silver.t"
+CHOSEN = f"%%sql\n{MAKE} WHERE id IN {{{{ ids | literal }}}}"
+DELETE = "DELETE FROM gold.s WHERE id = 1"
+PYTHON = {
+    "append": ["ids = []\nids.append(2)", CHOSEN],
+    "pop": ["ids = [2, 1]\nids.pop()", CHOSEN],
+    "item": ["ids = [1]\nids[0] = 2", CHOSEN],
+    "if": ["ids = [1]\nif ids:\n    ids = [2]", CHOSEN],
+    "loop": ["ids = []\nfor n in (2,):\n    ids += [n]", CHOSEN],
+    "argument": ["def fill(some):\n    some.append(2)\nids = []\nfill(ids)", CHOSEN],
+    "beside a magic": ["%load_ext sql\nids = [2]", CHOSEN],
+    "parameter": ["ids = gold.parameter('ids') or [2 + gold.has_comparable_previous]", CHOSEN],
+    "execute": [f"gold.con.execute({MAKE!r})", f"gold.con.execute({DELETE!r});"],
+    "sql": [f"gold.con.sql({MAKE!r})", f"gold.con.sql({DELETE!r})"],
+    "line": [f"%%sql\n{MAKE}", f"%sql {DELETE}"],
+    "timed": [f"%%sql\n{MAKE}", f"%%time\ngold.execute({DELETE!r})"],
+    "function": [
+        f"def make():\n    gold.execute({MAKE!r} + end)\n    gold.check('s')",
+        "end = ' WHERE id = 2'\nmake()",
+    ],
+}
+
+
+def with_gold(folder, *notebooks):
+    workbook(folder)
+    for number, cells in enumerate(notebooks):
+        opening = "import assay\ngold = assay.open_layer('gold', out)"
+        write_notebook(folder / f"3{number}_gold.ipynb", "out = None", opening, *cells, "print(1 / 0)")
+    return folder
+
+
+@pytest.mark.parametrize("cells", PYTHON.values(), ids=PYTHON)
+def test_all_the_python_behind_a_model_runs_and_no_other(tmp_path, cells):
+    assert run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": NEW}) == [{"id": 2}]
+
+
+def test_a_later_notebook_of_the_layer_has_its_say(tmp_path):
+    book = with_gold(tmp_path, [f"%%sql\n{MAKE}"], [f"%%sql\n{DELETE}"])
+    assert run_model(book, "gold.s", {"silver.t": NEW}) == [{"id": 2}]
+
+
+def test_a_seed_can_be_given(tmp_path):
+    book = with_gold(tmp_path, ["%%sql\nCREATE TABLE gold.s AS FROM seeds.iso_countries"])
+    assert run_model(book, "gold.s", {"seeds.iso_countries": [{"code": "XX"}]}) == [
+        {"code": "XX", "name": None}
+    ]
+
+
+def test_what_cannot_be_run_or_is_misspelt_is_refused(tmp_path):
+    book = with_gold(tmp_path, [f"%%sql\n{MAKE}", f"for number in (1,):\n    %sql {DELETE}"])
+    with pytest.raises(AssayError, match="cannot run a magic inside"):
+        run_model(book, "gold.s", {})
+    with pytest.raises(AssayError, match="has a parameter 'numbre'.*number"):
+        run_model(book, "gold.s", {}, parameters={"numbre": 1})

@@ -23,33 +23,33 @@ class Gold(InMemoryLayer):
 
     def __init__(self):
         super().__init__(database.open_connection(), {})
-        load_reusable_sql(self.con, BOOK)
-        self.con.execute("SET threads = 1")
+        load_reusable_sql(self.db, BOOK)
+        self.db.execute("SET threads = 1")
         for notebook in BOOK.notebooks[1:3]:
             self.run(notebook, {})
 
     def execute(self, sql, parameters=None, **options):
-        for statement in self.con.extract_statements(sql):
+        for statement in self.db.extract_statements(sql):
             if statement.type.name == "MERGE_INTO":
-                self.touched.append(self.con.execute(statement).fetchone()[0])
+                self.touched.append(self.db.execute(statement).fetchone()[0])
             elif statement.type.name != "SELECT" and not statement.query.lstrip().startswith("COMMENT"):
-                self.con.execute(statement)
+                self.db.execute(statement)
 
     def take(self, site, **parameters):
         for table, rows in site.items():
-            self.con.execute(f"DELETE FROM silver.{table}")
+            self.db.execute(f"DELETE FROM silver.{table}")
             if rows:
-                self.con.execute(
+                self.db.execute(
                     f"INSERT INTO silver.{table} BY NAME SELECT r.* FROM unnest({literal(rows)}) t(r)"
                 )
         self.touched = []
         self.run(BOOK.notebooks[3], parameters)
         return {
-            name: self.con.execute(f"FROM gold.{name} ORDER BY ALL").fetchall() for name in TABLES + VIEWS
+            name: self.db.execute(f"FROM gold.{name} ORDER BY ALL").fetchall() for name in TABLES + VIEWS
         }
 
     def forget(self):
-        self.con.execute("DETACH gold; ATTACH ':memory:' AS gold")
+        self.db.execute("DETACH gold; ATTACH ':memory:' AS gold")
         return self
 
 

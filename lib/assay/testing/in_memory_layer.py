@@ -1,0 +1,162 @@
+"""A stand-in for the layers, on which a notebook's code runs in memory and meets the given rows."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from assay.core import database
+from assay.core.errors import AssayError, nearest
+from assay.core.sql_text import literal, quote
+from assay.layer import bronze_load
+from assay.layer.cleansing import staged_views
+from assay.layer.history import snapshots
+from assay.notebook import templating
+from assay.record import LAYERS
+from assay.record.catalog import columns_in, columns_of
+from assay.record.entries import CHANGES_ROWS
+from assay.record.parsing import parse, split
+from assay.testing.needed_code import needed_code
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+def table_name(table: str) -> str:
+    return table.lower().removeprefix("temp.").replace(".main.", ".")
+
+
+class InMemoryLayer:
+    """What a notebook's cells get for each layer, and for the module `assay` that opens it."""
+
+    has_comparable_previous = False
+
+    def __init__(self, con: database.Connection, given: Mapping[str, Rows]) -> None:
+        self.db, self.given = con, {table_name(name): rows for name, rows in given.items()}
+        self.con = WatchedConnection(self)
+        self.parameters: dict[str, Any] = {}
+        self.made: set[str] = set()
+        self.changing: set[str] = set()  # tables whose given rows are only their first
+        self.merges = False  # whether this layer is kept, and has given rows to take in
+        for layer in LAYERS:
+            con.execute(f"ATTACH ':memory:' AS {layer}")
+        for seed in (f"seeds.{name}".lower() for name in columns_in(con, "memory", "seeds")):
+            self.made.add(seed)
+            if seed in self.given:
+                con.execute(f"DELETE FROM {quote(*seed.split('.', 1))}")
+                self._insert(seed, quote(*seed.split(".", 1)))
+
+    def run(self, notebook: Path, parameters: Mapping[str, Any]) -> None:
+        def refuse_magic() -> None:
+            raise AssayError(f"{notebook.name}: run_model cannot run a magic inside a Python statement.")
+
+        names: dict[str, Any] = {"get_ipython": refuse_magic}
+        self.parameters |= parameters
+        for step in needed_code(notebook):
+            names |= {"assay": self, **parameters}
+            try:
+                if isinstance(step, str):
+                    self.execute(templating.render(step, names))
+                else:
+                    exec(compile(ast.Module([step], []), notebook.name, "exec"), names)
+            except duckdb.Error as error:
+                raise AssayError(f"{notebook.name}: {error}") from None
+
+    def open_layer(
+        self, name: str, out: object = None, *, keep: bool = False, **parameters: Any
+    ) -> "InMemoryLayer":
+        for temporary, kind in database.relations(self.db, "temp").items():  # each notebook has its own
+            self.db.execute(f"DROP {kind} temp.{quote(temporary)}")
+        self.name, self.merges = name, keep and not self.made.isdisjoint(self.given)
+        self.parameters |= parameters
+        database.set_variables(self.db, parameters)
+        return self
+
+    def parameter(self, name: str) -> Any:
+        return self.parameters.get(name)
+
+    def check(self, *_: Any, **__: Any) -> None:
+        """It is met only beside what is needed, as in a loop that makes and checks each table."""
+
+    private = public = publish = check
+
+    def load(self, table: str, columns: Sequence[str], layout: object, **options: Any) -> None:
+        names = filter(None, [*columns, bronze_load.file_column(columns, options)])
+        self.execute(
+            f"CREATE TABLE {quote(self.name, table)} ({', '.join(f'{quote(n)} VARCHAR' for n in names)})"
+        )
+
+    def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> None:
+        staged_views.separate(self.db, lambda sql, **_: self.execute(sql), table, key, {}, **options)
+
+    def store(self, table: str, view: str, **options: Any) -> None:
+        self.execute(f"CREATE OR REPLACE TABLE {quote(self.name, table)} AS FROM {quote(*view.split('.'))}")
+
+    def snapshot(self, table: str, source: str, *how: Any, **options: Any) -> None:
+        """Its first versions, or those that follow the given ones."""
+        homes = [source] if "." in source else [f"{home}.{source}" for home in (self.name, "temp")]
+        name = next((home for home in homes if columns_of(self.db, home.lower())), source).lower()
+        plan = snapshots.planned(self.db, self.name, table, name, *how, **options)
+        self.execute(plan.first())
+        if table_name(f"{self.name}.{table}") in self.changing.intersection(self.given):
+            self.db.execute(plan.following(plan.table))
+
+    def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
+        for statement in split(sql):
+            if (parsed := parse(statement)).kind != "query":
+                self.db.execute(statement, parameters)
+                if parsed.kind in ("create table", "create view", "alter", "rename", *CHANGES_ROWS):
+                    target = table_name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))
+                    if parsed.if_absent and self.merges:
+                        self.changing.add(target)
+                    in_place = parsed.kind in ("alter", *CHANGES_ROWS) or (
+                        parsed.if_absent and target in self.made
+                    )
+                    self.made.add(target)
+                    if target in self.given and not (in_place and target in self.changing):
+                        self._fill(target)
+
+    def _fill(self, target: str) -> None:
+        layer, _, table = target.rpartition(".")
+        name = quote(layer or "temp", "main", table)
+        kinds = {key.lower(): kind for key, kind in database.relations(self.db, layer or "temp").items()}
+        if target in self.changing and kinds[table].upper() == "TABLE":
+            self.db.execute(f"DELETE FROM {name}")  # ON CONFLICT needs the table's keys
+        else:
+            self.db.execute(f"CREATE OR REPLACE TABLE memory._shape AS FROM {name} LIMIT 0")
+            self.db.execute(f"DROP {kinds[table]} {name}")
+            self.db.execute(f"CREATE {'' if layer else 'TEMP '}TABLE {name} AS FROM memory._shape")
+        self._insert(target, name)
+
+    def _insert(self, target: str, name: str) -> None:
+        known = self.db.sql(f"FROM {name}").columns
+        for row in self.given[target]:
+            for column in row:
+                if column.lower() not in map(str.lower, known):
+                    raise AssayError(f"{target} has no column {column!r}. {nearest(column, known)}")
+            values = ", ".join(f"{literal(value)} AS {quote(column)}" for column, value in row.items())
+            self.db.execute(
+                f"INSERT INTO {name} " + (f"BY NAME SELECT {values}" if row else "DEFAULT VALUES")
+            )
+
+
+class WatchedConnection:
+    """A layer's `con`, through which a table gets its given rows too."""
+
+    def __init__(self, layer: InMemoryLayer) -> None:
+        self._layer = layer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._layer.db, name)
+
+    def execute(self, query: str, parameters: Any = None) -> Any:
+        if parse(split(query)[-1]).kind == "query":
+            return self._layer.db.execute(query, parameters)
+        self._layer.execute(query, parameters)
+        return self
+
+    def sql(self, query: str, **options: Any) -> Any:
+        if parse(split(query)[-1]).kind == "query":
+            return self._layer.db.sql(query, **options)
+        return self._layer.execute(query, options.get("params"))
