@@ -65,8 +65,34 @@ def test_a_where_that_matches_nothing_has_not_passed(run, check):
 @pytest.mark.parametrize("groups", [[], ["a"]])
 def test_checks_that_demand_rows_fail_without_them(run, groups):
     by = {"group_by_columns": groups}
-    for check in c.at_least_one("a", **by), c.row_count(**by), c.recency("day", **by):
+    for check in (
+        c.at_least_one("a", **by),
+        c.row_count(**by),
+        c.recency("day", **by),
+        c.aggregate_between("count(a)", 1, **by),
+        c.no_missing_periods("day", start="2024-01-01", end="2024-01-02", **by),
+    ):
         assert run(NO_ROWS, check).status == "fail"
+
+
+@pytest.mark.parametrize(("values", "status"), [([1], "pass"), ([2, 3], "fail")])
+def test_a_count_that_may_be_zero(run, values, status):
+    assert run(column(*values), c.row_count(0, 1, where="a > 1")).status == status
+
+
+@pytest.mark.parametrize(
+    ("last", "status"), [("03-31", "pass"), ("03-29", "pass"), ("03-30", "fail"), ("04-30", "fail")]
+)
+def test_one_months_end_follows_anothers(run, last, status):
+    days = column(*(f"DATE '2024-{day}'" for day in ("01-31", "02-29", last)))
+    assert run(days, c.sequential_values("a", datepart="month")).status == status
+
+
+@pytest.mark.parametrize(("newest", "status"), [("20", "pass"), ("1e6", "fail"), ("'nan'", "fail")])
+def test_an_earlier_nan_is_not_usual(run, newest, status):
+    amount = f"CASE range WHEN 29 THEN {newest} WHEN 15 THEN 'nan'::DOUBLE ELSE 20 END"
+    days = f"SELECT DATE '2024-01-01' + range::INT AS day, {amount} AS a FROM range(30)"
+    assert run(days, c.as_usual("sum(a)", by="day")).status == status
 
 
 def test_no_rows_proves_nothing_of_an_empty_table(run):

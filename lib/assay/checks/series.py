@@ -61,9 +61,12 @@ def sequential_values(
     step = _duration(interval, datepart) if datepart else table.value(interval)
     previous = f"lag({value}) {table.over([value])}"
     sound = f"NOT isnan({value}) AND " if table.is_float(column_name) else ""
+    follows = f"{value} = {previous} + {step}"
+    if datepart and _unit(datepart) in _MONTHLY:  # 31 March follows 29 February
+        next_day = f"{previous} + INTERVAL '1 day'"
+        follows += f" OR (day({next_day}) = 1 AND {value} + INTERVAL '1 day' = {next_day} + {step})"
     return RowRule(
-        f"CASE WHEN {value} IS NOT NULL THEN {sound}coalesce({value} = {previous} + {step}, TRUE) END",
-        {"previous": previous},
+        f"CASE WHEN {value} IS NOT NULL THEN {sound}coalesce({follows}, TRUE) END", {"previous": previous}
     )
 
 
@@ -173,5 +176,6 @@ def no_missing_periods(
         f" FROM ({tallies}){table.by_group}",
         f"{grid} SELECT {listed(*table.named_keys, shown)} AS missing_period FROM _missing",
         unit="period",
+        on_empty="fail" if all(limit and not isinstance(limit, Expr) for limit in (start, end)) else "empty",
         why_empty="" if start is None and end is None else "no row lies from start to end",
     )

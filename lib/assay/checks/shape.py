@@ -43,7 +43,9 @@ def row_count(table: Subject, min_value: Any = 1, max_value: Any = None) -> Rule
     """The number of rows lies within the bounds."""
     holds = within(table, "count(*)", min_value, max_value, inclusive=True, kind="BIGINT")
     note = f"concat('expected ', {_bounds(table, min_value, max_value)})"
-    return GroupRule(holds, note, on_empty="empty" if min_value == 0 else "fail")
+    if min_value not in (0, None):
+        return GroupRule(holds, note, on_empty="fail")
+    return GroupRule(holds, note, on_empty="empty" if max_value is None else "pass")
 
 
 @define
@@ -54,9 +56,12 @@ def aggregate_between(
     value, kind = table.sql(expression), table.type_of(Expr(str(expression)))
     # Rounded, since the last digits of a parallel sum differ from run to run.
     found = f"printf('%.10g', {value})" if kind in FLOATS else value
+    holds = within(table, value, min_value, max_value, inclusive, kind)
+    of_no_rows = table.con.execute(f"SELECT {holds} FROM {table.whole} WHERE FALSE").fetchall()
     return GroupRule(
-        within(table, value, min_value, max_value, inclusive, kind),
+        holds,
         f"concat('found ', {found}, ', expected ', {_bounds(table, min_value, max_value)})",
+        on_empty="fail" if of_no_rows == [(False,)] else "empty",  # as a count does that must not be 0
     )
 
 
