@@ -52,11 +52,19 @@ def test_a_seed_is_text_as_a_spreadsheet_saves_it(project):
     assert con.sql("SELECT name FROM seeds.iso_countries WHERE code = 'NA'").fetchall() == [("Namibia",)]
 
 
+@pytest.mark.parametrize("text", ["a;b\n1,5;x\n", "a\tb\n1,5\tx\n", 'a,b,,\n"1,5",x,,\n'])
+def test_a_seed_may_have_another_separator_or_empty_columns(project, text):
+    (project / "sql/seeds/a.csv").write_text(text)
+    assert assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall() == [("1,5", "x")]
+
+
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
         ("seeds/a.csv", b"a,b\n1\n", "a.csv, line 2: 1 fields, not 2"),
-        ("seeds/a.csv", b"a;b\n1;2\n", "not separated by commas"),
+        ("seeds/a.csv", b'a,b\n\n1,"x\n2,y\n', "a.csv, line 3: a quote is out of place"),
+        ("seeds/a.csv", b"a,\n1,2\n", "a name of its own for each column"),
+        ("seeds/a.csv", b"a,A\n1,2\n", "a name of its own for each column"),
         ("seeds/a.csv", b"a\n\xe9\n", "not UTF-8"),
         ("macros.sql", b"CREATE MACRO", "sql/macros.sql: Parser Error"),
     ],

@@ -1,6 +1,7 @@
 """A workbook's macros and seeds, loaded into a connection."""
 
 import csv
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -16,13 +17,13 @@ from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
 
-_STANDARDS = {"iso_countries": "3166-1", "iso_languages": "639-3"}
+STANDARDS = {"iso_countries": "3166-1", "iso_languages": "639-3"}
 
 
 def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
     """Macros from installed packages, then the project's, which win; and the schema `seeds`."""
     con.execute("CREATE SCHEMA seeds")
-    for name, standard in _STANDARDS.items():
+    for name, standard in STANDARDS.items():
         _create_seed(con, name, ["code", "name"], _iso_codes(standard))
     for path in sorted(workbook.sql.glob("seeds/*.csv")):
         _create_seed(con, path.stem, *_read_seed(path))
@@ -32,7 +33,7 @@ def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
 
 def preload() -> None:
     """Read now what every connection will need."""
-    for standard in _STANDARDS.values():
+    for standard in STANDARDS.values():
         _iso_codes(standard)
 
 
@@ -61,20 +62,35 @@ def _iso_codes(standard: str) -> list[list[str]]:
 
 
 def _read_seed(path: Path) -> tuple[list[str], list[list[str]]]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = [(number, row) for number, row in enumerate(csv.reader(file), 1) if any(row)]
-    except UnicodeDecodeError:
-        raise AssayError(f"The seed {path.name} is not UTF-8. Save it as UTF-8.") from None
+    lines = _lines_of(path)
     if not lines:
         raise AssayError(f"The seed {path.name} has no header.")
     header = [name.strip() for name in lines[0][1]]
-    if len(header) == 1 and {";", "\t"} & set(header[0]):
-        raise AssayError(f"The seed {path.name} is not separated by commas. Save it with commas.")
     for number, row in lines:
         if len(row) != len(header):
             raise AssayError(f"The seed {path.name}, line {number}: {len(row)} fields, not {len(header)}.")
-    return header, [row for _, row in lines[1:]]
+    used = [place for place, name in enumerate(header) if name or any(row[place] for _, row in lines[1:])]
+    names = [header[place] for place in used]
+    if not all(names) or len({*map(str.lower, names)}) < len(names):
+        raise AssayError(f"The seed {path.name} needs a name of its own for each column, and has {names}.")
+    return names, [[row[place] for place in used] for _, row in lines[1:]]
+
+
+def _lines_of(path: Path) -> list[tuple[int, list[str]]]:
+    """Those that are not empty, each with the number of the line on which it starts."""
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise AssayError(f"The seed {path.name} is not UTF-8. Save it as UTF-8.") from None
+    delimiter = next((mark for mark in ",;\t" if mark in text.lstrip().partition("\n")[0]), ",")
+    reader, lines, start = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True), [], 1
+    try:
+        for row in reader:
+            lines += [(start, row)] if any(row) else []
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise AssayError(f"The seed {path.name}, line {start}: a quote is out of place ({error}).") from None
+    return lines
 
 
 def _create_seed(con: Connection, name: str, header: list[str], rows: list[list[str]]) -> None:

@@ -13,9 +13,10 @@ from assay.core.sql_text import quote
 from assay.layer.history import incremental
 from assay.notebook.cell_runs import CellRun
 from assay.record import LAYERS, Record, published_records, run_summary
-from assay.record.catalog import columns_of
+from assay.record.catalog import columns_in, columns_of
 from assay.record.entries import Privacy, Types, WasPrivate
 from assay.record.kept_builds import build_of, kept_builds
+from assay.record.layer_record import HOMES
 from assay.sources.csv.header import bind
 from assay.sources.history import has_history
 
@@ -38,7 +39,7 @@ def declaration(
 ) -> PrivacyDeclaration:
     if not all(isinstance(name, str) for name in (table, *columns)):
         raise AssayError(f'Name a table and then each column, as in {layer}.private("customers", "email").')
-    has_layer = table.lower().startswith(tuple(f"{name}." for name in LAYERS))
+    has_layer = table.lower().startswith(HOMES)
     return PrivacyDeclaration(
         (table if has_layer else f"{layer}.{table}").lower(), tuple(columns), is_private, run
     )
@@ -56,8 +57,10 @@ def require_known(con: Connection, said: PrivacyDeclaration) -> None:
     verb = "private" if said.is_private else "public"
     layer, _, table = said.table.partition(".")
     if not (known := columns_of(con, said.table)):
-        advice = nearest(table, database.relations(con, layer))
-        raise AssayError(f"{layer.capitalize()} has no table {table!r} to make {verb}. {advice}")
+        tables = columns_in(con, "memory", "seeds") if layer == "seeds" else database.relations(con, layer)
+        raise AssayError(
+            f"{layer.capitalize()} has no table {table!r} to make {verb}. {nearest(table, tables)}"
+        )
     for column in said.columns:
         if column.lower() not in map(str.lower, known):
             raise AssayError(

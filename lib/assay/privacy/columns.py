@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assay.core.cells import code_cells
+from assay.core.reusable_sql import STANDARDS
 from assay.core.sql_text import fold
 from assay.notebook.cell_code import calls, opens
 from assay.privacy.aliases import ALIAS, Aliases
@@ -14,6 +15,7 @@ from assay.privacy.values import MASKED
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.entries import Privacy, WasPrivate
 from assay.record.hidden_inputs import HiddenInputs
+from assay.record.layer_record import HOMES
 
 if TYPE_CHECKING:
     from assay.privacy.reasons import ReasonColumn
@@ -90,7 +92,7 @@ def written_in(notebooks: Iterable[Path]) -> Privacy:
             given = [getattr(part, "value", None) for part in call.args] or [None]
             table, *columns = (name.lower() if isinstance(name, str) else _COMPUTED for name in given)
             owner = getattr(getattr(call.func, "value", None), "id", None)
-            if table.partition(".")[0] not in LAYERS or "." not in table:
+            if not table.startswith(HOMES):
                 table = f"{owner if owner in opened else opened[-1]}.{table}"
             found.setdefault(table, {}).update(dict.fromkeys(columns or [""], True))
     return found
@@ -117,6 +119,19 @@ def names_in(records: Mapping[str, Record]) -> dict[str, list[str]]:
     return found
 
 
+def seeds_in(records: Mapping[str, Record]) -> dict[str, list[str]]:
+    """The workbook's own. The lists of countries and languages are no secret."""
+    seeds = (each for record in records.values() for each in record.seeds.items())
+    return {
+        f"seeds.{seed}".lower(): [*map(str.lower, types)] for seed, types in seeds if seed not in STANDARDS
+    }
+
+
+def _rank(table: str) -> int:
+    """Seeds come before all layers."""
+    return ("seeds", *LAYERS).index(table.partition(".")[0])
+
+
 def remembered(records: Mapping[str, Record]) -> list[WasPrivate]:
     """What any of them has noted of these very builds."""
     builds = {record.build_id for record in records.values()}
@@ -128,6 +143,7 @@ def private_columns(
 ) -> PrivateColumns:
     """What a record says of a column goes before what is `written`."""
     found, tables = PrivateColumns(fetched=fetched), names_in(records)
+    tables |= seeds_in(records) if tables else {}
     said: dict[Column, bool] = {}
     recorded = {table for record in records.values() for table in record.private}
     written = {
@@ -200,14 +216,14 @@ class _Spreading:
         return self.found.is_public(column) or (bool(cleared) and all(cleared))
 
     def _parents(self, column: Column) -> list[Column]:
-        if column[0].startswith("bronze.") and self._is_loaded(column[0]):
+        if self._is_loaded(column[0]):
             return []
         parents = [(table.lower(), name.lower()) for table, name in self.origin(*column).parents]
         return [parent for parent in parents if parent[0] in self.tables]
 
     def _is_loaded(self, table: str) -> bool:
         loads = self.records["bronze"].loads if "bronze" in self.records else {}
-        return table.removeprefix("bronze.") in map(str.lower, loads)
+        return table.startswith("seeds.") or table.removeprefix("bronze.") in map(str.lower, loads)
 
     def _back(self, column: Column, *, is_marked: bool) -> None:
         waiting, met = [column], {column}
@@ -223,8 +239,10 @@ class _Spreading:
     def _suspects(self, column: Column) -> list[Column]:
         """Where an untraced column may come from: a column of its name, or else any of a table near it."""
         table, name = column
-        layer, _, bare = table.partition(".")
-        earlier = [other for other in self.tables if LAYERS.index(other.split(".")[0]) < LAYERS.index(layer)]
+        bare, earlier = (
+            table.partition(".")[2],
+            [other for other in self.tables if _rank(other) < _rank(table)],
+        )
         near = [other for other in self.graph.parents(table) if other in self.tables]
         near = near or [other for other in earlier if other.partition(".")[2] == bare]
         candidates = [(other, own) for other in near or earlier for own in self.tables[other]]
@@ -283,7 +301,7 @@ class _Spreading:
         if any(parent in self.found.why or parent == QUARANTINE for parent in self.graph.parents(table)):
             return True
         layer, own = table.partition(".")[0], {step.sql for step in self.graph.statements(table)}
-        if not any(LAYERS.index(other.split(".")[0]) <= LAYERS.index(layer) for other in self.found.why):
+        if not any(_rank(other) <= _rank(table) for other in self.found.why):
             return False
         entries = [s for s in self.records[layer].statements if s["sql"] in own or s["target"] == table]
         return not entries or any(map(self.hidden(layer).feed, entries))

@@ -16,7 +16,7 @@ from assay.record.query_uses import respelt
 
 Check = TypeVar("Check", bound=CheckResult)
 # After its counts, a check's detail may say what it found.
-_FINDING = re.compile(r"(?<=: )(?!expected ).*?(?=; [\d,]+ rows? skipped$|$)", re.DOTALL)
+_FINDING = re.compile(r"(?<=: )(?!expected |[\d.]+% not NULL$).*?(?=; [\d,]+ rows? skipped$|$)", re.DOTALL)
 _REASONS = re.compile(r"( were rejected \(.*?\): )(.*\))(?=\.\n)", re.DOTALL)  # each with its count
 
 

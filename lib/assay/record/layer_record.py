@@ -26,6 +26,7 @@ from assay.record.entries import (
 
 FORMAT_VERSION = 2
 LAYERS = ("bronze", "silver", "gold")
+HOMES = tuple(f"{home}." for home in ("seeds", *LAYERS))  # how the name of a lasting table begins
 QUARANTINE = "silver.quarantine"
 
 

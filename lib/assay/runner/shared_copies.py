@@ -13,7 +13,7 @@ from assay.core.errors import AssayError
 from assay.core.files import read_json, write_json, write_text
 from assay.privacy import Mask
 from assay.privacy.aliases import ALIAS
-from assay.privacy.columns import MARKED, names_in
+from assay.privacy.columns import MARKED, names_in, seeds_in
 from assay.record import published_records, run_summary
 from assay.record.kept_builds import Build, kept_builds
 from assay.record.profiles import read_profiles, write_profiles
@@ -34,7 +34,8 @@ class SharedCopies:
 
     def write(self, name: str, notebook: "NotebookNode", redact: Redactor) -> None:
         mask = redact.mask
-        self._executed[name] = notebook, (_bronze(mask), set(mask.tables), _pairs(mask.columns.why))
+        tables = {*mask.tables, *seeds_in(mask.layers())}
+        self._executed[name] = notebook, (_bronze(mask), tables, _pairs(mask.columns.why))
         _write(self.out, name, notebook, redact)
 
     def has_charts_to_save(self, notebook: "NotebookNode") -> bool:
@@ -101,12 +102,14 @@ class SharedCopies:
         from assay import report
 
         run, records = run_summary.last_run(folder), published_records(folder)
-        were_private, its_own = run.get("private", {}) if run else {}, _pairs(names_in(records))
+        were_private = run.get("private", {}) if run else {}
+        its_own = _pairs(names_in(records) | seeds_in(records))
         shown = (_causes(self.redact.mask.columns.why) & its_own) - _pairs(were_private)
         if not run or not shown:
             return
         for table, column in shown | (_causes(were_private) & its_own):
-            records[table.partition(".")[0]].private.setdefault(table, {})[column] = True
+            home = records.get(table.partition(".")[0]) or next(iter(records.values()))  # a seed has none
+            home.private.setdefault(table, {})[column] = True
         redact = self.redact.for_folder(folder, records)
         write_json(folder / run_summary.FILE, redact(run | {"checks": redact(run["checks"])}))
         (folder / "lineage.jsonl").unlink(missing_ok=True)  # its SQL and errors may quote a value
@@ -150,7 +153,8 @@ def _pairs(why: Mapping[str, Iterable[str]]) -> set[tuple[str, str]]:
 
 def _causes(why: dict[str, dict[str, str]]) -> set[tuple[str, str]]:
     """The private columns from which lineage leads to all the others."""
-    return {(t, name) for t, name in _pairs(why) if t.startswith("bronze.") or why[t][name] == MARKED}
+    first = ("bronze.", "seeds.")
+    return {(t, name) for t, name in _pairs(why) if t.startswith(first) or why[t][name] == MARKED}
 
 
 def _bronze(mask: Mask) -> str | None:
