@@ -114,6 +114,33 @@ def test_a_singular_test_of_an_empty_table_is_no_pass(layer, tmp_path):
     assert [check["status"] for check in published_records(layer.out)["bronze"].checks] == ["empty"] * 2
 
 
+def test_singular_tests_in_subfolders_run_and_old_copies_do_not(layer, tmp_path):
+    for folder in ("finance", ".ipynb_checkpoints"):
+        (tmp_path / "sql" / "tests" / folder).mkdir(parents=True)
+        (tmp_path / "sql" / "tests" / folder / "small.sql").write_text("FROM bronze.t WHERE id > 2")
+    layer = assay.open_layer("bronze", tmp_path / "other")
+    layer.execute("CREATE TABLE bronze.t AS SELECT 3 AS id")
+    layer.check("t", unique("id"))
+    with pytest.raises(CheckFailed, match="finance/small"):
+        layer.publish()
+    (tmp_path / "sql" / "tests" / "finance" / "small.sql").unlink()
+    layer.publish()
+
+
+@pytest.mark.parametrize(("when", "checks"), [(False, 2), (True, 3)])
+def test_when_may_be_a_bool(layer, when, checks):
+    layer.check("t", expression_is_true("id < 9"), when=when)
+    layer.publish()
+    assert len(published_records(layer.out)["bronze"].checks) == checks
+
+
+def test_a_record_that_could_not_be_read_back_is_not_published(layer):
+    layer.record.snapshots["t"] = False
+    with pytest.raises(AssayError, match="Bronze is not published.*snapshots"):
+        layer.publish()
+    assert published_records(layer.out) == {}
+
+
 def test_opening_a_layer_again_frees_the_one_before(layer):
     def use():
         again = assay.open_layer("bronze", layer.out)

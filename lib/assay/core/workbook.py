@@ -132,6 +132,13 @@ class Workbook:
         files = dict.fromkeys([self.root / "sql" / "macros.sql", self.sql / "macros.sql"])
         return [file for file in files if file.exists()]
 
+    @property
+    def singular_tests(self) -> dict[str, Path]:
+        """By their paths in `tests/`. JupyterLab keeps old copies in a hidden folder."""
+        folder = self.sql / "tests"
+        named = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*.sql"))}
+        return {name: path for name, path in named.items() if "/." not in f"/{name}"}
+
     def reusable_sql(self) -> dict[str, bytes]:
         """The macro files and seeds as they are now."""
         paths = [*self.macro_files, *sorted(self.sql.glob("seeds/*.csv"))]

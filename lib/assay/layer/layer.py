@@ -230,15 +230,14 @@ class Layer(PublishingDraft):
                 self.con, self.name, checks, self.previous, table, several(key), not self.options.notebook
             )
 
-    def check(self, table: Any, *checks: Check, when: str | None = None) -> Results:
+    def check(self, table: Any, *checks: Check, when: str | bool | None = None) -> Results:
         """Run the checks on one of this layer's tables or views, show them, and raise if one failed.
 
-        With `when`, which is SQL, they are left out unless it is true. They stand until the layer is
-        published.
+        With `when`, which is SQL or a bool, they are left out unless it is true. They stand until the layer
+        is published.
         """
-        call = Call(
-            table, checks, when and f"SELECT ({when}\n) IS TRUE", self.cells.current if self.cells else None
-        )
+        condition = None if when in (None, "") else f"SELECT ({when}\n) IS TRUE"
+        call = Call(table, checks, condition, self.cells.current if self.cells else None)
         with self._own_work():
             self._run_call(call)
             self.calls = [*standing_checks.without_replaced(self.calls, call), call]

@@ -30,7 +30,7 @@ class Share:
 def share_of(workbook: Workbook, layer: str, notebook: Path | None) -> Share:
     if notebook not in workbook.notebooks:
         return Share(notebook)
-    building = _opening(workbook, layer)
+    building = builders_of(workbook, layer)
     publishing = [path for path in building if any(calls(c.source, "publish") for c in code_cells(path))]
     last = max(publishing or building or [notebook])
     if notebook > last:  # it only looks
@@ -42,19 +42,19 @@ def share_of(workbook: Workbook, layer: str, notebook: Path | None) -> Share:
     )
 
 
-def _opening(workbook: Workbook, layer: str) -> list[Path]:
+def builders_of(workbook: Workbook, layer: str) -> list[Path]:
     return [path for path in workbook.notebooks if any(opens(c.source, layer) for c in code_cells(path))]
 
 
 def code_behind(workbook: Workbook, notebook: str) -> dict[str, str]:
     """Digests of what decides a notebook's tables: the code as far as it, macros, seeds and tests."""
-    first = {layer: paths[0].stem for layer in LAYERS if (paths := _opening(workbook, layer))}
+    first = {layer: paths[0].stem for layer in LAYERS if (paths := builders_of(workbook, layer))}
     later = {layer for layer, name in first.items() if name > notebook}
     files = workbook.reusable_sql()
-    for path in workbook.sql.glob("tests/*.sql"):
+    for test, path in workbook.singular_tests.items():
         named = parse(path.read_text(encoding="utf-8-sig", errors="replace")).uses.tables
         if not any(name[0] in later for name in named if name[1:]):  # a test runs with its last layer
-            files[f"tests/{path.name}"] = path.read_bytes()
+            files[f"tests/{test}"] = path.read_bytes()
     found = {name: digest(content.hex()) for name, content in files.items()}
     return found | {p.name: code_digest(code_cells(p)) for p in workbook.notebooks if p.stem <= notebook}
 

@@ -287,9 +287,9 @@ class PublishingDraft(OpenDraft):
     def _last_checks(self) -> list[Result]:
         """Those of the layer as a whole: singular tests, the row accounting, and what has shrunk."""
         record, results = self.record, list[Result]()
-        for path, table, test in gate.singular_tests(self.workbook, self.session.state):
+        for file, table, test in gate.singular_tests(self.workbook, self.session.state):
             results += (found := self._run_call(Call(table, [test], None, None)))
-            self._note_trial(checking={**described(found), "test": path.name})
+            self._note_trial(checking={**described(found), "test": file})
         record.accounts, audited = accounting.audit(record, self.stats, self._limit, self.bronze)
         has_run_whole = self.options.notebook or self._is_live
         is_edited = bool(

@@ -15,7 +15,7 @@ from assay.core.sql_text import literal, quote
 from assay.record import format_1
 from assay.record.hiding import without_secrets
 from assay.record.layer_record import FORMAT_VERSION, LAYERS, Record, staleness
-from assay.record.validation import validated
+from assay.record.validation import misfit_in, validated
 
 # While it exists, a notebook that leads to a layer has failed. A later run of another notebook replaces
 # run.json.
@@ -28,10 +28,13 @@ _last_read: dict[Path, tuple[object, _Fields]] = {}
 
 
 def save_record(con: Connection, record: Record) -> None:
-    values = (
-        f"({literal(name)}, {literal(json.dumps(value, default=str))})"
-        for name, value in without_secrets(record).items()
-    )
+    """One that could not be read back is refused, or its layer would take the place of a good one."""
+    fields = {name: json.dumps(value, default=str) for name, value in without_secrets(record).items()}
+    if misfit := misfit_in(Record, {name: json.loads(value) for name, value in fields.items()}):
+        raise AssayError(
+            f"{record.layer.capitalize()} is not published: a call had a wrong argument. {misfit}."
+        )
+    values = (f"({literal(name)}, {literal(value)})" for name, value in fields.items())
     con.execute(
         f"CREATE SCHEMA IF NOT EXISTS {quote(record.layer, '_assay')};"
         f"CREATE OR REPLACE TABLE {quote(record.layer, '_assay', 'record')} AS"

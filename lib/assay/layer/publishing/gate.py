@@ -15,9 +15,11 @@ from assay.core.errors import AssayError
 from assay.core.sql_text import quote, tokens
 from assay.core.workbook import Workbook
 from assay.layer.history import incremental
+from assay.layer.notebooks import builders_of
 from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.fingerprints import State
+from assay.record.journal import say
 from assay.record.parsing import parse
 from assay.sources.ledger import just_forgotten
 
@@ -59,23 +61,31 @@ def outside_the_layer(record: Record, stats: TableStats) -> list[Result]:
     return results
 
 
-def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[Path, str, Check]]:
+def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str, Check]]:
     """The files of `tests/` whose last layer is this one, each with its first table there, and its check."""
-    for path in sorted(workbook.sql.glob("tests/*.sql")):
+    for test, path in workbook.singular_tests.items():
         sql = path.read_text(encoding="utf-8-sig")
         if (parsed := parse(sql)).kind != "query":
-            raise AssayError(f"tests/{path.name} must be one query, and DuckDB cannot read it as one.")
+            raise AssayError(f"tests/{test} must be one query, and DuckDB cannot read it as one.")
         named = {*state.reading(parsed.uses).named, *(".".join(name) for name in parsed.uses.maybe_names)}
         words = [token.name for token in tokens(sql)]
         tables = [
             name.split(".", 1) for name in sorted(named) if name.partition(".")[0] in LAYERS and "." in name
         ]
         if not tables:
-            raise AssayError(f"tests/{path.name} names no table of a layer, such as silver.orders.")
+            raise AssayError(f"tests/{test} names no table of a layer, such as silver.orders.")
         home, table = max(tables, key=lambda t: (LAYERS.index(t[0]), -(words + [t[1]]).index(t[1])))
         if home == state.layer:
             warns = re.search(r"^--\s*severity:\s*warn\b", sql, re.MULTILINE | re.IGNORECASE)
-            yield path, table, no_rows(sql, name=path.stem, severity="warn" if warns else "error")
+            yield (
+                test,
+                table,
+                no_rows(sql, name=test.removesuffix(".sql"), severity="warn" if warns else "error"),
+            )
+        elif not builders_of(workbook, home) and [n for n in LAYERS if builders_of(workbook, n)][-1:] == [
+            state.layer
+        ]:
+            say(f"tests/{test} has not run, since no notebook builds {home}.")
 
 
 def shrinkage(
