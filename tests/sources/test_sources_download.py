@@ -136,6 +136,13 @@ def test_file_that_changes_midway_starts_again(server, tmp_path, resumes):
     assert held(tmp_path) == [NEW]
 
 
+def test_a_file_whose_end_was_not_marked_is_fetched_again(server, tmp_path):
+    server.faults, server.headers = ["cut quietly"], {"ETag": '"1"'}
+    get(server.url, name="t.csv")
+    get(server.url, name="t.csv")
+    assert held(tmp_path, "t.csv") == [OLD] and "If-None-Match" not in server.requests[1]
+
+
 def test_refused_range_starts_again(server, tmp_path):
     server.faults = ["drop", 416]
     get(server.url)
@@ -289,7 +296,7 @@ def test_silent_server_times_out(server, monkeypatch):
 
 @pytest.mark.parametrize(
     ("body", "message"),
-    [(NEW[:-8] + bytes(8), "damaged"), (NEW[:999], "cut short"), (b"<html>", "not a .gz"), (b"", "empty")],
+    [(NEW[:-8] + bytes(8), "damaged"), (NEW[:999], "cut short"), (b"<html>", "a web page"), (b"", "empty")],
     ids=["checksum", "cut", "web page", "empty"],
 )
 def test_bad_archive_does_not_replace_the_good_one(server, tmp_path, body, message):

@@ -107,7 +107,9 @@ def with_environment(url: str) -> str:
 
     parts = urlsplit(url)
     login, at, host = parts.netloc.rpartition("@")
-    netloc, query = filled(login, ":") + at + host, filled(parts.query, "%&=+/:,;$@")
+    # A variable is one parameter's value, in which & and + are no marks, or else a whole query.
+    pairs = (filled(pair, "%=/:,;$@" + "&+" * ("=" not in pair)) for pair in parts.query.split("&"))
+    netloc, query = filled(login, ":") + at + host, "&".join(pairs)
     return parts._replace(netloc=netloc, query=query).geturl()
 
 

@@ -15,7 +15,7 @@ from assay.core.errors import AssayError
 from assay.core.files import read_json, write_json
 from assay.core.formatting import counted
 from assay.core.urls import Address
-from assay.sources.downloads import paging, requesting
+from assay.sources.downloads import arrival, paging, requesting
 from assay.sources.downloads.downloaded_file import DownloadedFile, DownloadNote
 from assay.sources.downloads.requesting import RequestFailure, Setback
 from assay.sources.files import archives
@@ -107,7 +107,7 @@ class _Download:
             status, (span, length) = response.status_code, _content_range(response)
             if status == 200 and span and span != range(length or 0):  # some servers send a part as a 200
                 status = 206
-            if status == 304 and self.held:
+            if status == 304 and self.held or status == 200 and self._is_held(response):
                 self._confirm()
                 return True
             if begun and self._is_all_here(response, begun):
@@ -133,9 +133,17 @@ class _Download:
         headers: dict[str, str | None] = {"Accept-Encoding": "identity"}  # ranges count the bytes as sent
         if begun:
             headers |= {"Range": f"bytes={self.part.size}-", "If-Range": begun.validator}
-        elif self.held:
-            headers |= {"If-Modified-Since": self.held.modified, "If-None-Match": self.held.etag}
+        elif self.held and self.held.is_surely_whole:
+            headers |= {"If-None-Match": self.held.etag}
         return {name: value for name, value in headers.items() if value}
+
+    def _is_held(self, response: requests.Response) -> bool:
+        """By its date and length. If-Modified-Since would also pass an older file in its place."""
+        held, said = self.held, response.headers
+        if not (held and held.modified and held.is_surely_whole):
+            return False
+        is_as_long = self._needs_decoding(response) or response.raw.length_remaining in (None, self.file.size)
+        return is_as_long and (said.get("Last-Modified"), said.get("ETag")) == (held.modified, held.etag)
 
     def _is_all_here(self, response: requests.Response, begun: DownloadNote) -> bool:
         """Whether the part is the whole file, as when a run was stopped while it verified an archive."""
@@ -169,7 +177,11 @@ class _Download:
             self.address.identity, response.headers.get("Last-Modified"), response.headers.get("ETag")
         )
         if not decode:
-            note = replace(note, validator=_validator(response), length=response.raw.length_remaining)
+            length = response.raw.length_remaining
+            has_an_end = length is not None or response.raw.chunked or archives.compression(self.name)
+            note = replace(
+                note, validator=_validator(response), length=length, is_surely_whole=bool(has_an_end)
+            )
         self.part.discard()
         self.part.describe(note)
         self.part.append(self._shown(requesting.body(response, decode=decode), note.length))
@@ -204,7 +216,7 @@ class _Download:
         try:
             if not note or not self.part.size:
                 raise AssayError("The server sent an empty file.")
-            archives.verify(self.part.path, self.name)
+            arrival.require_sound(self.part.path, self.name)
         except AssayError as error:
             self.part.discard()
             raise RequestFailure(str(error).rstrip(".")) from None

@@ -18,12 +18,18 @@ class DownloadNote:
     rows: int = 0  # in those pages
     state: list[int] | None = None  # a whole file's size and time, to notice an edit
     checked: float = 0  # when the server last confirmed it
+    is_surely_whole: bool = True  # not if only the closing of the connection marked its end
 
 
 @dataclass(frozen=True)
 class DownloadedFile:
     path: Path
     identity: str
+
+    @classmethod
+    def at(cls, path: Path) -> "DownloadedFile":
+        """Of whichever address it came from."""
+        return cls(path, (read_json(cls(path, "")._note_path) or {}).get("identity", ""))
 
     @property
     def _note_path(self) -> Path:

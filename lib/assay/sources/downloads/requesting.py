@@ -72,6 +72,8 @@ def get(
         raise RequestFailure("no secure connection could be made; check the server's certificate") from None
     except (requests.Timeout, urllib3.exceptions.TimeoutError):
         raise Setback("the server did not answer in time") from None
+    except requests.TooManyRedirects:
+        raise RequestFailure("the server's redirects go round in a circle, as they may for a login") from None
     except requests.ConnectionError:
         raise Setback("the server could not be reached") from None
     except urllib3.exceptions.HTTPError:

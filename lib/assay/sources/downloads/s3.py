@@ -6,10 +6,11 @@ from typing import Any
 
 from assay.core.errors import AssayError
 from assay.core.urls import short_id
+from assay.sources.downloads import arrival
 from assay.sources.downloads.downloaded_file import DownloadedFile, DownloadNote
-from assay.sources.files import archives
 
 CHUNK = 1 << 23
+_MIRRORED = ".mirrored"
 
 
 def mirror(url: str, folder: Path, is_wanted: Callable[[Path], bool]) -> Path:
@@ -22,8 +23,12 @@ def mirror(url: str, folder: Path, is_wanted: Callable[[Path], bool]) -> Path:
     try:
         store = s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False)
         root = url.removeprefix("s3://").rstrip("/")
-        if (about := store.info(root))["type"] == "file":
+        # A prefix is gone with its last object, as an inbox is when it has been emptied.
+        is_emptied = (folder / _MIRRORED).exists() and not store.exists(root)
+        about = store.info(root.partition("/")[0] if is_emptied else root)
+        if about["type"] == "file" and about["size"]:  # some tools make an empty object stand for a folder
             return _copy(store, about, folder / PurePosixPath(root).name)
+        (folder / _MIRRORED).touch()
         kept = set()
         for key, about in store.find(root, detail=True).items():
             parts = PurePosixPath(key.removeprefix(root).lstrip("/")).parts
@@ -57,7 +62,7 @@ def _copy(store: Any, about: dict[str, Any], path: Path) -> Path:
     with store.open(about["name"], cache_type="none") as remote:
         part.append(iter(lambda: remote.read(CHUNK), b""))
         etag, modified = remote.details["ETag"], remote.details["LastModified"].timestamp()
-    archives.verify(part.path, path.name)
+    arrival.require_sound(part.path, path.name)
     file.take(part, modified)
     file.describe(DownloadNote(file.identity, etag=etag, state=file.state))
     return path
