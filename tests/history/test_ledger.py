@@ -84,7 +84,7 @@ def test_the_next_days_folder_loses_no_rows(two_days, tmp_path):
         two_days.bronze()
     two_days.bronze(history=True)
     two_days.deliver("day_1.csv", {7: 70, 8: 80, 9: 90})
-    with pytest.raises(CheckFailed, match="name of a file from another folder, and lacks 3 of its 3 rows"):
+    with pytest.raises(CheckFailed, match="a file from another folder or URL, and lacks 3 of its 3 rows"):
         two_days.bronze(history=True)
     two_days.deliver("day_1.csv", {1: 10, 2: 20, 3: 31})
     two_days.bronze(history=True)

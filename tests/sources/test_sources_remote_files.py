@@ -4,19 +4,22 @@ import csv
 import gzip
 import os
 import sqlite3
+import zipfile
 from base64 import b64encode
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import pytest
 
 import servers
-from assay import AssayError
+from assay import AssayError, CheckFailed, open_layer
+from assay.checks import row_count
 from assay.core import urls
 from assay.core.workbook import Workbook
 from assay.scaffold.choices import Choices
 from assay.scaffold.creating import create
-from assay.sources import Publisher, fetch
+from assay.sources import Layout, Publisher, fetch
 from assay.sources.downloads.downloaded_file import DownloadedFile
 from assay.sources.downloads.paging import Page
 from support import assay, query
@@ -46,11 +49,82 @@ def stored_source(url):
     return Workbook.at(Path("book")).source
 
 
-def test_a_file_is_asked_for_on_each_run_and_sent_when_it_has_changed(web):
+def test_a_file_is_asked_for_on_each_run_and_sent_when_it_has_changed(web, capsys):
     assert get(f"{web.orders}?format=csv") == get(None) == {"my orders.csv": ORDERS}
     Path("served/my orders.csv").write_bytes(MORE)
     assert get(None) == {"my orders.csv": MORE}
-    assert web.requests == [("/my%20orders.csv?format=csv", None, status) for status in (200, 304, 200)]
+    assert web.requests == [("/my%20orders.csv?format=csv", None, 200)] * 3
+    assert capsys.readouterr().out.count("is unchanged on the server") == 1
+
+
+def test_an_older_file_in_the_place_of_the_last_is_news(web):
+    get(web.orders)
+    Path("served/my orders.csv").write_bytes(older := ORDERS.replace(b"2.5", b"1.5"))
+    os.utime("served/my orders.csv", (9e8, 9e8))
+    assert get(None) == {"my orders.csv": older}
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "message"),
+    [
+        ("my orders.csv", b"\n<!DOCTYPE html><title>Log in</title>", "a web page, not data"),
+        ("orders.zip", b"PK\x03\x04 and no more", "cut short"),
+        ("orders.parquet", b"PAR1 and no more", "cut short"),
+    ],
+)
+def test_what_is_no_data_or_not_whole_leaves_the_last_download(web, name, body, message):
+    get(web.orders)
+    Path("served", name).write_bytes(body)
+    with pytest.raises(AssayError, match=message):
+        get(f"{web.url}/{name}".replace(" ", "%20"))
+    assert [path.read_bytes() for path in Path("out/downloads").rglob("[!.]*.*") if path.is_file()] == [
+        ORDERS
+    ]
+
+
+@pytest.mark.parametrize("kind", ["zip", "gz"])
+def test_an_archive_is_known_by_its_bytes_where_the_url_has_no_suffix(web, capsys, kind):
+    with zipfile.ZipFile("served/download", "w") as archive:
+        archive.writestr("orders.csv", MORE)
+    if kind == "gz":
+        Path("served/download").write_bytes(gzip.compress(MORE))
+    stored_source(f"{web.url}/download")
+    assert "2 rows of 2 columns" in capsys.readouterr().out
+
+
+def test_a_token_reaches_the_server_as_it_is(monkeypatch):
+    monkeypatch.setenv("TOKEN", "a+b&c/d==")
+    query = urls.with_environment("https://example.org/a.csv?token=${TOKEN}&n=1").partition("?")[2]
+    assert parse_qsl(query) == [("token", "a+b&c/d=="), ("n", "1")]
+
+
+def test_history_is_not_lost_to_another_query(web):
+    def load(year):
+        fetch(f"{web.orders}?year={year}", "out", publisher=Publisher("Shop"), files={"orders": "*.csv"})
+        bronze = open_layer("bronze", "out")
+        bronze.load("orders", ["id", "amount"], Layout(), history=True)
+        bronze.check("orders", row_count())
+        bronze.publish()
+
+    load(2023)
+    Path("served/my orders.csv").write_bytes(b"id,amount\n7,1\n")
+    with pytest.raises(CheckFailed, match="another folder or URL, and lacks 1 of its 1 rows"):
+        load(2024)
+
+
+def test_a_file_that_came_after_the_fetch_is_named(web, capsys):
+    get(Path("served").resolve())
+    Path("served/orders_2.csv").write_bytes(MORE)
+    bronze = open_layer("bronze", "out")
+    bronze.load("orders", ["id", "amount"], Layout())
+    bronze.check("orders", row_count())
+    bronze.publish()
+    assert "what has arrived since: orders_2.csv." in capsys.readouterr().out
+
+
+def test_a_url_is_no_output_folder(web):
+    with pytest.raises(AssayError, match="not to s3://"):
+        open_layer("bronze", "s3://bucket/out")
 
 
 def test_a_login_and_a_token_are_not_stored_but_come_from_the_environment(web, monkeypatch, capsys, tmp_path):
@@ -66,7 +140,7 @@ def test_a_login_and_a_token_are_not_stored_but_come_from_the_environment(web, m
     monkeypatch.setenv(token, "id=7&token=hunter2%2B")
     get(None)
     login = "Basic " + b64encode(b"ann:hunter2").decode()
-    assert web.requests[2] == ("/my%20orders.csv?id=7&token=hunter2%2B", login, 304)
+    assert web.requests[2] == ("/my%20orders.csv?id=7&token=hunter2%2B", login, 200)
     assert b"hunter2" not in said.encode() + servers.everything_in(tmp_path)
 
 
@@ -187,6 +261,16 @@ def test_a_prefix_is_mirrored_as_a_folder_would_be_read(bucket):
     bucket("in/refunds.csv", ORDERS)
     with pytest.raises(AssayError, match="no table's pattern matches refunds.csv"):
         get(None, ignore=[])
+
+
+@pytest.mark.slow
+def test_a_prefix_may_have_an_empty_object_for_a_folder_and_may_be_emptied(bucket):
+    prefix = bucket("in", b"")
+    bucket("in/orders.csv", ORDERS)
+    assert get(prefix) == {"orders.csv": ORDERS}
+    bucket("in", None), bucket("in/orders.csv", None)
+    emptied = fetch(prefix, "out", publisher=Publisher("Shop"), files={"t": "*.csv"}, optional=["t"])
+    assert emptied.files == []
 
 
 @pytest.mark.slow

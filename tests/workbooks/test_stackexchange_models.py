@@ -44,9 +44,7 @@ class Gold(InMemoryLayer):
                 )
         self.touched = []
         self.run(BOOK.notebooks[3], parameters)
-        return {
-            name: self.db.execute(f"FROM gold.{name} ORDER BY ALL").fetchall() for name in TABLES + VIEWS
-        }
+        return {name: self.db.execute(f"FROM gold.{name} ORDER BY ALL").fetchall() for name in TABLES + VIEWS}
 
     def forget(self):
         self.db.execute("DETACH gold; ATTACH ':memory:' AS gold")

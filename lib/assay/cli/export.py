@@ -1,10 +1,10 @@
 """`assay export`."""
 
 import argparse
-from pathlib import Path
 
 from assay.cli.arguments import Commands, add_command
 from assay.core.errors import AssayError
+from assay.core.files import local_path
 from assay.core.workbook import Workbook
 
 
@@ -13,7 +13,7 @@ def _export(arguments: argparse.Namespace, workbook: Workbook) -> int:
 
     if not arguments.to:
         raise AssayError("Give --to a folder.")
-    out, to = workbook.output(arguments.out), Path(arguments.to).expanduser().resolve()
+    out, to = workbook.output(arguments.out), local_path(arguments.to)
     export(workbook.name, out, to, arguments.format, verbatim=arguments.verbatim)
     return 0
 

@@ -29,6 +29,16 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, msgspec.json.format(text, indent=1) + "\n")  # json indents at a fifth of the speed
 
 
+def local_path(given: str | Path) -> Path:
+    """As a path, `s3://bucket/key` would be a folder called `s3:`."""
+    if "://" in str(given):
+        scheme = str(given).partition("://")[0]
+        raise AssayError(
+            f"Assay writes to this machine's disk, not to {scheme}://. Give a path, and upload from there."
+        )
+    return Path(given).expanduser().resolve()
+
+
 def read_json(path: Path) -> Any:
     """The file's value, or None if there is no file."""
     try:

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from assay.core.added_sources import AddedSource, added_sources
 from assay.core.errors import AssayError, nearest
+from assay.core.files import local_path
 
 NUMBERED = "[0-9][0-9]*.ipynb"
 _COPY = re.compile(r"(-Copy\d+)+$")  # how JupyterLab names a duplicate
@@ -147,7 +148,7 @@ class Workbook:
     def output(self, out: str | Path | None) -> Path:
         chosen = out or os.environ.get("ASSAY_OUT")
         project = Path.cwd() if self.root == _IN_WHEEL else self.root
-        folder = Path(chosen).expanduser().resolve() if chosen else project / "build" / self.name
+        folder = local_path(chosen) if chosen else project / "build" / self.name
         if folder.is_file():
             raise AssayError(f"The output folder cannot be {folder}, which is a file.")
         return folder

@@ -30,7 +30,7 @@ from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import say, tell
 from assay.record.run_summary import RunCheck
 from assay.record.storage import save_record
-from assay.sources import forgetting, ledger
+from assay.sources import fetching, forgetting, ledger
 from assay.sources.delivery import Delivery
 
 
@@ -137,7 +137,13 @@ class PublishingDraft(OpenDraft):
     def _tell_of_files(self) -> None:
         if self.name == LAYERS[0] and not self.share.later:
             forgetting.settle(self.out, self.record)
-            for line in ledger.news(self.record, self.previous) if self.record.location != "sample" else ():
+            lines = ledger.news(self.record, self.previous) if self.record.location != "sample" else []
+            # A run has only just fetched.
+            delivery = None if self.options.journal else Delivery.current(self.out)
+            if late := delivery and ", ".join(fetching.arrived_since(delivery, self.out)):
+                lines = [line for line in lines if line != ledger.NO_NEWS]
+                lines.append(f"Run the download notebook again to read what has arrived since: {late}.")
+            for line in lines:
                 say(line)
 
     def finish(self) -> None:

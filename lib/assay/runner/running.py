@@ -39,6 +39,7 @@ from assay.runner.steps import Step, Steps
 from assay.runner.stopping import Stopping, mark_report, mark_unmended
 from assay.sources import forgetting
 from assay.sources.delivery import Delivery
+from assay.sources.history import has_history
 from assay.sources.settings import Settings
 
 if TYPE_CHECKING:
@@ -143,7 +144,8 @@ class Run:
         for copy in (path for path in self.workbook.copies if path.match(NUMBERED)):
             print(f"{copy.name} is a copy, and is not run. To make it a step, rename it.", flush=True)
         if bronze and bronze.source and bronze.location != place:
-            print(f"This replaces what bronze holds, which is from {bronze.source['label']}.", flush=True)
+            how = "goes on from" if any(map(has_history, bronze.loads.values())) else "replaces"
+            print(f"This {how} what bronze holds, which is from {bronze.source['label']}.", flush=True)
 
     def execute(self, notebooks: list[Path], *, force: bool) -> None:
         self.starter = Starter(self.steps, self.settings, self.options)

@@ -1,6 +1,7 @@
 """A database, or a file at a URL, copied into the output folder. From there it is read as any file is."""
 
 import os
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -16,7 +17,8 @@ from assay.core.options import Options
 from assay.notebook.inputs import note_unseen
 from assay.sources.databases.extracting import extract, kind_of
 from assay.sources.databases.tables import SourceTable
-from assay.sources.downloads import s3
+from assay.sources.downloads import arrival, s3
+from assay.sources.downloads.downloaded_file import DownloadedFile
 from assay.sources.files import listing
 from assay.sources.settings import location_of
 
@@ -30,6 +32,7 @@ class Copy:
     path: Path
     label: str
     tables: Mapping[str, SourceTable] | None = None
+    identity: str = ""  # of a file's URL, with its query
 
 
 def copy_of(
@@ -58,11 +61,12 @@ def copy_of(
             return Copy(home / "tables", f"the PostgreSQL database {url.name}".strip(), found)
         if not file:
             if urls.is_s3(location):
-                path = s3.mirror(location, home / "files", files)
+                path, identity = s3.mirror(location, home / "files", files), ""
             else:
-                path = _download(str(source), home, is_named)
+                download = DownloadedFile.at(_download(str(source), home, is_named))
+                path, identity = _with_suffix(download.path), download.identity
             if not (file := _database_at(path, tables or files)):
-                return Copy(path, location)
+                return Copy(path, location, identity=identity)
         found = extract(file, home / "tables", tables)
         return Copy(home / "tables", f"the {kind_of(file)} database {file.name}", found)
 
@@ -100,6 +104,16 @@ def _download(url: str, home: Path, is_named: bool) -> Path:
 
     download_all({name: address}, path.parent, reuse=False)
     return path
+
+
+def _with_suffix(path: Path) -> Path:
+    """An archive at a URL such as `/download` is read under a second name."""
+    if listing.is_data(path.name) or not (suffix := arrival.archive_suffix(path)):
+        return path
+    named = path.with_name(path.name + suffix)
+    if not named.exists() or DownloadedFile(named, "").state != DownloadedFile(path, "").state:
+        shutil.copy2(path, named)
+    return named
 
 
 def file_name(url: str) -> str:

@@ -60,6 +60,7 @@ class Delivery:
     one_of: list[str] = field(default_factory=list)  # the tables whose patterns are a `OneOf`
     quiet: dict[str, str] = field(default_factory=dict)  # tables with history and no file: their last date
     address: str = ""  # a file's URL, with its login and query as they may be stored, unless the workbook's
+    identity: str = ""  # a digest of that URL, with the query as it was sent
 
     @classmethod
     def current(cls, out: Path) -> "Delivery | None":

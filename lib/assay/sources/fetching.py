@@ -82,7 +82,7 @@ def fetch(
     source = source or _last_source(out, workbook)
     location, settings, origins = location_of(source), dict(parameters or {}), {}
     held: dict[str, str] = {}
-    address = ""
+    address = identity = ""
     if location == "sample":
         folder, label = (
             samples.generate(workbook, out, sample or {}, options.memory_limit),
@@ -110,14 +110,15 @@ def fetch(
             source = with_query(str(source), out, workbook) if reuse else str(source)
             # The workbook's own is not remembered, so that an edit of it counts.
             address = "" if workbook.source in (source, urls.storable(source)) else urls.storable(source)
-        folder, label, found = _find(source, out, wanted, [*optional, *held], unread, is_named=not reuse)
+        place, found = _find(source, out, wanted, [*optional, *held], unread, is_named=not reuse)
+        folder, label, identity = place.path, place.label, place.identity
     delivered = [_delivered(table, entry, out, origins.get(entry.name, label)) for table, entry in found]
     quiet = {table: date for table, date in held.items() if table not in dict(found)}
     for more in added:
         its_held = history.held_tables(workbook, out, more["files"])
-        _, origin, own = _find(more["source"], out, more["files"], its_held, more["ignore"], is_named=False)
+        place, own = _find(more["source"], out, more["files"], its_held, more["ignore"], is_named=False)
         quiet |= {table: date for table, date in its_held.items() if table not in dict(own)}
-        delivered += [_delivered(table, entry, out, origin, is_elsewhere=True) for table, entry in own]
+        delivered += [_delivered(table, entry, out, place.label, is_elsewhere=True) for table, entry in own]
     listing.discard_unpacked(out, [out / file.elsewhere for file in delivered if file.elsewhere])
     missing = {
         table: each for table, each in wanted.items() if table not in dict(found) and table not in held
@@ -143,6 +144,7 @@ def fetch(
         one_of=[table for table, each in wanted.items() if isinstance(each, OneOf)],
         quiet=quiet,
         address=address,
+        identity=identity,
     )
     delivery.save(out)
     return delivery
@@ -194,8 +196,8 @@ def _find(
     unread: list[str] | None,
     *,
     is_named: bool,
-) -> tuple[Path, str, list[tuple[str, Entry]]]:
-    """The folder of a source that is no sample and no publisher's, its label, and each table's files."""
+) -> tuple[copies.Copy, list[tuple[str, Entry]]]:
+    """The folder of a source that is no sample and no publisher's, and each table's files."""
     copy = _copy(source, out, _all(files), unread, is_named=is_named)
     path = copy.path if copy else Path(location_of(source))
     if not path.is_dir() and not path.is_file():
@@ -204,14 +206,29 @@ def _find(
         )
     folder, kind = (path, "folder") if path.is_dir() else (path.parent, "file")
     label = copy.label if copy else f"the {kind} {path.name}"
+    place = copies.Copy(folder, label, identity=copy.identity if copy else "")
     present = listing.entries(path, unread or (), deep=unread is not None or _is_deep(files), out=out)
     if path.is_file() and len(files) == len(present) == 1:
         # With one table there is no doubt what the file is for, whatever it is called.
-        return folder, label, [(table, present[0]) for table in files]
+        return place, [(table, present[0]) for table in files]
     found = _match(files, optional, present, label, path)
     if unread is not None and (path.is_dir() or listing.is_zip(path.name)):
-        _require_claimed(f"the {kind} {path.name}", present, _all(files), unread)
-    return folder, label, found
+        _require_claimed(label, present, _all(files), unread)
+    return place, found
+
+
+def arrived_since(delivery: Delivery, out: Path) -> list[str]:
+    """The files that a table's pattern matches, and that were not in the folder when it was fetched."""
+    folder, asked = Path(delivery.location), delivery.asked
+    if not asked or not folder.is_absolute() or not folder.is_dir():
+        return []
+    files = {t: each for t, each in asked["files"].items() if t not in (*delivery.left_out, *delivery.one_of)}
+    present = listing.entries(
+        folder, asked["ignore"] or (), deep=_is_deep(files) or asked["ignore"] is not None, out=out
+    )
+    fetched = {listing.plain_name(file.name) for file in delivery.files}
+    matching = (entry.name for entry in present if listing.matches(entry.name, _all(files)))
+    return [name for name in matching if listing.plain_name(name) not in fetched]
 
 
 def _is_deep(files: Patterns) -> bool:

@@ -20,6 +20,7 @@ from assay.sources.files.listing import plain_name
 from assay.sources.ordering import file_order, is_next_in_series, issue_of
 
 WITH_ROWS = ("new", "changed", "unchanged", "renamed", "kept")
+NO_NEWS = "No file is new, changed or gone."
 _SHOWN_NAMES = 5
 
 
@@ -328,4 +329,4 @@ def news(bronze: Record, previous: Record | None) -> list[str]:
     told = [e for e in bronze.ledger if e["status"] != "kept" or (e["table"], e["name"]) not in kept]
     groups = {heading: [e for e in told if e["status"] == status] for status, heading in headings.items()}
     lines = [f"{heading}: {listed(entries)}." for heading, entries in groups.items() if entries]
-    return lines if lines or not bronze.ledger else ["No file is new, changed or gone."]
+    return lines if lines or not bronze.ledger else [NO_NEWS]

@@ -146,7 +146,8 @@ def _of_namesakes(con: Connection, previous: Record, record: Record, table: str)
         (lost,) = database.one(con, f"SELECT count(*) FROM ({old} EXCEPT ALL {new})")
         if lost > had / 2:
             detail = (
-                f"{name} has the name of a file from another folder, and lacks {lost:,} of its {had:,} rows."
+                f"{name} has the name of a file from another folder or URL,"
+                f" and lacks {lost:,} of its {had:,} rows."
             )
             safe_way = "If it is no correction of that one, give it a name of its own, with its date."
             yield _loss(record, table, had, lost, detail, safe_way, f"{name} replaces only its own rows")

@@ -175,7 +175,7 @@ class RunAll:
 
     def _cells_to_run(self, actual: Mapping[str, str | None], goals: Collection[str]) -> str | None:
         reasons = {
-            place: visit.problem or ""
+            place: visit.problem or "".join(f"it needs {_named(key)}" for key in visit.lacks[:1])
             for place, visit in enumerate(self.visits)
             if visit.must_run or _lacks_table(visit)
         }
