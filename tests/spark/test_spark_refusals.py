@@ -49,6 +49,7 @@ def tables():
         ("SELECT CAST(day AS TIMESTAMPTZ) FROM t", "TIMESTAMP"),
         ("SELECT CAST(items AS VARCHAR) FROM t", "array_to_string"),
         ("SELECT day + INTERVAL (id) DAY FROM t", "number of days"),
+        ("SELECT day + INTERVAL '5.5 hours' FROM t", "CAST('5.5 hours' AS INTERVAL)"),
         ("FROM read_csv('x.csv')", "bronze"),
         ("FROM frame", "DataFrame"),
     ],
@@ -135,6 +136,7 @@ def test_python_that_takes_nothing_from_the_slice_is_let_through():
         "%%sql\n{% if limit %}CREATE TABLE gold.t AS SELECT {{limit * 2}}{% endif %}",
         'for name in ["a", "b"]:\n    gold.check(name, *[unique(c) for c in "xy"], when=f"{limit} > 1")',
         'from my_checks import is_iban\ngold.check("t", is_iban("account"))\nprint(top, limit)',
+        'from assay.checks import *\ngold.check("t", row_count())',
         "gold.publish()\nassert top",
     )
 

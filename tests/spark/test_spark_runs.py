@@ -218,6 +218,39 @@ def test_a_new_workbook_of_delimited_and_parquet_files(spark, tmp_path):
     assert_same(out, to, places=6)
 
 
+@pytest.mark.lengthy
+def test_a_later_file_and_a_private_value_stop_it_and_inserted_values_are_duckdbs(spark, tmp_path):
+    def deliver(month, code="007"):
+        rows = "".join(f"{n},{n * month},{code}\n" for n in range(25))
+        (data / f"stock_2024-0{month}.csv").write_text(f"product_id,held,code\n{rows}")
+
+    book, data, to = tmp_path / "book", tmp_path / "data", tmp_path / "to"
+    data.mkdir(), deliver(1), deliver(2)
+    assay("new", book, "--source", data, "--last-file-wins", "--private", "code")
+    for path in book.glob("notebooks/[345]0_*.ipynb"):
+        path.unlink()
+    write_notebook(
+        book / "notebooks/30_gold.ipynb",
+        "out = None",
+        'import assay\nfrom assay.checks import row_count\ngold = assay.open_layer("gold", out)',
+        "%%sql\nCREATE TABLE gold.t AS SELECT DISTINCT CAST(CAST(code AS INTEGER) AS TEXT) AS a"
+        " FROM silver.stock; INSERT INTO gold.t VALUES (1), (2.50), (3.125)",
+        'gold.check("t", row_count())\ngold.publish()',
+    )
+    assay("run", book, "-p", "max_rejected", 0.9)
+    on_spark(book, "--source", data, "--to", to)
+    texts = duckdb.sql(f"FROM {parquet(to / 'gold/t')} ORDER BY 1").fetchall()
+    assert texts == [("1",), ("2.50",), ("3.125",), ("7",)]
+
+    shutil.copytree(data, data := tmp_path / "all")
+    deliver(2, "SW1A")
+    said = on_spark(book, "--source", data, "--to", to, expect=2)
+    assert "SW1A" not in said + (to / "run.json").read_text() + (to / "lineage.jsonl").read_text()
+    assert "SW1A" in (book / "build/book/failing_rows/error.txt").read_text()
+    deliver(3)
+    assert "cannot tell which file is later" in on_spark(book, "--source", data, "--to", to, expect=1)
+
+
 def test_a_second_table_is_found_anywhere_in_a_large_file(spark, tmp_path, monkeypatch):
     """The driver reads only a file's two ends, which are made small here."""
     monkeypatch.setattr("assay.spark.source_files.END", 1 << 10)

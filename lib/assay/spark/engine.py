@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 import shutil
 import threading
 from collections import defaultdict
@@ -28,14 +29,15 @@ from assay.spark.sql.values import evaluated, name, spark_type, struct
 
 AT_ONCE = 6  # queries; one is planned on the driver while the others run
 FAILURES = (Py4JError, PySparkException)
+_ON_VALUES = re.compile("SQLSTATE: (2[23]|P0001)")  # faults of the data, and those that a query raises
 
 
 class Stop(AssayError):
-    """An error with the place of the statement that it came from."""
+    """An error with the place of the statement that it came from. It may be one that `quotes_values`."""
 
-    def __init__(self, place: Place, message: str) -> None:
+    def __init__(self, place: Place, message: str, *, quotes_values: bool = False) -> None:
         super().__init__(message)
-        self.place = place
+        self.place, self.quotes_values = place, quotes_values
 
 
 @contextmanager
@@ -47,7 +49,8 @@ def at(place: Place) -> Iterator[None]:
     except AssayError as error:
         raise Stop(place, str(error)) from None
     except FAILURES as error:
-        raise Stop(place, f"Spark stopped: {reason(error)}") from None
+        is_on_values = bool(_ON_VALUES.search(str(error)))
+        raise Stop(place, f"Spark stopped: {reason(error)}", quotes_values=is_on_values) from None
 
 
 class Engine:

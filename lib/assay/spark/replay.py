@@ -221,8 +221,8 @@ class Replay:
                 )
             if isinstance(tree, exp.Insert):
                 only(tree, "this", "expression", "by_name")
-                rows = translated(tree.expression, statement)
                 listed = [name.name for name in tree.this.expressions]
+                rows = translated(_as_inserted(tree.expression, listed, columns), statement)
                 if listed:
                     rows = SparkQuery(
                         rows.sql, [c._replace(name=n) for c, n in zip(rows.columns, listed, strict=True)]
@@ -270,6 +270,19 @@ class Replay:
             f"getvariable({name!r}), whose value was computed from the slice ({place})."
             " Write that query in its place, in brackets"
         )
+
+
+def _as_inserted(rows: exp.Expr, listed: list[str], columns: Sequence[TypedColumn]) -> exp.Expr:
+    """DuckDB casts each of an INSERT's VALUES to its column, and seeks no type that they have in common."""
+    if not isinstance(rows, exp.Values):
+        return rows
+    types, rows = {column.name.lower(): column.type for column in columns}, rows.copy()
+    for row in rows.expressions:
+        for name, value in zip(map(str.lower, listed or types), [*row.expressions], strict=False):
+            cast = parse(f"SELECT CAST(NULL AS {types[name]})").expressions[0].copy()
+            cast.set("this", value.copy())
+            value.replace(cast)
+    return rows
 
 
 def _as_select(tree: exp.Expr) -> exp.Expr:

@@ -15,10 +15,13 @@ from urllib.parse import urlsplit
 from assay.checks.results import CheckFailed
 from assay.core import urls
 from assay.core.errors import AssayError
-from assay.core.files import as_file_name
+from assay.core.files import as_file_name, write_text
 from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.core.workbook import Workbook
+from assay.layer.drafts import failing_rows
+from assay.privacy import Mask
+from assay.privacy.errors import WITHHELD
 from assay.record import LAYERS, Record
 from assay.record.run_summary import RunCheck, RunFailure
 from assay.runner.openlineage.event_log import EventLog
@@ -71,7 +74,7 @@ def run(
         if verify and not _verify(workbook, out, spark(), _destination(draft / "verify", scratch / "verify")):
             return 1
         engine = stack.enter_context(_engine(spark(), draft, plans, files))
-        return SparkRun(workbook, destination, files, engine, options).execute(plans)
+        return SparkRun(workbook, out, destination, files, engine, options).execute(plans)
 
 
 def _require_usable(option: str, place: str) -> None:
@@ -189,6 +192,7 @@ def _data_set(location: Location) -> tuple[str, str]:
 @dataclass
 class SparkRun:
     workbook: Workbook
+    out: Path  # of the local run
     to: To
     files: SourceFiles
     engine: "Engine"
@@ -227,10 +231,12 @@ class SparkRun:
             build.publish(self.to)
         except CheckFailed as error:
             outcome.failure = _failure(layer, build.place, str(error), is_check=True)
-        except (AssayError, OSError) as error:
+        except Stop as stop:
             outcome.failure = _failure(
-                layer, error.place if isinstance(error, Stop) else build.place, str(error)
+                layer, stop.place, self._shared(stop) if stop.quotes_values else str(stop)
             )
+        except (AssayError, OSError) as error:
+            outcome.failure = _failure(layer, build.place, str(error))
         except KeyboardInterrupt:
             outcome.failure = _failure(layer, build.place, "Interrupted.")
         checks = [RunCheck(**result.summary(), notebook=record.notebook) for result in build.results.values()]
@@ -250,6 +256,13 @@ class SparkRun:
         message = outcome.redact(outcome.failure["message"]) if outcome.failure else None
         told = (self.event_log.run, self.redact.records(self.records), checks, files, time.time(), message)
         self.event_log.emit(_ParquetRun(*told, to=self.to, source=self.files).events())
+
+    def _shared(self, error: AssayError) -> str:
+        """Its value may be from rows that the local run never had, so it cannot be looked up."""
+        if not Mask(self.out).columns:
+            return str(error)
+        write_text(file := self.out / failing_rows.FOLDER / "error.txt", str(error))
+        return f"Spark stopped at a value. {WITHHELD}\n  All of it is in {file}."
 
 
 def _failure(layer: LayerPlan, place: Place, message: str, *, is_check: bool = False) -> RunFailure:

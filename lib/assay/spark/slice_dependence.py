@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from assay import checks
 from assay.notebook.cell_code import called, python_of
 from assay.notebook.templating import names_in
 
@@ -110,7 +111,8 @@ class PythonReader:
         match node:
             case ast.Import(names) | ast.ImportFrom(_, names):
                 module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                for alias in names:
+                is_all_checks = module == "assay.checks." and names[0].name == "*"
+                for alias in map(ast.alias, checks.__all__) if is_all_checks else names:
                     name = alias.asname or alias.name.partition(".")[0]
                     self.imported.add(name)
                     is_fixed = _MODULES.match(module + alias.name) and name not in ("assay", "fetch")

@@ -17,6 +17,7 @@ from assay.sources.history import has_history
 
 EXACT_DUPLICATE, SUPERSEDED = HARMLESS = ("exact duplicate", "superseded by a later file")
 REPEATED_LINE, IN_ANOTHER_FILE = "repeated line", "repeated key in another file"
+IN_UNKNOWN_FILE = "repeated key in a file that the local run did not have"
 # These are questions, and a looser limit would answer them by chance.
 _QUESTIONS = {
     REPEATED_LINE: "If such a line is a record of its own, take the key from cleanse and from the checks."
@@ -24,6 +25,8 @@ _QUESTIONS = {
     IN_ANOTHER_FILE: "If the files hold different things, such as months or shops, stage the file's column"
     " and add it to the key, in cleanse and in the checks. If one corrects the other, give cleanse"
     " last_file_wins=True.",
+    IN_UNKNOWN_FILE: "Spark cannot tell which file is later. Run `assay run` on a slice that has a file of"
+    " each name, then this again.",
     "looks like a totals row": "Nothing in the file settles it. In the silver notebook, find the WHEN of that"
     " row_fault. If such a row is a record, delete it. If it is a total, move it to row_filter.",
 }
@@ -89,7 +92,8 @@ def rejections(
         examined, failed = account["values"].get(column or "", rows), sum(counts.values())
         what = f"values of {column}" if column else "rows"
         result = Result(f"bronze.{source}", f"rejected {what} within max_rejected", "pass", examined, failed)
-        if failed > min(limit.share, 1 if limit.own is None else limit.own) * examined:
+        bound = Limit(0) if IN_UNKNOWN_FILE in counts else limit  # or the newest rows would be lost
+        if failed > min(bound.share, 1 if bound.own is None else bound.own) * examined:
             why = ", ".join(f"{reason} ({count:,})" for reason, count in counts.items())
             asked = "\n".join(
                 text for start, text in _QUESTIONS.items() if any(r.startswith(start) for r in counts)
@@ -105,7 +109,7 @@ def rejections(
             )
             result.sample, result.con = stats.sample(result.sql), stats.con
             place, which = _files_of(stats, result, load)
-            result = _too_many(result, f"{what} in {place}", why, limit, asked)
+            result = _too_many(result, f"{what} in {place}", why, bound, asked)
             result.detail += which
         if examined and (column is None or result.status != "pass"):
             results.append(result)

@@ -24,7 +24,13 @@ from assay.checks import duplicate_keys
 from assay.core import database
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import fold, literal, quote
-from assay.layer.cleansing.accounting import EXACT_DUPLICATE, IN_ANOTHER_FILE, REPEATED_LINE, SUPERSEDED
+from assay.layer.cleansing.accounting import (
+    EXACT_DUPLICATE,
+    IN_ANOTHER_FILE,
+    IN_UNKNOWN_FILE,
+    REPEATED_LINE,
+    SUPERSEDED,
+)
 from assay.layer.cleansing.file_versions import FILTERED_IN, Files
 from assay.record.entries import Account, CleansingPlan
 from assay.record.parsing import split
@@ -322,7 +328,7 @@ WHERE is_repeated AND dropped_for IS NULL""",
         reasons = {f"{self.fault} IS NOT NULL": self.fault}
         if files and files.versions:  # Spark runs this on other files, whose order it cannot know
             is_unknown = f"is_repeated AND {files.versions.rank(files.name)} IS NULL"
-            reasons[is_unknown] = "'repeated key in a file that the local run did not have'"
+            reasons[is_unknown] = literal(IN_UNKNOWN_FILE)
         if files and not files.drops_repeated_lines:
             reasons[f"row_number() {among(f'{self.content}, {files.name}')} > 1"] = literal(REPEATED_LINE)
         reasons[f"row_number() {among(self.content)} > 1"] = literal(EXACT_DUPLICATE)

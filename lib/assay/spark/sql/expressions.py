@@ -44,6 +44,13 @@ def translate(node: exp.Expr, scope: Scope) -> Value:
         case exp.Interval():
             amount = part()
             unit = node.text("unit")
+            # sqlglot reads '1.5 hours' and '1.5' HOUR alike, and DuckDB cuts only the second to one hour.
+            if (
+                node.this.is_string
+                and "." in node.this.name
+                and unit.upper() not in ("", "SECOND", "SECONDS")
+            ):
+                raise Refusal(f"{shown(node)}. Write CAST('{node.this.name} {unit.lower()}' AS INTERVAL)")
             sql = f"INTERVAL ({amount.stand_in}) {unit}" if unit else f"CAST({amount.stand_in} AS INTERVAL)"
             return folded(f"({sql})", [amount]) or Value("", named("INTERVAL"))
         case exp.Column() | exp.Identifier() | exp.Dot():
