@@ -21,6 +21,11 @@ def shown(out, *cells):
     return masked_notebook(v4.new_notebook(cells=made), Mask(out)).cells[-1].outputs[0].data["text/plain"]
 
 
+def test_a_graph_may_hold_anything(out):
+    code = "from assay.graph import open_graph\ngraph = open_graph()\ngraph.cypher('MATCH (p) RETURN p.pay')"
+    assert "7" not in shown(out, (code, Table(["p.pay"], [[7]])))
+
+
 def test_a_result_is_masked_through_a_view_of_the_notebook(out):
     view = "%%sql\nCREATE TEMP VIEW v AS SELECT town AS a, pay + 1 AS b FROM silver.people"
     assert (

@@ -78,6 +78,10 @@ def bind(con: Connection, of: Node | Edge, target: str) -> GraphPart:
             raise AssayError(f"{of.name}: {table} has no column {column!r}. {nearest(column, part.columns)}")
     for column in part.properties:
         require_plain(column, f"{table}: the column")
+        if isinstance(of, Edge) and target == "ladybug" and column.lower() in ("from", "to"):
+            raise AssayError(
+                f"{table}: Ladybug keeps the name {column!r} for an edge's end. Rename that column."
+            )
     for column in part.keys:
         if part.columns[column].id not in {*INTEGERS, "varchar"}:
             raise AssayError(f"{table}: the key {column} is {part.columns[column]}, not an integer or text.")

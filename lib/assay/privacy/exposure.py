@@ -39,7 +39,7 @@ _LIBRARIES = {
 }
 _TAKE_SQL = ("sql", "execute", "query", "from_query")
 _TAKE_NAME = ("table", "view", "suggest")
-_READ = ("open", "popen", "read", "loadtxt", "genfromtxt", "ExcelFile", "system", "getoutput")
+_READ = ("open", "popen", "read", "loadtxt", "genfromtxt", "ExcelFile", "system", "getoutput", "cypher")
 # What these show is masked by what it is. What they return has the real values.
 _SELF_MASKING = ("check", "cleanse", "store", "profile", "ydata_reports")
 
