@@ -99,6 +99,19 @@ def test_a_run_is_told_to_the_file_and_the_server_and_so_is_a_failure(shop):
     assert "nothing_such" in valid_runs(shop.out)["shop.silver.orders"][1]["job"]["facets"]["sql"]["query"]
 
 
+@pytest.mark.parametrize(("line", "table"), [("1,tea,x", "silver.orders"), ("1,tea,2,3", "bronze.orders")])
+def test_a_table_that_fails_at_its_load_or_its_cleansing_has_failed(shop, line, table):
+    shop.run("--source", shop.deliver(line, "2,jam,3"), expect=1 if "x" in line else 2)
+    assert valid_runs(shop.out)[f"shop.{table}"][1]["eventType"] == "FAIL"
+
+
+def test_a_table_with_capitals_has_its_count(shop):
+    edit_notebook(shop.notebooks / "20_silver.ipynb", "TABLE silver.orders", "TABLE silver.Orders")
+    shop.run("--source", shop.deliver("1,tea,2"))
+    (output,) = valid_runs(shop.out)["shop.silver.orders"][1]["outputs"]
+    assert output["outputFacets"]["outputStatistics"]["rowCount"] == 1
+
+
 @pytest.mark.parametrize("server", ["refusing", "silent", "dead"])
 def test_a_bad_server_costs_one_warning_that_keeps_the_password(shop, monkeypatch, capfd, server):
     monkeypatch.setattr(sender, "PATIENCE", 30 if server == "refusing" else 0.5)

@@ -94,7 +94,12 @@ class Layer(PublishingDraft):
                 if columns_of(self.con, f"{self.name}.{table}".lower()):
                     self._run(f"DROP TABLE {quote(self.name, table)}", generated=True)
             self.record.loads.pop(table, None)
+            self._note_failure_of(table)
             raise
+
+    def _note_failure_of(self, table: str) -> None:
+        """No statement has broken, but a catalogue must learn that this table was not made."""
+        self.attempt = {"sql": "", "target": f"{self.name}.{table}".lower(), "started": time.time()}
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> Table:
         """Split `staged_<table>` into `clean_<table>` and the quarantine. See `staged_views.separate`."""
@@ -123,6 +128,7 @@ class Layer(PublishingDraft):
             results = Results(accounting.rejections(self.stats, source, load, account, self._limit))
             results += file_precedence.wrong_winners(self.con, self.bronze, plan, key, options.get("prefer"))
             if failures := results.failures:
+                self._note_failure_of(table)
                 self._show_and_raise(failures)
             return accounting.losses(source, account)
 

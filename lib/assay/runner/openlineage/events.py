@@ -140,14 +140,16 @@ class LayerRun:
         home = self.parent
         parent = _facet("parent", run={"runId": home.id}, job=home.job)
         run = {"runId": str(uuid.uuid4()), "facets": parent}
-        about = _kind("MODEL") | _facet("sql", query=";\n\n".join(statements), dialect="duckdb")
+        query = ";\n\n".join(statements)
+        about = _kind("MODEL") | (_facet("sql", query=query, dialect="duckdb") if query else {})
         job = home.job | {"name": f"{home.workbook.name}.{table}", "facets": about}
         inputs = [
             self._dataset(name) | {"facets": self._described(name)} for name in self.graph.parents(table)
         ]
         output = self._dataset(table) | {"facets": self._described(table) | self._column_lineage(table)}
         yield _event("START", started, run, job, inputs, [output])
-        rows = None if self.error else record.rows.get(table.partition(".")[2])
+        counts = {f"{record.layer}.{name}".lower(): count for name, count in record.rows.items()}
+        rows = None if self.error else counts.get(table)
         result = output | {
             "facets": output["facets"] | self._assertions(table),
             "outputFacets": {} if rows is None else _facet("outputStatistics", rowCount=rows),
