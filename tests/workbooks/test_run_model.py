@@ -63,6 +63,7 @@ def test_an_empty_row_is_all_null(tmp_path):
 MAKE = "CREATE TABLE gold.s AS SELECT id FROM silver.t"
 CHOSEN = f"%%sql\n{MAKE} WHERE id IN {{{{ ids | literal }}}}"
 DELETE = "DELETE FROM gold.s WHERE id = 1"
+FRAME = "import pandas as pd\nframe = pd.DataFrame({'id': [2]})"
 PYTHON = {
     "append": ["ids = []\nids.append(2)", CHOSEN],
     "pop": ["ids = [2, 1]\nids.pop()", CHOSEN],
@@ -76,6 +77,20 @@ PYTHON = {
     "sql": [f"gold.con.sql({MAKE!r})", f"gold.con.sql({DELETE!r})"],
     "line": [f"%%sql\n{MAKE}", f"%sql {DELETE}"],
     "timed": [f"%%sql\n{MAKE}", f"%%time\ngold.execute({DELETE!r})"],
+    "del": ["ids = [1, 2]\ndel ids[0]", CHOSEN],
+    "alias": [f"%%sql\n{MAKE}", f"con = gold.con\ncon.execute({DELETE!r})"],
+    "layer as an argument": [
+        f"%%sql\n{MAKE}",
+        f"def drop(layer):\n    layer.execute({DELETE!r})\ndrop(gold)",
+    ],
+    "library": [f"%%sql\n{MAKE}", f"import operator\noperator.methodcaller('execute', {DELETE!r})(gold)"],
+    "chart of a layer": [
+        f"%%sql\n{MAKE} WHERE id = 2",
+        "from assay.charts import chart\ndef draw(db):\n    chart(db, 1 / 0)\ndraw(gold)",
+    ],
+    "frame": [FRAME, f"%%sql\n{MAKE} JOIN frame USING (id)"],
+    "frame in a string": [FRAME, f"gold.execute('{MAKE} JOIN frame USING (id)')"],
+    "registered": [FRAME, "gold.con.register('ids', frame)", f"%%sql\n{MAKE} JOIN ids USING (id)"],
     "function": [
         f"def make():\n    gold.execute({MAKE!r} + end)\n    gold.check('s')",
         "end = ' WHERE id = 2'\nmake()",
@@ -114,3 +129,8 @@ def test_what_cannot_be_run_or_is_misspelt_is_refused(tmp_path):
         run_model(book, "gold.s", {})
     with pytest.raises(AssayError, match="has a parameter 'numbre'.*number"):
         run_model(book, "gold.s", {}, parameters={"numbre": 1})
+
+
+def test_a_parameter_replaces_only_its_default(tmp_path):
+    book = with_gold(tmp_path, ["ids = [7]", "ids = [n + 1 for n in ids]", CHOSEN])
+    assert run_model(book, "gold.s", {"silver.t": NEW}, parameters={"ids": [1]}) == [{"id": 2}]

@@ -7,6 +7,7 @@ from typing import Any
 
 import duckdb
 
+from assay.checks.catalog import is_frame
 from assay.core import database
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import literal, quote
@@ -14,11 +15,12 @@ from assay.layer import bronze_load
 from assay.layer.cleansing import staged_views
 from assay.layer.history import snapshots
 from assay.notebook import templating
+from assay.notebook.cell_code import names_of
 from assay.record import LAYERS
 from assay.record.catalog import columns_in, columns_of
 from assay.record.entries import CHANGES_ROWS
 from assay.record.parsing import parse, split
-from assay.testing.needed_code import needed_code
+from assay.testing.needed_code import frames_in, needed_code
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -36,6 +38,7 @@ class InMemoryLayer:
         self.db, self.given = con, {table_name(name): rows for name, rows in given.items()}
         self.con = WatchedConnection(self)
         self.parameters: dict[str, Any] = {}
+        self.names: dict[str, Any] = {}  # the variables of the notebook that runs
         self.made: set[str] = set()
         self.changing: set[str] = set()  # tables whose given rows are only their first
         self.merges = False  # whether this layer is kept, and has given rows to take in
@@ -51,15 +54,17 @@ class InMemoryLayer:
         def refuse_magic() -> None:
             raise AssayError(f"{notebook.name}: run_model cannot run a magic inside a Python statement.")
 
-        names: dict[str, Any] = {"get_ipython": refuse_magic}
+        self.names = names = {"get_ipython": refuse_magic, **parameters}
         self.parameters |= parameters
+        unset = dict(parameters)  # each takes the place of its default, and later cells may change it
         for step in needed_code(notebook):
-            names |= {"assay": self, **parameters}
+            names["assay"] = self
             try:
                 if isinstance(step, str):
                     self.execute(templating.render(step, names))
                 else:
                     exec(compile(ast.Module([step], []), notebook.name, "exec"), names)
+                    names |= {name: unset.pop(name) for name in names_of(ast.unparse(step)).set & {*unset}}
             except duckdb.Error as error:
                 raise AssayError(f"{notebook.name}: {error}") from None
 
@@ -103,6 +108,7 @@ class InMemoryLayer:
             self.db.execute(plan.following(plan.table))
 
     def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
+        self.register_frames(sql)
         for statement in split(sql):
             if (parsed := parse(statement)).kind != "query":
                 self.db.execute(statement, parameters)
@@ -116,6 +122,11 @@ class InMemoryLayer:
                     self.made.add(target)
                     if target in self.given and not (in_place and target in self.changing):
                         self._fill(target)
+
+    def register_frames(self, sql: str) -> None:
+        """In a kernel DuckDB finds them by itself, where no table has the name."""
+        for name in (name for name in frames_in(sql) - self.made if is_frame(self.names.get(name))):
+            self.db.register(name, self.names[name])
 
     def _fill(self, target: str) -> None:
         layer, _, table = target.rpartition(".")
@@ -152,11 +163,13 @@ class WatchedConnection:
 
     def execute(self, query: str, parameters: Any = None) -> Any:
         if parse(split(query)[-1]).kind == "query":
+            self._layer.register_frames(query)
             return self._layer.db.execute(query, parameters)
         self._layer.execute(query, parameters)
         return self
 
     def sql(self, query: str, **options: Any) -> Any:
         if parse(split(query)[-1]).kind == "query":
+            self._layer.register_frames(query)
             return self._layer.db.sql(query, **options)
         return self._layer.execute(query, options.get("params"))
