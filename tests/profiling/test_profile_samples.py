@@ -79,12 +79,15 @@ def test_a_page_has_dates_on_its_histogram_and_no_private_value(tmp_path, monkey
     bronze.execute(
         "CREATE TABLE bronze.t AS SELECT DATE '2024-01-01' + range::INT AS day, 'Xanthe' || range AS who,"
         " 91370 + range AS pay, if(range = 1, 'only.here@example.org', 'note ' || range) AS note"
-        " FROM range(40)"
+        ", if(range = 1, 'infinity', day) AS until FROM range(40)"
     )
     bronze.private("t", "who", "pay")
     bronze.check("t", row_count(min_value=1))
     bronze.publish()
-    ydata_reports(assay.connect(tmp_path), "bronze.t")
+    db = assay.connect(tmp_path)
+    db.execute("CREATE TEMP VIEW recent AS FROM bronze.t")
+    ydata_reports(db, "bronze.main.t", "recent")
+    assert [page.name for page in (tmp_path / "report" / "profiles").iterdir()] == ["bronze.t.html"]
     page = (tmp_path / "report" / "profiles" / "bronze.t.html").read_text(encoding="utf-8")
     assert ">2024-02-09</text>" in page and re.search(r"note \d", page)
     assert not [value for value in ("Xanthe", "9137", "only.here") if value in page]

@@ -12,6 +12,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from assay.checks.catalog import Catalog
 from assay.core import database, secrets
 from assay.core.database import Connection
 from assay.core.files import as_file_name, digest, write_text
@@ -38,12 +39,13 @@ def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 
     mask = Mask.of(db)
     out, source = mask.out, [*mask.records.values()][-1].source
     written = []
-    for table in tables:
+    catalog = Catalog(db, None, False)
+    for relation in map(catalog.find, tables):
+        table = relation.label
         page = out / "report" / "profiles" / f"{as_file_name(table)}.html"
-        total = database.one(db, f"SELECT count(*) FROM {quote(*table.split('.'))}")[0]
-        if not total or mask.with_aliases(table) != table:
+        total = database.one(db, f"SELECT count(*) FROM {relation.sql}")[0]
+        if why := _why_no_page(table, mask) if total else "the table is empty":
             page.unlink(missing_ok=True)
-            why = "its name is private" if total else "the table is empty"
             written.append((table, f"{total:,}", "0", f"none: {why}"))
             continue
         scope = (
@@ -53,6 +55,12 @@ def ydata_reports(db: Connection, *tables: str, rows: int = 10_000, seed: int = 
         write_text(page, _captioned(html, f"{table}, {scope}. {describe_source(source)}"))
         written.append((table, f"{total:,}", f"{min(rows, total):,}", page.relative_to(out).as_posix()))
     return Table(["table", "rows", "profiled", "page"], written)
+
+
+def _why_no_page(table: str, mask: Mask) -> str | None:
+    if mask.columns and table.lower() not in mask.tables:
+        return "it may have private values; give a layer's table by its whole name"
+    return "its name is private" if mask.with_aliases(table) != table else None
 
 
 def _masked(frame: "pd.DataFrame", mask: Mask) -> "pd.DataFrame":
@@ -78,7 +86,10 @@ def _flat(db: Connection, query: str, table: str, private: PrivateColumns) -> "p
             value = f"CASE WHEN {value} IS NOT NULL THEN {literal(MASKED)} END"
         elif kind.id in ("list", "array"):
             value, name = f"len({value})", f"{name} (length)"
-        elif kind.id in ("struct", "map", "union", "blob", "uuid", "time", "interval"):
+        elif kind.id in ("struct", "map", "union", "blob", "uuid", "time", "interval") or (
+            kind.id.startswith(("date", "timestamp"))
+            and database.one(db, f"SELECT bool_or(isinf({value})) FROM ({query})")[0]
+        ):
             value = f"CAST({value} AS VARCHAR)"
         if kind.id in ("varchar", "enum") or value.startswith("CAST"):
             value = f"translate(CAST({value} AS VARCHAR), {literal(_MARKUP)}, {literal(_STAND_INS)})"
