@@ -13,7 +13,7 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogFormatter, LogFormatterMathtext, NullFormatter, NullLocator
 
 from assay.core.errors import AssayError
 from assay.core.options import Options
@@ -108,6 +108,7 @@ def chart(
         yield axes if panels > 1 else axes[0]
         for panel in axes:
             _finish(panel)
+        _without_formulas(figure)
         figure.suptitle(textwrap.fill(title, 76), x=0.01, ha="left", size=12, weight="bold")
         figure.supxlabel(
             textwrap.fill(describe_source(source), 140), x=0.01, ha="left", size=7.5, color="#5F6368"
@@ -186,4 +187,20 @@ def _finish(panel: Axes) -> None:
 
 
 def _is_empty(panel: Axes) -> bool:
-    return not panel.dataLim.get_points()[0, 0] < float("inf")
+    """A twin, with its second scale, lies in the same place."""
+    twins = (other for other in panel.figure.axes if other.get_subplotspec() == panel.get_subplotspec())
+    return not any(twin.dataLim.get_points()[0, 0] < float("inf") for twin in twins)
+
+
+class _PlainLogFormatter(LogFormatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and thousands(x)
+
+
+def _without_formulas(figure: Figure) -> None:
+    """A log scale writes its ticks as formulas, which the style would show as their source."""
+    for axis in (axis for panel in figure.axes for axis in (panel.xaxis, panel.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+            axis.set_major_formatter(thousands)
+        if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
+            axis.set_minor_formatter(_PlainLogFormatter())
