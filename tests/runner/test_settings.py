@@ -3,17 +3,18 @@
 import pytest
 
 from assay import AssayError
-from assay.core.workbook import Workbook
+from assay.core.workbook import BUNDLED, Workbook
 from assay.runner.parameters import resolve
 from assay.runner.redaction import redactor
 from assay.sources.settings import Settings
-from support import write_notebook
+from support import assay, write_notebook
 
 
 @pytest.fixture
 def workbook(shop):
     write_notebook(
-        shop.notebooks / "30_gold.ipynb", "tag = 'a'\nobjects: bool = True\nyear = 2020\nsince = None"
+        shop.notebooks / "30_gold.ipynb",
+        "tag = 'a'\nobjects: bool = True\nyear = 2020\nsince = None\nshops = ['a']\nyears = (1,)\nrates = {}",
     )
     return Workbook.at(shop.root)
 
@@ -27,11 +28,42 @@ def workbook(shop):
         ("max_rejected", "10%", 0.1),
         ("since", "2020-01-01", "2020-01-01"),
         ("since", "3", 3),
+        ("since", "false", False),
+        ("since", "1,000", "1,000"),
+        ("since", "{2, 1}", [1, 2]),
+        ("shops", "north", ["north"]),
+        ("shops", "007, 8", ["007", "8"]),
+        ("shops", "[north, south]", ["north", "south"]),
+        ("shops", "['a, b']", ["a, b"]),
+        ("shops", "", []),
+        ("years", "2020,2021", [2020, 2021]),
+        ("years", "(2020, 2021)", [2020, 2021]),
+        ("rates", '{"a": true}', {"a": True}),
     ],
 )
 def test_a_parameter_takes_the_type_of_its_default(shop, workbook, name, text, value):
     (got,) = resolve(workbook, shop.out, None, [(name, text)]).parameters.values()
     assert (got, type(got)) == (value, type(value))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [("rates", "{1: 2}", "must be text"), ("rates", "a=1", "takes a dict"), ("years", "1,x", "whole number")],
+)
+def test_a_value_that_would_arrive_as_something_else_is_refused(shop, workbook, name, text, said):
+    with pytest.raises(AssayError, match=said):
+        resolve(workbook, shop.out, None, [(name, text)])
+
+
+def test_an_output_folder_is_not_taken_for_the_workbook_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("subway", "other"):
+        (tmp_path / name / "notebooks").mkdir(parents=True)
+        write_notebook(tmp_path / name / "notebooks" / "10_bronze.ipynb", "out = None")
+        (tmp_path / name / "run.json").write_text("{}")
+    assert Workbook.find("subway").folder == BUNDLED / "notebooks" / "subway"
+    with pytest.raises(AssayError, match="other is an output folder"):
+        Workbook.find("other")
 
 
 def test_parameters_stay_with_their_source(shop, workbook):
@@ -75,3 +107,11 @@ def test_a_damaged_file_is_named(shop, workbook):
     (shop.out / "settings.json").touch()
     with pytest.raises(AssayError, match="settings.json is damaged. Delete it"):
         resolve(workbook, shop.out, None, [])
+
+
+@pytest.mark.parametrize(
+    "arguments", [("run", "--junit", "s3://b/checks.xml"), ("share", "explore", "--to", "s3://b/page.html")]
+)
+def test_a_url_is_no_place_to_write_to(tmp_path, arguments):
+    assert "not to s3://" in assay(*arguments, cwd=tmp_path, expect=2)
+    assert not [*tmp_path.iterdir()]

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from assay.core.errors import AssayError
+from assay.core.files import local_path
 from assay.core.workbook import Workbook
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -46,4 +48,7 @@ def _size(text: str) -> str:
 
 
 def path(text: str) -> Path:
-    return Path(text).expanduser().resolve()
+    try:
+        return local_path(text)
+    except AssayError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

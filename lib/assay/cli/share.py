@@ -5,11 +5,12 @@ from pathlib import Path
 
 from assay.cli.arguments import Commands
 from assay.core.errors import AssayError
+from assay.core.files import local_path
 from assay.core.workbook import Workbook
 
 
 def _share(arguments: argparse.Namespace) -> int:
-    notebook, to = (Path(name).expanduser().resolve() for name in (arguments.notebook, arguments.to))
+    notebook, to = Path(arguments.notebook).expanduser().resolve(), local_path(arguments.to)
     if not notebook.is_file():
         if Path(arguments.notebook).name != arguments.notebook:
             raise AssayError(f"There is no notebook {arguments.notebook}.")

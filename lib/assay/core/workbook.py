@@ -22,6 +22,12 @@ def _located(source: str, root: Path) -> str:
     return str((root / Path(source).expanduser()).resolve()) if is_path else source
 
 
+def _is_output(folder: Path) -> bool:
+    """It has copies of the notebooks, and is often named like its workbook."""
+    described = (folder / "workbook.toml", folder / "notebooks" / "workbook.toml")
+    return (folder / "run.json").exists() and not any(path.exists() for path in described)
+
+
 @dataclass(frozen=True)
 class Workbook:
     name: str
@@ -80,7 +86,8 @@ class Workbook:
     @classmethod
     def find(cls, name: str | None) -> "Workbook":
         """A workbook by name or folder; with neither, the project's first."""
-        if name and Path(name).is_dir() and (workbook := cls.at(Path(name))).notebooks:
+        is_folder = name and Path(name).is_dir() and not _is_output(Path(name))
+        if name and is_folder and (workbook := cls.at(Path(name))).notebooks:
             return workbook
         projects = dict.fromkeys([cls.here().root, BUNDLED])
         folders = [f for p in projects for f in (p, p / "notebooks", *sorted(p.glob("notebooks/*/")))]
@@ -88,8 +95,10 @@ class Workbook:
         found = [workbook for workbook in known if name in (None, workbook.name)]
         if found:
             return found[0]
-        if name and Path(name).is_dir():
+        if is_folder:
             raise AssayError(f"{name} has no notebook whose name starts with two digits.")
+        if name and Path(name).is_dir():
+            raise AssayError(f"{name} is an output folder. Give its workbook, and --out {name}.")
         raise AssayError(
             f"No workbook or folder is called {name!r}. {nearest(name or '', (w.name for w in known))}"
         )

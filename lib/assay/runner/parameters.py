@@ -1,8 +1,10 @@
 """The parameters that notebooks declare, and what a command line asks for over the last settings."""
 
 import ast
+import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +99,32 @@ def _typed(name: str, text: str, default: Any) -> Any:
     except (KeyError, ValueError):
         kind = {bool: "true or false", int: "a whole number", float: "a number"}[type(default)]
         raise AssayError(f"The parameter {name} takes {kind}, not {text!r}.") from None
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text
+    value = _literal(text)
+    if isinstance(default, list | tuple | set) and not isinstance(value, list | None):
+        parts = filter(None, (part.strip(" '\"") for part in text.strip(" []").split(",")))
+        return [_typed(name, part, next(iter(default), "")) for part in parts]
+    if isinstance(default, dict) and not isinstance(value, dict | None):
+        raise AssayError(f"The parameter {name} takes a dict, such as {{'north': 1}}, not {text!r}.")
+    if json.loads(json.dumps(value)) != value:  # papermill would pass them as text
+        raise AssayError(f"In the parameter {name}, the keys of a dict must be text: put them in quotes.")
+    return value
+
+
+def _literal(text: str) -> Any:
+    """As Python or JSON writes a value, with lists for tuples and sets. Any other text is itself."""
+    if text.lower() in ("true", "false"):
+        return _TRUTH[text.lower()]
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError):
+            value = read(text)
+            if not isinstance(value, tuple) or text.lstrip().startswith("("):  # 1,000 is no pair
+                json.dumps(value := _with_lists(value), allow_nan=False)
+                return value
+    return text
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_lists(item) for key, item in value.items()}
+    items = sorted(value, key=repr) if isinstance(value, set) else value
+    return [*map(_with_lists, items)] if isinstance(items, list | tuple) else value
