@@ -52,7 +52,9 @@ def test_a_seed_is_text_as_a_spreadsheet_saves_it(project):
     assert con.sql("SELECT name FROM seeds.iso_countries WHERE code = 'NA'").fetchall() == [("Namibia",)]
 
 
-@pytest.mark.parametrize("text", ["a;b\n1,5;x\n", "a\tb\n1,5\tx\n", 'a,b,,\n"1,5",x,,\n'])
+@pytest.mark.parametrize(
+    "text", ["a;b\n1,5;x\n", "a, net;b\n1,5;x\n", 'a;z,b\n"1,5",x\n', "a\tb\n1,5\tx\n", 'a,b,,\n"1,5",x,,\n']
+)
 def test_a_seed_may_have_another_separator_or_empty_columns(project, text):
     (project / "sql/seeds/a.csv").write_text(text)
     assert assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall() == [("1,5", "x")]

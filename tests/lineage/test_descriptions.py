@@ -61,6 +61,7 @@ PLACES = {
     ),
     "elsewhere": ("\n-- why\nSELECT '--' AS n, x\n-- why\nFROM seeds.a -- why\nWHERE x <> '' -- why\n", {}),
     "left_out": ("SELECT id,\n-- x,\ny FROM seeds.a", {}),
+    "left_out_described": ("SELECT id,\n-- upper(x) AS x,  -- B.\ny FROM seeds.a", {}),
     "cte": (
         "WITH c AS (SELECT x, -- A.\ny -- B.\nFROM seeds.a) SELECT x AS n, upper(y) AS y FROM c",
         {"n": "A."},

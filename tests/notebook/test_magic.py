@@ -169,12 +169,13 @@ def test_a_python_value_goes_in_with_one_filter(shell, value):
     [
         ("SELECT '{{name}}'", r"write \{\{ name \| literal \}\}"),
         ("SELECT {{ other | literal }}", "'other' is undefined"),
+        ("SELECT {{ frame | literal }}", "not a DataFrame. Give it one column"),
         ("SELECT\n{{ name", "Jinja, line 3"),
         ("SELECT {{ 1 / 0 }}", "ZeroDivisionError"),
     ],
 )
 def test_a_slip_in_jinja_is_told_without_a_traceback(shell, cell, said):
-    shell.user_ns["name"] = "O'Brien"
+    shell.user_ns |= {"name": "O'Brien", "frame": pandas.DataFrame({"id": [1]})}
     with pytest.raises(AssayError, match=said):
         sql(shell, cell)
 
@@ -197,6 +198,11 @@ def test_values_out_of_a_dataframe_go_in_as_what_they_are(shell):
     cell = "SELECT {{days|literal}}, {{days.values|literal}}, {{missing|literal}}, {{data|literal}}"
     expected = [datetime(2024, 1, 31), None]
     assert sql(shell, cell)[0] == (expected, expected, None, b"'\xff")
+
+
+def test_a_long_fraction_can_be_multiplied(shell):
+    shell.user_ns["rate"] = -1 / 3
+    assert sql(shell, "SELECT 3000.00 * {{ rate | literal }}")[0][0] == pytest.approx(-1000)
 
 
 def test_a_saved_snippet_means_the_same_to_other_magics(shell):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -82,7 +83,10 @@ def _lines_of(path: Path) -> list[tuple[int, list[str]]]:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise AssayError(f"The seed {path.name} is not UTF-8. Save it as UTF-8.") from None
-    delimiter = next((mark for mark in ",;\t" if mark in text.lstrip().partition("\n")[0]), ",")
+    top = re.sub(r'"[^"]*"', "", text).strip().splitlines()[:2] or [""]
+    # The header's mark that the next line has too. A comma comes last, since names and numbers have them.
+    marks = [mark for lines in (top, top[:1]) for mark in "\t;," if all(mark in line for line in lines)]
+    delimiter = next(iter(marks), ",")
     reader, lines, start = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True), [], 1
     try:
         for row in reader:

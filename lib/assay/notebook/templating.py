@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 import jinja2.meta
 
+from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
 
 
@@ -16,6 +17,11 @@ def _literal(value: Any) -> str:
         return str(value)  # which raises
     if isinstance(value, bytes):
         return f"from_hex('{value.hex()}')"
+    if hasattr(type(value), "columns"):
+        raise AssayError(
+            f"`literal` takes a value or a list, not a {type(value).__name__}. Give it one column, as in"
+            " {{ frame['id'] | literal }}, or read the whole with FROM."
+        )
     if isinstance(value, Iterable) and not isinstance(value, str | dict):
         items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
         return f"[{', '.join(map(_literal, items))}]"

@@ -24,7 +24,7 @@ def above(gap: str) -> str:
     lines = _split(gap)[1].strip()
     is_one_block = lines.startswith("/*") and lines.find("*/") == len(lines) - 2
     text = _text(lines if is_one_block else re.split(r"\n\s*\n", lines)[-1])
-    return "" if text.endswith((",", ";")) or text.startswith(",") else text
+    return "" if re.search(r"^,|[,;]$|,\s*--", text) else text
 
 
 def of_table(sql: str) -> str:
