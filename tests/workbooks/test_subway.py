@@ -200,6 +200,16 @@ def test_an_old_gap_can_be_accepted_and_a_vanished_last_file_is_named(build, fil
 
 
 @pytest.mark.slow
+def test_an_earlier_file_that_is_cut_short_warns_until_it_is_accepted(build, files, tmp_path):
+    rewrite(files / "turnstile_240316.txt", without(",IND,"))
+    rewrite(files / LAST_WEEK, without(",03/22/2024,"))
+    build(files, tmp_path / "out")
+    assert "turnstile_240316.txt" in warnings(tmp_path / "out")["no earlier file is cut short"]
+    build(files, tmp_path / "out", "-p", "accept_gaps_until", "2024-03-22")
+    assert warnings(tmp_path / "out").keys().isdisjoint(["no earlier file is cut short", "no day is missing"])
+
+
+@pytest.mark.slow
 def test_a_year_is_downloaded_by_its_number(build, files, tmp_path):
     (files / "archive_export.csv").rename(files / "turnstile_2019.csv")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=files)) as server:

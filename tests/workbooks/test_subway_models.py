@@ -239,3 +239,9 @@ def test_the_last_week_is_compared_with_earlier_ones(files, expected):
     columns = ["file", "is_newest", "faulty_turnstiles", "new_faults", "entries_change"]
     found = values("gold.delivery", {"silver.reading": rows, "silver.file": files}, *columns)
     assert found == [pytest.approx(row, abs=0.02) for row in expected]
+
+
+def test_a_swapped_device_brings_nobody():
+    before, after = series([80, 82], exits=329), series([2998, 3008], hours=[8, 12], exits=0)
+    found = values("gold.turnstile_interval", {"silver.reading": before + after}, "ended_at", "entries")
+    assert [entries for _, entries in found] == [2, None, 10]
