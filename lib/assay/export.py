@@ -30,7 +30,7 @@ SIGNED_NUMBER = r"[+-]\d+(\.\d+)?"
 UNFIT_INTERVAL = r"-\d+( [ymd]|:)|:\d\d\.\d{4}"
 CSV_RULES = """
 The files are UTF-8, with commas and a header. NULL is an empty field, and empty text is "".
-Lists and structs are JSON.
+In a table of one column, NULL is "" too. Lists and structs are JSON.
 """
 GUARD_RULE = f"""Text that a spreadsheet would run as a formula has an apostrophe put in front. To undo that,
 drop the first character of text that matches ^'{FORMULA}
@@ -223,6 +223,8 @@ def _write_csv(con: Connection, table: ExportedTable, folder: Path, verbatim: bo
                     f" AND NOT regexp_full_match({value}, {literal(SIGNED_NUMBER)})"
                 )
                 value = f"CASE WHEN {risks[-1]} THEN '''' || {value} ELSE {value} END"
+        if len(rows.columns) == 1:  # NULL would be an empty line, which pandas and others skip
+            value = f"coalesce(CAST({value} AS VARCHAR), '')"
         columns.append(f"{value} AS {heading}")
     # Quoted text stays in one cell even where a spreadsheet also splits at semicolons.
     options = "FORMAT csv, HEADER" + (f", FORCE_QUOTE ({', '.join(quoted)})" if quoted else "")

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from decimal import Decimal
 
 import duckdb
 import pandas as pd
@@ -105,6 +106,24 @@ def test_an_error_in_a_shared_query_names_its_check(con):
 def test_a_dataframe_needs_no_connection_and_keeps_its_rows():
     [result] = check(pd.DataFrame({"id": [1, 1, 2]}), c.unique("id", severity="warn"))
     assert (result.table, list(result.rows().id), len(result.rows(limit=1))) == ("dataframe", [1, 1], 1)
+
+
+@pytest.mark.parametrize(("usual", "odd"), [(Decimal("19.9"), Decimal("-0.04")), (1, -0.4)])
+def test_one_value_among_thousands_of_objects_is_not_rounded(con, usual, odd):
+    frame = pd.DataFrame({"n": [usual] * 1234 + [odd] + [usual] * 4000}, dtype=object)
+    [result] = evaluate(con, frame, [c.accepted_range("n", min_value=0)])
+    assert result.failed == 1
+
+
+def test_periods_and_bins_are_text(con):
+    months = pd.PeriodIndex(["2024-01", None], freq="M")
+    frame = pd.DataFrame({"month": months, "bin": pd.cut([1, 9], [0, 5])})
+    checks = [
+        c.accepted_values("month", ["2024-01"]),
+        c.accepted_values("bin", ["(0, 5]"]),
+        c.not_null("bin"),
+    ]
+    assert [result.failed for result in evaluate(con, frame, checks)] == [0, 0, 1]
 
 
 def test_dataframes_leave_nothing_on_the_connection(con):

@@ -199,3 +199,10 @@ def test_bad_places_are_named(out, to, tmp_path):
     with pytest.raises(AssayError, match="holds the imdb workbook, not omdb"):
         export("omdb", out, to, "csv")
     assert not to.exists()
+
+
+def test_null_in_the_only_column_is_no_empty_line(tmp_path, to):
+    out = publish_gold(tmp_path / "out", "CREATE TABLE t AS SELECT nullif(range, 1) AS n FROM range(3)")
+    export("imdb", out, to, "csv")
+    assert pd.read_csv(to / "t.csv").n.isna().tolist() == [False, True, False]
+    assert duckdb.read_csv(to / "t.csv").fetchall() == [(0,), (None,), (2,)]

@@ -182,3 +182,9 @@ def test_real_silver_and_gold_equal_pandas(workbook, real_build):
 def test_a_real_subway_week_equals_pandas(con):
     con.execute(f"CREATE TABLE t AS {subway_weeks('240106.csv.gz')}")
     assert_table_equals_pandas(con, "t", profile_table(con, "t"))
+
+
+@pytest.mark.parametrize("relation", ["v", "(FROM range(20000))"])
+def test_what_is_not_stored_can_be_sampled(con, relation):
+    con.execute("CREATE VIEW v AS FROM range(20000)")
+    assert profile_table(con, relation, exact_up_to=10_000)["rows"] == 20_000

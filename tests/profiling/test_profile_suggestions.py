@@ -115,6 +115,12 @@ def test_a_reference_needs_the_name_and_the_values(db):
     assert codes("posts", db, "relationships") == ['relationships("OwnerUserId", to="users", field="id")']
 
 
+def test_text_does_not_refer_to_a_uuid_which_it_cannot_be_compared_with(db):
+    db.execute("""CREATE TABLE users AS SELECT md5(range::TEXT)::UUID AS id FROM range(50);
+        CREATE TABLE posts AS SELECT id AS user_id, id::TEXT AS last_user_id FROM users LIMIT 30""")
+    assert codes("posts", db, "relationships") == ['relationships("user_id", to="users", field="id")']
+
+
 def test_of_two_tables_with_one_key_the_lesser_refers_to_the_other(db):
     db.execute("""CREATE TABLE films AS SELECT 'tt' || range AS tconst, 1 AS a, 2 AS b FROM range(30);
         CREATE TABLE crews AS SELECT tconst FROM films;

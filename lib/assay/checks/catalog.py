@@ -1,6 +1,7 @@
 """Finding the table that a check names."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from assay.core.database import Connection
+from assay.core.database import Connection, read_frames_whole
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import quote
 
@@ -49,13 +50,30 @@ def registered(con: Connection, frames: dict[str, Any]) -> Iterator[None]:
     """DataFrames are views only while a query needs them. `frames` may grow inside the block."""
     try:
         for name, frame in frames.items():
-            con.execute("SELECT 1").fetchall()  # `register` refuses while another result is half read
-            con.register(name, frame)
+            _register(con, name, frame)
         yield
     finally:
         for name in frames:
             with suppress(duckdb.Error):  # in an aborted transaction, the rollback removes it
                 con.unregister(name)
+
+
+def _register(con: Connection, name: str, frame: Any) -> None:
+    read_frames_whole(con)
+    con.execute("SELECT 1").fetchall()  # `register` refuses while another result is half read
+    con.register(name, _with_readable_types(frame))
+
+
+def _with_readable_types(frame: Any) -> Any:
+    """DuckDB has no type for pandas' periods and intervals, such as those of `cut`. They become text."""
+    if not (pandas := sys.modules.get("pandas")) or not isinstance(frame, pandas.DataFrame):
+        return frame
+    readable = frame.copy(deep=False)
+    for place, kind in enumerate(frame.dtypes):
+        values = kind.categories.dtype if isinstance(kind, pandas.CategoricalDtype) else kind
+        if isinstance(values, pandas.PeriodDtype | pandas.IntervalDtype):
+            readable.isetitem(place, frame.iloc[:, place].map(str, na_action="ignore").astype("string"))
+    return readable
 
 
 class Catalog:
@@ -117,7 +135,7 @@ class Catalog:
             names = ["dataframe", *(f"dataframe_{number}" for number in range(2, len(taken) + 2))]
             name = next(name for name in names if name not in taken)
             try:
-                self.con.register(name, frame)
+                _register(self.con, name, frame)
             except duckdb.Error as error:
                 raise AssayError(f"DuckDB cannot read this DataFrame. {error}") from None
             self.frames[name] = frame

@@ -51,7 +51,13 @@ def _connect() -> Connection:
     # DuckDB would take 80% of the machine's memory, or of its container's. Half leaves room for a desktop.
     con.execute(f"SET memory_limit = '{int(memory_limit(con) / 0.8 / 2)} bytes'")
     con.execute("SET enable_progress_bar = false")  # see `notebook.progress`
+    read_frames_whole(con)
     return con
+
+
+def read_frames_whole(con: Connection) -> None:
+    """DuckDB would type a DataFrame's column of objects by 1,000 rows, and round the others to fit."""
+    con.execute(f"SET pandas_analyze_sample = {2**62}")
 
 
 def memory_limit(con: Connection) -> float:

@@ -20,6 +20,7 @@ class ReferredKey(NamedTuple):
     is_text: bool
     place: int
     width: int
+    is_uuid: bool
 
 
 def targets(con: Connection, tables: Sequence[Relation]) -> list[ReferredKey]:
@@ -28,7 +29,9 @@ def targets(con: Connection, tables: Sequence[Relation]) -> list[ReferredKey]:
     for table in tables:
         columns = columns_of(con, table.sql)
         found += [
-            ReferredKey(table, column.name, column.kind == "text", place, len(columns))
+            ReferredKey(
+                table, column.name, column.kind == "text", place, len(columns), column.type.id == "uuid"
+            )
             for place, column in enumerate(columns)
             if (column.kind == "text" or column.is_integer)
             and (place == 0 or naming.is_identifier(column.name))
@@ -51,7 +54,7 @@ def referred_to(
         plainness = naming.points_to(
             name, target.table.name, target.column, is_text=is_text, is_own_table=is_own and not is_itself
         )
-        if plainness and target.is_text == is_text:
+        if plainness and (target.is_text, target.is_uuid) == (is_text, column.column.type.id == "uuid"):
             rows = database.one(con, f"SELECT count(*) FROM {target.table.sql}")[0]
             ranked.append(((-plainness, -rows, -target.width, target.table.label), target))
     # Of keys that the name suits equally, only the fullest is tried: the others are extracts of it.
