@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import duckdb
 import pytest
 
 from assay import AssayError
@@ -83,7 +84,16 @@ PYTHON = {
         f"%%sql\n{MAKE}",
         f"def drop(layer):\n    layer.execute({DELETE!r})\ndrop(gold)",
     ],
-    "library": [f"%%sql\n{MAKE}", f"import operator\noperator.methodcaller('execute', {DELETE!r})(gold)"],
+    "relation": [
+        f"%%sql\n{MAKE} WHERE false",
+        "gold.con.sql('SELECT 2').insert_into('gold.s')",
+    ],
+    "only looks": [f"%%sql\n{MAKE} WHERE id = 2", "assert not gold.con.execute(f'FROM previous.{1}')"],
+    "a column's name": [
+        "day = recent = 1 / 0",
+        "%%sql\nCREATE TEMP VIEW recent AS SELECT DATE '2024-02-01' AS day",
+        f"%%sql\n{MAKE}, recent WHERE id = extract(month FROM day)",
+    ],
     "chart of a layer": [
         f"%%sql\n{MAKE} WHERE id = 2",
         "from assay.charts import chart\ndef draw(db):\n    chart(db, 1 / 0)\ndraw(gold)",
@@ -134,3 +144,14 @@ def test_what_cannot_be_run_or_is_misspelt_is_refused(tmp_path):
 def test_a_parameter_replaces_only_its_default(tmp_path):
     book = with_gold(tmp_path, ["ids = [7]", "ids = [n + 1 for n in ids]", CHOSEN])
     assert run_model(book, "gold.s", {"silver.t": NEW}, parameters={"ids": [1]}) == [{"id": 2}]
+
+
+def test_no_file_gets_the_rows_of_a_test(tmp_path):
+    file, other = tmp_path / "real.csv", tmp_path / "real.duckdb"
+    duckdb.connect(other).execute("CREATE TABLE s AS SELECT 7").close()
+    copy = f"COPY gold.s TO '{file}'"
+    attached = f"ATTACH '{other}' AS other; CREATE OR REPLACE TABLE other.s AS FROM gold.s"
+    frame = f"import pandas as pd\npd.read_sql('FROM gold.s', gold.con).to_csv('{file}')"
+    cells = [f"%%sql\n{MAKE}; {copy}; {attached}", f"gold.con.execute({copy!r})", f"%sql {copy}", frame]
+    assert len(run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": NEW})) == 2
+    assert not file.exists() and duckdb.connect(other).sql("FROM s").fetchall() == [(7,)]

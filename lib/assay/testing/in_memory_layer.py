@@ -20,7 +20,7 @@ from assay.record import LAYERS
 from assay.record.catalog import columns_in, columns_of
 from assay.record.entries import CHANGES_ROWS
 from assay.record.parsing import parse, split
-from assay.testing.needed_code import frames_in, needed_code
+from assay.testing.needed_code import frames_in, is_export, needed_code
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -110,7 +110,8 @@ class InMemoryLayer:
     def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
         self.register_frames(sql)
         for statement in split(sql):
-            if (parsed := parse(statement)).kind != "query":
+            parsed = parse(statement)
+            if parsed.kind != "query" and not is_export(statement) and not self._is_outside(parsed.name):
                 self.db.execute(statement, parameters)
                 if parsed.kind in ("create table", "create view", "alter", "rename", *CHANGES_ROWS):
                     target = table_name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))
@@ -122,6 +123,14 @@ class InMemoryLayer:
                     self.made.add(target)
                     if target in self.given and not (in_place and target in self.changing):
                         self._fill(target)
+
+    def _is_outside(self, name: Sequence[str]) -> bool:
+        """Whether it is in a database that the notebook has attached, which holds real rows."""
+        outside = (
+            "SELECT count(*) FROM duckdb_databases() WHERE lower(database_name) = {} AND path IS NOT NULL"
+        )
+        is_possible = len(name) > 1 and name[0] not in (*LAYERS, "temp")
+        return is_possible and bool(database.one(self.db, outside.format(literal(name[0])))[0])
 
     def register_frames(self, sql: str) -> None:
         """In a kernel DuckDB finds them by itself, where no table has the name."""

@@ -1,10 +1,11 @@
 """The part of a notebook that makes its tables: no download, check or chart that they can do without."""
 
 import ast
-import builtins
+import re
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
+
+import duckdb
 
 from assay.core.cells import code_cells
 from assay.core.reach import reach
@@ -12,9 +13,13 @@ from assay.core.sql_text import tokens
 from assay.notebook import templating
 from assay.notebook.cell_code import called, globals_of, names_of, python_of
 from assay.notebook.fetched import bindings_in, changed_by, held_by, parts_changed_by
+from assay.record.parsing import Parsed, parse, split
 
 Step = str | ast.stmt  # SQL, or Python
-_WRITING = ("load", "cleanse", "store", "snapshot", "execute", "executemany", "create_function", "register")
+_WRITING = ("load", "cleanse", "store", "snapshot", "executemany", "create_function", "register", "append")
+_STORING = ("insert_into", "create", "create_view", "to_table", "to_view")  # of a relation
+_LOOKING = ("select", "from", "with", "describe", "summarize", "show", "explain")
+_CHANGING = {"create", "insert", "update", "delete", "merge", "alter", "drop", "set"}
 
 
 def needed_code(notebook: Path) -> list[Step]:
@@ -24,11 +29,12 @@ def needed_code(notebook: Path) -> list[Step]:
     functions = {line.name: line for line in lines if isinstance(line, ast.FunctionDef)}
     layers = {name for line in lines if _opens_a_layer(line) for name in names_of(ast.unparse(line)).set}
     writers = _Writers(lines, functions, layers)
+    made = {each.name[-1] for sql in steps if isinstance(sql, str) for each in _parsed(sql) if each.name}
     wanted: set[str] = set()
     kept: list[Step] = []
     for step in reversed(steps if layers else []):
         if isinstance(step, str):
-            wanted |= templating.names_in(step) | frames_in(step)
+            wanted |= templating.names_in(step) | frames_in(step) - made
         else:
             own, run = names_of(ast.unparse(step)), _run_by(step, functions)
             nodes = [*ast.walk(run)]
@@ -36,7 +42,7 @@ def needed_code(notebook: Path) -> list[Step]:
             if not (own.set & (wanted | layers) or changed & wanted or any(map(writers.writes, nodes))):
                 continue
             texts = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
-            wanted.update(*map(frames_in, texts))
+            wanted.update(*(frames_in(text) - made for text in texts))
             wanted |= own.read | globals_of(compile(run, "cell", "exec")) - own.set
         kept.append(step)
     return kept[::-1]
@@ -44,9 +50,29 @@ def needed_code(notebook: Path) -> list[Step]:
 
 def frames_in(sql: str) -> set[str]:
     """The bare names that it reads from, which may be variables that hold a DataFrame."""
-    words = tokens(sql)
-    named = (name for before, name in pairwise(words) if before.word in ("from", "join", "using"))
-    return {name.text for name in named} - {name.text for name, after in pairwise(words) if after.word == "."}
+    names = {parts[0] for parsed in _parsed(sql) for parts in parsed.uses.tables if len(parts) == 1}
+    return {token.text for token in tokens(sql) if token.word in names} if names else set()
+
+
+def is_export(sql: str) -> bool:
+    """A test's rows must not take the place of real ones in a file."""
+    words = [token.word for token in tokens(sql) if not token.depth]
+    return words[:1] == ["export"] or (words[:1] == ["copy"] and "to" in words)
+
+
+def _parsed(sql: str) -> list[Parsed]:
+    try:
+        return [*map(parse, split(re.sub(r"\{\{.*?\}\}", "(NULL)", sql)))]
+    except duckdb.Error:
+        return []
+
+
+def _may_write(sql: ast.expr) -> bool:
+    """Unless its text shows that it only looks or exports."""
+    parts = sql.values if isinstance(sql, ast.JoinedStr) else [sql]
+    text = "".join(str(part.value) if isinstance(part, ast.Constant) else "_" for part in parts)
+    words = [token.word for token in tokens(text)] or [""]
+    return not ((words[0] in _LOOKING or is_export(text)) and _CHANGING.isdisjoint(words))
 
 
 def _steps(source: str, sql: str | None = None) -> Iterator[Step]:
@@ -113,23 +139,19 @@ class _Writers:
             return {name for names, value in bindings if _holder(value) == holder for name in names}
 
         self._holders = set(reach(layers, bound_to))
-        imports = (n for n in nodes if isinstance(n, ast.ImportFrom) and str(n.module).startswith("assay"))
-        # What the notebook's own functions do is told from their bodies. Assay's and Python's only look.
-        self._known = {alias.asname or alias.name for each in imports for alias in each.names}
-        self._known |= {"assay", *functions, *dir(builtins), *self._holders}
 
     def writes(self, node: ast.AST) -> bool:
         match node:
+            case ast.Call(ast.Attribute(owner, "execute"), [sql, *_]) | ast.Expr(
+                ast.Call(ast.Attribute(owner, "sql"), [sql, *_])
+            ):
+                return _holder(owner) in self._holders and _may_write(sql)
+            case ast.Call(ast.Attribute(_, "run_line_magic"), [ast.Constant("sql"), ast.Constant(str(line))]):
+                return not line.lstrip().startswith("-") and _may_write(ast.Constant(line))
+            case ast.Attribute(ast.Call() as relation, method) if method in _STORING:
+                return any(getattr(part, "id", "") in self._holders for part in ast.walk(relation))
             case ast.Attribute(owner, method):
                 return _holder(owner) in self._holders and method in _WRITING
-            case ast.Expr(ast.Call(ast.Attribute(owner, "sql"))):
-                return _holder(owner) in self._holders
-            case ast.Call(ast.Attribute(_, "run_line_magic"), [ast.Constant("sql"), ast.Constant(str(sql))]):
-                return not sql.lstrip().lower().startswith(("select", "from", "-"))
-            case ast.Call(function, given, keywords) if self._known.isdisjoint(held_by(function)):
-                return any(
-                    _holder(value) in self._holders for value in [*given, *(k.value for k in keywords)]
-                )
         return False
 
 
