@@ -217,6 +217,13 @@ def test_only_a_changed_file_is_sent_again(server, tmp_path, capsys):
     assert held(tmp_path) == [NEW]
 
 
+def test_a_date_alone_does_not_show_that_an_encoded_file_is_unchanged(server, tmp_path):
+    server.headers = {"Content-Encoding": "gzip"}
+    for server.body in (OLD, NEW):
+        get(server.url, name="t.csv")
+    assert held(tmp_path, "t.csv") == [gzip.decompress(NEW)]
+
+
 def test_file_edited_on_disk_is_downloaded_again(server, tmp_path):
     get(server.url)
     next(tmp_path.rglob(NAME)).write_bytes(b"edited")

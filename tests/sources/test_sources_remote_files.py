@@ -274,6 +274,14 @@ def test_a_prefix_may_have_an_empty_object_for_a_folder_and_may_be_emptied(bucke
 
 
 @pytest.mark.slow
+def test_an_object_that_is_emptied_and_deleted_is_no_prefix(bucket):
+    assert get(bucket("orders.csv", ORDERS)) == {"orders.csv": ORDERS}
+    assert get(bucket("orders.csv", b"")) == {"orders.csv": b""}
+    with pytest.raises(AssayError, match="There is no object or prefix"):
+        get(bucket("orders.csv", None))
+
+
+@pytest.mark.slow
 def test_a_missing_or_damaged_object_is_refused(bucket):
     url = bucket("orders.csv.gz", gzip.compress(ORDERS)[:-3])
     with pytest.raises(AssayError, match="cut short"):

@@ -142,8 +142,11 @@ class _Download:
         held, said = self.held, response.headers
         if not (held and held.modified and held.is_surely_whole):
             return False
-        is_as_long = self._needs_decoding(response) or response.raw.length_remaining in (None, self.file.size)
-        return is_as_long and (said.get("Last-Modified"), said.get("ETag")) == (held.modified, held.etag)
+        is_as_long = not self._needs_decoding(response) and response.raw.length_remaining == self.file.size
+        return bool(held.etag or is_as_long) and (said.get("Last-Modified"), said.get("ETag")) == (
+            held.modified,
+            held.etag,
+        )
 
     def _is_all_here(self, response: requests.Response, begun: DownloadNote) -> bool:
         """Whether the part is the whole file, as when a run was stopped while it verified an archive."""

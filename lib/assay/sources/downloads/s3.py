@@ -26,7 +26,8 @@ def mirror(url: str, folder: Path, is_wanted: Callable[[Path], bool]) -> Path:
         # A prefix is gone with its last object, as an inbox is when it has been emptied.
         is_emptied = (folder / _MIRRORED).exists() and not store.exists(root)
         about = store.info(root.partition("/")[0] if is_emptied else root)
-        if about["type"] == "file" and about["size"]:  # some tools make an empty object stand for a folder
+        # Some tools make an empty object stand for a folder.
+        if about["type"] == "file" and (about["size"] or not _is_prefix(store, root, folder)):
             return _copy(store, about, folder / PurePosixPath(root).name)
         (folder / _MIRRORED).touch()
         kept = set()
@@ -49,6 +50,10 @@ def mirror(url: str, folder: Path, is_wanted: Callable[[Path], bool]) -> Path:
         if path.is_file():
             DownloadedFile(path, "").discard()
     return folder
+
+
+def _is_prefix(store: Any, root: str, folder: Path) -> bool:
+    return (folder / _MIRRORED).exists() or any(key != root for key in store.find(root))
 
 
 def _copy(store: Any, about: dict[str, Any], path: Path) -> Path:
