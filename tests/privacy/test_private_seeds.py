@@ -43,3 +43,17 @@ def test_a_misspelt_seed_is_refused(layer):
     layer.private("seeds.bonus")
     with pytest.raises(AssayError, match="no table 'bonus' to make private.*bonuses"):
         layer.publish()
+
+
+@pytest.mark.parametrize("is_public", [False, True])
+def test_addresses_in_a_seed_need_no_marking(tmp_path, monkeypatch, is_public):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sql/seeds").mkdir(parents=True)
+    (tmp_path / "sql/seeds/staff.csv").write_text("id,email\n1,zebulon@example.org\n")
+    layer = assay.open_layer("bronze", tmp_path / "out")
+    layer.execute("CREATE TABLE bronze.t AS SELECT split_part(email, '@', 1) AS login FROM seeds.staff")
+    layer.check("t", row_count())
+    if is_public:
+        layer.public("seeds.staff", "email")
+    layer.publish()
+    assert (("bronze.t", "login") in Mask(layer.out).columns) != is_public

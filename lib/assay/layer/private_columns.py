@@ -9,6 +9,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.files import read_json
 from assay.core.personal import kind_of_values
+from assay.core.reusable_sql import STANDARDS
 from assay.core.sql_text import quote
 from assay.layer.history import incremental
 from assay.notebook.cell_runs import CellRun
@@ -98,6 +99,13 @@ def personal(
         if kinds:
             found[table] = kinds
     return found
+
+
+def personal_seeds(con: Connection, seeds: Mapping[str, Types]) -> dict[str, dict[str, str]]:
+    """The same for the workbook's own seeds, under their whole names."""
+    own = [seed for seed in seeds if seed not in STANDARDS]
+    rows = {seed: database.one(con, f"SELECT count(*) FROM {quote('seeds', seed)}")[0] for seed in own}
+    return {f"seeds.{seed}": kinds for seed, kinds in personal(con, "seeds", seeds, rows).items()}
 
 
 def _first_values(con: Connection, table: str, column: str) -> tuple[str, ...]:

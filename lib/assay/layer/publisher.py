@@ -279,6 +279,7 @@ class PublishingDraft(OpenDraft):
             private_columns.require_known(self.con, declaration)
         record.private = self._declared()
         record.personal = private_columns.personal(self.con, self.name, record.columns, record.rows)
+        record.personal |= private_columns.personal_seeds(self.con, record.seeds)
         record.was_private = private_columns.were_private(self.out, record, self._inputs, self.previous)
         fingerprints = self.session.state.fingerprints.items()
         record.fingerprints = {

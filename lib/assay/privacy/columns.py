@@ -162,7 +162,10 @@ def private_columns(
             found.public.setdefault(table, []).append(name)
     marked = [column for column, is_private in said.items() if is_private]
     seen = {
-        (f"{layer}.{table}".lower(), name.lower()): f"it holds {kind}"
+        (
+            (table if table.startswith("seeds.") else f"{layer}.{table}").lower(),
+            name.lower(),
+        ): f"it holds {kind}"
         for layer, record in records.items()
         for table, kinds in record.personal.items()
         for name, kind in kinds.items()
@@ -194,6 +197,8 @@ class _Spreading:
             self.found.add(column, MARKED)
         for column in marked:
             self._back(column, is_marked=True)
+        for column in (column for column in seen if column[0].startswith("seeds.")):
+            self.found.add(column, seen[column])
         for layer in self.records:
             self._forwards(layer)
             for column, why in seen.items():
