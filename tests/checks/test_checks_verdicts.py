@@ -88,6 +88,16 @@ def test_one_months_end_follows_anothers(run, last, status):
     assert run(days, c.sequential_values("a", datepart="month")).status == status
 
 
+def test_the_28th_of_each_month_is_not_its_end(run):
+    days = column(*(f"DATE '2023-{day}'" for day in ("01-28", "02-28", "03-31")))
+    assert run(days, c.sequential_values("a", datepart="month")).status == "fail"
+
+
+def test_an_upper_bound_proves_nothing_of_an_empty_table(run):
+    assert run(NO_ROWS, c.row_count(0, 5)).status == "empty"
+    assert run(NO_ROWS, c.aggregate_between("count(a) / count(*)", 0, 0.1)).status == "empty"
+
+
 @pytest.mark.parametrize(("newest", "status"), [("20", "pass"), ("1e6", "fail"), ("'nan'", "fail")])
 def test_an_earlier_nan_is_not_usual(run, newest, status):
     amount = f"CASE range WHEN 29 THEN {newest} WHEN 15 THEN 'nan'::DOUBLE ELSE 20 END"

@@ -64,7 +64,9 @@ def sequential_values(
     follows = f"{value} = {previous} + {step}"
     if datepart and _unit(datepart) in _MONTHLY:  # 31 March follows 29 February
         next_day = f"{previous} + INTERVAL '1 day'"
-        follows += f" OR (day({next_day}) = 1 AND {value} + INTERVAL '1 day' = {next_day} + {step})"
+        earlier = f"coalesce(lag({value}, 2) {table.over([value])}, {previous}) + INTERVAL '1 day'"
+        are_ends = f"day({next_day}) = 1 AND day({earlier}) = 1"
+        follows += f" OR ({are_ends} AND {value} + INTERVAL '1 day' = {next_day} + {step})"
     return RowRule(
         f"CASE WHEN {value} IS NOT NULL THEN {sound}coalesce({follows}, TRUE) END", {"previous": previous}
     )

@@ -43,9 +43,13 @@ def row_count(table: Subject, min_value: Any = 1, max_value: Any = None) -> Rule
     """The number of rows lies within the bounds."""
     holds = within(table, "count(*)", min_value, max_value, inclusive=True, kind="BIGINT")
     note = f"concat('expected ', {_bounds(table, min_value, max_value)})"
-    if min_value not in (0, None):
-        return GroupRule(holds, note, on_empty="fail")
-    return GroupRule(holds, note, on_empty="empty" if max_value is None else "pass")
+    if (
+        min_value in (0, None)
+        and max_value is not None
+        and table.con.execute(f"FROM {table.whole} LIMIT 1").fetchall()
+    ):
+        return GroupRule(holds, note, on_empty="pass")  # of the table's rows, none meets its `where`
+    return GroupRule(holds, note, on_empty="empty" if min_value == 0 else "fail")
 
 
 @define
@@ -57,11 +61,11 @@ def aggregate_between(
     # Rounded, since the last digits of a parallel sum differ from run to run.
     found = f"printf('%.10g', {value})" if kind in FLOATS else value
     holds = within(table, value, min_value, max_value, inclusive, kind)
-    of_no_rows = table.con.execute(f"SELECT {holds} FROM {table.whole} WHERE FALSE").fetchall()
+    of_no_rows = table.con.execute(f"SELECT {value}, {holds} FROM {table.whole} WHERE FALSE").fetchall()
     return GroupRule(
         holds,
         f"concat('found ', {found}, ', expected ', {_bounds(table, min_value, max_value)})",
-        on_empty="fail" if of_no_rows == [(False,)] else "empty",  # as a count does that must not be 0
+        on_empty="fail" if of_no_rows == [(0, False)] else "empty",  # as a count does that must not be 0
     )
 
 
