@@ -100,12 +100,13 @@ def test_amounts_in_several_currencies_are_not_added_up(tmp_path):
     assert not any("sum(amount)" in cell.source for cell in book.cells("[25]*"))
 
 
-def test_a_later_currency_is_not_added_to_the_first(tmp_path):
+@pytest.mark.parametrize("own", ["kr.", ""])
+def test_a_later_currency_is_not_added_to_the_first(tmp_path, own):
     def file(first, currency):
         rows = (f"{first + n},2024-01-{n % 9 + 1:02},{'ab'[n % 2]},{currency},10\n" for n in range(60))
         return f"id,day,kind,currency,amount\n{''.join(rows)}"
 
-    book = Generated(tmp_path, {"t_1.csv": file(0, "EUR")}).deliver({"t_2.csv": file(100, "JPY")}).run()
+    book = Generated(tmp_path, {"t_1.csv": file(0, own)}).deliver({"t_2.csv": file(100, "JPY")}).run()
     views = [cell.source for cell in book.cells("5*") if cell.source.startswith("%%sql")]
     queries = [view.partition(" AS\n")[2].partition(";")[0] for view in views]
     assert [book.query(f"SELECT sum(total) FROM ({sql})") for sql in queries] == [[(600,)], [(600,)]]

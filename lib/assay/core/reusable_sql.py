@@ -83,10 +83,8 @@ def _lines_of(path: Path) -> list[tuple[int, list[str]]]:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise AssayError(f"The seed {path.name} is not UTF-8. Save it as UTF-8.") from None
-    top = re.sub(r'"[^"]*"', "", text).strip().splitlines()[:2] or [""]
-    # The header's mark that the next line has too. A comma comes last, since names and numbers have them.
-    marks = [mark for lines in (top, top[:1]) for mark in "\t;," if all(mark in line for line in lines)]
-    delimiter = next(iter(marks), ",")
+    delimiter = _delimiter_of(text)
+    text = re.sub(rf'("[^"]*")(?: +(?=[{delimiter}\r\n]|$))?', r"\1", text)  # a space after a closing quote
     reader, lines, start = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True), [], 1
     try:
         for row in reader:
@@ -95,6 +93,14 @@ def _lines_of(path: Path) -> list[tuple[int, list[str]]]:
     except csv.Error as error:
         raise AssayError(f"The seed {path.name}, line {start}: a quote is out of place ({error}).") from None
     return lines
+
+
+def _delimiter_of(text: str) -> str:
+    """The header's mark that the next line has too. The comma goes first, unless it is of a name's prose."""
+    top = re.sub(r'"[^"]*"', "", text).strip().splitlines()[:2] or [""]
+    marks = ";\t," if ", " in top[0] and ", " not in top[-1] else ",;\t"
+    found = (mark for lines in (top, top[:1]) for mark in marks if all(mark in line for line in lines))
+    return next(found, ",")
 
 
 def _create_seed(con: Connection, name: str, header: list[str], rows: list[list[str]]) -> None:

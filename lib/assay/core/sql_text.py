@@ -29,10 +29,7 @@ def literal(value: object) -> str:
         case float() if not math.isfinite(value):
             return f"CAST('{value}' AS DOUBLE)"
         case int() | float() | Decimal():
-            # DuckDB reads plain digits as a DECIMAL, and a product with one as long as 1/3 overflows.
-            is_long = isinstance(value, float) and re.search(r"\.\d{10,}$", str(value))
-            text = f"{value}e0" if is_long else str(value)
-            return f"({text})" if value < 0 else text
+            return f"({value})" if value < 0 else str(value)
         case dt.datetime():
             return f"{'TIMESTAMPTZ' if value.tzinfo else 'TIMESTAMP'} '{value.isoformat(' ')}'"
         case dt.date():

@@ -1,5 +1,6 @@
 """Jinja in a `%%sql` cell, as jupysql has it, but strict, and with filters that quote."""
 
+import re
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -29,6 +30,8 @@ def _literal(value: Any) -> str:
         value = value.astype("datetime64[us]")  # in nanoseconds it would become an integer
     if (pandas := sys.modules.get("pandas")) and (value is pandas.NA or value is pandas.NaT):
         value = None
+    if isinstance(value, float) and re.search(r"\.\d{10,}$", str(value)):
+        return f"({value}e0)"  # as a DECIMAL, one as long as 1/3 would overflow in a product
     return literal(value)
 
 

@@ -100,9 +100,12 @@ def _typed(name: str, text: str, default: Any) -> Any:
         kind = {bool: "true or false", int: "a whole number", float: "a number"}[type(default)]
         raise AssayError(f"The parameter {name} takes {kind}, not {text!r}.") from None
     value = _literal(text)
-    if isinstance(default, list | tuple | set) and not isinstance(value, list | None):
-        parts = filter(None, (part.strip(" '\"") for part in text.strip(" []").split(",")))
-        return [_typed(name, part, next(iter(default), "")) for part in parts]
+    if isinstance(default, list | tuple | set) and value is not None:
+        item = next(iter(default), "")
+        has_bare_text = bool(default) and isinstance(item, str) and not {*text} & {*"'\""}  # 1.10 is not 1.1
+        if has_bare_text or not isinstance(value, list):
+            parts = filter(None, (part.strip(" '\"") for part in text.strip(" []").split(",")))
+            return [_typed(name, part, item) for part in parts]
     if isinstance(default, dict) and not isinstance(value, dict | None):
         raise AssayError(f"The parameter {name} takes a dict, such as {{'north': 1}}, not {text!r}.")
     if json.loads(json.dumps(value)) != value:  # papermill would pass them as text

@@ -79,7 +79,7 @@ class PlannedTable:
     file: str  # the bronze column that names each row's file
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
-    only_currency: str | None = None  # of the first files, if they name one and no other
+    only_currency: str | None = None  # of the first files, unless they have several; empty if none
     filters: list[Filter] = field(default_factory=list)
     totals: Totals | None = None
     later_filters: list[Filter] = field(default_factory=list)
@@ -216,7 +216,7 @@ class PlannedTable:
     def amount(self) -> str | None:
         """The name of the main column that adds up."""
         additive = (column.name for column in self.measures if is_additive(column))
-        return None if self.currency and not self.only_currency else next(additive, None)
+        return None if self.currency and self.only_currency is None else next(additive, None)
 
     @property
     def in_currency(self) -> str:

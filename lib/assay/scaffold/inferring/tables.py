@@ -46,9 +46,9 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
     if table.currency and table.currency.name not in table.private:
         currency = quote(table.currency.name)
-        found = f"SELECT min({currency}) FROM {target} HAVING count(DISTINCT {currency}) = 1"
+        found = f"SELECT coalesce(min({currency}), '') FROM {target} HAVING count(DISTINCT {currency}) <= 1"
         for (only,) in con.execute(found).fetchall():  # it goes into a cell, where {{ would be Jinja's
-            table.only_currency = only if re.fullmatch(r"[\w $€£¥]{1,30}", only) else None
+            table.only_currency = only if re.fullmatch(r"[^{}\r\n]{0,30}", only) else None
     later_files.allow_for(con, table, choices)
 
 
