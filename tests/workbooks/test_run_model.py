@@ -100,6 +100,13 @@ PYTHON = {
     ],
     "frame": [FRAME, f"%%sql\n{MAKE} JOIN frame USING (id)"],
     "frame in a string": [FRAME, f"gold.execute('{MAKE} JOIN frame USING (id)')"],
+    "frame in a template": [
+        FRAME,
+        "n = 0",
+        f"gold.execute(f'{MAKE} JOIN frame USING (id) WHERE id > {{n}}')",
+    ],
+    "frame named as its table": [FRAME, "s = frame", "%%sql\nCREATE TABLE gold.s AS FROM s"],
+    "mapped": [f"%%sql\n{MAKE}", f"list(map(gold.execute, [{DELETE!r}]))"],
     "registered": [FRAME, "gold.con.register('ids', frame)", f"%%sql\n{MAKE} JOIN ids USING (id)"],
     "function": [
         f"def make():\n    gold.execute({MAKE!r} + end)\n    gold.check('s')",
@@ -150,8 +157,14 @@ def test_no_file_gets_the_rows_of_a_test(tmp_path):
     file, other = tmp_path / "real.csv", tmp_path / "real.duckdb"
     duckdb.connect(other).execute("CREATE TABLE s AS SELECT 7").close()
     copy = f"COPY gold.s TO '{file}'"
-    attached = f"ATTACH '{other}' AS other; CREATE OR REPLACE TABLE other.s AS FROM gold.s"
+    attached = f"ATTACH '{other}' AS other; USE other; CREATE OR REPLACE TABLE s AS FROM gold.s; USE memory"
+    again = f"INSERT INTO gold.s FROM '{file}' UNION ALL FROM other.s"
     frame = f"import pandas as pd\npd.read_sql('FROM gold.s', gold.con).to_csv('{file}')"
-    cells = [f"%%sql\n{MAKE}; {copy}; {attached}", f"gold.con.execute({copy!r})", f"%sql {copy}", frame]
-    assert len(run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": NEW})) == 2
+    cells = [
+        f"%%sql\n{MAKE}; {copy}; {attached}; {again}",
+        f"gold.con.execute({copy!r})",
+        f"%sql {copy}",
+        frame,
+    ]
+    assert len(run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": NEW})) == 6
     assert not file.exists() and duckdb.connect(other).sql("FROM s").fetchall() == [(7,)]

@@ -21,8 +21,8 @@ TAGS = ["c", "c++", "c#", "o'c"]
 class Gold(InMemoryLayer):
     """Runs the gold notebook again and again, and counts the rows that its merges touch."""
 
-    def __init__(self):
-        super().__init__(database.open_connection(), {})
+    def __init__(self, scratch):
+        super().__init__(database.open_connection(), {}, scratch)
         load_reusable_sql(self.db, BOOK)
         self.db.execute("SET threads = 1")
         for notebook in BOOK.notebooks[1:3]:
@@ -52,8 +52,8 @@ class Gold(InMemoryLayer):
 
 
 @pytest.fixture(scope="module")
-def benches():
-    return Gold(), Gold()
+def benches(tmp_path_factory):
+    return [Gold(tmp_path_factory.mktemp("scratch")) for _ in range(2)]
 
 
 def post(number, day=1, parent=None, owner=None, tags=None):

@@ -8,6 +8,7 @@ from typing import Any
 from assay.core import database
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError, nearest
+from assay.core.folders import scratch_folder
 from assay.core.reusable_sql import load_reusable_sql
 from assay.core.sql_text import quote
 from assay.core.workbook import Workbook
@@ -37,9 +38,9 @@ def run_model(
     layer = table_name(model).partition(".")[0]
     building = (path for path in book.notebooks if any(opens(c.source, layer) for c in code_cells(path)))
     last = max(building, default=Path())  # a later notebook of the layer may change the table
-    with database.open_connection() as con:
+    with scratch_folder() as scratch, database.open_connection() as con:
         load_reusable_sql(con, book)
-        bench = InMemoryLayer(con, given)
+        bench = InMemoryLayer(con, given, scratch)
         bench.changing.add(table_name(model))
         for path in book.notebooks:
             bench.run(path, parameters or {})

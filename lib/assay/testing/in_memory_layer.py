@@ -20,7 +20,8 @@ from assay.record import LAYERS
 from assay.record.catalog import columns_in, columns_of
 from assay.record.entries import CHANGES_ROWS
 from assay.record.parsing import parse, split
-from assay.testing.needed_code import frames_in, is_export, needed_code
+from assay.testing.needed_code import frames_in, needed_code
+from assay.testing.stand_in_files import StandInFiles
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -34,9 +35,9 @@ class InMemoryLayer:
 
     has_comparable_previous = False
 
-    def __init__(self, con: database.Connection, given: Mapping[str, Rows]) -> None:
+    def __init__(self, con: database.Connection, given: Mapping[str, Rows], scratch: Path) -> None:
         self.db, self.given = con, {table_name(name): rows for name, rows in given.items()}
-        self.con = WatchedConnection(self)
+        self.con, self.files = WatchedConnection(self), StandInFiles(scratch)
         self.parameters: dict[str, Any] = {}
         self.names: dict[str, Any] = {}  # the variables of the notebook that runs
         self.made: set[str] = set()
@@ -108,10 +109,8 @@ class InMemoryLayer:
             self.db.execute(plan.following(plan.table))
 
     def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
-        self.register_frames(sql)
-        for statement in split(sql):
-            parsed = parse(statement)
-            if parsed.kind != "query" and not is_export(statement) and not self._is_outside(parsed.name):
+        for statement in map(self.prepared, split(sql)):
+            if (parsed := parse(statement)).kind != "query":
                 self.db.execute(statement, parameters)
                 if parsed.kind in ("create table", "create view", "alter", "rename", *CHANGES_ROWS):
                     target = table_name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))
@@ -124,18 +123,11 @@ class InMemoryLayer:
                     if target in self.given and not (in_place and target in self.changing):
                         self._fill(target)
 
-    def _is_outside(self, name: Sequence[str]) -> bool:
-        """Whether it is in a database that the notebook has attached, which holds real rows."""
-        outside = (
-            "SELECT count(*) FROM duckdb_databases() WHERE lower(database_name) = {} AND path IS NOT NULL"
-        )
-        is_possible = len(name) > 1 and name[0] not in (*LAYERS, "temp")
-        return is_possible and bool(database.one(self.db, outside.format(literal(name[0])))[0])
-
-    def register_frames(self, sql: str) -> None:
-        """In a kernel DuckDB finds them by itself, where no table has the name."""
+    def prepared(self, sql: str) -> str:
+        """With stand-ins for files, and with the DataFrames that DuckDB would find in a kernel."""
         for name in (name for name in frames_in(sql) - self.made if is_frame(self.names.get(name))):
             self.db.register(name, self.names[name])
+        return self.files.redirected(sql)
 
     def _fill(self, target: str) -> None:
         layer, _, table = target.rpartition(".")
@@ -172,13 +164,11 @@ class WatchedConnection:
 
     def execute(self, query: str, parameters: Any = None) -> Any:
         if parse(split(query)[-1]).kind == "query":
-            self._layer.register_frames(query)
-            return self._layer.db.execute(query, parameters)
+            return self._layer.db.execute(self._layer.prepared(query), parameters)
         self._layer.execute(query, parameters)
         return self
 
     def sql(self, query: str, **options: Any) -> Any:
         if parse(split(query)[-1]).kind == "query":
-            self._layer.register_frames(query)
-            return self._layer.db.sql(query, **options)
+            return self._layer.db.sql(self._layer.prepared(query), **options)
         return self._layer.execute(query, options.get("params"))

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import duckdb
@@ -14,6 +15,7 @@ from assay.notebook import templating
 from assay.notebook.cell_code import called, globals_of, names_of, python_of
 from assay.notebook.fetched import bindings_in, changed_by, held_by, parts_changed_by
 from assay.record.parsing import Parsed, parse, split
+from assay.testing.stand_in_files import is_export
 
 Step = str | ast.stmt  # SQL, or Python
 _WRITING = ("load", "cleanse", "store", "snapshot", "executemany", "create_function", "register", "append")
@@ -29,7 +31,8 @@ def needed_code(notebook: Path) -> list[Step]:
     functions = {line.name: line for line in lines if isinstance(line, ast.FunctionDef)}
     layers = {name for line in lines if _opens_a_layer(line) for name in names_of(ast.unparse(line)).set}
     writers = _Writers(lines, functions, layers)
-    made = {each.name[-1] for sql in steps if isinstance(sql, str) for each in _parsed(sql) if each.name}
+    written = (each for sql in steps if isinstance(sql, str) for each in _parsed(sql))
+    made = {each.name[-1] for each in written if each.is_temporary and each.name}
     wanted: set[str] = set()
     kept: list[Step] = []
     for step in reversed(steps if layers else []):
@@ -39,7 +42,7 @@ def needed_code(notebook: Path) -> list[Step]:
             own, run = names_of(ast.unparse(step)), _run_by(step, functions)
             nodes = [*ast.walk(run)]
             changed = {name for node in nodes for name in _changed_by(node, functions)} - layers
-            if not (own.set & (wanted | layers) or changed & wanted or any(map(writers.writes, nodes))):
+            if not (own.set & (wanted | layers) or changed & wanted or writers.writes(nodes)):
                 continue
             texts = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
             wanted.update(*(frames_in(text) - made for text in texts))
@@ -50,14 +53,11 @@ def needed_code(notebook: Path) -> list[Step]:
 
 def frames_in(sql: str) -> set[str]:
     """The bare names that it reads from, which may be variables that hold a DataFrame."""
-    names = {parts[0] for parsed in _parsed(sql) for parts in parsed.uses.tables if len(parts) == 1}
-    return {token.text for token in tokens(sql) if token.word in names} if names else set()
-
-
-def is_export(sql: str) -> bool:
-    """A test's rows must not take the place of real ones in a file."""
-    words = [token.word for token in tokens(sql) if not token.depth]
-    return words[:1] == ["export"] or (words[:1] == ["copy"] and "to" in words)
+    words = tokens(sql)
+    if not (statements := _parsed(sql)):  # a template, or a piece of an f-string
+        return {name.text for before, name in pairwise(words) if before.word in ("from", "join", "using")}
+    names = {parts[0] for parsed in statements for parts in parsed.uses.tables if len(parts) == 1}
+    return {token.text for token in words if token.word in names}
 
 
 def _parsed(sql: str) -> list[Parsed]:
@@ -140,18 +140,25 @@ class _Writers:
 
         self._holders = set(reach(layers, bound_to))
 
-    def writes(self, node: ast.AST) -> bool:
+    def writes(self, nodes: list[ast.AST]) -> bool:
+        """A call of `execute` does, unless its text says otherwise."""
+        looking = [
+            n.func
+            for n in nodes
+            if isinstance(n, ast.Call) and n.args and called(n) == "execute" and not _may_write(n.args[0])
+        ]
+        return any(self._is_write(node) for node in nodes if node not in looking)
+
+    def _is_write(self, node: ast.AST) -> bool:
         match node:
-            case ast.Call(ast.Attribute(owner, "execute"), [sql, *_]) | ast.Expr(
-                ast.Call(ast.Attribute(owner, "sql"), [sql, *_])
-            ):
+            case ast.Expr(ast.Call(ast.Attribute(owner, "sql"), [sql, *_])):
                 return _holder(owner) in self._holders and _may_write(sql)
             case ast.Call(ast.Attribute(_, "run_line_magic"), [ast.Constant("sql"), ast.Constant(str(line))]):
                 return not line.lstrip().startswith("-") and _may_write(ast.Constant(line))
             case ast.Attribute(ast.Call() as relation, method) if method in _STORING:
                 return any(getattr(part, "id", "") in self._holders for part in ast.walk(relation))
             case ast.Attribute(owner, method):
-                return _holder(owner) in self._holders and method in _WRITING
+                return _holder(owner) in self._holders and method in ("execute", *_WRITING)
         return False
 
 
