@@ -52,6 +52,8 @@ def test_a_column_takes_half_of_its_values_and_bare_digits_take_a_name():
     assert kind_of_values(["ask ann@example.org", "left at the door", "paid at the counter"]) is None
     assert kind_of_values([2025550143], "Mobile Phone") == personal.PHONE
     assert kind_of_values([3, 12], "phone") is None
+    assert kind_of_values(["$2b$12$9d693eeee1d1"], "password_hash") == personal.TOKEN
+    assert kind_of_values(["9d693eeee1d1"], "commit_hash") is None
 
 
 def test_names_of_personal_columns():

@@ -66,6 +66,7 @@ _NUMBER_NAMES = {
     CARD: r"(.*_)?((card|cc)_?(number|num|no|nr)|credit_?card)",
     ACCOUNT: r"(.*_)?(iban|bank_?account(_?(number|num|no|nr))?)",
 }
+_OPENS_AN_ACCOUNT = r"(.*_)?((password|passwd|pwd?|token|secret)_?(hash|digest|salt)|session_?key)"
 _NAMES = {
     NAME: r"(.*_)?((first|last|middle|given|family|full|maiden|sur|fore|nick|vor|nach)_?name"
     rf"|({_PEOPLE})_?name)|[fl]name",
@@ -87,7 +88,8 @@ def kind_of_values(values: Iterable[object], column: str = "") -> str | None:
     Bare digits count only under a name like `phone`. Give a few hundred values.
     """
     texts = {str(value).strip() for value in values if value is not None} - {""}
-    if is_secret_name(column) and 2 * sum(map(_could_be_secret, texts)) >= len(texts) > 0:
+    is_named = is_secret_name(column) or re.fullmatch(_OPENS_AN_ACCOUNT, _words(column))
+    if is_named and 2 * sum(map(_could_be_secret, texts)) >= len(texts) > 0:
         return TOKEN
     texts = {text for text in texts if re.search(r"[@\d]", text) or len(text) > 10}  # not n/a or unknown
     named = _named(column, _NUMBER_NAMES)
@@ -111,6 +113,17 @@ def kind_of_name(column: str, table: str = "") -> str | None:
     if _words(column) == "name" and re.search(rf"(^|_)({_PEOPLE})s?(_\d.*)?$", _words(table)):
         return NAME
     return _named(column, _NAMES)
+
+
+def kind_of_keys(texts: Iterable[str]) -> str | None:
+    """The same for the keys inside JSON, as bronze has structs and lists. A header's token counts too."""
+    for text in (text[:2000] for text in texts if text.startswith(("{", "["))):
+        keys = re.findall(r'"([^"]{1,60})": ?"', text)
+        if kind := next(filter(None, map(kind_of_name, keys)), None):
+            return kind
+        if any(map(is_secret_name, keys)) or '"Bearer ' in text:
+            return TOKEN
+    return None
 
 
 def _named(column: str, names: dict[str, str]) -> str | None:

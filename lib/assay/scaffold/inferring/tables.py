@@ -73,8 +73,11 @@ def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str
             continue
         text = table.text(column)
         first = con.execute(f"SELECT {text} FROM {table.bronze} WHERE {text} IS NOT NULL LIMIT 300")
-        if kind := personal.kind_of_values((value for (value,) in first.fetchall()), column.name):
+        values = [value for (value,) in first.fetchall()]
+        if kind := personal.kind_of_values(values, column.name):
             found[column.name] = f"holds {kind}"
+        elif kind := personal.kind_of_keys(values):
+            found[column.name] = f"has a field named like {kind}"
         elif kind := personal.kind_of_name(column.name, table.name):
             found[column.name] = f"named like {kind}"
     return found
