@@ -188,3 +188,8 @@ def test_a_real_subway_week_equals_pandas(con):
 def test_what_is_not_stored_can_be_sampled(con, relation):
     con.execute("CREATE VIEW v AS FROM range(20000)")
     assert profile_table(con, relation, exact_up_to=10_000)["rows"] == 20_000
+
+
+def test_a_zoned_time_may_have_nanoseconds(con):
+    [column] = profile_table(con, "(SELECT '2024-01-01 10:00+02'::TIMESTAMPTZ_NS AS at)")["columns"]
+    assert (column["min"], column["infinite"]) == ("2024-01-01 08:00:00+00", 0)

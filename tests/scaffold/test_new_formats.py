@@ -1,6 +1,7 @@
 """Invented text, JSON and Parquet files of every shape, through the notebooks that `assay new` writes."""
 
 import json
+import uuid
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -10,6 +11,7 @@ from generated import Generated, skipped
 
 from assay import AssayError, CheckFailed
 from assay.record import published_records
+from assay.scaffold.surveying import patterns
 
 # Each has its own columns, so that one workbook can hold them all.
 SHAPES = {
@@ -132,3 +134,61 @@ def test_a_later_amount_with_an_exponent(tmp_path):
     assert book.deliver({"t.csv": "a,price\nx,1.2345E+3\n"}).run().rows("t") == [("x", Decimal("1234.50"))]
     with pytest.raises(CheckFailed, match="price"):
         book.deliver({"t.csv": "a,price\nx,1.2345E+1\n"}).run()
+
+
+def test_an_array_that_fills_later_is_not_passed_over_in_silence(tmp_path):
+    def export(day, refunds):
+        rows = [{"id": 10 * day + n, "amount": n} for n in range(3)]
+        return json.dumps({"orders": rows, "shops": [{"shop": "north"}], "more": {"refunds": refunds}})
+
+    def warnings():
+        checks = published_records(book.run().out)["bronze"].checks
+        return {check["detail"] for check in checks if check["status"] != "pass"}
+
+    book = Generated(tmp_path, {"export_1.json": export(1, [])})
+    assert warnings() == set()
+    book.deliver({"export_2.json": export(2, [{"id": 1}])})
+    assert warnings() == {"Not loaded from export_2.json: the array more.refunds."}
+
+
+def as_parquet(tmp_path, query):
+    duckdb.sql(query).write_parquet(str(tmp_path / "made.parquet"))
+    return (tmp_path / "made.parquet").read_bytes()
+
+
+def test_equal_partitions_with_random_names_are_all_read(tmp_path):
+    rows = as_parquet(tmp_path, "SELECT 'S1' AS sku, 1 AS qty")
+
+    def files(day):
+        name = uuid.UUID(int=7**44 * day).hex
+        return {f"sales/day=2024-03-0{day}/city={city}/{name}-0.parquet": rows for city in ("Bern", "Oslo")}
+
+    other = {
+        "sales/day=2024-02-01/city=Rome/part-0.parquet": as_parquet(tmp_path, "SELECT 'S1' AS sku, 5 AS qty")
+    }
+    book = Generated(tmp_path, files(1) | other).deliver(files(2)).run()
+    assert book.query("SELECT city, sum(qty) FROM silver.sales GROUP BY 1 ORDER BY 1") == [
+        ("Bern", 2),
+        ("Oslo", 2),
+        ("Rome", 5),
+    ]
+
+
+def test_a_random_id_is_no_part_of_a_name():
+    name = "sales/0c9f7a3e5b1d4c28a6e2f0b9d8c7a615-0.parquet"
+    assert patterns.table_name([name]) == "sales" and patterns.patterns([name], []) == ["**/*.parquet"]
+
+
+@pytest.mark.parametrize("fraction", ["123", "123456789"])
+def test_a_zoned_time_in_nanoseconds_is_put_in_utc(tmp_path, fraction):
+    rows = as_parquet(
+        tmp_path, f"SELECT 1 AS id, '2024-01-01 10:00:00.{fraction}+02'::TIMESTAMPTZ_NS AS seen"
+    )
+    book = Generated(tmp_path, {"t.parquet": rows}).run()
+    assert book.query("SELECT seen::TEXT FROM silver.t") == [(f"2024-01-01 08:00:00.{fraction}",)]
+
+
+def test_a_nested_name_or_token_makes_its_column_private(tmp_path):
+    row = {"id": 1, "people": [{"last_name": "Quixote"}], "headers": [{"value": "Bearer abc123def"}]}
+    book = Generated(tmp_path, {"t.json": json.dumps([row | {"lines": [{"name": "pen"}]}])}).run()
+    assert published_records(book.out)["silver"].private == {"silver.t": {"people": True, "headers": True}}

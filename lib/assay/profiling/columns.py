@@ -41,7 +41,7 @@ class ProfiledColumn:
 
     @property
     def has_zone(self) -> bool:
-        return self.kind == "date" and "zone" in self.type.id
+        return self.kind == "date" and ("zone" in self.type.id or "tz" in self.type.id)
 
     @property
     def is_ordered(self) -> bool:
@@ -51,8 +51,9 @@ class ProfiledColumn:
     def value(self) -> str:
         """NULL in the place of NaN and infinity, and in UTC, so that the machine's zone changes nothing."""
         if self.is_float or self.kind == "date":
-            finite = f"make_timestamp(epoch_us({self.sql}))" if self.has_zone else self.sql
-            return f"CASE WHEN isfinite({self.sql}) THEN {finite} END"
+            sql = f"CAST({self.sql} AS TIMESTAMPTZ)" if self.has_zone else self.sql  # it may have nanoseconds
+            finite = f"make_timestamp(epoch_us({sql}))" if self.has_zone else sql
+            return f"CASE WHEN isfinite({sql}) THEN {finite} END"
         return f"CAST({self.sql} AS VARCHAR)" if self.kind == "text" else self.sql
 
     @property

@@ -67,7 +67,7 @@ def _aggregates(column: ProfiledColumn) -> dict[str, str]:
     if column.is_float:
         found["nan"] = f"count(CASE WHEN isnan({column.sql}) THEN 1 END)"
     if column.is_float or column.kind == "date":
-        found["infinite"] = f"count(CASE WHEN isinf({column.sql}) THEN 1 END)"
+        found["infinite"] = f"count({column.sql}) - count({value}) - {found.get('nan', 0)}"
     if column.kind == "number":
         double = f"CAST({value} AS DOUBLE)"
         if column.is_float:

@@ -88,7 +88,9 @@ def _flat(db: Connection, query: str, table: str, private: PrivateColumns) -> "p
             value, name = f"len({value})", f"{name} (length)"
         elif kind.id in ("struct", "map", "union", "blob", "uuid", "time", "interval") or (
             kind.id.startswith(("date", "timestamp"))
-            and database.one(db, f"SELECT bool_or(isinf({value})) FROM ({query})")[0]
+            and database.one(db, f"SELECT bool_or(CAST({value} AS VARCHAR) LIKE '%infinity') FROM ({query})")[
+                0
+            ]
         ):
             value = f"CAST({value} AS VARCHAR)"
         if kind.id in ("varchar", "enum") or value.startswith("CAST"):

@@ -94,7 +94,8 @@ def date_in(name: str) -> Date:
 def issue_of(name: str) -> str:
     """What sets a file off from the others of its series, and not from its own copies and corrections."""
     place = _readings([name])[0][name]
-    return str((place.date, place.numbers) if place.date or place.numbers else place.words)
+    partitions = [folder for folder in name.split("/")[:-1] if "=" in folder]
+    return str([(place.date, place.numbers) if place.date or place.numbers else place.words, *partitions])
 
 
 def revisions(names: Iterable[str]) -> list[tuple[str, str]]:

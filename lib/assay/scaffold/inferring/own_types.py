@@ -18,13 +18,20 @@ _WHY = "as the files have it"
 _EXACT = ("varchar", "boolean", "blob", "uuid", "enum")  # a cast to these keeps the value, or fails
 _NESTED = ("list", "array", "struct", "map")
 _LONG = r"[\[,]-?\d{16}"  # in a JSON list, a number with more whole digits than a DOUBLE is sure to hold
+_NANOSECONDS = r"\.\d{7}"
 _FROM_JSON = {"UBIGINT": "BIGINT", "NULL": "VARCHAR"}
 
 
 def reading(con: Connection, rows: str, raw: str, stated: str) -> ValueReading:
     """`rows` is SQL for the bronze rows, whose column `raw` has DuckDB's text for each value, or JSON."""
     kind = duckdb.sqltype(_list_type(con, rows, raw) if stated == LIST else stated)
-    if kind.id == "timestamp with time zone":
+    if kind.id == "null":  # as pandas saves a column that has no value yet
+        return ValueReading("VARCHAR", "{}", _WHY)
+    if kind.id in ("timestamp with time zone", "timestamptz_ns"):
+        if database.one(con, f"SELECT bool_or(regexp_matches({quote(raw)}, '{_NANOSECONDS}')) FROM {rows}")[
+            0
+        ]:
+            return ValueReading("TIMESTAMP_NS", "timezone('UTC', TRY_CAST({} AS TIMESTAMPTZ_NS))", "in UTC")
         is_endless = "{} IN ('infinity', '-infinity')"  # Spark has no such time, so only where one is found
         cast = f"if({is_endless}, TRY_CAST({{}} AS TIMESTAMP), as_utc({{}}))"
         is_found = database.one(con, f"SELECT bool_or({is_endless.format(quote(raw))}) FROM {rows}")[0]

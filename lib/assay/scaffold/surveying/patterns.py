@@ -15,9 +15,15 @@ _CHANGING = re.compile(
 )
 
 
+_RANDOM = re.compile(
+    r"[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}", re.IGNORECASE
+)  # a UUID, as pyarrow and Spark name files
+
+
 def _stem(name: str) -> str:
+    """A random id counts as a number."""
     plain = name[: len(name) - len(archives.compression(name))]
-    return unicodedata.normalize("NFC", PurePosixPath(plain).stem)
+    return _RANDOM.sub("0", unicodedata.normalize("NFC", PurePosixPath(plain).stem))
 
 
 def lasting(names: list[str]) -> list[list[str]]:

@@ -141,7 +141,10 @@ def _belongs(part: Part, group: Group) -> bool:
 def _layout(group: Group, everything: list[Part]) -> AnyLayout:
     layout, files = group.parts[0].layout, set(group.files)
     if isinstance(layout, Json):
-        return replace(layout, optional=sorted({key for part in group.parts for key in part.sparse}))
+        optional = sorted({key for part in group.parts for key in part.sparse})
+        places = {getattr(part.layout, "under", None) or "" for part in everything if part.file.name in files}
+        known = sorted(places - {layout.under, ""}) if layout.under else None
+        return replace(layout, optional=optional, beside=known)
     if isinstance(layout, Parquet):
         return layout
     layouts: list[Any] = [part.layout for part in group.parts]

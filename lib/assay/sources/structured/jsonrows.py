@@ -28,12 +28,16 @@ class Json:
     optional: Sequence[str] = ()
     encoding: str = "utf-8"
     keyed_by: str | None = None  # the rows are the values of an object, and this column takes their keys
+    beside: Sequence[str] | None = None  # the file's other tables; if given, a further one is a warning
 
 
-def records(file: File, layout: Json) -> Iterator[Record]:
-    """Rows may also be arrays, below a first that has their names."""
+def records(file: File, layout: Json, on_unread: Callable[[str], object] = str) -> Iterator[Record]:
+    """Rows may also be arrays, below a first that has their names.
+
+    `on_unread` is told of each array of objects that is neither read nor known to be `beside` them.
+    """
     names: list[str] | None = None
-    for number, row in enumerate(_rows(file, layout), 1):
+    for number, row in enumerate(_rows(file, layout, on_unread), 1):
         if type(row) is dict:
             yield row
         elif number == 1 and type(row) is list and row and all(type(name) is str for name in row):
@@ -46,12 +50,12 @@ def records(file: File, layout: Json) -> Iterator[Record]:
             yield dict(zip(names, row, strict=True))
 
 
-def _rows(file: File, layout: Json) -> Iterator[Any]:
+def _rows(file: File, layout: Json, on_unread: Callable[[str], object]) -> Iterator[Any]:
     with json_stream.opened(file, layout.encoding) as stream:
         while start := stream.peek():
             if layout.under is not None:
                 found: list[str] = []
-                yield from _below(stream, "", layout, found)
+                yield from _below(stream, "", layout, found, on_unread)
                 if not found:
                     raise AssayError(f"{file.name} has no array under the key {layout.under!r}.")
             elif start == "[" or layout.keyed_by:
@@ -71,17 +75,22 @@ def _held(stream: Stream, layout: Json) -> Iterator[Any]:
         yield {layout.keyed_by: key, **row} if type(row) is dict else None
 
 
-def _below(stream: Stream, prefix: str, layout: Json, found: list[str]) -> Iterator[Any]:
+def _below(
+    stream: Stream, prefix: str, layout: Json, found: list[str], on_unread: Callable[[str], object]
+) -> Iterator[Any]:
     """The rows under `layout.under` in the value that starts here, all of which is read."""
-    if stream.peek() != "{" or not (layout.under or "").startswith(prefix):
-        stream.skip()
+    start, path = stream.peek(), prefix.removesuffix(".")
+    is_watched = layout.beside is not None and path not in layout.beside and path.count(".") < DEEPEST_NESTING
+    if start != "{" or not (is_watched or (layout.under or "").startswith(prefix)):
+        if dict in stream.skip() and start == "[" and is_watched:
+            on_unread(path)
         return
     for key in stream.names():
         if prefix + key == layout.under and stream.peek() == ("{" if layout.keyed_by else "["):
             found.append(key)
             yield from _held(stream, layout)
         else:
-            yield from _below(stream, f"{prefix}{key}.", layout, found)
+            yield from _below(stream, f"{prefix}{key}.", layout, found, on_unread)
 
 
 def flat(record: Record, stays_whole: Callable[[str], bool], name: str) -> Record:

@@ -46,6 +46,7 @@ class Readable(NamedTuple):
     rows: int
     types: Mapping[str, str] = {}  # those that a Parquet file states
     scan: Callable[[str], str] = _parquet_scan  # from SQL for the path
+    unread: Sequence[str] = ()  # JSON's arrays of objects that no table is known to read
 
 
 def parquet(con: database.Connection, file: File, spare: Path) -> Readable:
@@ -72,7 +73,8 @@ def _json(file: File, layout: Json, target: Target, copy: Path) -> Readable:
     wanted = {folded(name) for name in [*target.columns, *target.aliases]}
     is_column = cache(lambda path: folded(path) in wanted)
     keys, filled = dict[str, None](), set[str]()
-    records, size = jsonrows.records(file, layout), 1
+    unread = dict[str, None]()
+    records, size = jsonrows.records(file, layout, unread.setdefault), 1
     with row_copy.writing(copy) as written:
         while batch := list(islice(records, size)):
             if not _NESTED.isdisjoint(map(type, chain.from_iterable(map(dict.values, batch)))):
@@ -94,7 +96,7 @@ def _json(file: File, layout: Json, target: Target, copy: Path) -> Readable:
     values = {
         k: f"json[{n}]" for n, k in enumerate(keys, 1) if is_column(k) or k not in parents or k in filled
     }
-    return Readable(copy, values, written.rows, scan=written.scan)
+    return Readable(copy, values, written.rows, scan=written.scan, unread=[*unread])
 
 
 def header_of(
@@ -120,7 +122,11 @@ def load(target: Target, layout: Json | Parquet) -> Loaded:
             read, optional = _json(file, layout, target, spare), layout.optional
         else:
             read, optional = parquet(con, file, spare), ()
-        header = headers[file.name] = header_of(file.name, read, columns, target.aliases, optional)
+        header = header_of(file.name, read, columns, target.aliases, optional)
+        arrays = [f"the array {path}" for path in read.unread]
+        headers[file.name] = Header(
+            (*header.fields, *arrays), (*header.columns, *[None] * len(arrays)), Layout(), 0
+        )
         found = dict(zip(header.columns, read.values.values(), strict=True))
         values = [f"{found.get(name, 'CAST(NULL AS VARCHAR)')} AS {quote(name)}" for name in columns]
         values += [f"{literal(file.name)} AS {quote(target.file_column)}"] if target.file_column else []
