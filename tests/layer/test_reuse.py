@@ -60,7 +60,13 @@ def test_a_seed_may_have_another_separator_or_empty_columns(project, text):
     assert assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall() == [("1,5", "x")]
 
 
-def test_a_comma_goes_before_a_semicolon_in_every_line(project):
+@pytest.mark.parametrize("mark", ";\t")
+def test_a_comma_may_be_in_every_name_and_value(project, mark):
+    (project / "sql/seeds/a.csv").write_text(f"city, state{mark}n\nAustin, TX{mark}1\n")
+    assert assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall() == [("Austin, TX", "1")]
+
+
+def test_a_semicolon_in_brackets_is_no_separator(project):
     (project / "sql/seeds/a.csv").write_text('code,tags (a;b)\nA,x;y\n"B, C" ,"say ""z"" , y" \n')
     rows = assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall()
     assert rows == [("A", "x;y"), ("B, C", 'say "z" , y')]

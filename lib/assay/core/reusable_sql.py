@@ -96,10 +96,10 @@ def _lines_of(path: Path) -> list[tuple[int, list[str]]]:
 
 
 def _delimiter_of(text: str) -> str:
-    """The header's mark that the next line has too. The comma goes first, unless it is of a name's prose."""
-    top = re.sub(r'"[^"]*"', "", text).strip().splitlines()[:2] or [""]
-    marks = ";\t," if ", " in top[0] and ", " not in top[-1] else ",;\t"
-    found = (mark for lines in (top, top[:1]) for mark in marks if all(mark in line for line in lines))
+    """The header's mark that the next line has too. A comma comes last, since names and numbers have them."""
+    # Not those in quotes or brackets, nor a tab that only pads.
+    top = re.sub(r'"[^"]*"|\([^()\n]*\)|(?<=,)\t+', "", text).strip().splitlines()[:2] or [""]
+    found = (mark for lines in (top, top[:1]) for mark in "\t;," if all(mark in line for line in lines))
     return next(found, ",")
 
 

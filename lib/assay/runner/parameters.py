@@ -104,7 +104,8 @@ def _typed(name: str, text: str, default: Any) -> Any:
         item = next(iter(default), "")
         has_bare_text = bool(default) and isinstance(item, str) and not {*text} & {*"'\""}  # 1.10 is not 1.1
         if has_bare_text or not isinstance(value, list):
-            parts = filter(None, (part.strip(" '\"") for part in text.strip(" []").split(",")))
+            bare = text[1:-1] if text[:1] + text[-1:] in ("[]", "()", "{}") else text
+            parts = filter(None, (part.strip(" '\"") for part in bare.split(",")))
             return [_typed(name, part, item) for part in parts]
     if isinstance(default, dict) and not isinstance(value, dict | None):
         raise AssayError(f"The parameter {name} takes a dict, such as {{'north': 1}}, not {text!r}.")
