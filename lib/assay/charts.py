@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -47,6 +48,7 @@ STYLE: dict[Any, Any] = {
     "ytick.color": "#5F6368",
 }
 thousands = FuncFormatter(lambda value, _: f"{value:,.10g}")
+_names_in_use: set[str] = set()  # in a run, each notebook has a process of its own
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,6 +122,7 @@ def chart(
             has_private, shared_title = mask_labels(figure, mask), mask.cell(title)
             shared = real if real and not has_private else _png(figure, shared_title)
         narrow = _narrow(figure, axes) if look.is_for_the_report and not (is_live or is_empty) else None
+    name = _unused(name) if look.is_for_the_report and not is_live else name
     # Where columns are private, the runner saves it, once it knows that it was drawn from none of them.
     if look.is_for_the_report and not mask.columns:
         file = look.out / "report" / "charts" / f"{name}.png"
@@ -131,6 +134,14 @@ def chart(
     show(
         Picture(title, real, is_empty) if real else Picture(shared_title, shared, is_empty, narrow, saved_as)
     )
+
+
+def _unused(name: str) -> str:
+    """A chart in a loop, or in a copied cell, must not replace the file of the one before it."""
+    numbered = chain([name], (f"{name}_{number}" for number in count(2)))
+    unused = next(each for each in numbered if each.lower() not in _names_in_use)
+    _names_in_use.add(unused.lower())
+    return unused
 
 
 @contextmanager

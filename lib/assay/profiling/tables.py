@@ -21,6 +21,7 @@ from assay.notebook.looking import Look, Place, look_at
 from assay.privacy import Mask
 from assay.profiling.columns import ProfiledColumn, columns_of, with_fields
 from assay.profiling.distribution import distribution
+from assay.profiling.sampling import is_table
 from assay.profiling.summary import Profile
 from assay.profiling.totals import plain, scaled, totals
 from assay.record import LAYERS, Record
@@ -128,19 +129,12 @@ def profile_table(
         with _stored(con, relation) if is_view else nullcontext(relation) as whole:
             return {"rows": rows, "columns": _profiles(con, whole, whole, columns, rows, math.inf)}
     share = min(max(FEWEST_ROWS, SAMPLE_ROWS / weight), max(exact_up_to, 1)) / rows
-    if is_view or not _is_table(con, relation) or any(column.name.lower() == "rowid" for column in columns):
+    if is_view or not is_table(con, relation) or any(column.name.lower() == "rowid" for column in columns):
         drawn = f"USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 1)"
     else:  # unlike DuckDB's own sample, this does not depend on the threads
         drawn = f"WHERE hash(rowid) < {int(share * 2**64)}"
     with _stored(con, f"{relation} {drawn}") as sample:
         return {"rows": rows, "columns": _profiles(con, relation, sample, columns, rows, exact_up_to)}
-
-
-def _is_table(con: Connection, relation: str) -> bool:
-    try:
-        return Catalog(con, None, False).find(relation).is_table
-    except AssayError:  # a file, or a query
-        return False
 
 
 def _weight(con: Connection, relation: str, columns: list[ProfiledColumn]) -> float:
