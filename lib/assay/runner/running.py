@@ -28,6 +28,7 @@ from assay.record.journal import Told
 from assay.record.kept_builds import build_ids
 from assay.record.layer_record import require_same_workbook
 from assay.record.run_summary import RunFailure, last_run
+from assay.record.saved_steps import Step
 from assay.record.storage import UNMENDED, layer_file, published_folder
 from assay.runner.chores import Chores
 from assay.runner.outcome import UNFINISHED, Outcome, failure_in, status_of
@@ -35,7 +36,7 @@ from assay.runner.parameters import declared, require_secrets, resolve
 from assay.runner.progress import Progress, shown
 from assay.runner.redaction import HidingStream, redactor, without_secrets
 from assay.runner.starting import Starter
-from assay.runner.steps import Step, Steps
+from assay.runner.steps import Steps
 from assay.runner.stopping import Stopping, mark_report, mark_unmended
 from assay.sources import forgetting
 from assay.sources.delivery import Delivery

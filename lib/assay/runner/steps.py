@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
-from typing import TypedDict
 
 from assay.core.cells import code_cells
 from assay.core.files import checksum, digest, read_json, state_of, write_json
@@ -17,35 +16,21 @@ from assay.core.workbook import Workbook
 from assay.layer.notebooks import code_behind, share_of
 from assay.record import LAYERS
 from assay.record.entries import Parameters
-from assay.record.journal import Inputs, Told
+from assay.record.journal import Told
 from assay.record.run_summary import RunCheck
-from assay.record.validation import read_as, validated
+from assay.record.saved_steps import FILE, UNWATCHED, Step, steps_in
 
 ALWAYS_RUN = "always-run"
 # The runner writes these itself, after every run.
 _NOT_OUTPUTS = re.compile(r"(run|steps|settings|history|failed)\.json|lineage\.jsonl|report/[^/]*\.html")
 
 
-class Step(TypedDict):
-    id: str  # new whenever the notebooks after it must run again
-    key: str
-    follows: list[str | None]  # the ids of the steps before it
-    inputs: Inputs
-    outputs: dict[str, object]
-    checks: list[RunCheck]
-    final: list[str]  # the layers of which these are all the checks
-
-
 class Steps:
-    """`steps.json`. A step is current while its key, inputs, outputs and earlier steps are unchanged."""
+    """A step is current while its key, inputs, outputs and earlier steps are unchanged."""
 
     def __init__(self, workbook: Workbook, out: Path, source: str) -> None:
         self.workbook, self.out, self.source = workbook, out, source
-        saved = read_as(dict[str, dict[str, object]], out / "steps.json") or {}
-        # Format 1 did not watch a notebook's inputs, so such a step is of use only for its pages.
-        unwatched = {"inputs": {"files": {}, "unseen": ["what was not watched"]}, "checks": [], "final": []}
-        saved = {name: step if "inputs" in step else step | unwatched for name, step in saved.items()}
-        self.steps = validated(dict[str, Step], saved, out / "steps.json")
+        self.steps = steps_in(out)
         # DuckDB and Python both take their time zone from the machine.
         self.installed = digest([_digest_of([*_installed(), Path("/etc/localtime")]), os.environ.get("TZ")])
 
@@ -104,7 +89,7 @@ class Steps:
     def begin(self, notebook: Path, aside: Path | None = None) -> None:
         """Forget the step first, so that no way of dying leaves it looking done. Its pages go `aside`."""
         self.replaced = self.steps.pop(notebook.stem, None)
-        write_json(self.out / "steps.json", self.steps)
+        write_json(self.out / FILE, self.steps)
         self._remove_pages(self.replaced, aside)
         self.before = self._snapshot()
 
@@ -140,7 +125,7 @@ class Steps:
         # When the server says that nothing is new, the notebooks after the download need not run.
         changed = {name for name in outputs if outputs[name] != was.get(name)}
         is_same = "source.json" in outputs and not changed
-        inputs = told.inputs or {"files": {}, "unseen": ["what was not watched"]}
+        inputs = told.inputs or UNWATCHED
         # Those in the output folder are named from it: after `--from`, the other folder's are no use.
         files = {name.removeprefix(f"{self.out}{os.sep}"): state for name, state in inputs["files"].items()}
         self.steps[notebook.stem] = {
@@ -152,12 +137,12 @@ class Steps:
             "checks": told.checks,
             "final": sorted(told.final),
         }
-        write_json(self.out / "steps.json", self.steps)
+        write_json(self.out / FILE, self.steps)
 
     def mask_checks(self, mask: Callable[[list[RunCheck]], list[RunCheck]]) -> None:
         for step in self.steps.values():
             step["checks"] = mask(step["checks"])
-        write_json(self.out / "steps.json", self.steps)
+        write_json(self.out / FILE, self.steps)
 
     def _snapshot(self) -> dict[str, object]:
         folders = ["downloads", "sample", "report", "parts"]

@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from assay.core.errors import AssayError
-from assay.core.files import checksum, read_json, state_of
+from assay.core.files import checksum, state_of
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import code_behind
 from assay.record import LAYERS, Record
 from assay.record.kept_builds import BuildsState, HeldFile
+from assay.record.saved_steps import steps_in
 from assay.sources.delivery import DeliveredFile, Delivery
 
 
@@ -105,6 +106,5 @@ def held_code(state: BuildsState) -> str:
 
 def inputs_of(folder: Path) -> dict[str, str]:
     """The files outside the output folder that a build's notebooks were seen to read."""
-    steps = (read_json(folder / "steps.json") or {}).values()
-    files = (each for step in steps for each in step.get("inputs", {}).get("files", {}).items())
+    files = (each for step in steps_in(folder).values() for each in step["inputs"]["files"].items())
     return {file: state for file, state in files if Path(file).is_absolute()}
