@@ -168,3 +168,32 @@ def test_no_file_gets_the_rows_of_a_test(tmp_path):
     ]
     assert len(run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": NEW})) == 6
     assert not file.exists() and duckdb.connect(other).sql("FROM s").fetchall() == [(7,)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "ids"),
+    [
+        ("ATTACH '@/real.duckdb' AS o (READ_ONLY false); DELETE FROM o.s", [1, 2]),
+        (
+            "ATTACH OR REPLACE 'duckdb:@/real.duckdb' AS o; INSERT INTO gold.s FROM o.s; DROP TABLE o.s",
+            [1, 2, 7],
+        ),
+        (
+            "ATTACH '@/new.duckdb' AS o; COPY FROM DATABASE gold TO o; INSERT INTO gold.s FROM o.s",
+            [1, 1, 2, 2],
+        ),
+        ("COPY gold.s TO ('@/' || 'real.csv')", [1, 2]),
+        ("COPY (FROM previous.s) TO '@/real.csv'", [1, 2]),
+        ("COPY gold.s TO '@/real.csv'; INSERT INTO gold.s FROM read_csv(['@/real.csv'])", [1, 1, 2, 2]),
+        ("COPY (SELECT 1 a, 2 b) TO '@' (PARTITION_BY a); INSERT INTO gold.s FROM '@/real.csv'", [1, 2, 7]),
+    ],
+)
+def test_real_files_are_read_and_never_written(tmp_path, sql, ids):
+    (real := tmp_path / "real").mkdir()
+    (real / "real.csv").write_text("id\n7\n")
+    duckdb.connect(real / "real.duckdb").execute("CREATE TABLE s AS SELECT 7").close()
+    before = {file: file.read_bytes() for file in real.iterdir()}
+    cells = [f"%%sql\n{MAKE}; {sql.replace('@', str(real))}"]
+    rows = run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": [{"id": 1}, {"id": 2}]})
+    assert [row["id"] for row in rows] == ids
+    assert {file: file.read_bytes() for file in real.iterdir()} == before

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from assay.record.catalog import columns_in, columns_of
 from assay.record.entries import CHANGES_ROWS
 from assay.record.parsing import parse, split
 from assay.testing.needed_code import frames_in, needed_code
-from assay.testing.stand_in_files import StandInFiles
+from assay.testing.stand_in_files import StandInFiles, is_export
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -109,8 +110,12 @@ class InMemoryLayer:
             self.db.execute(plan.following(plan.table))
 
     def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
-        for statement in map(self.prepared, split(sql)):
-            if (parsed := parse(statement)).kind != "query":
+        for statement in filter(None, map(self.prepared, split(sql))):
+            if is_export(statement):
+                # It may be of what a test lacks, such as `previous`. A model that reads its file then fails.
+                with suppress(duckdb.CatalogException, duckdb.BinderException):
+                    self.db.execute(statement, parameters)
+            elif (parsed := parse(statement)).kind != "query":
                 self.db.execute(statement, parameters)
                 if parsed.kind in ("create table", "create view", "alter", "rename", *CHANGES_ROWS):
                     target = table_name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))
@@ -123,7 +128,7 @@ class InMemoryLayer:
                     if target in self.given and not (in_place and target in self.changing):
                         self._fill(target)
 
-    def prepared(self, sql: str) -> str:
+    def prepared(self, sql: str) -> str | None:
         """With stand-ins for files, and with the DataFrames that DuckDB would find in a kernel."""
         for name in (name for name in frames_in(sql) - self.made if is_frame(self.names.get(name))):
             self.db.register(name, self.names[name])
@@ -163,12 +168,21 @@ class WatchedConnection:
         return getattr(self._layer.db, name)
 
     def execute(self, query: str, parameters: Any = None) -> Any:
-        if parse(split(query)[-1]).kind == "query":
-            return self._layer.db.execute(self._layer.prepared(query), parameters)
+        if last := self._up_to_a_query(query):
+            return self._layer.db.execute(last, parameters)
         self._layer.execute(query, parameters)
         return self
 
     def sql(self, query: str, **options: Any) -> Any:
-        if parse(split(query)[-1]).kind == "query":
-            return self._layer.db.sql(self._layer.prepared(query), **options)
+        if last := self._up_to_a_query(query):
+            return self._layer.db.sql(last, **options)
         return self._layer.execute(query, options.get("params"))
+
+    def _up_to_a_query(self, script: str) -> str | None:
+        """If it ends in a query, run the statements before that one, and return it."""
+        *before, last = split(script)
+        if parse(last).kind != "query":
+            return None
+        for statement in before:
+            self._layer.execute(statement)
+        return self._layer.prepared(last)
