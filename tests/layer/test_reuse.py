@@ -66,6 +66,12 @@ def test_a_comma_may_be_in_every_name_and_value(project, mark):
     assert assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall() == [("Austin, TX", "1")]
 
 
+@pytest.mark.parametrize("line", ["{};\t{}", "{}, \t{}", "{},{}\t", "{},{};", "{},{};notes", "{},{} [a;b]"])
+def test_a_seed_is_split_between_its_names(project, line):
+    (project / "sql/seeds/a.csv").write_text(f"{line.format('code', 'tags')}\n{line.format('A', 'x')}\n")
+    assert assay.open_layer("bronze", project).con.sql("SELECT code FROM seeds.a").fetchall() == [("A",)]
+
+
 def test_a_semicolon_in_brackets_is_no_separator(project):
     (project / "sql/seeds/a.csv").write_text('code,tags (a;b)\nA,x;y\n"B, C" ,"say ""z"" , y" \n')
     rows = assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall()

@@ -96,11 +96,14 @@ def _lines_of(path: Path) -> list[tuple[int, list[str]]]:
 
 
 def _delimiter_of(text: str) -> str:
-    """The header's mark that the next line has too. A comma comes last, since names and numbers have them."""
-    # Not those in quotes or brackets, nor a tab that only pads.
-    top = re.sub(r'"[^"]*"|\([^()\n]*\)|(?<=,)\t+', "", text).strip().splitlines()[:2] or [""]
-    found = (mark for lines in (top, top[:1]) for mark in "\t;," if all(mark in line for line in lines))
-    return next(found, ",")
+    """The mark that is between the header's names, and that the next line has too."""
+    lines = re.sub(r'"[^"]*"|\([^()\n]*\)|\[[^][\n]*\]', "_", text).strip("\r\n ").splitlines()
+    header, *below = lines[:2] or [""]
+    # Not a tab that only pads, nor a mark that ends the line.
+    between = re.sub(r"\t+(?=[,;])|(?<=[,;]) *\t+", "", header).strip("\t;, ")
+    marks = "\t;," if ", " in between else "\t,;"  # before a space, a comma may be of a name's prose
+    tried = ([between, *below], [between], [header])
+    return next((mark for top in tried for mark in marks if all(mark in line for line in top)), ",")
 
 
 def _create_seed(con: Connection, name: str, header: list[str], rows: list[list[str]]) -> None:

@@ -104,14 +104,21 @@ def _typed(name: str, text: str, default: Any) -> Any:
         item = next(iter(default), "")
         has_bare_text = bool(default) and isinstance(item, str) and not {*text} & {*"'\""}  # 1.10 is not 1.1
         if has_bare_text or not isinstance(value, list):
-            bare = text[1:-1] if text[:1] + text[-1:] in ("[]", "()", "{}") else text
-            parts = filter(None, (part.strip(" '\"") for part in bare.split(",")))
+            parts = filter(None, (part.strip(" '\"") for part in _unbracketed(text.strip()).split(",")))
             return [_typed(name, part, item) for part in parts]
     if isinstance(default, dict) and not isinstance(value, dict | None):
         raise AssayError(f"The parameter {name} takes a dict, such as {{'north': 1}}, not {text!r}.")
     if json.loads(json.dumps(value)) != value:  # papermill would pass them as text
         raise AssayError(f"In the parameter {name}, the keys of a dict must be text: put them in quotes.")
     return value
+
+
+def _unbracketed(text: str) -> str:
+    """Brackets may belong to the items, as in `(none)` or `(none),(not set)`."""
+    opening, inner, closing = text[:1], text[1:-1], text[-1:]
+    is_one_pair = opening + closing in ("[]", "()", "{}") and closing not in inner.partition(opening)[0]
+    is_one_item = opening == "(" and inner and not {*inner} & {*",'\""}
+    return inner if is_one_pair and not is_one_item else text
 
 
 def _literal(text: str) -> Any:
