@@ -50,3 +50,15 @@ def test_xml_has_a_history_too(inbox):
         (inbox.folder / f"day_{day}.xml").write_text(f'<orders><row id="{day}"/></orders>')
         build(inbox, XmlRows("orders", "orders.xml"))
     assert inbox.rows() == [("1", None, "day_1.xml"), ("2", None, "day_2.xml")]
+
+
+def test_a_renamed_attribute_is_read_or_named(inbox):
+    def warnings(layout):
+        return [check["detail"] for check in build(inbox, layout).record.checks if check["status"] == "warn"]
+
+    (inbox.folder / "day_1.xml").write_text('<orders><row ID="1" Amount="5"/></orders>')
+    assert warnings(XmlRows("orders")) == [] and inbox.rows(columns="id, amount") == [("1", "5")]
+    (inbox.folder / "day_2.xml").write_text('<orders><row id="2" sum="6"/></orders>')
+    (warning,) = warnings(XmlRows("orders"))
+    assert warning.startswith("No row of day_2.xml has amount.")
+    assert warnings(XmlRows("orders", optional=["amount"])) == []

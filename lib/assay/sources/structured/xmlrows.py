@@ -1,13 +1,16 @@
 """Loading XML that has one element per row and one attribute per value, a piece at a time."""
 
 import glob
+from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.parsers import expat
 
+from assay.checks.results import Result
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.core.sql_text import quote
 from assay.record.entries import LoadedFile
+from assay.sources.csv.header import bind, require_once
 from assay.sources.files import archives
 from assay.sources.files.archives import File
 from assay.sources.structured.row_copy import RowCopy, writing
@@ -19,11 +22,15 @@ LONGEST_ROW = 16 * PIECE
 
 @dataclass(frozen=True)
 class XmlRows:
-    """`<root><row a="1"/>…</root>`. In a 7z archive, the file is called `member`."""
+    """`<root><row a="1"/>…</root>`. In a 7z archive, the file is called `member`.
+
+    A column that no row of a file has is a warning, unless it is `optional`.
+    """
 
     root: str
-    member: str
+    member: str = ""
     row: str = "row"
+    optional: Sequence[str] = ()
 
 
 class _Parser:
@@ -35,7 +42,8 @@ class _Parser:
         self.constants = [file] if target.file_column else []
         self.depth = self.rows = self.fed = 0
         self.batch: list[dict[str, str]] = []
-        self.attributes: set[str] = set()
+        self.aliases = target.aliases
+        self.column_of: dict[str, str | None] = {}  # for each attribute met so far
         self.expat = expat.ParserCreate()
         self.expat.StartElementHandler, self.expat.EndElementHandler = self._start, self._end
         self.expat.CharacterDataHandler = self._text
@@ -48,7 +56,9 @@ class _Parser:
             try:
                 self.expat.Parse(piece)
             except expat.ExpatError as error:
-                raise self._refusal(f"malformed XML ({expat.ErrorString(error.code)})") from None
+                is_token = expat.ErrorString(error.code) == expat.errors.XML_ERROR_INVALID_TOKEN
+                hint = ". A bare & or <, or text in another encoding than it declares, gives this" * is_token
+                raise self._refusal(f"malformed XML ({expat.ErrorString(error.code)}){hint}") from None
             except (LookupError, ValueError) as error:
                 raise self._refusal(f"its encoding cannot be read ({error}). Save it as UTF-8") from None
             self._write()
@@ -67,8 +77,11 @@ class _Parser:
 
     def _write(self) -> None:
         self.rows += len(self.batch)
-        self.attributes.update(*self.batch)
-        self.copy.add(self.batch, self.columns, self.constants)
+        if new := sorted(set().union(*self.batch) - self.column_of.keys()):
+            self.column_of |= zip(new, bind(new, self.columns, self.aliases), strict=True)
+            require_once(self.place, [*self.column_of.values()])
+        named = {column: name for name, column in self.column_of.items()}
+        self.copy.add(self.batch, [named.get(column, column) for column in self.columns], self.constants)
         self.batch.clear()
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
@@ -100,6 +113,8 @@ def _read(file: File, target: Target, layout: XmlRows, copy: RowCopy) -> _Parser
     if archives.is_7z(file.name):
         from assay.sources.files import sevenzip
 
+        if not layout.member:
+            raise AssayError(f"{file.name} is an archive. Name the file in it: XmlRows(…, member=…).")
         sevenzip.unpack(file.path, layout.member, parser.feed)
     else:
         with archives.open_bytes(*file) as data:
@@ -111,20 +126,25 @@ def _read(file: File, target: Target, layout: XmlRows, copy: RowCopy) -> _Parser
 
 def load(target: Target, layout: XmlRows) -> Loaded:
     """A column is NULL where a row lacks its attribute."""
-    if target.aliases:
-        raise AssayError("XmlRows takes no aliases.")
     files: list[LoadedFile] = []
-    rows, notes = target.scratch / "rows.json", []
+    rows, notes, warnings = target.scratch / "rows.json", [], []
     with writing(rows) as copy:
         for file in target.files:
             parser = _read(file, target, layout, copy)
             member = f"/{layout.member}" if archives.is_7z(file.name) and not target.file_column else ""
             files.append({"name": file.name + member, "rows": parser.rows})
-            if others := sorted(parser.attributes - set(target.columns)):
+            if others := sorted(name for name, column in parser.column_of.items() if not column):
                 notes.append(f"Not loaded from {parser.place}: {as_text(', '.join(others), 400)}.")
+            found = {*parser.column_of.values(), *layout.optional}
+            if parser.rows and (absent := [column for column in target.columns if column not in found]):
+                detail = (
+                    f"No row of {parser.place} has {', '.join(absent)}. Give a new name in aliases,"
+                    " or an attribute that may be absent in XmlRows(optional=[…])."
+                )
+                warnings.append(Result(target.label, "every attribute is there", "warn", 1, 1, detail=detail))
     names = filter(None, [*target.columns, target.file_column])
     values = ", ".join(f"json[{place}] AS {quote(name)}" for place, name in enumerate(names, 1))
     scan = copy.scan(target.variable("rows", glob.escape(str(rows))))
     sql = f"CREATE OR REPLACE TABLE {target.name} AS\nSELECT {values}\nFROM {scan}"
     target.con.execute(sql)
-    return Loaded(sql, files, notes=notes)
+    return Loaded(sql, files, warnings, notes)
