@@ -109,7 +109,8 @@ def _only_in(
     if not left or not bronze or not delivery:
         return []
     names = [file.name for file in restore_hold.files_only_in(out, bronze, restored.get("bronze"))]
-    if gone := [name for name in names if not (out / delivery.folder / name).exists()]:
+    paths = {file.name: delivery.path_of(out, file) for file in delivery.files}
+    if gone := [name for name in names if not paths.get(name, out / delivery.folder / name).exists()]:
         return [
             f"! These files are no longer in the source, so only build {left.number} has their rows:"
             f" {', '.join(gone)}. Deliver again any that were right, before later builds push it out."

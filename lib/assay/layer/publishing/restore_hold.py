@@ -51,7 +51,7 @@ def _is_among(file: HeldFile, others: list[HeldFile]) -> bool:
 
 def _sha256(out: Path, delivery: Delivery, file: DeliveredFile) -> str | None:
     """None if it is no longer the file that was fetched."""
-    path = out / delivery.folder / file.name
+    path = delivery.path_of(out, file)
     if not path.is_file() or (path.stat().st_size, path.stat().st_mtime_ns) != (file.size, file.modified_ns):
         return None
     return checksum(path)
