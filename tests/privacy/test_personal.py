@@ -56,6 +56,24 @@ def test_a_column_takes_half_of_its_values_and_bare_digits_take_a_name():
     assert kind_of_values(["9d693eeee1d1"], "commit_hash") is None
 
 
+def test_a_small_whole_number_opens_no_session():
+    assert kind_of_values([100000, 100001], "session_key") is None
+    assert kind_of_values(["k3x9d693eeee1d1"], "session_key") == personal.TOKEN
+
+
+def test_nested_fields_follow_the_rules_of_columns():
+    for column, text, kind in [
+        ("accounts", '[{"password_hash": "$2b$12$9d693eeee1d1"}]', personal.TOKEN),
+        ("contacts", '{"home": {"phone": [2025550101]}}', personal.PHONE),
+        ("homes", '[{"address": {"line1": "1 High Road"}}]', personal.ADDRESS),
+        ("customers", '[{"name": "Quixote"}]', personal.NAME),
+        ("lines", '[{"name": "pen", "kind": "Bearer bond"}]', None),
+        ("words", '[{"token": "cat", "pass": "yes"}]', None),
+        ("notes", "[no JSON]", None),
+    ]:
+        assert personal.kind_of_fields([text], column) == kind, column
+
+
 def test_names_of_personal_columns():
     for column in ("first_name", "LastName", "Customer Name", "billing_address_1", "DOB", "date of birth"):
         assert kind_of_name(column), column

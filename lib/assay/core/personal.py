@@ -1,7 +1,9 @@
 """Telling plainly personal values, and columns that are named like personal ones."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from assay.core.secrets import ISSUED, is_secret_name
@@ -88,7 +90,8 @@ def kind_of_values(values: Iterable[object], column: str = "") -> str | None:
     Bare digits count only under a name like `phone`. Give a few hundred values.
     """
     texts = {str(value).strip() for value in values if value is not None} - {""}
-    is_named = is_secret_name(column) or re.fullmatch(_OPENS_AN_ACCOUNT, _words(column))
+    are_ids = all(text.isdigit() and len(text) < 16 for text in texts)  # as a warehouse's session_key has
+    is_named = is_secret_name(column) or (re.fullmatch(_OPENS_AN_ACCOUNT, _words(column)) and not are_ids)
     if is_named and 2 * sum(map(_could_be_secret, texts)) >= len(texts) > 0:
         return TOKEN
     texts = {text for text in texts if re.search(r"[@\d]", text) or len(text) > 10}  # not n/a or unknown
@@ -115,15 +118,29 @@ def kind_of_name(column: str, table: str = "") -> str | None:
     return _named(column, _NAMES)
 
 
-def kind_of_keys(texts: Iterable[str]) -> str | None:
-    """The same for the keys inside JSON, as bronze has structs and lists. A header's token counts too."""
-    for text in (text[:2000] for text in texts if text.startswith(("{", "["))):
-        keys = re.findall(r'"([^"]{1,60})": ?"', text)
-        if kind := next(filter(None, map(kind_of_name, keys)), None):
+def kind_of_fields(texts: Iterable[str], column: str) -> str | None:
+    """The same rules for the fields inside JSON, as bronze has structs and lists."""
+    fields: dict[tuple[str, str], list[object]] = {}
+    for text in (text for text in texts if text.startswith(("{", "["))):
+        with suppress(ValueError, RecursionError):
+            for parent, key, value in _fields_of(json.loads(text), column):
+                fields.setdefault((parent, key), []).append(value)
+    for (parent, key), values in fields.items():
+        plain = [value for value in values[:300] if not isinstance(value, dict)]
+        if kind := kind_of_values(plain, key) or kind_of_name(key, parent):
             return kind
-        if any(map(is_secret_name, keys)) or '"Bearer ' in text:
+        if any(_could_be_secret(text[7:]) for text in map(str, plain) if text.startswith("Bearer ")):
             return TOKEN
     return None
+
+
+def _fields_of(value: object, parent: str) -> Iterator[tuple[str, str, object]]:
+    """At any depth, each with the name of what holds it. A list gives one for each item."""
+    for item in value if isinstance(value, list) else ():
+        yield from _fields_of(item, parent)
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        yield from ((parent, key, item) for item in (inner if isinstance(inner, list) else [inner]))
+        yield from _fields_of(inner, key)
 
 
 def _named(column: str, names: dict[str, str]) -> str | None:

@@ -76,8 +76,8 @@ def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str
         values = [value for (value,) in first.fetchall()]
         if kind := personal.kind_of_values(values, column.name):
             found[column.name] = f"holds {kind}"
-        elif kind := personal.kind_of_keys(values):
-            found[column.name] = f"has a field named like {kind}"
+        elif kind := personal.kind_of_fields(values, column.name):
+            found[column.name] = f"has a field for {kind}"
         elif kind := personal.kind_of_name(column.name, table.name):
             found[column.name] = f"named like {kind}"
     return found
