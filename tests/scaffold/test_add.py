@@ -8,8 +8,9 @@ from os.path import commonprefix
 import pytest
 from generated import Generated
 
-from assay import CheckFailed
+from assay import AssayError, CheckFailed
 from assay.cli import main
+from assay.record import published_records
 from support import assay, query
 
 ORDERS = "id,customer_id,amount\n" + "".join(f"{n},{n % 5 + 1},{n}.50\n" for n in range(1, 31))
@@ -95,7 +96,7 @@ def test_a_refusal_changes_nothing(book, tmp_path, capsys):
     (tmp_path / "days.csv").write_text("who,day\nx,01/02/2024\n")
     for source, message in [
         (book.data, "already reads"),
-        (book.data / "orders_1.csv", "already reads"),
+        (book.data / "orders_1.csv", "orders takes orders_1.csv, by orders*.csv"),
         (tmp_path / "days.csv", "--dates day-first"),
         (tmp_path / "nothing", "no file or folder"),
     ]:
@@ -128,3 +129,64 @@ def test_forget_tells_two_sources_files_of_one_name_apart(book, tmp_path):
     assert forgotten(other / "orders_1.csv") == forgotten("orders_*", "--table", "orders_2") == ["orders_2"]
     assert forgotten(book.data / "orders_1.csv") == ["orders"]
     assert forgotten("orders_1.csv") == 2
+
+
+def folder_with(path, **files):
+    path.mkdir()
+    for name, text in files.items():
+        (path / f"{name}.csv").write_text(text)
+    return path
+
+
+def test_a_new_table_of_an_emptied_inbox_has_history_and_takes_no_other_tables_files(tmp_path):
+    book = Generated(tmp_path, {"sales_online_1.csv": "id,amount\n1,5\n"}, history=True).run()
+    (book.data / "sales_online_1.csv").unlink()
+    assert add(book.deliver({"sales_1.csv": "id,amount\n901,6\n"}), book.data) == 0
+    (book.run().data / "sales_1.csv").unlink()
+    book.deliver({"sales_online_2.csv": "id,amount\n2,7\n", "sales_2.csv": "id,amount\n902,8\n"}).run()
+    assert book.query("SELECT id FROM silver.sales ORDER BY id") == [(901,), (902,)]
+
+
+def test_a_file_that_is_read_makes_no_second_table_and_hides_no_namesake(tmp_path):
+    data = folder_with(tmp_path / "data", orders=ORDERS, refunds=REFUNDS)
+    book = Generated(tmp_path, source=data / "orders.csv").run()
+    assert add(book, data) == 0
+    assert add(book.run(), folder_with(data / "north", refunds=CUSTOMERS)) == 0
+    assert sorted(published_records(book.run().out)["bronze"].rows.values()) == [2, 5, 30]
+
+
+def test_what_is_private_in_one_table_is_so_in_the_next(tmp_path):
+    patients = "id,diagnosis\n" + "".join(f"MRN{n},flu\n" for n in range(30))
+    visits = "id,patient_id,diagnosis\n" + "".join(f"{n},MRN{n % 30},gout\n" for n in range(60))
+    book = Generated(tmp_path, {"patients.csv": patients}, private=["id", "diagnosis"]).run()
+    assert add(book, folder_with(tmp_path / "lab", visits=visits)) == 0
+    assert not any("gout" in cell.source for cell in book.cells())
+    private = published_records(book.run().out)["silver"].private
+    assert private["silver.visits"] == {"patient_id": True, "diagnosis": True}
+
+
+def test_an_added_source_names_itself_and_guards_its_history(book, tmp_path):
+    january = folder_with(tmp_path / "january", sales="id,amount\n1,5\n")
+    assert add(book.run(), january, "--history") == 0
+    source = published_records(book.run().out)["bronze"].source
+    assert source["label"] == "the folder data and the folder january"
+    folder_with(tmp_path / "february", sales="id,amount\n2,6\n", stray=REFUNDS)
+    described = book.folder / "notebooks" / "workbook.toml"
+    described.write_text(described.read_text().replace("january", "february"))
+    with pytest.raises(AssayError, match="workbook.toml"):
+        book.run()
+    (tmp_path / "february" / "stray.csv").unlink()
+    with pytest.raises(CheckFailed, match="sales.csv"):
+        book.run()
+
+
+@pytest.mark.slow
+def test_a_restore_holds_back_the_file_of_an_added_source(book, tmp_path, capsys):
+    where = [str(book.folder), "--out", str(book.out)]
+    assert add(book, other := folder_with(tmp_path / "other", refunds_1=REFUNDS)) == 0
+    assay("run", *where, cwd=tmp_path)
+    (other / "refunds_2.csv").write_text("refund_id,order_id,reason\n3,8,wet\n")
+    assay("run", *where, cwd=tmp_path)
+    assert main(["restore", *where]) == 0 and "no longer in the source" not in capsys.readouterr().out
+    with pytest.raises(AssayError, match="took back the build that was made from these files: refunds_2"):
+        book.run()

@@ -12,6 +12,8 @@ from generated import Generated, skipped
 from assay import AssayError, CheckFailed
 from assay.record import published_records
 from assay.scaffold.surveying import patterns
+from assay.sources.files import listing
+from assay.sources.ordering import issue_of
 
 # Each has its own columns, so that one workbook can hold them all.
 SHAPES = {
@@ -136,10 +138,11 @@ def test_a_later_amount_with_an_exponent(tmp_path):
         book.deliver({"t.csv": "a,price\nx,1.2345E+1\n"}).run()
 
 
-def test_an_array_that_fills_later_is_not_passed_over_in_silence(tmp_path):
+@pytest.mark.parametrize("others", [{}, {"shops": [{"shop": "north"}]}])
+def test_an_array_that_fills_later_is_not_passed_over_in_silence(tmp_path, others):
     def export(day, refunds):
         rows = [{"id": 10 * day + n, "amount": n} for n in range(3)]
-        return json.dumps({"orders": rows, "shops": [{"shop": "north"}], "more": {"refunds": refunds}})
+        return json.dumps({"orders": rows, **others, "more": {"refunds": refunds}})
 
     def warnings():
         checks = published_records(book.run().out)["bronze"].checks
@@ -149,6 +152,27 @@ def test_an_array_that_fills_later_is_not_passed_over_in_silence(tmp_path):
     assert warnings() == set()
     book.deliver({"export_2.json": export(2, [{"id": 1}])})
     assert warnings() == {"Not loaded from export_2.json: the array more.refunds."}
+
+
+def test_an_array_that_is_empty_in_some_files_is_read_from_later_ones(tmp_path):
+    def export(day, *refunds):
+        rows = {"orders": [{"id": day, "amount": 1}], "refunds": [{"refund": n} for n in refunds]}
+        return {f"export_{day}.json": json.dumps(rows)}
+
+    book = Generated(tmp_path, export(1) | export(2, 7)).deliver(export(3, 8)).run()
+    assert book.query("SELECT refund FROM silver.refunds ORDER BY 1") == [(7,), (8,)]
+
+
+def test_items_and_fields_that_have_no_value_yet_are_text(tmp_path):
+    def file(key, tags, coupon):
+        return as_parquet(tmp_path, f"SELECT {key} AS id, {tags} AS tags, {{a: 1, coupon: {coupon}}} AS meta")
+
+    book = Generated(tmp_path, {"t_1.parquet": file(1, [], "NULL")})
+    book.deliver({"t_2.parquet": file(2, ["gift"], "'SAVE10'")}).run()
+    assert book.query("SELECT tags, meta.coupon FROM silver.t ORDER BY id") == [
+        ([], None),
+        (["gift"], "SAVE10"),
+    ]
 
 
 def as_parquet(tmp_path, query):
@@ -177,6 +201,9 @@ def test_equal_partitions_with_random_names_are_all_read(tmp_path):
 def test_a_random_id_is_no_part_of_a_name():
     name = "sales/0c9f7a3e5b1d4c28a6e2f0b9d8c7a615-0.parquet"
     assert patterns.table_name([name]) == "sales" and patterns.patterns([name], []) == ["**/*.parquet"]
+    one, other = (f"orders_{uuid.UUID(start * 16)}.csv" for start in ("1a", "f2"))
+    assert listing.matches(other, patterns.patterns([one], ["orders_items.csv"]))
+    assert issue_of(one) == issue_of(other)
 
 
 @pytest.mark.parametrize("fraction", ["123", "123456789"])

@@ -128,7 +128,7 @@ def _reconciled(
     before = ledger.entries_of(previous, table) if previous else []
     files = [] if table in delivery.quiet or table in delivery.missing else delivery.files_of(out, table)
     delivered = ledger.identified(table, files, before, keeps_rows=request.has_history)
-    folder = delivery.identity or digest(delivery.location)[:12]
+    folder = delivery.folder_of(table)
     for entry in delivered:
         entry["folder"] = folder
     forgotten = {entry["name"] for entry in forgetting.pending(out, previous) if entry["table"] == table}

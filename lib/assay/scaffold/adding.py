@@ -15,14 +15,14 @@ from assay.core.formatting import as_text
 from assay.core.reusable_sql import load_reusable_sql, macro_scripts
 from assay.core.sql_text import tokens
 from assay.core.workbook import Workbook
-from assay.record import LAYERS
+from assay.record import LAYERS, published_records
 from assay.record.parsing import parse, split
 from assay.scaffold import appending, deciding, existing, spelling, writing
 from assay.scaffold.choices import Choices
 from assay.scaffold.deciding import Decided
 from assay.scaffold.scratch import scratch_near, sweep
 from assay.scaffold.writing import NewCell
-from assay.sources import copies
+from assay.sources import copies, history
 from assay.sources.files import listing
 from assay.sources.settings import location_of
 
@@ -38,7 +38,10 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
     if home is not None:
         if not urls.is_url(str(source)):  # which may have a password that is not stored
             source = home["source"] or existing.own_source(workbook, out)
-        choices = replace(choices, ignore=[*choices.ignore, *claimed])
+        if not choices.history and home["files"].keys() <= history.tables_with_history(workbook):
+            print("The other tables of this source have history, so the new ones have it too.")
+            choices = replace(choices, history=True)
+    choices = replace(choices, ignore=[*choices.ignore, *claimed, *_read_inside(workbook, out, source)])
     with scratch_near(workbook.root) as scratch, deciding.open_trial(scratch) as con:
         database.run_script(con, "Assay's macros", writing.MACROS.read_text(encoding="utf-8"))
         load_reusable_sql(con, workbook)
@@ -55,11 +58,18 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
         if home:  # or the new files would stop a trial run
             unread["ignore"] = [*added["ignore"], *chain(*added["files"].values())]
         built = existing.current_silver(workbook, out, unread, scratch)
-        decided = deciding.with_checks(con, decided, built)
+        last = out if published_records(out, ("silver",)) else None
+        decided = deciding.with_checks(con, decided, built or last, existing.private_columns(workbook))
     for path, text in _edits(workbook, added, decided, choices).items():
         _write_as_before(path, text)
     if not built:
-        decided.notes.append("The workbook's silver does not build, so no references to it were looked for.")
+        instead = "references were looked for in the last run's" if last else "no references were looked for"
+        decided.notes.append(f"Silver does not build in a temporary folder, so {instead}.")
+    if home is None and _is_one_file(location_of(source)):
+        decided.notes.append(
+            f"Only {as_text(Path(source).name)} is read. To have later files beside it read too,"
+            " make its folder the source in workbook.toml."
+        )
     if extras := urls.extras_for(place):
         decided.notes.append(f"This source needs Assay's extra {extras[0]}: add it in requirements.txt.")
     decided.notes += urls.advice_on_secrets(str(source))
@@ -85,16 +95,43 @@ def _home(workbook: Workbook, out: Path, source: str | Path) -> tuple[AddedSourc
         new = [
             e.name for e in entries if e.path.is_relative_to(location) and not listing.matches(e.name, read)
         ]
-        if own == location:  # what it ignores is added only if it is named
-            read += home["ignore"]
-            new = [name for name in new if not listing.is_ignored(name, home["ignore"])]
-        if Path(own).is_file() and listing.is_data(own) and not listing.is_zip(own):
+        ignored = home["ignore"] if own == location else []  # those are added only if they are named
+        new = [name for name in new if not listing.is_ignored(name, ignored)]
+        if _is_one_file(own):
             new = []  # one file is read whatever it is called
         if new:
-            return home, [*read, *(glob.escape(entry.name) for entry in entries if entry.name not in new)]
-        if any(entry.path.is_relative_to(location) for entry in entries):
-            raise AssayError(f"{workbook.name} already reads or ignores every file of {as_text(source)}.")
+            old = [*read, *(glob.escape(entry.name) for entry in entries if entry.name not in new)]
+            is_folder = Path(own).is_dir() or listing.is_zip(own)
+            return home, [*(f"/{pattern}" if is_folder else pattern for pattern in old), *ignored]
+        if names := [entry.name for entry in entries if entry.path.is_relative_to(location)]:
+            raise _nothing_new(workbook, home, source, names)
     return None, []
+
+
+def _is_one_file(location: str) -> bool:
+    return Path(location).is_file() and listing.is_data(location) and not listing.is_zip(location)
+
+
+def _nothing_new(workbook: Workbook, home: AddedSource, source: str | Path, names: list[str]) -> AssayError:
+    takers = [
+        f"\n{table} takes {as_text(', '.join(taken), 200)}, by {as_text(', '.join(patterns))}."
+        for table, patterns in home["files"].items()
+        if (taken := [name for name in names if listing.matches(name, patterns)])
+    ]
+    advice = (
+        "\nTo make one of these a table of its own, first narrow that pattern, in the download notebook or in"
+        " workbook.toml. `add` takes whole files, so it cannot add a sheet of one that is read."
+    )
+    told = "".join(takers) + advice if takers else ""
+    return AssayError(f"{workbook.name} already reads or ignores every file of {as_text(source)}.{told}")
+
+
+def _read_inside(workbook: Workbook, out: Path, source: str | Path) -> list[str]:
+    """Patterns for the workbook's sources that lie within this one."""
+    folder = Path(location_of(source))
+    named = (home["source"] or existing.own_source(workbook, out) for home in existing.sources(workbook, out))
+    inside = (path for path in map(Path, map(location_of, named)) if folder in path.parents)
+    return [f"/{glob.escape(path.relative_to(folder).as_posix())}" for path in inside if path.is_absolute()]
 
 
 def _is_same_file(known: str, url: str) -> bool:

@@ -16,7 +16,7 @@ from assay.profiling.suggestion import Suggestion
 from assay.record import QUARANTINE
 from assay.record.storage import attach_published
 from assay.scaffold.choices import Choices
-from assay.scaffold.inferring import starter, tables
+from assay.scaffold.inferring import private_links, starter, tables
 from assay.scaffold.inferring.plan import PlannedTable
 from assay.scaffold.surveying.database_tables import survey_tables
 from assay.scaffold.surveying.file_options import naming_the_option
@@ -93,8 +93,10 @@ def read(
     return Decided(found, ignore, notes)
 
 
-def with_checks(con: Connection, decided: Decided, built: Path | None = None) -> Decided:
-    """`built` is an output folder with the workbook's other silver tables, if it has any."""
+def with_checks(
+    con: Connection, decided: Decided, built: Path | None = None, marked: private_links.Marked | None = None
+) -> Decided:
+    """`built` is an output folder with the workbook's other silver tables. Of those, `marked` are private."""
     record = built and attach_published(con, built, "silver", "built")
     old = [name for name in record.columns if f"silver.{name}" != QUARANTINE] if record else []
     new = [table.name for table in decided.tables]
@@ -102,7 +104,9 @@ def with_checks(con: Connection, decided: Decided, built: Path | None = None) ->
     for name in old:
         con.execute(f"CREATE VIEW {quote('silver', name)} AS FROM {quote('built', name)}")
     for table in decided.tables:
+        private_links.mark_namesakes(table, marked or {})
         tables.suggest(con, table, [*new, *old])
+    private_links.mark_references(decided.tables, marked or {})
     references = {
         name: found
         for name in old

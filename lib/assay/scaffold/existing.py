@@ -64,6 +64,16 @@ def table_names(workbook: Workbook, out: Path) -> set[str]:
     return names | {name.removeprefix(start).removesuffix(end) for name in names for start, end in affixes}
 
 
+def private_columns(workbook: Workbook) -> dict[str, list[str]]:
+    """By table, those that a cell names to `private`. An empty list stands for the whole table."""
+    found: dict[str, list[str]] = {}
+    for cell in (cell for path in workbook.notebooks for cell in code_cells(path)):
+        for call in calls(cell.source, "private"):
+            if names := [str(each.value).lower() for each in call.args if isinstance(each, ast.Constant)]:
+                found.setdefault(names[0].rpartition(".")[2], []).extend(names[1:])
+    return found
+
+
 def current_silver(workbook: Workbook, out: Path, unread: AddedSource, scratch: Path) -> Path | None:
     """An output folder with the silver that the notebooks now give, or None if they fail.
 

@@ -34,9 +34,8 @@ def _layout(layout: Any) -> str:
     defaults = {
         f.name: f.default for f in fields(layout) if f.name not in ("delimiter", "encoding", "ignore")
     }
-    shown = (
-        name for name in values if name not in defaults or (values[name] or None) != (defaults[name] or None)
-    )
+    usual: dict[str, list[object]] = {n: [each, []] if each == () else [each] for n, each in defaults.items()}
+    shown = (name for name in values if values[name] not in usual.get(name, ()))
     return _call(type(layout).__name__, **{name: values[name] for name in shown})
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.errors import AssayError, nearest
-from assay.core.files import timestamp, write_json
+from assay.core.files import digest, timestamp, write_json
 from assay.core.formatting import Table, as_size
 from assay.record import describe_source
 from assay.record.entries import Source
@@ -88,6 +88,12 @@ class Delivery:
             ],
             "missing": self.missing,
         }
+
+    def folder_of(self, table: str) -> str:
+        """A digest of the source that the table's files come from."""
+        added = (more["source"] for more in self.asked.get("added", ()) if table in more["files"])
+        own = next(added, None)
+        return digest(own)[:12] if own else self.identity or digest(self.location)[:12]
 
     def path_of(self, out: Path, file: DeliveredFile) -> Path:
         return out / file.elsewhere if file.elsewhere else out / self.folder / file.name

@@ -19,6 +19,7 @@ from assay.sources.ordering import file_order
 from assay.sources.settings import SAMPLE, Settings, location_of, with_query
 
 Patterns = Mapping[str, Sequence[str]]
+_ADDED = "its [[added]] in workbook.toml"
 
 
 class OneOf(list[str]):
@@ -113,10 +114,13 @@ def fetch(
         place, found = _find(source, out, wanted, [*optional, *held], unread, is_named=not reuse)
         folder, label, identity = place.path, place.label, place.identity
     delivered = [_delivered(table, entry, out, origins.get(entry.name, label)) for table, entry in found]
-    quiet = {table: date for table, date in held.items() if table not in dict(found)}
+    quiet, labels = {table: date for table, date in held.items() if table not in dict(found)}, [label]
     for more in added:
         its_held = history.held_tables(workbook, out, more["files"])
-        place, own = _find(more["source"], out, more["files"], its_held, more["ignore"], is_named=False)
+        place, own = _find(
+            more["source"], out, more["files"], its_held, more["ignore"], is_named=False, asked_in=_ADDED
+        )
+        labels.append(place.label)
         quiet |= {table: date for table, date in its_held.items() if table not in dict(own)}
         delivered += [_delivered(table, entry, out, place.label, is_elsewhere=True) for table, entry in own]
     listing.discard_unpacked(out, [out / file.elsewhere for file in delivered if file.elsewhere])
@@ -125,7 +129,7 @@ def fetch(
     }
     delivery = Delivery(
         location=location,
-        label=label,
+        label=" and ".join(dict.fromkeys(labels)),
         folder=str(folder.relative_to(out) if folder.is_relative_to(out) else folder),
         invented=samples.is_sample(folder),
         verified=(bool(origins) or location == "sample") and not any(file.elsewhere for file in delivered),
@@ -196,6 +200,7 @@ def _find(
     unread: list[str] | None,
     *,
     is_named: bool,
+    asked_in: str = "the download notebook",
 ) -> tuple[copies.Copy, list[tuple[str, Entry]]]:
     """The folder of a source that is no sample and no publisher's, and each table's files."""
     copy = _copy(source, out, _all(files), unread, is_named=is_named)
@@ -213,7 +218,7 @@ def _find(
         return place, [(table, present[0]) for table in files]
     found = _match(files, optional, present, label, path)
     if unread is not None and (path.is_dir() or listing.is_zip(path.name)):
-        _require_claimed(label, present, _all(files), unread)
+        _require_claimed(label, present, _all(files), unread, asked_in)
     return place, found
 
 
@@ -235,13 +240,15 @@ def _is_deep(files: Patterns) -> bool:
     return any("/" in pattern for pattern in _all(files))
 
 
-def _require_claimed(label: str, present: list[Entry], known: list[str], unread: list[str]) -> None:
+def _require_claimed(
+    label: str, present: list[Entry], known: list[str], unread: list[str], asked_in: str
+) -> None:
     unknown = [entry.name for entry in present if not listing.matches(entry.name, known)]
     if strays := [name for name in unknown if listing.is_data(name) and not listing.is_ignored(name, unread)]:
         raise AssayError(
             f"In {label}, no table's pattern matches {as_text(', '.join(strays), 400)}.\n"
             "To read such a file, give it the name and format of its table's others, or add its pattern to"
-            " files in the download notebook. To leave it out, add its pattern or its folder to ignore there."
+            f" files in {asked_in}. To leave it out, add its pattern or its folder to ignore there."
             " To make it a table of its own, use `assay add`."
         )
 

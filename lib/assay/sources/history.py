@@ -22,7 +22,7 @@ def held_tables(workbook: Workbook, out: Path, tables: Collection[str]) -> dict[
         return {}
     loads = {table: load for table, load in bronze.loads.items() if table in tables and load["files"]}
     # History may have been turned on only since, to keep the rows of files that have just gone.
-    turned_on = _with_history(workbook) if not all(map(has_history, loads.values())) else set()
+    turned_on = tables_with_history(workbook) if not all(map(has_history, loads.values())) else set()
     return {
         table: bronze.source["date"]
         for table, load in loads.items()
@@ -30,7 +30,8 @@ def held_tables(workbook: Workbook, out: Path, tables: Collection[str]) -> dict[
     }
 
 
-def _with_history(workbook: Workbook) -> set[object]:
+def tables_with_history(workbook: Workbook) -> set[object]:
+    """As the notebooks now load them."""
     loads = (
         call
         for path in workbook.notebooks

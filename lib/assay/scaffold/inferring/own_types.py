@@ -19,14 +19,13 @@ _EXACT = ("varchar", "boolean", "blob", "uuid", "enum")  # a cast to these keeps
 _NESTED = ("list", "array", "struct", "map")
 _LONG = r"[\[,]-?\d{16}"  # in a JSON list, a number with more whole digits than a DOUBLE is sure to hold
 _NANOSECONDS = r"\.\d{7}"
+_NO_TYPE = re.compile(r'"NULL"(?=[\[,)]|$)')  # of a column, item or field in which pandas had no value yet
 _FROM_JSON = {"UBIGINT": "BIGINT", "NULL": "VARCHAR"}
 
 
 def reading(con: Connection, rows: str, raw: str, stated: str) -> ValueReading:
     """`rows` is SQL for the bronze rows, whose column `raw` has DuckDB's text for each value, or JSON."""
-    kind = duckdb.sqltype(_list_type(con, rows, raw) if stated == LIST else stated)
-    if kind.id == "null":  # as pandas saves a column that has no value yet
-        return ValueReading("VARCHAR", "{}", _WHY)
+    kind = duckdb.sqltype(_list_type(con, rows, raw) if stated == LIST else _NO_TYPE.sub("VARCHAR", stated))
     if kind.id in ("timestamp with time zone", "timestamptz_ns"):
         if database.one(con, f"SELECT bool_or(regexp_matches({quote(raw)}, '{_NANOSECONDS}')) FROM {rows}")[
             0

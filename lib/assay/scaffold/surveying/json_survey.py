@@ -21,6 +21,7 @@ class Outline:
 
     tables: list[Json] = field(default_factory=list)
     beside: list[str] = field(default_factory=list)
+    empty: list[str] = field(default_factory=list)  # the arrays among those that have no item
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,12 @@ def _walk(stream: Stream, path: list[str], encoding: str, found: Outline) -> set
     if len(path) > limits.DEEPEST_NESTING:
         raise json_stream.TooDeep(stream.place())
     under = ".".join(path)
-    if stream.peek() != "{":
-        if dict in stream.skip():
+    if (start := stream.peek()) != "{":
+        if dict in (items := stream.skip()):
             found.tables.append(Json(under, encoding=encoding))
         else:
             found.beside.append(under)
+            found.empty += [under] * (start == "[" and not items)
         return None
     own = Outline()
     children = {key: _walk(stream, [*path, key], encoding, own) for key in stream.names()}
@@ -60,6 +62,7 @@ def _walk(stream: Stream, path: list[str], encoding: str, found: Outline) -> set
         taken = {key for keys in children.values() for key in keys or ()}
         own = Outline([Json(under or None, encoding=encoding, keyed_by="outer_" * (KEY in taken) + KEY)])
     found.tables += own.tables
+    found.empty += own.empty
     found.beside += own.beside if own.tables else [under]
     return set(children)
 

@@ -33,7 +33,7 @@ class Part:
     fields: list[str]
     sheet: str = ""  # or the key of an array
     title: str = ""  # of a table below another
-    unread: tuple[str, ...] = ()  # the sheets of its file that hold no table, or are not wanted
+    unread: tuple[str, ...] = ()  # its file's empty arrays, or the sheets of it that are not read
     sparse: frozenset[str] = frozenset()
     types: Mapping[str, str] = field(default_factory=dict)  # those that the file itself gives its fields
 
@@ -115,6 +115,6 @@ def _json_parts(file: File, encoding: str, notes: list[str]) -> list[Part]:
     parts = []
     for layout in found.tables:
         columns, key = json_survey.columns(file, layout), (layout.under or "") * (len(found.tables) > 1)
-        lists = dict.fromkeys(columns.lists, LIST)
-        parts.append(Part(file, layout, columns.names, key, sparse=columns.sparse, types=lists))
+        lists, empty = dict.fromkeys(columns.lists, LIST), tuple(found.empty)
+        parts.append(Part(file, layout, columns.names, key, "", empty, columns.sparse, lists))
     return parts

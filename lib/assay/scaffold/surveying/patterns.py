@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from assay.scaffold.surveying.parts import ending
 from assay.sources.files import archives, listing
+from assay.sources.ordering import RANDOM_ID
 
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _CHANGING = re.compile(
@@ -15,15 +16,14 @@ _CHANGING = re.compile(
 )
 
 
-_RANDOM = re.compile(
-    r"[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}", re.IGNORECASE
-)  # a UUID, as pyarrow and Spark name files
+def _own_stem(name: str) -> str:
+    plain = name[: len(name) - len(archives.compression(name))]
+    return unicodedata.normalize("NFC", PurePosixPath(plain).stem)
 
 
 def _stem(name: str) -> str:
     """A random id counts as a number."""
-    plain = name[: len(name) - len(archives.compression(name))]
-    return _RANDOM.sub("0", unicodedata.normalize("NFC", PurePosixPath(plain).stem))
+    return RANDOM_ID.sub("0", _own_stem(name))
 
 
 def lasting(names: list[str]) -> list[list[str]]:
@@ -70,13 +70,21 @@ def patterns(names: list[str], others: list[str]) -> list[str]:
     return [glob.escape(name[: len(name) - len(archives.compression(name))]) for name in names]
 
 
+def example(pattern: str) -> str:
+    """The shortest name that it matches."""
+    return re.sub(r"\[(.)[^]]*\]|\*\*/|\*|^/", r"\1", pattern)
+
+
 def _stems(names: list[str]) -> list[list[str]]:
     """Patterns for the names without their endings, from the widest to the narrowest."""
     runs, first = lasting(names), _stem(names[0])
     words = "*".join(glob.escape(re.findall(r"[\W_]*".join(run), first)[0]) for run in runs if run)
     start = glob.escape(re.split(r"[ ._-]*\d", first)[0])
-    numbered = [re.sub(r"\d+", "[0-9]*", glob.escape(_stem(name))) for name in names]
+    masked = (RANDOM_ID.sub(lambda found: "?" * len(found[0]), glob.escape(_own_stem(n))) for n in names)
+    numbered = [re.sub(r"\d+", "[0-9]*", stem) for stem in masked]
     if not words:
         return [[f"{start}*"], ["*"], numbered]
     widest = f"{words}*" if first.startswith(tuple(runs[0][:1])) else f"*{words}*"
+    if first != _own_stem(names[0]):  # the next id may start with a letter
+        return [[widest], numbered]
     return [[widest], [start, f"{start}[0-9]*", f"{start}[ ._-][0-9(]*"], numbered]

@@ -64,6 +64,7 @@ def survey(
     left = [entry.name for entry in present if entry.name not in read]
     notes = [f"Not read: {as_text(', '.join(left), 400)}."] * bool(left) + remarks
     if not found:
+        notes += ["XML is loaded by hand, with XmlRows."] * any(parts.ending(name) == ".xml" for name in left)
         raise AssayError(
             f"There is no file to read in {source}. Assay reads {', '.join(listing.READABLE)}, plain, .gz,"
             f" .bz2 or in a zip archive. {' '.join(notes)}".strip()
@@ -75,10 +76,12 @@ def survey(
             home.parts.append(part)
         else:
             groups.append(Group([part]))
+    # What is ignored, or is another table's, may be absent today.
+    unwanted = [*(entry.name for entry in present), *map(patterns.example, choices.ignore)]
     for group in groups:
-        group.layout, own = _layout(group, found), set(map(listing.plain_name, group.files))
-        others = [entry.name for entry in present if listing.plain_name(entry.name) not in own]
-        group.patterns = patterns.patterns(group.files, others)
+        group.layout, names = _layout(group, found), [*group.files, *_without_rows(group, found)]
+        own = set(map(listing.plain_name, names))
+        group.patterns = patterns.patterns(names, [n for n in unwanted if listing.plain_name(n) not in own])
         group.name = spelling.table(_name(group, source), [*taken, *(other.name for other in groups)])
     return groups, notes + list(_near_misses(groups))
 
@@ -136,6 +139,12 @@ def _belongs(part: Part, group: Group) -> bool:
             shapes = {(each.titles, getattr(each, "delimiter", "")) for each in (one, other)}
             return part.fields == first.fields and len(shapes) == 1
     return own == theirs and part.layout == first.layout
+
+
+def _without_rows(group: Group, everything: list[Part]) -> list[str]:
+    """The JSON files in which the table's array is empty."""
+    under = getattr(group.parts[0].layout, "under", None)
+    return [part.file.name for part in everything if isinstance(part.layout, Json) and under in part.unread]
 
 
 def _layout(group: Group, everything: list[Part]) -> AnyLayout:

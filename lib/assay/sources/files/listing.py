@@ -177,5 +177,5 @@ def _fits(parts: list[str], pattern: list[str]) -> bool:
 
 def is_ignored(name: str, patterns: Sequence[str]) -> bool:
     """A pattern with no `/` applies in every folder, and one for a folder or an archive to all it holds."""
-    anywhere = [pattern.rstrip("/") if "/" in pattern else f"**/{pattern}" for pattern in patterns]
+    anywhere = [pattern.strip("/") if "/" in pattern else f"**/{pattern}" for pattern in patterns]
     return matches(name, [*patterns, *(f"{pattern}/**" for pattern in anywhere)])
