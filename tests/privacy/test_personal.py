@@ -69,6 +69,9 @@ def test_nested_fields_follow_the_rules_of_columns():
         ("customers", '[{"name": "Quixote"}]', personal.NAME),
         ("lines", '[{"name": "pen", "kind": "Bearer bond"}]', None),
         ("words", '[{"token": "cat", "pass": "yes"}]', None),
+        ("form", '{"at": 1, "last_name": "Quix', personal.NAME),
+        ("form", '{"password": "correcthorse"}', personal.TOKEN),
+        ("build", '{"zip": true, "address": null, "password": "no"}', None),
         ("notes", "[no JSON]", None),
     ]:
         assert personal.kind_of_fields([text], column) == kind, column

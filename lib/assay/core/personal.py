@@ -1,9 +1,7 @@
 """Telling plainly personal values, and columns that are named like personal ones."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from assay.core.secrets import ISSUED, is_secret_name
@@ -58,6 +56,7 @@ _FORMS = (
 )
 _COULD_HOLD_ONE = re.compile(rf"@|\d(?:[ ./()-]{{0,2}}\d){{8}}|{ISSUED.pattern}")
 _DIGITS = re.compile(r"[+(]?[A-Z]{0,2}\d(?:[ ./()-]{0,2}[A-Z\d]){6,33}")
+_JSON_WORD = re.compile(r'("(?:[^"\\]|\\.)*"?|[][{}]|[^][{}",:\s]+)(\s*:)?')
 _PEOPLE = (
     "customer|client|person|patient|employee|user|member|student|contact|owner|buyer|guest|passenger|donor"
     "|recipient|cardholder|holder|driver|applicant|subscriber|staff|people|tenant|manager"
@@ -69,6 +68,8 @@ _NUMBER_NAMES = {
     ACCOUNT: r"(.*_)?(iban|bank_?account(_?(number|num|no|nr))?)",
 }
 _OPENS_AN_ACCOUNT = r"(.*_)?((password|passwd|pwd?|token|secret)_?(hash|digest|salt)|session_?key)"
+_PASSWORD = r"((user|login|account)_?)?(password|passwd)"
+_NO_PASSWORDS = {"true", "false", "yes", "no", "y", "n", "0", "1"}
 _NAMES = {
     NAME: r"(.*_)?((first|last|middle|given|family|full|maiden|sur|fore|nick|vor|nach)_?name"
     rf"|({_PEOPLE})_?name)|[fl]name",
@@ -94,6 +95,8 @@ def kind_of_values(values: Iterable[object], column: str = "") -> str | None:
     is_named = is_secret_name(column) or (re.fullmatch(_OPENS_AN_ACCOUNT, _words(column)) and not are_ids)
     if is_named and 2 * sum(map(_could_be_secret, texts)) >= len(texts) > 0:
         return TOKEN
+    if re.fullmatch(_PASSWORD, _words(column)) and {*map(str.lower, texts)} - _NO_PASSWORDS:
+        return TOKEN  # people choose plain words too
     texts = {text for text in texts if re.search(r"[@\d]", text) or len(text) > 10}  # not n/a or unknown
     named = _named(column, _NUMBER_NAMES)
     kinds: list[str] = []
@@ -120,27 +123,33 @@ def kind_of_name(column: str, table: str = "") -> str | None:
 
 def kind_of_fields(texts: Iterable[str], column: str) -> str | None:
     """The same rules for the fields inside JSON, as bronze has structs and lists."""
-    fields: dict[tuple[str, str], list[object]] = {}
-    for text in (text for text in texts if text.startswith(("{", "["))):
-        with suppress(ValueError, RecursionError):
-            for parent, key, value in _fields_of(json.loads(text), column):
-                fields.setdefault((parent, key), []).append(value)
-    for (parent, key), values in fields.items():
-        plain = [value for value in values[:300] if not isinstance(value, dict)]
-        if kind := kind_of_values(plain, key) or kind_of_name(key, parent):
-            return kind
-        if any(_could_be_secret(text[7:]) for text in map(str, plain) if text.startswith("Bearer ")):
+    fields: dict[tuple[str, str], set[str]] = {}
+    for text in (text[:5000] for text in texts if text.startswith(("{", "["))):
+        for parent, key, value in _fields_of(text, column):
+            fields.setdefault((parent, key), set()).add(value)
+    for (parent, key), written in fields.items():
+        values = [value.strip('"') for value in written]
+        if any(_could_be_secret(value[7:]) for value in values if value.startswith("Bearer ")):
             return TOKEN
+        named = kind_of_name(key, parent) or kind_of_name(parent)
+        if kind := kind_of_values(values, key) or (any(value[0] == '"' for value in written) and named):
+            return kind
     return None
 
 
-def _fields_of(value: object, parent: str) -> Iterator[tuple[str, str, object]]:
-    """At any depth, each with the name of what holds it. A list gives one for each item."""
-    for item in value if isinstance(value, list) else ():
-        yield from _fields_of(item, parent)
-    for key, inner in value.items() if isinstance(value, dict) else ():
-        yield from ((parent, key, item) for item in (inner if isinstance(inner, list) else [inner]))
-        yield from _fields_of(inner, key)
+def _fields_of(text: str, column: str) -> Iterator[tuple[str, str, str]]:
+    """Each value as it is written, with its key and that of its object. The JSON may be cut short."""
+    parent, key, outer = "", column, list[tuple[str, str]]()
+    for word, colon in _JSON_WORD.findall(text):
+        if colon:
+            key = word.strip('"')
+        elif word in "[{":
+            outer.append((parent, key))
+            parent = key if word == "{" else parent
+        elif word in "]}":
+            parent, key = outer.pop() if outer else ("", column)
+        elif word not in ("null", "true", "false"):
+            yield parent, key, word
 
 
 def _named(column: str, names: dict[str, str]) -> str | None:

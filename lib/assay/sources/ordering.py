@@ -37,8 +37,6 @@ _DATES = [
         rf"{_MONTH}(?:{_GAP}*{_DAY})?",
     )
 ]
-# A UUID, as pyarrow and Spark name files, or a longer hash.
-RANDOM_ID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}", re.IGNORECASE)
 _REVISED = "v(?=[ .]?\\d)|version|rev|revised|corrected|correction|fixed|fix|updated|update|final|copy"
 _REVISION = re.compile(
     rf"{_GAP}*\((\d{{1,3}})\)$|(?:{_GAP}+|(?<=\d))(?:{_REVISED}){_GAP}?(\d{{0,3}})$|^copy of "
@@ -119,7 +117,7 @@ def _readings(names: Iterable[str]) -> list[dict[str, _Place]]:
 
 @cache
 def _places(name: str) -> dict[str, _Place]:
-    *folders, file = RANDOM_ID.sub("", name.lower().removesuffix(archives.compression(name))).split("/")
+    *folders, file = name.lower().removesuffix(archives.compression(name)).split("/")
     parts, revision = [], list[int]()
     for part in [*(folder.removesuffix(".zip") for folder in folders), Path(file).stem]:
         marks = list[int]()
