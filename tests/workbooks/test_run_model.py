@@ -197,3 +197,11 @@ def test_real_files_are_read_and_never_written(tmp_path, sql, ids):
     rows = run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": [{"id": 1}, {"id": 2}]})
     assert [row["id"] for row in rows] == ids
     assert {file: file.read_bytes() for file in real.iterdir()} == before
+
+
+def test_an_export_that_is_left_out_is_not_read_from_the_real_file(tmp_path):
+    path = f"'{tmp_path}/' || 'real.csv'"
+    (tmp_path / "real.csv").write_text("id\n7\n")
+    cells = [f"%%sql\n{MAKE}; COPY gold.s TO ({path}); INSERT INTO gold.s FROM read_csv({path})"]
+    with pytest.raises(AssayError, match="computed path"):
+        run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": NEW})

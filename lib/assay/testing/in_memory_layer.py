@@ -110,12 +110,14 @@ class InMemoryLayer:
             self.db.execute(plan.following(plan.table))
 
     def execute(self, sql: str, parameters: Any = None, **options: Any) -> None:
-        for statement in filter(None, map(self.prepared, split(sql))):
+        writes = (statement for statement in split(sql) if parse(statement).kind != "query")
+        for statement in filter(None, map(self.prepared, writes)):
             if is_export(statement):
                 # It may be of what a test lacks, such as `previous`. A model that reads its file then fails.
                 with suppress(duckdb.CatalogException, duckdb.BinderException):
                     self.db.execute(statement, parameters)
-            elif (parsed := parse(statement)).kind != "query":
+            else:
+                parsed = parse(statement)
                 self.db.execute(statement, parameters)
                 if parsed.kind in ("create table", "create view", "alter", "rename", *CHANGES_ROWS):
                     target = table_name(".".join((*parsed.name[:-1], parsed.part or parsed.name[-1])))

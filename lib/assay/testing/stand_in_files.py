@@ -12,6 +12,7 @@ from assay.core.sql_text import Token, literal, tokens
 from assay.record.query_uses import respelt
 
 _BEFORE_WRITTEN = ("to", "database", "attach", "exists", "replace")
+_READER = re.compile(r"read_\w+|\w+_scan")
 _KIND = re.compile(r"(?:duckdb:|sqlite:)?", re.IGNORECASE)  # ATTACH takes one before a path
 
 
@@ -23,6 +24,7 @@ def is_export(sql: str) -> bool:
 class StandInFiles:
     def __init__(self, folder: Path) -> None:
         self._folder, self._paths = folder, dict[str, Path]()
+        self._has_left_out = False
 
     def redirected(self, sql: str) -> str | None:
         """The statement with the stand-ins of all that has been written so far, also where it reads them.
@@ -31,7 +33,13 @@ class StandInFiles:
         """
         written = _path_of(sql) if is_export(sql) else _attached_for_writing(sql)
         if is_export(sql) and not written:
+            self._has_left_out = True
             return None
+        if self._has_left_out and _reads_a_computed_path(sql):
+            raise AssayError(
+                "run_model leaves out an export to a computed path, and a later statement may read that file."
+                " Spell the path out, or write it with Jinja."
+            )
         if written and written not in self._paths:
             self._paths[written] = path = self._folder / str(len(self._paths)) / Path(written).name
             path.parent.mkdir()
@@ -55,11 +63,16 @@ def _paths_in(sql: str) -> Iterator[Token]:
     """The texts that stand where a path does. Any other is a value, whatever it equals."""
     before = ["", ""]
     for token in tokens(sql):
-        is_read = before[-1] == "(" and re.match(r"read_|\w+_scan$", before[-2])
+        is_read = before[-1] == "(" and _READER.fullmatch(before[-2])
         if token.is_string and (is_read or before[-1] in ("from", "join", *_BEFORE_WRITTEN)):
             yield token
         if not (is_read and (token.is_string or token.word in ("[", ","))):  # it may be a list of paths
             before.append(token.word)
+
+
+def _reads_a_computed_path(sql: str) -> bool:
+    shape = " ".join("'" if token.is_string else token.word for token in tokens(sql))
+    return bool(re.search(rf"\b(?:{_READER.pattern}) \( (?!' [,)]|\[ ')", shape))
 
 
 def _path_of(sql: str) -> str | None:
