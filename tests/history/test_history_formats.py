@@ -56,7 +56,7 @@ def test_a_renamed_attribute_is_read_or_named(inbox):
     def warnings(layout):
         return [check["detail"] for check in build(inbox, layout).record.checks if check["status"] == "warn"]
 
-    (inbox.folder / "day_1.xml").write_text('<orders><row ID="1" Amount="5"/></orders>')
+    (inbox.folder / "day_1.xml").write_text('<orders><row _id="9" id="1" Amount="5"/></orders>')
     assert warnings(XmlRows("orders")) == [] and inbox.rows(columns="id, amount") == [("1", "5")]
     (inbox.folder / "day_2.xml").write_text('<orders><row id="2" sum="6"/></orders>')
     (warning,) = warnings(XmlRows("orders"))

@@ -72,6 +72,11 @@ def test_a_seed_is_split_between_its_names(project, line):
     assert assay.open_layer("bronze", project).con.sql("SELECT code FROM seeds.a").fetchall() == [("A",)]
 
 
+def test_a_decimal_comma_is_no_separator(project):
+    (project / "sql/seeds/a.csv").write_text("Artikel;Preis,netto\nTee;1,50\n")
+    assert assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall() == [("Tee", "1,50")]
+
+
 def test_a_semicolon_in_brackets_is_no_separator(project):
     (project / "sql/seeds/a.csv").write_text('code,tags (a;b)\nA,x;y\n"B, C" ,"say ""z"" , y" \n')
     rows = assay.open_layer("bronze", project).con.sql("FROM seeds.a").fetchall()

@@ -41,6 +41,7 @@ def workbook(shop):
         ("shops", "(none)", ["(none)"]),
         ("shops", " [north, south] ", ["north", "south"]),
         ("shops", "", []),
+        ("years", "(2020)", [2020]),
         ("years", "2020,2021", [2020, 2021]),
         ("years", "(2020, 2021)", [2020, 2021]),
         ("rates", '{"a": true}', {"a": True}),

@@ -190,3 +190,9 @@ def test_a_restore_holds_back_the_file_of_an_added_source(book, tmp_path, capsys
     assert main(["restore", *where]) == 0 and "no longer in the source" not in capsys.readouterr().out
     with pytest.raises(AssayError, match="took back the build that was made from these files: refunds_2"):
         book.run()
+
+
+def test_a_file_in_an_ignored_folder_is_a_source_of_its_own(tmp_path):
+    book = Generated(tmp_path, {"orders.csv": ORDERS, "old/refunds.csv": REFUNDS}, ignore=["old"]).run()
+    assert add(book, book.data / "old" / "refunds.csv") == 0
+    assert len(book.run().rows("refunds")) == 2

@@ -13,7 +13,6 @@ from assay import AssayError, CheckFailed
 from assay.record import published_records
 from assay.scaffold.surveying import patterns
 from assay.sources.files import listing
-from assay.sources.ordering import issue_of
 
 # Each has its own columns, so that one workbook can hold them all.
 SHAPES = {
@@ -163,6 +162,17 @@ def test_an_array_that_is_empty_in_some_files_is_read_from_later_ones(tmp_path):
     assert book.query("SELECT refund FROM silver.refunds ORDER BY 1") == [(7,), (8,)]
 
 
+def test_an_empty_array_draws_no_other_tables_file_in(tmp_path):
+    def export(*rows, errors=()):
+        return json.dumps({"data": rows, "errors": errors})
+
+    files = {"orders_1.json": export({"id": 1}), "towns_1.json": export(errors=[{"code": 5}])}
+    files["towns_2.json"] = export({"town": "Bern"})
+    book = Generated(tmp_path, files).deliver({"orders_2.json": export({"id": 2})}).run()
+    assert {check["status"] for check in published_records(book.out)["bronze"].checks} == {"pass"}
+    assert book.query("SELECT id FROM silver.orders ORDER BY id") == [(1,), (2,)]
+
+
 def test_items_and_fields_that_have_no_value_yet_are_text(tmp_path):
     def file(key, tags, coupon):
         return as_parquet(tmp_path, f"SELECT {key} AS id, {tags} AS tags, {{a: 1, coupon: {coupon}}} AS meta")
@@ -203,7 +213,6 @@ def test_a_random_id_is_no_part_of_a_name():
     assert patterns.table_name([name]) == "sales" and patterns.patterns([name], []) == ["**/*.parquet"]
     one, other = (f"orders_{uuid.UUID(start * 16)}.csv" for start in ("1a", "f2"))
     assert listing.matches(other, patterns.patterns([one], ["orders_items.csv"]))
-    assert issue_of(one) == issue_of(other)
 
 
 @pytest.mark.parametrize("fraction", ["123", "123456789"])

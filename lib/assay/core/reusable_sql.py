@@ -101,7 +101,8 @@ def _delimiter_of(text: str) -> str:
     header, *below = lines[:2] or [""]
     # Not a tab that only pads, nor a mark that ends the line.
     between = re.sub(r"\t+(?=[,;])|(?<=[,;]) *\t+", "", header).strip("\t;, ")
-    marks = "\t;," if ", " in between else "\t,;"  # before a space, a comma may be of a name's prose
+    is_in_values = ", " in between or re.search(r"\d,\d", "".join(below))  # as prose and decimals have commas
+    marks = "\t;," if is_in_values else "\t,;"
     tried = ([between, *below], [between], [header])
     return next((mark for top in tried for mark in marks if all(mark in line for line in top)), ",")
 

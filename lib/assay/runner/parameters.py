@@ -104,7 +104,7 @@ def _typed(name: str, text: str, default: Any) -> Any:
         item = next(iter(default), "")
         has_bare_text = bool(default) and isinstance(item, str) and not {*text} & {*"'\""}  # 1.10 is not 1.1
         if has_bare_text or not isinstance(value, list):
-            parts = filter(None, (part.strip(" '\"") for part in _unbracketed(text.strip()).split(",")))
+            parts = filter(None, (part.strip(" '\"") for part in _unbracketed(text.strip(), item).split(",")))
             return [_typed(name, part, item) for part in parts]
     if isinstance(default, dict) and not isinstance(value, dict | None):
         raise AssayError(f"The parameter {name} takes a dict, such as {{'north': 1}}, not {text!r}.")
@@ -113,11 +113,11 @@ def _typed(name: str, text: str, default: Any) -> Any:
     return value
 
 
-def _unbracketed(text: str) -> str:
+def _unbracketed(text: str, item: Any) -> str:
     """Brackets may belong to the items, as in `(none)` or `(none),(not set)`."""
     opening, inner, closing = text[:1], text[1:-1], text[-1:]
     is_one_pair = opening + closing in ("[]", "()", "{}") and closing not in inner.partition(opening)[0]
-    is_one_item = opening == "(" and inner and not {*inner} & {*",'\""}
+    is_one_item = isinstance(item, str) and opening == "(" and inner and not {*inner} & {*",'\""}
     return inner if is_one_pair and not is_one_item else text
 
 

@@ -91,6 +91,11 @@ def _home(workbook: Workbook, out: Path, source: str | Path) -> tuple[AddedSourc
                     " file, write what differs as a variable of its own, as in ?year=${YEAR}."
                 )
             return home, [*read, *home["ignore"]]
+        folder = Path(location).parent if Path(location).is_file() else Path(location)
+        if Path(own) in folder.parents and listing.is_ignored(
+            folder.relative_to(own).as_posix(), home["ignore"]
+        ):
+            continue  # a run does not look into that folder for this source
         entries = listing.entries(Path(own))
         new = [
             e.name for e in entries if e.path.is_relative_to(location) and not listing.matches(e.name, read)

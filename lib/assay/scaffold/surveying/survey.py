@@ -142,13 +142,14 @@ def _belongs(part: Part, group: Group) -> bool:
 
 
 def _without_rows(group: Group, everything: list[Part]) -> list[str]:
-    """The JSON files in which the table's array is empty."""
+    """The JSON files that are named as the table's are, and in which its array is empty."""
     under = getattr(group.parts[0].layout, "under", None)
-    return [part.file.name for part in everything if isinstance(part.layout, Json) and under in part.unread]
+    names = {part.file.name for part in everything if isinstance(part.layout, Json) and under in part.unread}
+    return [n for n in sorted(names) if patterns.table_name([n]) == patterns.table_name(group.files[:1])]
 
 
 def _layout(group: Group, everything: list[Part]) -> AnyLayout:
-    layout, files = group.parts[0].layout, set(group.files)
+    layout, files = group.parts[0].layout, {*group.files, *_without_rows(group, everything)}
     if isinstance(layout, Json):
         optional = sorted({key for part in group.parts for key in part.sparse})
         places = {getattr(part.layout, "under", None) or "" for part in everything if part.file.name in files}

@@ -78,7 +78,9 @@ class _Parser:
     def _write(self) -> None:
         self.rows += len(self.batch)
         if new := sorted(set().union(*self.batch) - self.column_of.keys()):
-            self.column_of |= zip(new, bind(new, self.columns, self.aliases), strict=True)
+            exact = {*self.column_of, *new}.intersection(self.columns)  # beside `id`, `_id` is something else
+            for name, column in zip(new, bind(new, self.columns, self.aliases), strict=True):
+                self.column_of[name] = column if column == name or column not in exact else None
             require_once(self.place, [*self.column_of.values()])
         named = {column: name for name, column in self.column_of.items()}
         self.copy.add(self.batch, [named.get(column, column) for column in self.columns], self.constants)
