@@ -8,7 +8,7 @@ from assay.core.cells import code_cells, code_digest
 from assay.core.errors import AssayError
 from assay.core.files import digest
 from assay.core.workbook import Workbook
-from assay.notebook.cell_code import calls, opens
+from assay.notebook.cell_code import calls, calls_across, opens
 from assay.notebook.cell_runs import CellWatcher
 from assay.record import LAYERS
 from assay.record.parsing import parse
@@ -31,7 +31,7 @@ def share_of(workbook: Workbook, layer: str, notebook: Path | None) -> Share:
     if notebook not in workbook.notebooks:
         return Share(notebook)
     building = builders_of(workbook, layer)
-    publishing = [path for path in building if any(calls(c.source, "publish") for c in code_cells(path))]
+    publishing = [path for path in building if any(calls_across([path], "publish"))]
     last = max(publishing or building or [notebook])
     if notebook > last:  # it only looks
         return Share(notebook)

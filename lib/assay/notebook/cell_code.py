@@ -2,15 +2,16 @@
 
 import ast
 import dis
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from types import CodeType
 
 import duckdb
 
-from assay.core.cells import Cell
+from assay.core.cells import Cell, code_cells
 from assay.notebook import templating
 from assay.record.parsing import parse, split
 
@@ -37,6 +38,10 @@ def called(node: ast.AST) -> str:
 def calls(source: str, name: str) -> list[ast.Call]:
     tree = python_of(source) if name in source else None
     return [n for n in ast.walk(tree) if isinstance(n, ast.Call) and called(n) == name] if tree else []
+
+
+def calls_across(notebooks: Iterable[Path], name: str) -> Iterator[ast.Call]:
+    return (call for path in notebooks for cell in code_cells(path) for call in calls(cell.source, name))
 
 
 def opens(source: str, layer: str) -> bool:

@@ -21,7 +21,7 @@ from assay.core.workbook import NUMBERED, Workbook
 from assay.layer.drafts import failing_rows
 from assay.layer.drafts.draft import alone_in_output, sweep
 from assay.layer.notebooks import part_folder, share_of
-from assay.notebook.cell_code import calls, opens
+from assay.notebook.cell_code import calls_across, opens
 from assay.record import LAYERS, published_records, staleness
 from assay.record.entries import Source
 from assay.record.journal import Told
@@ -237,7 +237,7 @@ class Run:
         later = [
             other for other in self.workbook.notebooks if other >= path and path in self.workbook.notebooks
         ]
-        if any(calls(cell.source, "open_layer") for other in later for cell in code_cells(other)):
+        if any(calls_across(later, "open_layer")):
             mark_unmended(self.outcome, path.stem, self.records)
 
     def _without_values(self, failure: "Failure", kernel: "Kernel") -> "Failure":

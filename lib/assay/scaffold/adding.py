@@ -37,7 +37,7 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
     home, claimed = _home(workbook, out, source)
     if home is not None:
         if not urls.is_url(str(source)):  # which may have a password that is not stored
-            source = home["source"] or existing.own_source(workbook, out)
+            source = _named(workbook, out, home)
         if not choices.history and home["files"].keys() <= history.tables_with_history(workbook):
             print("The other tables of this source have history, so the new ones have it too.")
             choices = replace(choices, history=True)
@@ -80,7 +80,7 @@ def _home(workbook: Workbook, out: Path, source: str | Path) -> tuple[AddedSourc
     """The source of the workbook that this one is, or is a part of, and patterns for all else in it."""
     location = location_of(source)
     for home in existing.sources(workbook, out):
-        named = home["source"] or existing.own_source(workbook, out)
+        named = _named(workbook, out, home)
         own, read = location_of(named), list(chain(*home["files"].values()))
         if not Path(own).is_absolute() or not Path(location).is_relative_to(own):
             if own != location or (urls.is_http(own) and not _is_same_file(named, str(source))):
@@ -113,6 +113,11 @@ def _home(workbook: Workbook, out: Path, source: str | Path) -> tuple[AddedSourc
     return None, []
 
 
+def _named(workbook: Workbook, out: Path, home: AddedSource) -> str:
+    """The workbook's own source has no name in its entry, since a run may give another."""
+    return home["source"] or existing.own_source(workbook, out)
+
+
 def _is_one_file(location: str) -> bool:
     return Path(location).is_file() and listing.is_data(location) and not listing.is_zip(location)
 
@@ -134,7 +139,7 @@ def _nothing_new(workbook: Workbook, home: AddedSource, source: str | Path, name
 def _read_inside(workbook: Workbook, out: Path, source: str | Path) -> list[str]:
     """Patterns for the workbook's sources that lie within this one."""
     folder = Path(location_of(source))
-    named = (home["source"] or existing.own_source(workbook, out) for home in existing.sources(workbook, out))
+    named = (_named(workbook, out, home) for home in existing.sources(workbook, out))
     inside = (path for path in map(Path, map(location_of, named)) if folder in path.parents)
     return [f"/{glob.escape(path.relative_to(folder).as_posix())}" for path in inside if path.is_absolute()]
 

@@ -16,7 +16,7 @@ from assay.core.errors import AssayError
 from assay.core.files import write_text
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import code_behind
-from assay.notebook.cell_code import calls
+from assay.notebook.cell_code import calls_across
 from assay.record import published_records
 from assay.record.parsing import parse, split
 from assay.scaffold.appending import notebook_of
@@ -27,9 +27,8 @@ from assay.sources.settings import SAMPLE, Settings, with_query
 def fetching(workbook: Workbook) -> tuple[Path, ast.Call]:
     """The notebook that calls `fetch`, and the call."""
     for path in workbook.notebooks:
-        for cell in code_cells(path):
-            for call in calls(cell.source, "fetch"):
-                return path, call
+        for call in calls_across([path], "fetch"):
+            return path, call
     raise AssayError(f"No notebook of {workbook.name} calls fetch, so it has no source to add to.")
 
 
@@ -67,10 +66,9 @@ def table_names(workbook: Workbook, out: Path) -> set[str]:
 def private_columns(workbook: Workbook) -> dict[str, list[str]]:
     """By table, those that a cell names to `private`. An empty list stands for the whole table."""
     found: dict[str, list[str]] = {}
-    for cell in (cell for path in workbook.notebooks for cell in code_cells(path)):
-        for call in calls(cell.source, "private"):
-            if names := [str(each.value).lower() for each in call.args if isinstance(each, ast.Constant)]:
-                found.setdefault(names[0].rpartition(".")[2], []).extend(names[1:])
+    for call in calls_across(workbook.notebooks, "private"):
+        if names := [str(each.value).lower() for each in call.args if isinstance(each, ast.Constant)]:
+            found.setdefault(names[0].rpartition(".")[2], []).extend(names[1:])
     return found
 
 

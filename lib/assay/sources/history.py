@@ -4,9 +4,8 @@ import ast
 from collections.abc import Collection
 from pathlib import Path
 
-from assay.core.cells import code_cells
 from assay.core.workbook import Workbook
-from assay.notebook.cell_code import calls
+from assay.notebook.cell_code import calls_across
 from assay.record import published_records
 from assay.record.entries import Load
 
@@ -32,15 +31,9 @@ def held_tables(workbook: Workbook, out: Path, tables: Collection[str]) -> dict[
 
 def tables_with_history(workbook: Workbook) -> set[object]:
     """As the notebooks now load them."""
-    loads = (
-        call
-        for path in workbook.notebooks
-        for cell in code_cells(path)
-        for call in calls(cell.source, "load")
-    )
     return {
         call.args[0].value
-        for call in loads
+        for call in calls_across(workbook.notebooks, "load")
         if call.args and isinstance(call.args[0], ast.Constant)
         if any(given.arg == "history" and ast.unparse(given.value) == "True" for given in call.keywords)
     }

@@ -8,7 +8,7 @@ from assay.core.cells import code_cells
 from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import code_behind
-from assay.notebook.cell_code import calls
+from assay.notebook.cell_code import calls_across
 from assay.record import Record, published_records, staleness
 from assay.record.entries import Statement, Trial
 from assay.record.layer_record import require_same_workbook
@@ -39,7 +39,7 @@ def require_finished(workbook: Workbook, out: Path) -> None:
             raise AssayError(f"{changed[0]} has changed since {layer} was published. {again}")
     ran = {trial["notebook"] for record in records.values() for trial in record.trials}
     for path in workbook.notebooks:
-        if path.stem not in ran and any(calls(cell.source, "open_layer") for cell in code_cells(path)):
+        if path.stem not in ran and any(calls_across([path], "open_layer")):
             raise AssayError(f"{path.name} opens a layer, but none that is published came from it. {again}")
 
 

@@ -79,7 +79,8 @@ def survey(
     # What is ignored, or is another table's, may be absent today.
     unwanted = [*(entry.name for entry in present), *map(patterns.example, choices.ignore)]
     for group in groups:
-        group.layout, names = _layout(group, found), [*group.files, *_without_rows(group, found)]
+        names = [*group.files, *_without_rows(group, found)]
+        group.layout = _layout(group, set(names), found)
         own = set(map(listing.plain_name, names))
         group.patterns = patterns.patterns(names, [n for n in unwanted if listing.plain_name(n) not in own])
         group.name = spelling.table(_name(group, source), [*taken, *(other.name for other in groups)])
@@ -148,8 +149,8 @@ def _without_rows(group: Group, everything: list[Part]) -> list[str]:
     return [n for n in sorted(names) if patterns.table_name([n]) == patterns.table_name(group.files[:1])]
 
 
-def _layout(group: Group, everything: list[Part]) -> AnyLayout:
-    layout, files = group.parts[0].layout, {*group.files, *_without_rows(group, everything)}
+def _layout(group: Group, files: set[str], everything: list[Part]) -> AnyLayout:
+    layout = group.parts[0].layout
     if isinstance(layout, Json):
         optional = sorted({key for part in group.parts for key in part.sparse})
         places = {getattr(part.layout, "under", None) or "" for part in everything if part.file.name in files}
