@@ -165,6 +165,16 @@ def test_what_is_private_in_one_table_is_so_in_the_next(tmp_path):
     assert private["silver.visits"] == {"patient_id": True, "diagnosis": True}
 
 
+@pytest.mark.parametrize("mark", ['private("patients")', 'private("patients", "diagnosis", str("id"))'])
+def test_a_reference_is_private_if_all_of_its_table_may_be(tmp_path, mark):
+    patients = "id,diagnosis\n" + "".join(f"MRN{n},flu\n" for n in range(30))
+    visits = "id,patient_id\n" + "".join(f"{n},MRN{n % 30}\n" for n in range(60))
+    book = Generated(tmp_path, {"patients.csv": patients}, private=["diagnosis"])
+    book.edit("20_silver", r"silver\.private\(", f"silver.{mark}\nsilver.private(").run()
+    assert add(book, folder_with(tmp_path / "lab", visits=visits)) == 0
+    assert published_records(book.run().out)["silver"].private["silver.visits"] == {"patient_id": True}
+
+
 def test_an_added_source_names_itself_and_guards_its_history(book, tmp_path):
     january = folder_with(tmp_path / "january", sales="id,amount\n1,5\n")
     assert add(book.run(), january, "--history") == 0

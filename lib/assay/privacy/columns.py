@@ -24,6 +24,7 @@ Column = tuple[str, str]  # a whole table's name and a column's, in lower case
 MARKED = "it is marked private"
 _CARRIED = "it has rows from a build in which it was private"
 _COMPUTED = "*"  # for names that only running the cell tells; until then, the whole table is private
+WHOLE_TABLE = ("", _COMPUTED)  # among the names of `written_in`, either stands for every column
 
 
 @dataclass

@@ -17,6 +17,7 @@ from assay.core.files import write_text
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import code_behind
 from assay.notebook.cell_code import calls_across
+from assay.privacy.columns import written_in
 from assay.record import published_records
 from assay.record.parsing import parse, split
 from assay.scaffold.appending import notebook_of
@@ -64,11 +65,10 @@ def table_names(workbook: Workbook, out: Path) -> set[str]:
 
 
 def private_columns(workbook: Workbook) -> dict[str, list[str]]:
-    """By table, those that a cell names to `private`. An empty list stands for the whole table."""
+    """What the cells mark private, by table, in whichever layer."""
     found: dict[str, list[str]] = {}
-    for call in calls_across(workbook.notebooks, "private"):
-        if names := [str(each.value).lower() for each in call.args if isinstance(each, ast.Constant)]:
-            found.setdefault(names[0].rpartition(".")[2], []).extend(names[1:])
+    for table, names in written_in(workbook.notebooks).items():
+        found.setdefault(table.rpartition(".")[2], []).extend(names)
     return found
 
 

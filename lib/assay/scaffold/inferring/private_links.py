@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from assay.core import personal
+from assay.privacy.columns import WHOLE_TABLE
 from assay.scaffold.inferring.plan import PlannedTable
 
-Marked = Mapping[str, Sequence[str]]  # each table's private columns, in lower case; none for the whole table
+Marked = Mapping[str, Sequence[str]]  # each table's private columns, as `written_in` names them
 
 
 def mark_namesakes(table: PlannedTable, marked: Marked) -> None:
@@ -23,7 +24,7 @@ def mark_references(tables: Sequence[PlannedTable], marked: Marked) -> None:
     def is_private(table: str, column: str) -> bool:
         if table in by_name:
             return column in by_name[table].private
-        return table.lower() in marked and column.lower() in (marked[table.lower()] or [column.lower()])
+        return not {column.lower(), *WHOLE_TABLE}.isdisjoint(marked.get(table.lower(), ()))
 
     links = [
         (table, check.arguments[0], check.options)
