@@ -91,6 +91,16 @@ def test_nested_json_becomes_columns_and_lists(tmp_path):
             book.deliver({"t_b.jsonl": json.dumps({**rows[0], "n": 3, "xy": later})}).run()
 
 
+@pytest.mark.parametrize("own", ["n", "file_index"])
+def test_each_row_of_many_parquet_files_has_its_own_file(tmp_path, own):
+    (data := tmp_path / "data").mkdir()
+    for n, value in enumerate(["7", "8::BIGINT", "9", "10::BIGINT"]):
+        duckdb.sql(f"COPY (SELECT {value} AS {own}) TO '{data}/t_{n}.parquet'")
+    assert Generated(tmp_path).run().query(f"SELECT {own}, source_file FROM bronze.t ORDER BY 2") == [
+        (str(n + 7), f"t_{n}.parquet") for n in range(4)
+    ]
+
+
 def test_parquet_keeps_its_types(tmp_path):
     values = {
         "DECIMAL(12,4)": ("12.3456", Decimal("12.3456")),

@@ -50,6 +50,21 @@ def test_codes_times_and_markers(tmp_path):
     assert in_order(book.run(), COLUMNS) == expected
 
 
+def test_iso_times_keep_their_nanoseconds(tmp_path):
+    columns = {
+        "here": ["2024-01-01T10:00:00.1234567", "2024-01-02 10:00:00", "NULL"],
+        "zoned": ["2024-01-01T10:00:00.123456789+02:00", "2024-01-02T10:00:00.5Z", "2024-01-03 10:00 -0100"],
+    }
+    book = Generated(tmp_path, {"t.tsv": as_file(columns)}).run("[0-3]*")
+    assert book.query("SELECT here::VARCHAR, zoned::VARCHAR FROM silver.t ORDER BY zoned") == [
+        ("2024-01-01 10:00:00.1234567", "2024-01-01 08:00:00.123456789"),
+        ("2024-01-02 10:00:00", "2024-01-02 10:00:00.5"),
+        (None, "2024-01-03 11:00:00"),
+    ]
+    with pytest.raises(CheckFailed, match="values of here"):
+        book.deliver({"t_2.tsv": "here\tzoned\n2024-01-04T10:00+02:00\t2024-01-04T10:00Z"}).run()
+
+
 def test_a_publishers_flag_gets_a_column(tmp_path):
     columns = {"a": ["110 e", ": c", "330 ", ": "], "b": ["1.5*", "2 (p)", "3", "4[r]"], "b_flag": [*"wxyz"]}
     book = Generated(tmp_path, {"t.tsv": as_file(columns)}).run()

@@ -10,7 +10,7 @@ from assay.core import database
 from assay.sources import Json
 from assay.sources.files import text
 from assay.sources.files.archives import File
-from assay.sources.structured import json_stream, jsonrows, records
+from assay.sources.structured import json_stream, jsonfiles, jsonrows
 from assay.sources.target import Target
 
 
@@ -62,7 +62,7 @@ def test_a_fault_is_named_by_its_line(tmp_path, monkeypatch, content, message):
 def test_each_row_reaches_the_table(tmp_path, sizes):
     (path := tmp_path / "t.json").write_text(json.dumps([{"a": "x" * size, "b": True} for size in sizes]))
     with database.open_connection() as con:
-        records.load(Target(con, "memory", "t", ["a", "b"], [File(path, "t.json")], tmp_path), Json())
+        jsonfiles.load(Target(con, "memory", "t", ["a", "b"], [File(path, "t.json")], tmp_path), Json())
         assert con.execute("SELECT length(a), b FROM t").fetchall() == [(size, "true") for size in sizes]
 
 
@@ -70,7 +70,7 @@ def test_values_stay_as_written_and_in_their_rows_when_keys_come_late(tmp_path):
     lines = ["{}"] * 600 + ['{"a": 1.10, "c": [1E2, -0]}', '{"b": "1", "a": null}'] * 300
     (path := tmp_path / "t.json").write_text("\n".join(lines))
     with database.open_connection() as con:
-        records.load(Target(con, "memory", "t", ["a", "b", "c"], [File(path, "t.json")], tmp_path), Json())
+        jsonfiles.load(Target(con, "memory", "t", ["a", "b", "c"], [File(path, "t.json")], tmp_path), Json())
         assert con.execute("FROM t").fetchall() == (
             [(None, None, None)] * 600 + [("1.10", None, "[1E2,-0]"), (None, "1", None)] * 300
         )

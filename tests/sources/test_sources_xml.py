@@ -52,6 +52,24 @@ def test_values_arrive_as_written_and_absent_ones_are_null(data, capsys):
     assert "Not loaded from Items.xml: Body." in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("between", [0, 1 << 21])
+@pytest.mark.parametrize("names", [("Id", "id"), ("id", "Id"), ("ID", "id")])
+def test_rows_may_spell_an_attribute_in_different_cases(data, names, between):
+    one, other = names
+    (data / "Items.xml").write_text(
+        f'<items><row {one}="1" Name="a"/>{" " * between}<row {other}="2"/></items>'
+    )
+    assert load(data) == ROWS
+
+
+def test_two_spellings_in_one_row_are_two_attributes(data):
+    (data / "Items.xml").write_text('<items><row Id="1" Name="a" name="x"/><row Id="2" name="y"/></items>')
+    assert load(data) == ROWS
+    (data / "Items.xml").write_text('<items><row id="1" ID="2"/></items>')
+    with pytest.raises(AssayError, match="has the column Id more than once"):
+        load(data)
+
+
 def test_no_rows_make_an_empty_table(data):
     (data / "Items.xml.gz").write_bytes(gzip.compress(b"<items/>"))
     assert load(data) == []

@@ -7,7 +7,7 @@ from assay.sources.fetching import OneOf, fetch
 from assay.sources.ordering import file_order, unordered_pair
 from assay.sources.spreadsheets.sheets import Sheets
 from assay.sources.structured.jsonrows import Json
-from assay.sources.structured.records import Parquet
+from assay.sources.structured.parquet import Parquet
 from assay.sources.structured.xmlrows import XmlRows
 
 __all__ = [

@@ -16,9 +16,9 @@ from assay.sources.csv.layout import Layout
 from assay.sources.delivery import Delivery
 from assay.sources.spreadsheets import sheets
 from assay.sources.spreadsheets.sheets import Sheets
-from assay.sources.structured import records, xmlrows
+from assay.sources.structured import jsonfiles, parquet, xmlrows
 from assay.sources.structured.jsonrows import Json
-from assay.sources.structured.records import Parquet
+from assay.sources.structured.parquet import Parquet
 from assay.sources.structured.xmlrows import XmlRows
 from assay.sources.target import Loaded, Target
 
@@ -53,8 +53,10 @@ def load(
         )
         if isinstance(layout, XmlRows):
             loaded = xmlrows.load(target, layout, **options)
-        elif isinstance(layout, Json | Parquet):
-            loaded = records.load(target, layout, **options)
+        elif isinstance(layout, Json):
+            loaded = jsonfiles.load(target, layout, **options)
+        elif isinstance(layout, Parquet):
+            loaded = parquet.load(target, **options)
         elif isinstance(layout, Sheets):
             loaded = sheets.load(target, layout, **options)
         else:

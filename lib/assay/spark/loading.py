@@ -19,10 +19,10 @@ from assay.core import database
 from assay.core.errors import AssayError
 from assay.record.entries import Load, SkippedLine
 from assay.sources.csv import delimited, stacked, tidy
-from assay.sources.csv.header import Header, find
+from assay.sources.csv.header import Header, find, of_names
 from assay.sources.files.archives import File
 from assay.sources.loading import missing_file
-from assay.sources.structured import records
+from assay.sources.structured import parquet
 from assay.spark import delimited_lines, worker
 from assay.spark.engine import FAILURES, Engine
 from assay.spark.hadoop import Location, path_of, pattern
@@ -67,8 +67,8 @@ class Loader:
         if self.load["format"] != "Parquet":
             return find(file, columns, worker.layout_of(self.load), aliases)
         with database.open_connection() as con, TemporaryDirectory(prefix="assay-") as folder:
-            read = records.parquet(con, file, Path(folder) / "unpacked")
-        return records.header_of(file.name, read, columns, aliases, ())
+            types = parquet.opened(con, file, Path(folder) / "unpacked").types
+        return of_names(file.name, [*types], columns, aliases)
 
     def _may_be_plain(self, file: File) -> bool:
         """As far as the header tells. It is told from a row by its text, which takes two clean names."""

@@ -19,7 +19,8 @@ from assay.sources.csv.locales import MARKS, TWO_WAY_NUMBER
 
 # macOS writes an accent as a character of its own, which would make two values of one name.
 TEXT = ValueReading("VARCHAR", "nfc_normalize(trimmed({}))")
-_WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIMESTAMP": "times", "TIME": "times of day"}
+_WORDS = {"BOOLEAN": "true or false", "DATE": "dates", "TIME": "times of day"}
+_WORDS |= dict.fromkeys(["TIMESTAMP", "TIMESTAMP_NS"], "times")
 SAMPLE = 2000  # rows, which are enough to show that a column is plain text
 
 

@@ -37,7 +37,7 @@ def kept_rows(table: PlannedTable) -> str:
     if not found.has_repeats:
         return rows
     if not found.key:
-        return f"{rows} QUALIFY {file} = mode({file}) OVER (PARTITION BY hash({_listed(table.content)}))"
+        return f"{rows} QUALIFY {file} = mode({file}) OVER (PARTITION BY hash({_listed(table.line)}))"
     rank = Versions.of(table.file_names, found.file_order).rank(file)
     return f"{rows} QUALIFY row_number() OVER (PARTITION BY {_listed(found.key)} ORDER BY {rank} DESC) = 1"
 
@@ -144,9 +144,9 @@ def _without_key(con: Connection, table: PlannedTable, choices: Choices) -> Iden
     """Lines that seldom repeat do not turn up by chance in two dated files, or in one and its correction."""
     if choices.repeated_lines == "skip":
         return Identity(drops_repeated_lines=True, has_repeats=True)
-    if not (table.period or revisions(table.file_names)) or len(table.content) < 2:
+    if not (table.period or revisions(table.file_names)) or len(table.line) < 2:
         return Identity()
-    file, line = quote(table.file), f"hash({_listed(table.content)})"
+    file, line = quote(table.file), f"hash({_listed(table.line)})"
     lines = f"SELECT {line} AS line, {file} AS file, count(*) AS copies FROM {TYPED} GROUP BY ALL"
     is_distinctive, shared, pair = database.one(
         con,

@@ -153,13 +153,23 @@ class PlannedTable:
 
     @property
     def content(self) -> list[str]:
-        """The silver columns in which two rows must agree to be the same line."""
+        """The silver columns that come from inside the files."""
         return [name for column in self.columns for name in (column.name, column.flag) if name]
 
     @property
-    def line(self) -> str:
+    def own_columns(self) -> list[SourceColumn]:
+        """Without those that a file has once for all its rows."""
+        return [column for column in self.columns if column.header not in self.group.outer]
+
+    @property
+    def line(self) -> list[str]:
+        """The silver columns in which the rows of two files must agree to be the same line."""
+        return [name for column in self.own_columns for name in (column.name, column.flag) if name]
+
+    @property
+    def raw_line(self) -> str:
         """The same as SQL on the bronze row."""
-        return ", ".join(self.value(column) for column in self.columns if column.name in self.content)
+        return ", ".join(map(self.value, self.own_columns))
 
     @property
     def cleansing(self) -> dict[str, Any]:
@@ -178,7 +188,7 @@ class PlannedTable:
 
     @property
     def period(self) -> SourceColumn | None:
-        dates = (column for column in self.columns if column.reading.type in ("DATE", "TIMESTAMP"))
+        dates = (c for c in self.columns if c.reading.type in ("DATE", "TIMESTAMP", "TIMESTAMP_NS"))
         return next((column for column in dates if column.name not in self.private), None)
 
     @property
@@ -202,7 +212,7 @@ class PlannedTable:
         found = [
             column
             for column in self.numbers
-            if column.name in self.content
+            if column.header not in self.group.outer
             and column.name not in (*self.identity.key, *self.private)
             and not any(test(column.name) for test in tests)
         ]

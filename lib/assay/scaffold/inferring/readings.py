@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from assay.core import database
@@ -221,10 +221,19 @@ def _examples(values: Shapes) -> Iterator[str]:
         yield from (min(texts), max(map(values.last_of.__getitem__, texts)))
 
 
+def _iso_times(values: Shapes) -> ValueReading | None:
+    """Those that no format reads: with a zone, or finer than a microsecond."""
+    if not values.any(r":\d\d.*(Z|UTC|[-+][\d:]{2,5})$"):
+        return ValueReading("TIMESTAMP_NS", "as_nanoseconds({})") if values.any(r"-.*:\d\d\.\d{7}") else None
+    if values.any(r":\d\d\.\d{6}0*[1-9]"):
+        return ValueReading("TIMESTAMP_NS", "as_utc_nanoseconds({})", "in UTC")
+    return ValueReading("TIMESTAMP", "as_utc({})", "in UTC")
+
+
 def dates(values: Shapes, name: str) -> Iterator[ValueReading]:
     """One reading for each order of day and month that some value has, or one that needs no order."""
-    if values.any(r":\d\d.*(Z|UTC|[-+][\d:]{2,5})$"):
-        yield ValueReading("TIMESTAMP", "as_utc({})", "in UTC", misfits=values.misfits_by_value("as_utc({})"))
+    if iso := _iso_times(values):
+        yield replace(iso, misfits=values.misfits_by_value(iso.sql))
         return
     is_named_so = not {"date", "day", "datum"}.isdisjoint(naming.words(name))
     found: dict[str, set[str]] = {order: set() for order in _DAYS}

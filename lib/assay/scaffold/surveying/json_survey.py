@@ -1,8 +1,8 @@
 """Where a JSON file has its rows, and which columns they make."""
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 from assay.core.errors import AssayError
 from assay.sources.files import limits
@@ -21,7 +21,9 @@ class Outline:
 
     tables: list[Json] = field(default_factory=list)
     beside: list[str] = field(default_factory=list)
-    empty: list[str] = field(default_factory=list)  # the arrays among those that have no item
+    values: dict[str, object] = field(default_factory=dict)  # beside the rows, those that are not nested
+    empty: list[str] = field(default_factory=list)  # the arrays that have no item
+    keys: frozenset[str] = frozenset()  # of a file that is one object, and not a row under each key
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Columns:
     names: list[str]
     sparse: frozenset[str]  # those that some rows lack
     lists: list[str]  # those that hold nothing but arrays
+    rows: int
 
 
 def outline(file: File, encoding: str, is_lines: bool) -> Outline:
@@ -36,10 +39,14 @@ def outline(file: File, encoding: str, is_lines: bool) -> Outline:
     found = Outline()
     with json_stream.opened(file, encoding) as stream:
         if stream.peek() == "{" and not is_lines:
-            keys = (_walk(stream, [], encoding, found) or set()) - {"index"}
-            if keys == {"columns", "data"} and not found.tables:
+            keys = _walk(stream, [], encoding, found) or set()
+            if keys - {"index"} == {"columns", "data"} and not found.tables:
                 raise AssayError(f"{stream.name} has its rows as lists. Save it with orient='records'.")
-        return found if found.tables and not stream.peek() else Outline([Json(encoding=encoding)])
+            is_keyed = any(table.keyed_by and not table.under for table in found.tables)
+            found.keys = frozenset(() if is_keyed else keys)
+        if stream.peek():
+            return Outline([Json(encoding=encoding)])
+    return found if found.tables else replace(found, tables=[Json(encoding=encoding)], beside=[])
 
 
 def _walk(stream: Stream, path: list[str], encoding: str, found: Outline) -> set[str] | None:
@@ -48,11 +55,13 @@ def _walk(stream: Stream, path: list[str], encoding: str, found: Outline) -> set
         raise json_stream.TooDeep(stream.place())
     under = ".".join(path)
     if (start := stream.peek()) != "{":
-        if dict in (items := stream.skip()):
+        if start != "[":
+            found.values[under] = stream.value()
+            found.beside.append(under)
+        elif dict in (items := stream.skip()):
             found.tables.append(Json(under, encoding=encoding))
         else:
-            found.beside.append(under)
-            found.empty += [under] * (start == "[" and not items)
+            (found.beside if items else found.empty).append(under)
         return None
     own = Outline()
     children = {key: _walk(stream, [*path, key], encoding, own) for key in stream.names()}
@@ -63,7 +72,8 @@ def _walk(stream: Stream, path: list[str], encoding: str, found: Outline) -> set
         own = Outline([Json(under or None, encoding=encoding, keyed_by="outer_" * (KEY in taken) + KEY)])
     found.tables += own.tables
     found.empty += own.empty
-    found.beside += own.beside if own.tables else [under]
+    found.values |= own.values
+    found.beside += own.beside
     return set(children)
 
 
@@ -73,15 +83,15 @@ def _are_rows(children: list[set[str] | None], fewest: int) -> bool:
     return len(keys) == len(children) >= fewest and bool(set.intersection(*keys))
 
 
-def columns(file: File, layout: Json, whole: Collection[str] = ()) -> Columns:
+def columns(files: Sequence[tuple[File, Json]], whole: Collection[str] = ()) -> Columns:
     """`whole` has the objects that stay JSON: they are no object in some row, or their keys are data."""
     kinds, rows, limit = Counter[tuple[str, type]](), 0, _MANY_KEYS
-    for record in jsonrows.records(file, layout):
+    for file, record in ((f, record) for f, layout in files for record in jsonrows.records(f, layout)):
         row, rows = jsonrows.flat(record, whole.__contains__, file.name), rows + 1
         kinds.update(zip(row, map(type, row.values()), strict=True))
         if len(kinds) > limit:
             if maps := _maps(kinds, rows) - set(whole):
-                return columns(file, layout, {*whole, *maps})
+                return columns(files, {*whole, *maps})
             limits.require_columns(file.name, len({path for path, _ in kinds}))
             limit *= 2
     present, types = Counter[str](), dict[str, set[type]]()
@@ -90,13 +100,14 @@ def columns(file: File, layout: Json, whole: Collection[str] = ()) -> Columns:
         types.setdefault(path, set()).update({kind} - {type(None)})
     parents = jsonrows.parents(present)
     if mixed := {path for path in present if path in parents and types[path] and path not in whole}:
-        return columns(file, layout, {*whole, *mixed})
+        return columns(files, {*whole, *mixed})
     names = [path for path in present if path not in parents or types[path]]
     if not names:
-        raise AssayError(f"{file.name} has no object with a key, so its columns are not known.")
-    limits.require_columns(file.name, len(names))
+        raise AssayError(f"{files[0][0].name} has no object with a key, so its columns are not known.")
+    limits.require_columns(files[0][0].name, len(names))
     sparse = frozenset(name.strip() for name in names if present[name] < rows)
-    return Columns([name.strip() for name in names], sparse, [n.strip() for n in names if types[n] == {list}])
+    lists = [name.strip() for name in names if types[name] == {list}]
+    return Columns([name.strip() for name in names], sparse, lists, rows)
 
 
 def _maps(kinds: Counter[tuple[str, type]], rows: int) -> set[str]:

@@ -3,7 +3,7 @@
 import mimetypes
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from assay.core import database
@@ -11,12 +11,13 @@ from assay.core.formatting import as_text
 from assay.scaffold.choices import Choices
 from assay.scaffold.surveying import json_survey
 from assay.scaffold.surveying.file_options import FileOptions, is_named
+from assay.scaffold.surveying.json_survey import Columns, Outline
 from assay.scaffold.surveying.sniffing import sniff
 from assay.sources import Json, Layout, Parquet, Sheets
 from assay.sources.files import archives, listing, text
 from assay.sources.files.archives import File
 from assay.sources.spreadsheets import cells, sheets
-from assay.sources.structured import records
+from assay.sources.structured import parquet
 
 AnyLayout = Layout | Json | Parquet | Sheets
 LIST = "JSON[]"  # the type of a JSON array, until its items have been looked at
@@ -33,9 +34,11 @@ class Part:
     fields: list[str]
     sheet: str = ""  # or the key of an array
     title: str = ""  # of a table below another
-    unread: tuple[str, ...] = ()  # its file's empty arrays, or the sheets of it that are not read
+    unread: tuple[str, ...] = ()  # the sheets of its file that are not read
     sparse: frozenset[str] = frozenset()
     types: Mapping[str, str] = field(default_factory=dict)  # those that the file itself gives its fields
+    outline: Outline = field(default_factory=Outline)  # of a JSON file
+    rows: int = 0  # counted only in JSON
 
 
 def ending(name: str) -> str:
@@ -67,10 +70,9 @@ def parts_of(file: File, choices: Choices, scratch: Path, notes: list[str]) -> l
         start = data.read(4)
     if suffix == ".parquet" or start == b"PAR1":
         with database.open_connection() as con:
-            types = records.parquet(con, file, scratch / "unpacked").types
-        return [
-            Part(file, Parquet(), [*map(str.strip, types)], types={n.strip(): t for n, t in types.items()})
-        ]
+            types = parquet.opened(con, file, scratch / "unpacked").types
+        stated = {name.strip(): str(kind) for name, kind in types.items()}
+        return [Part(file, Parquet(), [*map(str.strip, types)], types=stated)]
     # Web sites often call a file of tabs .xls, so that Excel opens it.
     is_text = suffix == ".xls" and start and not start.startswith((b"\xd0\xcf", b"PK", b"<"))
     if suffix in listing.SPREADSHEETS and not is_text:
@@ -78,7 +80,7 @@ def parts_of(file: File, choices: Choices, scratch: Path, notes: list[str]) -> l
     with text.open_text(file, text.encoding_of(file, options.encoding)) as source:
         is_json = _OPENS_AS_JSON.match(source.read(1000)) and not (options.delimiter or options.columns)
     if is_json or suffix in listing.JSON:
-        return _json_parts(file, options.encoding, notes)
+        return _json_parts(file, options.encoding)
     return [Part(file, t.layout, t.names, title=t.title) for t in sniff(file, options, notes)]
 
 
@@ -108,13 +110,13 @@ def _is_prose(sheet: sheets.Sheet) -> bool:
     return sheet.width == 1 and len(first.split()) > 2
 
 
-def _json_parts(file: File, encoding: str, notes: list[str]) -> list[Part]:
+def _json_parts(file: File, encoding: str) -> list[Part]:
     found = json_survey.outline(file, encoding, is_lines=ending(file.name) in (".jsonl", ".ndjson"))
-    if found.beside:
-        notes.append(f"Not read from {as_text(file.name)}: {as_text(', '.join(found.beside))}.")
-    parts = []
-    for layout in found.tables:
-        columns, key = json_survey.columns(file, layout), (layout.under or "") * (len(found.tables) > 1)
-        lists, empty = dict.fromkeys(columns.lists, LIST), tuple(found.empty)
-        parts.append(Part(file, layout, columns.names, key, "", empty, columns.sparse, lists))
-    return parts
+    parts = (json_part(file, layout, json_survey.columns([(file, layout)])) for layout in found.tables)
+    keys = ((layout.under or "") * (len(found.tables) > 1) for layout in found.tables)
+    return [replace(part, sheet=key, outline=found) for part, key in zip(parts, keys, strict=True)]
+
+
+def json_part(file: File, layout: Json, columns: Columns) -> Part:
+    lists = dict.fromkeys(columns.lists, LIST)
+    return Part(file, layout, columns.names, sparse=columns.sparse, types=lists, rows=columns.rows)

@@ -13,13 +13,14 @@ from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.scaffold import spelling
 from assay.scaffold.choices import Choices
-from assay.scaffold.surveying import file_options, parts, patterns
+from assay.scaffold.surveying import file_options, json_documents, parts, patterns
 from assay.scaffold.surveying.parts import AnyLayout, Part
 from assay.sources import Json, Layout, Parquet, Sheets
 from assay.sources.csv.header import folded
 from assay.sources.files import listing
 from assay.sources.files.archives import File
 from assay.sources.files.listing import Entry
+from assay.sources.structured.jsonrows import OUTER
 
 
 @dataclass
@@ -40,7 +41,12 @@ class Group:
         for part in self.parts[1:] if isinstance(self.parts[0].layout, Json) else ():
             known = set(map(folded, names))
             names += [name for name in part.fields if folded(name) not in known]
-        return names
+        return names + self.outer
+
+    @property
+    def outer(self) -> list[str]:
+        """The fields that are a JSON file's own, and the same in all its rows."""
+        return [OUTER + path for path in self.layout.outer] if isinstance(self.layout, Json) else []
 
     @property
     def types(self) -> dict[str, str]:
@@ -59,7 +65,7 @@ def survey(
     candidates = listing.newest(e for e in present if not listing.is_ignored(e.name, choices.ignore))
     files = [file for entry in candidates if (file := _readable(entry, source, scratch / "out"))]
     remarks: list[str] = []
-    found = [part for file in files for part in _parts(file, files, choices, scratch, remarks)]
+    found = json_documents.settled([p for f in files for p in _parts(f, files, choices, scratch, remarks)])
     read = {part.file.name for part in found}
     left = [entry.name for entry in present if entry.name not in read]
     notes = [f"Not read: {as_text(', '.join(left), 400)}."] * bool(left) + remarks
@@ -79,12 +85,13 @@ def survey(
     # What is ignored, or is another table's, may be absent today.
     unwanted = [*(entry.name for entry in present), *map(patterns.example, choices.ignore)]
     for group in groups:
-        names = [*group.files, *_without_rows(group, found)]
+        names = group.files
         group.layout = _layout(group, set(names), found)
         own = set(map(listing.plain_name, names))
         group.patterns = patterns.patterns(names, [n for n in unwanted if listing.plain_name(n) not in own])
         group.name = spelling.table(_name(group, source), [*taken, *(other.name for other in groups)])
-    return groups, notes + list(_near_misses(groups))
+    tables = [(group.parts, group.layout) for group in groups]
+    return groups, [*notes, *json_documents.left_out(tables), *_near_misses(groups)]
 
 
 def unread(source: Path, groups: list[Group], choices: Choices) -> list[str]:
@@ -142,20 +149,15 @@ def _belongs(part: Part, group: Group) -> bool:
     return own == theirs and part.layout == first.layout
 
 
-def _without_rows(group: Group, everything: list[Part]) -> list[str]:
-    """The JSON files that are named as the table's are, and in which its array is empty."""
-    under = getattr(group.parts[0].layout, "under", None)
-    names = {part.file.name for part in everything if isinstance(part.layout, Json) and under in part.unread}
-    return [n for n in sorted(names) if patterns.table_name([n]) == patterns.table_name(group.files[:1])]
-
-
 def _layout(group: Group, files: set[str], everything: list[Part]) -> AnyLayout:
     layout = group.parts[0].layout
     if isinstance(layout, Json):
-        optional = sorted({key for part in group.parts for key in part.sparse})
+        outer = json_documents.outer_fields(group.parts)
+        rare = (OUTER + path for path in outer if any(path not in p.outline.values for p in group.parts))
+        optional = sorted({*rare, *(key for part in group.parts for key in part.sparse)})
         places = {getattr(part.layout, "under", None) or "" for part in everything if part.file.name in files}
         known = sorted(places - {layout.under, ""}) if layout.under else None
-        return replace(layout, optional=optional, beside=known)
+        return replace(layout, optional=optional, beside=known, outer=outer)
     if isinstance(layout, Parquet):
         return layout
     layouts: list[Any] = [part.layout for part in group.parts]

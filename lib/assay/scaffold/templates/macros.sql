@@ -134,6 +134,14 @@ CREATE OR REPLACE MACRO as_utc(text) AS
     CASE WHEN regexp_full_match(trimmed(text), '\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,6}0*)?(Z| UTC| ?[-+][\d:]{2,5})')
     THEN make_timestamp(epoch_us(TRY_CAST(regexp_replace(trimmed(text), ' ([-+])', '\1') AS TIMESTAMPTZ))) END;
 
+-- ISO times with up to nine digits of a second, as .NET and Go write them. The type ends at 1677 and 2262.
+CREATE OR REPLACE MACRO as_nanoseconds(text) AS TRY_CAST(
+    regexp_extract(trimmed(text), '^\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,9})?$') AS TIMESTAMP_NS);
+
+CREATE OR REPLACE MACRO as_utc_nanoseconds(text) AS timezone('UTC', TRY_CAST(regexp_replace(
+    regexp_extract(trimmed(text), '^\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,9})?(Z| UTC| ?[-+][\d:]{2,5})$'),
+    ' ([-+])', '\1') AS TIMESTAMPTZ_NS));
+
 -- A spreadsheet's count of days, to the second. Only 1927 to 2091 are taken for dates.
 CREATE OR REPLACE MACRO as_serial(text, start_of_1970 := 25569) AS
     CASE WHEN regexp_full_match(trimmed(text), '[1-6]\d{4}([.,]\d+)?') THEN make_timestamp(1000000 * CAST(

@@ -182,6 +182,23 @@ def require_once(name: str, columns: Sequence[str | None]) -> None:
         )
 
 
+def of_names(
+    file: str,
+    fields: Sequence[str],
+    columns: Sequence[str],
+    aliases: Mapping[str, str],
+    optional: Collection[str] = (),
+) -> Header:
+    """For a format that names its fields itself. An empty JSON array has none to go by."""
+    named = bind(fields, columns, aliases)
+    if fields and (missing := [c for c in columns if c not in named and c not in optional]):
+        raise AssayError(
+            f"{file} has no column {', '.join(missing)}.\nIt has: {as_text(', '.join(fields), 500)}"
+        )
+    require_once(file, named)
+    return Header(tuple(fields), named, Layout(), 0)
+
+
 def margins(names: Sequence[str], rows: Iterable[list[str]], among: Collection[int]) -> frozenset[int]:
     """The unnamed fields that hold nothing, or are first and count the rows from 0, as pandas writes."""
     empty, firsts = {place for place in among if not names[place].strip()}, list[str]()

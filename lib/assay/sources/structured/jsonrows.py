@@ -1,7 +1,8 @@
 """The rows of JSON and JSON Lines, with a column for each value of a nested object."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from assay.sources.structured import json_stream
 from assay.sources.structured.json_stream import Number, Stream, TooDeep
 
 Record = dict[str, Any]
+OUTER = "file."  # before the name of a column that `Json.outer` gives
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Json:
     encoding: str = "utf-8"
     keyed_by: str | None = None  # the rows are the values of an object, and this column takes their keys
     beside: Sequence[str] | None = None  # the file's other tables; if given, a further one is a warning
+    outer: Sequence[str] = ()  # values beside the array, which each row gets as the column `file.<key>`
 
 
 def records(file: File, layout: Json, on_unread: Callable[[str], object] = str) -> Iterator[Record]:
@@ -51,17 +54,34 @@ def records(file: File, layout: Json, on_unread: Callable[[str], object] = str) 
 
 
 def _rows(file: File, layout: Json, on_unread: Callable[[str], object]) -> Iterator[Any]:
-    with json_stream.opened(file, layout.encoding) as stream:
+    with json_stream.opened(file, layout.encoding) as stream, closing(_outers(file, layout)) as outers:
         while start := stream.peek():
             if layout.under is not None:
                 found: list[str] = []
-                yield from _below(stream, "", layout, found, on_unread)
+                rows = _below(stream, "", layout, found, on_unread)
+                outer = next(outers) if layout.outer else None
+                yield from (outer | row if type(row) is dict else row for row in rows) if outer else rows
                 if not found:
                     raise AssayError(f"{file.name} has no array under the key {layout.under!r}.")
             elif start == "[" or layout.keyed_by:
                 yield from _held(stream, layout)
             else:
                 yield from stream.values()
+
+
+def _outers(file: File, layout: Json) -> Generator[Record, None, None]:
+    """Those of each object in the file. They may stand after its rows, so this reads ahead by itself."""
+
+    def within(prefix: str) -> Iterator[tuple[str, Any]]:
+        if stream.peek() != "{" or not any(path.startswith(prefix) for path in layout.outer):
+            stream.skip()
+            return
+        for path in (prefix + key for key in stream.names()):
+            yield from [(OUTER + path, stream.value())] if path in layout.outer else within(f"{path}.")
+
+    with json_stream.opened(file, layout.encoding) as stream:
+        while True:
+            yield dict(within(""))
 
 
 def _held(stream: Stream, layout: Json) -> Iterator[Any]:

@@ -1,6 +1,5 @@
 """Loading XML that has one element per row and one attribute per value, a piece at a time."""
 
-import glob
 from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.parsers import expat
@@ -8,12 +7,11 @@ from xml.parsers import expat
 from assay.checks.results import Result
 from assay.core.errors import AssayError
 from assay.core.formatting import as_text
-from assay.core.sql_text import quote
 from assay.record.entries import LoadedFile
 from assay.sources.csv.header import bind, require_once
 from assay.sources.files import archives
 from assay.sources.files.archives import File
-from assay.sources.structured.row_copy import RowCopy, writing
+from assay.sources.structured.row_copy import RowCopy
 from assay.sources.target import Loaded, Target
 
 PIECE = 1 << 20
@@ -39,7 +37,7 @@ class _Parser:
     def __init__(self, file: str, target: Target, layout: XmlRows, copy: RowCopy) -> None:
         self.place = f"{layout.member} in {file}" if archives.is_7z(file) else file
         self.columns, self.layout, self.copy = target.columns, layout, copy
-        self.constants = [file] if target.file_column else []
+        self.file = file
         self.depth = self.rows = self.fed = 0
         self.batch: list[dict[str, str]] = []
         self.aliases = target.aliases
@@ -78,13 +76,23 @@ class _Parser:
     def _write(self) -> None:
         self.rows += len(self.batch)
         if new := sorted(set().union(*self.batch) - self.column_of.keys()):
-            exact = {*self.column_of, *new}.intersection(self.columns)  # beside `id`, `_id` is something else
+            met = {*self.column_of, *new}
             for name, column in zip(new, bind(new, self.columns, self.aliases), strict=True):
-                self.column_of[name] = column if column == name or column not in exact else None
-            require_once(self.place, [*self.column_of.values()])
-        named = {column: name for name, column in self.column_of.items()}
-        self.copy.add(self.batch, [named.get(column, column) for column in self.columns], self.constants)
+                is_apart = column in met and self._is_apart(name, column)
+                self.column_of[name] = None if is_apart else column
+        name_of: dict[str | None, str] = {}
+        for name, column in self.column_of.items():
+            if column and (first := name_of.setdefault(column, name)) != name:
+                for row in (row for row in self.batch if name in row):
+                    require_once(self.place, [column, column if first in row else None])
+                    row[first] = row[name]
+        self.copy.add(self.batch, name_of, self.file)
         self.batch.clear()
+
+    def _is_apart(self, name: str, exact: str) -> bool:
+        """Beside `id`, `_id` is something else. So is `ID`, if a row has both."""
+        is_same = name.lower() == exact.lower() or name in self.aliases
+        return name != exact and (not is_same or any(name in row and exact in row for row in self.batch))
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         if self.depth == 1 and name == self.layout.row:
@@ -129,8 +137,8 @@ def _read(file: File, target: Target, layout: XmlRows, copy: RowCopy) -> _Parser
 def load(target: Target, layout: XmlRows) -> Loaded:
     """A column is NULL where a row lacks its attribute."""
     files: list[LoadedFile] = []
-    rows, notes, warnings = target.scratch / "rows.json", [], []
-    with writing(rows) as copy:
+    notes, warnings = [], []
+    with RowCopy(target) as copy:
         for file in target.files:
             parser = _read(file, target, layout, copy)
             member = f"/{layout.member}" if archives.is_7z(file.name) and not target.file_column else ""
@@ -144,9 +152,4 @@ def load(target: Target, layout: XmlRows) -> Loaded:
                     " or an attribute that may be absent in XmlRows(optional=[…])."
                 )
                 warnings.append(Result(target.label, "every attribute is there", "warn", 1, 1, detail=detail))
-    names = filter(None, [*target.columns, target.file_column])
-    values = ", ".join(f"json[{place}] AS {quote(name)}" for place, name in enumerate(names, 1))
-    scan = copy.scan(target.variable("rows", glob.escape(str(rows))))
-    sql = f"CREATE OR REPLACE TABLE {target.name} AS\nSELECT {values}\nFROM {scan}"
-    target.con.execute(sql)
-    return Loaded(sql, files, warnings, notes)
+    return Loaded(copy.create_table(), files, warnings, notes)
