@@ -174,3 +174,21 @@ def test_old_values_that_pass_through_a_dataframe(tmp_path, keep):
         people,
     )
     assert private(shop.out) == {"old.who"}
+
+
+@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize("way", ["frame", "value"])
+def test_old_values_that_pass_through_a_script(out, keep, way):
+    people(out, "id, name, town", "name")
+    gold(out, "CREATE TABLE gold.staff AS FROM silver.people", keep=keep, snapshot=False)
+    people(out, "id, town")
+    layer = assay.open_layer("gold", out, keep=keep)
+    old = layer.con.sql("SELECT name AS who FROM " + ("gold.staff" if keep else "previous.staff")).df()
+    if way == "frame":
+        layer.con.register("frame", old)
+        layer.execute("CREATE TABLE gold.old AS FROM frame")
+    else:
+        layer.execute("CREATE TABLE gold.old AS SELECT ? AS who", [old.who[0]])
+    layer.execute("CREATE OR REPLACE TABLE gold.staff AS FROM silver.people")
+    publish(layer, accept_changes=True)
+    assert private(out) == {"old.who"}

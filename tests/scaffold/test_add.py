@@ -165,7 +165,9 @@ def test_what_is_private_in_one_table_is_so_in_the_next(tmp_path):
     assert private["silver.visits"] == {"patient_id": True, "diagnosis": True}
 
 
-@pytest.mark.parametrize("mark", ['private("patients")', 'private("patients", "diagnosis", str("id"))'])
+@pytest.mark.parametrize(
+    "mark", ['private("patients")', 'private("patients", "diagnosis", str("id"))', 'private(str("patients"))']
+)
 def test_a_reference_is_private_if_all_of_its_table_may_be(tmp_path, mark):
     patients = "id,diagnosis\n" + "".join(f"MRN{n},flu\n" for n in range(30))
     visits = "id,patient_id\n" + "".join(f"{n},MRN{n % 30}\n" for n in range(60))

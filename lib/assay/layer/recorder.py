@@ -44,6 +44,7 @@ class Recorder:
         measure(self.con, options.in_terminal)
         self.session, self.cells = Session(self.con), watcher()
         self.is_published = self.is_closed = False
+        self._queried: set[str] = set()  # of the build before
         self.attempt: Attempt | None = None  # the statement that is running, or that broke
 
     def execute(self, sql: str, parameters: Any = None, *, quiet: bool = False) -> None:
@@ -180,9 +181,13 @@ class Recorder:
         if effect.kind in ("set", "set variable"):  # it may change what later statements mean
             self._note_trial(setting=sql, **self._fetched(sql))
             self._clear_result()
-        elif effect.kind != "query" and not effect.target.startswith(_VIEW_OF_A_FRAME):
+        elif effect.kind == "query":
+            old = ("previous.", f"{self.name}.") if self.record.is_kept else ("previous.",)
+            self._queried.update(key for key in effect.reading.fingerprints if key.startswith(old))
+        elif not effect.target.startswith(_VIEW_OF_A_FRAME):
             entry = self._entry(sql, effect, started, generated)
             more: Any = {} if generated else self._fetched(sql, entry["reads"], entry.get("columns", ()))
+            more |= {"queried": sorted(self._queried)} if self._queried and not generated else {}
             self.record.statements.append(entry | more)
         if replaced not in (None, effect.writes.get(effect.target, replaced)):
             self._replaced(effect)
@@ -205,7 +210,7 @@ class Recorder:
             "kind": effect.kind,
             "target": effect.target,
             "writes": [*filter(is_relation, effect.writes)],
-            "reads": sorted(effect.reading.named),
+            "reads": sorted(name.replace(_VIEW_OF_A_FRAME, "__", 1) for name in effect.reading.named),
             "empty_if": effect.empty_if,
             "generated": generated,
             "started": round(started, 3),

@@ -1,5 +1,6 @@
 """A connection on which no statement goes unseen, by whichever door it came."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,6 +30,9 @@ PREPARE clear_log AS FROM enable_logging('QueryLog', storage = 'memory', storage
 UNION ALL FROM truncate_duckdb_logs()
 """
 _READ_LOG = "EXECUTE read_log"
+_REGISTERED = re.compile(
+    r'^(CREATE (?:OR REPLACE )?TEMPORARY VIEW "(.*)" AS) SELECT 1$'
+)  # `register` in the log
 
 
 def macro_statements(workbook: Workbook) -> list[str]:
@@ -93,6 +97,7 @@ class Session:
 
     def _foreign(self, sql: str) -> tuple[str, Effect]:
         """The log has neither its parameters nor whether it failed, and a cursor has names of its own."""
+        sql = _REGISTERED.sub(r'\1 FROM "registered \2"', sql)
         effect = self.state.effect(sql, is_known=False)
         if effect.kind == "commit" and self.state.at_begin and self.state.layer:
             return sql, replace(self.state.effect(""), kind="commit")  # after an error, it rolled back
@@ -101,8 +106,7 @@ class Session:
         if bool(columns_of(self._log, effect.target)) == (effect.kind == "drop"):
             return sql, replace(effect, writes=self.state.effect("").writes | effect.writes)
         if effect.kind == "create view" and (real := views_in(self._log).get(effect.target)):
-            # A relation's is not in the log.
-            return real, replace(self.state.effect(real), reading=effect.reading)
+            return real, self.state.effect(real)  # a relation's is not in the log
         return sql, effect
 
     def effect(self, sql: str, parameters: object = None) -> Effect:

@@ -2,6 +2,7 @@
 
 import ast
 import dis
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -52,6 +53,12 @@ def opens(source: str, layer: str) -> bool:
     )
 
 
+def assignment(sql: str) -> tuple[str, str]:
+    """The variable that jupysql's `rows << SELECT …` sets, if any, and the SQL without it."""
+    found = re.match(r"\s*(\w+)\s*=?\s*<<", sql)
+    return (found[1], sql[found.end() :]) if found else ("", sql)
+
+
 def changes_nothing(cell: Cell) -> bool:
     """Whether it is certain to be only queries, comments, or a call of `publish`."""
     if cell.sql is None:
@@ -62,7 +69,7 @@ def changes_nothing(cell: Cell) -> bool:
     try:
         return all(parse(sql).kind == "query" for sql in split(cell.sql))
     except duckdb.Error:
-        return "<<" not in cell.sql  # it cannot run at all, unless that is jupysql's assignment
+        return not assignment(cell.sql)[0]  # then it cannot run at all
 
 
 @dataclass(frozen=True)

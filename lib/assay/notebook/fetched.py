@@ -19,7 +19,7 @@ from assay.core import secrets
 from assay.core.cells import Cell
 from assay.core.reach import reach
 from assay.core.sql_text import Token, tokens, words_in
-from assay.notebook.cell_code import called, names_of, python_of
+from assay.notebook.cell_code import assignment, called, names_of, python_of
 from assay.record import LAYERS
 from assay.record.entries import Fetched
 
@@ -114,8 +114,8 @@ def _written(cell: str) -> tuple[set[str], Counter[str]]:
 def _lines(source: str) -> list[tuple[ast.stmt | str, set[str]]]:
     """Each statement of a cell, with the variables that it may change."""
     if Cell(source).sql is not None:
-        before, is_kept, _ = source.partition("<<")
-        return [(source, {*before.replace("=", " ").split()[-1:]})] if is_kept else []
+        name, _ = assignment(source.lstrip().removeprefix("%%sql"))
+        return [(source, {name})] if name else []
     tree = python_of(source)
     lines = (line for line in (tree.body if tree else ()) if not _is_step(line))
     return [(line, {name for node in ast.walk(line) for name in _set_by(node)}) for line in lines]

@@ -89,7 +89,13 @@ def _carried_over(
 
 
 def _has_fetched(private: Collection[Column], draft: Record, entry: Statement) -> bool:
-    """Whether the Python behind a statement names a table of the build before that has one of these."""
+    """Whether Python had read a table of the build before that has one of these, as it ran a statement.
+
+    A connection of its own is not watched, so a name in the code behind the statement counts too.
+    """
+    queried = {table.replace("previous.", f"{draft.layer}.", 1) for table in entry.get("queried", ())}
+    if any(table in queried for table, _ in private):
+        return True
     code = "\n".join(entry["fetched"]["code"]) if "fetched" in entry else ""
     words = {*re.findall(r"\w+", code.lower())}
     tables = ({*re.findall(r"\w+", table.partition(".")[2])} for table, _ in private)

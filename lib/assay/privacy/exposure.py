@@ -19,7 +19,7 @@ from types import CodeType
 from assay.core.cells import Cell
 from assay.core.reach import reach
 from assay.core.sql_text import tokens
-from assay.notebook.cell_code import called, globals_of, names_of, python_of
+from assay.notebook.cell_code import assignment, called, globals_of, names_of, python_of
 from assay.notebook.fetched import changed_by
 from assay.notebook.templating import names_in
 from assay.privacy.columns import names_in as names_in_tables
@@ -29,7 +29,6 @@ from assay.privacy.templates import UNKNOWN, either, possible_statements
 from assay.record import LAYERS
 from assay.record.parsing import parse
 
-_KEPT_AS = re.compile(r"\s*(\w+)\s*(=?)\s*<<")
 _BUILT_IN = {*dir(builtins), "display", "get_ipython"} - {"eval", "exec", "globals", "locals", "__import__"}
 # These reach data only through the calls below.
 _LIBRARIES = {
@@ -82,13 +81,11 @@ class Exposures:
             self.trusted["_"] = self.trusted.get("_", False) and not any(lines)
             # Whatever Python gets back, `cleanse`, a check or a count may read any column on the way.
             return Exposure(is_loose=any(lines), aliases=frozenset(self.aliases), reads_private=True)
-        sql = f"{cell.source.lstrip().partition(chr(10))[0].removeprefix('%%sql')}\n{cell.sql}"
-        kept = _KEPT_AS.match(sql)
-        sql = sql[kept.end() :] if kept else sql
+        kept, sql = assignment(cell.source.lstrip().removeprefix("%%sql"))
         query = self._last_query(sql)
         self.aliases |= _aliases_in(sql) if query is None or self.queries.touches(query) else set()
         if kept:
-            self.trusted[kept[1]] = not self._gives_private(query)
+            self.trusted[kept] = not self._gives_private(query)
         self.trusted["_"] = query is not None and not self.queries.touches(query)  # IPython's last result
         if query is None:
             return Exposure(is_loose=True, aliases=frozenset(self.aliases))
@@ -245,7 +242,10 @@ class Exposures:
 
     def _magic_asks_private(self, magic: str, text: str) -> bool:
         if magic == "sql":
-            return self._gives_private(self._last_query(text))
+            kept, sql = assignment(text)
+            is_private = self._gives_private(self._last_query(sql))
+            self.trusted |= {kept: not is_private and self.trusted.get(kept, True)} if kept else {}
+            return is_private
         if magic in ("sqlplot", "sqlcmd") and (table := re.search(r"(?:--table|-t)\s+(\S+)", text)):
             columns = re.search(r"(?:--column|-c)\s+(.*?)(?=\s-|$)", text)
             chosen = ", ".join(columns[1].split()) if columns else "*"

@@ -8,6 +8,9 @@ from assay.notebook.cell_code import called, python_of
 from assay.notebook.fetched import bindings_in, held_by, parts_changed_by
 
 _DRAWING_LIBRARIES = ("matplotlib", "seaborn", "plotly", "assay.charts")
+# Their objects never change, or only in the ways that `parts_changed_by` and `draws` know.
+_KNOWN_TYPES = {"assay", "pandas", "numpy", "matplotlib", "seaborn", "plotly"}
+_KNOWN_TYPES |= {"calendar", "datetime", "decimal", "json", "math", "os", "pathlib", "re", "textwrap"}
 _DRAW = ("plot", "hist", "boxplot")  # of a DataFrame
 _CONNECT = ("connect", "open_layer", "cursor")
 _LAZY = ("sql", "query", "from_query", "table", "view")  # a relation reads its views anew each time
@@ -20,6 +23,7 @@ class _Object:
     """One that can be changed in place. A constant is none, and neither is a connection."""
 
     is_drawing: bool = False
+    is_opaque: bool = False  # as a buffer or a model is: any call that it takes part in may change it
 
 
 @dataclass
@@ -79,21 +83,33 @@ class Objects:
                 is_waiting = any(isinstance(node, _WAITING | ast.Yield) for node in inner[1:])
                 found |= {code} if is_waiting or any(called(each) in _LAZY for each in given) else set()
         names |= self.drawings_in(nodes)
-        return found.union([_Object(self.draws(nodes))], *(self.held.get(name, ()) for name in names))
+        return found.union(
+            [_Object(self.draws(nodes), self._is_opaque(value))], *(self.held.get(name, ()) for name in names)
+        )
+
+    def _is_opaque(self, value: ast.expr) -> bool:
+        makers = held_by(value.func) if isinstance(value, ast.Call) else ()
+        return any(self.modules.get(name, "assay").partition(".")[0] not in _KNOWN_TYPES for name in makers)
 
     def changed_by(self, node: ast.AST, known: Collection[str]) -> Iterator[str]:
         """The variables whose objects it may change. Of the functions, only `known` ones can be seen into."""
         yield from (name for part in parts_changed_by(node) for name in held_by(part))
         if isinstance(node, ast.Call):
             yield from self._given_to_own(node, known)
+            for name in _taking_part(node):
+                yield from [name] * any(getattr(it, "is_opaque", False) for it in self.held.get(name, ()))
 
     def _given_to_own(self, call: ast.Call, known: Collection[str] | None = None) -> Iterator[str]:
         """What a function of the user's gets, since it may keep or change any of it."""
         callee = {*held_by(call.func)}
         is_foreign = known is not None and any(n not in known and not self.held.get(n) for n in callee)
         if is_foreign or any(map(self.code_of, callee)):
-            for part in (call.func, *call.args, *(keyword.value for keyword in call.keywords)):
-                yield from held_by(part)
+            yield from _taking_part(call)
+
+
+def _taking_part(call: ast.Call) -> Iterator[str]:
+    for part in (call.func, *call.args, *(keyword.value for keyword in call.keywords)):
+        yield from held_by(part)
 
 
 def _outside_definitions(node: ast.AST) -> Iterator[ast.AST]:

@@ -58,8 +58,8 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
         if home:  # or the new files would stop a trial run
             unread["ignore"] = [*added["ignore"], *chain(*added["files"].values())]
         built = existing.current_silver(workbook, out, unread, scratch)
-        last = out if published_records(out, ("silver",)) else None
-        decided = deciding.with_checks(con, decided, built or last, existing.private_columns(workbook))
+        last = built or (out if published_records(out, ("silver",)) else None)
+        decided = deciding.with_checks(con, decided, last, existing.private_columns(workbook, last))
     for path, text in _edits(workbook, added, decided, choices).items():
         _write_as_before(path, text)
     if not built:

@@ -17,7 +17,7 @@ from assay.core.files import write_text
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import code_behind
 from assay.notebook.cell_code import calls_across
-from assay.privacy.columns import written_in
+from assay.privacy.columns import written_in, yet_to_run
 from assay.record import published_records
 from assay.record.parsing import parse, split
 from assay.scaffold.appending import notebook_of
@@ -64,11 +64,14 @@ def table_names(workbook: Workbook, out: Path) -> set[str]:
     return names | {name.removeprefix(start).removesuffix(end) for name in names for start, end in affixes}
 
 
-def private_columns(workbook: Workbook) -> dict[str, list[str]]:
-    """What the cells mark private, by table, in whichever layer."""
+def private_columns(workbook: Workbook, built: Path | None) -> dict[str, list[str]]:
+    """What the cells mark private, by table, in whichever layer. The names that they compute are `built`."""
     found: dict[str, list[str]] = {}
-    for table, names in written_in(workbook.notebooks).items():
-        found.setdefault(table.rpartition(".")[2], []).extend(names)
+    records = published_records(built) if built else {}
+    written = yet_to_run(written_in(workbook.notebooks), records, None)
+    for marks in (written, *(record.private for record in records.values())):
+        for table, names in marks.items():
+            found.setdefault(table.rpartition(".")[2], []).extend(name for name in names if names[name])
     return found
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from assay import checks
-from assay.notebook.cell_code import called, python_of
+from assay.notebook.cell_code import assignment, called, python_of
 from assay.notebook.templating import names_in
 
 _BUILT_IN = {
@@ -231,7 +231,7 @@ class PythonReader:
         if magic == "sql":
             if self.wrote or _WRITES.search(text):
                 self._recorded(under, min(names_in(text) - self.fixed, default=None))
-            self.fixed -= set(re.findall(r"^\s*(\w+)\s*=?\s*<<", text))
+            self.fixed.discard(assignment(text)[0])
         elif self.wrote:
             self._refuse(f"what %{magic} ran. Write it in a cell of its own, without that magic")
         else:
