@@ -77,6 +77,18 @@ PYTHON = {
     "execute": [f"gold.con.execute({MAKE!r})", f"gold.con.execute({DELETE!r});"],
     "sql": [f"gold.con.sql({MAKE!r})", f"gold.con.sql({DELETE!r})"],
     "line": [f"%%sql\n{MAKE}", f"%sql {DELETE}"],
+    "line in a function": [
+        f"%%sql\n{MAKE}",
+        "def drop(n):\n    %sql DELETE FROM gold.s WHERE id = {{ n }}\ndrop(1)",
+    ],
+    "result": ["top = %sql SELECT max(id) AS id FROM silver.t\nids = [top[0].id]", CHOSEN],
+    "kept result": ["%%sql top <<\nSELECT max(id) AS id FROM silver.t", "ids = top.dict()['id']", CHOSEN],
+    "kept result as a frame": [
+        "%%sql\ntop << SELECT max(id) AS id FROM silver.t",
+        "frame = top.DataFrame()",
+        f"%%sql\n{MAKE} JOIN frame USING (id)",
+    ],
+    "kept result that no model uses": ["%%sql\nold << FROM previous.s", f"%%sql\n{MAKE} WHERE id = 2"],
     "timed": [f"%%sql\n{MAKE}", f"%%time\ngold.execute({DELETE!r})"],
     "del": ["ids = [1, 2]\ndel ids[0]", CHOSEN],
     "alias": [f"%%sql\n{MAKE}", f"con = gold.con\ncon.execute({DELETE!r})"],
@@ -141,8 +153,8 @@ def test_a_seed_can_be_given(tmp_path):
 
 
 def test_what_cannot_be_run_or_is_misspelt_is_refused(tmp_path):
-    book = with_gold(tmp_path, [f"%%sql\n{MAKE}", f"for number in (1,):\n    %sql {DELETE}"])
-    with pytest.raises(AssayError, match="cannot run a magic inside"):
+    book = with_gold(tmp_path, [f"%%sql\n{MAKE}", f"for number in (1,):\n    %sql {DELETE}\n    %pwd"])
+    with pytest.raises(AssayError, match="cannot run %pwd"):
         run_model(book, "gold.s", {})
     with pytest.raises(AssayError, match="has a parameter 'numbre'.*number"):
         run_model(book, "gold.s", {}, parameters={"numbre": 1})
@@ -205,3 +217,23 @@ def test_an_export_that_is_left_out_is_not_read_from_the_real_file(tmp_path):
     cells = [f"%%sql\n{MAKE}; COPY gold.s TO ({path}); INSERT INTO gold.s FROM read_csv({path})"]
     with pytest.raises(AssayError, match="computed path"):
         run_model(with_gold(tmp_path, cells), "gold.s", {"silver.t": NEW})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "import helpers\nhelpers.fill(gold)\nhelpers.draw(gold)",
+        "from helpers import draw, fill as load\nload(layer=gold)\ndraw(gold)",
+    ],
+)
+@pytest.mark.parametrize("word", ["tea", "jam"])
+def test_a_write_in_a_module_of_the_project_is_run(tmp_path, call, word):
+    (tmp_path / "helpers.py").write_text(
+        "from writing import put\ndef fill(layer):\n    put(layer.con)\ndef draw(layer):\n    1 / 0"
+    )
+    (tmp_path / "writing.py").write_text(
+        f"def put(con):\n    con.execute(\"INSERT INTO gold.t VALUES (1, '{word}')\")"
+    )
+    assert run_model(workbook(tmp_path, f"gold.check('t')\n{call}"), "gold.copy", {}) == [
+        {"id": 1, "v": word}
+    ]

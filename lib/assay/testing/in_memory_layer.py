@@ -22,6 +22,7 @@ from assay.record.catalog import columns_in, columns_of
 from assay.record.entries import CHANGES_ROWS
 from assay.record.parsing import parse, split
 from assay.testing.needed_code import frames_in, needed_code
+from assay.testing.sql_magic import Shell
 from assay.testing.stand_in_files import StandInFiles, is_export
 
 Rows = Sequence[Mapping[str, Any]]
@@ -53,10 +54,7 @@ class InMemoryLayer:
                 self._insert(seed, quote(*seed.split(".", 1)))
 
     def run(self, notebook: Path, parameters: Mapping[str, Any]) -> None:
-        def refuse_magic() -> None:
-            raise AssayError(f"{notebook.name}: run_model cannot run a magic inside a Python statement.")
-
-        self.names = names = {"get_ipython": refuse_magic, **parameters}
+        self.names = names = {"get_ipython": lambda: Shell(notebook.name, self.con.sql), **parameters}
         self.parameters |= parameters
         unset = dict(parameters)  # each takes the place of its default, and later cells may change it
         for step in needed_code(notebook):

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from assay.core.cells import code_cells
 from assay.core.reach import reach
 from assay.core.sql_text import tokens
 from assay.notebook import templating
-from assay.notebook.cell_code import called, globals_of, names_of, python_of
+from assay.notebook.cell_code import assignment, called, globals_of, names_of, python_of
 from assay.notebook.fetched import bindings_in, changed_by, held_by, parts_changed_by
 from assay.record.parsing import Parsed, parse, split
 from assay.testing.stand_in_files import is_export
@@ -28,9 +28,10 @@ def needed_code(notebook: Path) -> list[Step]:
     """The SQL, the Python that writes to the layer, and the Python that sets or changes what those use."""
     steps = [step for cell in code_cells(notebook) for step in _steps(cell.source, cell.sql)]
     lines = [step for step in steps if not isinstance(step, str)]
-    functions = {line.name: line for line in lines if isinstance(line, ast.FunctionDef)}
+    imported = [*_imported(lines, notebook.parent)]
+    functions = {line.name: line for line in [*imported, *lines] if isinstance(line, ast.FunctionDef)}
     layers = {name for line in lines if _opens_a_layer(line) for name in names_of(ast.unparse(line)).set}
-    writers = _Writers(lines, functions, layers)
+    writers = _Writers([*imported, *lines], functions, layers)
     written = (each for sql in steps if isinstance(sql, str) for each in _parsed(sql))
     made = {each.name[-1] for each in written if each.is_temporary and each.name}
     wanted: set[str] = set()
@@ -49,6 +50,27 @@ def needed_code(notebook: Path) -> list[Step]:
             wanted |= own.read | globals_of(compile(run, "cell", "exec")) - own.set
         kept.append(step)
     return kept[::-1]
+
+
+def _imported(lines: list[ast.stmt], folder: Path) -> Iterator[ast.stmt]:
+    """The functions of the project's own modules that these lines import, also under their new names."""
+
+    def modules_in(code: Sequence[ast.stmt]) -> set[Path]:
+        nodes = [node for line in code for node in ast.walk(line)]
+        names = [node.name for node in nodes if isinstance(node, ast.alias)]
+        names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+        return set(filter(Path.is_file, (folder / f"{name.replace('.', '/')}.py" for name in names)))
+
+    def code_of(module: Path) -> list[ast.stmt]:
+        return ast.parse(module.read_bytes(), module.name).body
+
+    aliases = [node for line in lines for node in ast.walk(line) if isinstance(node, ast.alias)]
+    for module in reach(modules_in(lines), lambda module: modules_in(code_of(module))):
+        for function in (line for line in code_of(module) if isinstance(line, ast.FunctionDef)):
+            function.name = (
+                next((a.asname for a in aliases if a.name == function.name), None) or function.name
+            )
+            yield function
 
 
 def frames_in(sql: str) -> set[str]:
@@ -78,18 +100,24 @@ def _may_write(sql: ast.expr) -> bool:
 def _steps(source: str, sql: str | None = None) -> Iterator[Step]:
     """A `%sql` line is SQL too. Of other magics, only the Python that is timed or silenced counts."""
     if sql is not None:
-        yield sql
+        yield _sql_step(source.lstrip().removeprefix("%%sql"), sql)
         return
     for line in (python_of(source) or ast.Module([], [])).body:
         match line:
             case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython"))), given)):
                 name, *texts = (str(getattr(argument, "value", "")) for argument in given)
                 if name == "sql" and not texts[-1].lstrip().startswith("-"):
-                    yield texts[-1]
+                    yield _sql_step("\n".join(texts), texts[-1])
                 elif name in ("time", "capture"):
                     yield from _steps(texts[-1])
             case _:
                 yield line
+
+
+def _sql_step(whole: str, sql: str) -> Step:
+    """`rows << SELECT …` is `rows = %sql SELECT …`, which runs only if it is needed."""
+    name, query = assignment(whole)
+    return ast.parse(f"{name} = get_ipython().run_line_magic('sql', {query!r})").body[0] if name else sql
 
 
 def _opens_a_layer(line: ast.stmt) -> bool:
@@ -97,10 +125,10 @@ def _opens_a_layer(line: ast.stmt) -> bool:
 
 
 def _run_by(line: ast.stmt, functions: dict[str, ast.FunctionDef]) -> ast.Module:
-    """Itself, and the notebook's functions that it names. To define a function runs nothing."""
+    """Itself, and the functions that it names. To define a function runs nothing."""
 
     def named(code: ast.stmt) -> list[ast.stmt]:
-        names = {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
+        names = {node.id if isinstance(node, ast.Name) else called(node) for node in ast.walk(code)}
         return [functions[name] for name in names & functions.keys()]
 
     first = [] if isinstance(line, ast.FunctionDef) else [line]
