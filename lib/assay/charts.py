@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain, count
+from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -23,6 +24,7 @@ from assay.notebook.shell import show
 from assay.privacy import Mask
 from assay.privacy.figures import mask_labels
 from assay.record import describe_source
+from assay.record.saved_steps import steps_in
 
 # Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = COLOURS = (
@@ -122,7 +124,7 @@ def chart(
             has_private, shared_title = mask_labels(figure, mask), mask.cell(title)
             shared = real if real and not has_private else _png(figure, shared_title)
         narrow = _narrow(figure, axes) if look.is_for_the_report and not (is_live or is_empty) else None
-    name = _unused(name) if look.is_for_the_report and not is_live else name
+    name = _unused(name, look.out) if look.is_for_the_report and not is_live else name
     # Where columns are private, the runner saves it, once it knows that it was drawn from none of them.
     if look.is_for_the_report and not mask.columns:
         file = look.out / "report" / "charts" / f"{name}.png"
@@ -136,8 +138,10 @@ def chart(
     )
 
 
-def _unused(name: str) -> str:
-    """A chart in a loop, or in a copied cell, must not replace the file of the one before it."""
+def _unused(name: str, out: Path) -> str:
+    """A chart in a loop, a copied cell or another notebook must not replace the file of the one before it."""
+    saved = (Path(file.lower()) for step in steps_in(out).values() for file in step["outputs"])
+    _names_in_use.update(file.stem for file in saved if file.parent == Path("report/charts"))
     numbered = chain([name], (f"{name}_{number}" for number in count(2)))
     unused = next(each for each in numbered if each.lower() not in _names_in_use)
     _names_in_use.add(unused.lower())

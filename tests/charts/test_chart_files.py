@@ -20,3 +20,6 @@ def test_charts_of_one_name_keep_their_own_files(tmp_path):
 
     assert saved(["North", "South"]) == {"sales.png": "North", "sales_2.png": "South"}
     assert saved(["South"]) == {"sales.png": "South"}
+    write_notebook(shop.notebooks / "60_more.ipynb", "out = None", start, LOOP.format(["East"]))
+    assert saved(["South"]) == {"sales.png": "South", "sales_2.png": "East"}
+    assert saved(["North", "West"]) == {"sales.png": "North", "sales_2.png": "East", "sales_3.png": "West"}

@@ -1,5 +1,7 @@
 """What an output folder remembers, and what is kept out of it."""
 
+import shutil
+
 import pytest
 
 from assay import AssayError
@@ -7,7 +9,7 @@ from assay.core.workbook import BUNDLED, Workbook
 from assay.runner.parameters import resolve
 from assay.runner.redaction import redactor
 from assay.sources.settings import Settings
-from support import assay, write_notebook
+from support import Shop, assay, query, write_notebook
 
 
 @pytest.fixture
@@ -74,7 +76,7 @@ def test_an_output_folder_is_not_taken_for_the_workbook_of_its_name(tmp_path, mo
 
 def test_parameters_stay_with_their_source(shop, workbook):
     assert resolve(workbook, shop.out, None, []) == Settings("sample", {})
-    Settings(str(shop.data), {"year": 1999, "gone": 1}).remember(shop.out)
+    Settings(str(shop.data), {"year": 1999, "gone": 1}).remember(shop.out, shop.root)
 
     assert resolve(workbook, shop.out, None, [("tag", "b")]) == Settings(
         str(shop.data), {"year": 1999, "tag": "b"}
@@ -83,9 +85,20 @@ def test_parameters_stay_with_their_source(shop, workbook):
     assert resolve(workbook, shop.out, "sample", []) == Settings("sample", {})
 
 
+def test_a_copy_of_a_project_reads_the_data_that_was_copied_with_it(tmp_path):
+    shop = Shop(tmp_path / "first")
+    shop.run("--source", shop.deliver("1,tea,2"))
+    alone = shutil.copytree(shop.root, tmp_path / "alone" / "shop")
+    both = shutil.copytree(tmp_path / "first", tmp_path / "second")
+    (both / shop.data.name / "orders.csv").write_text("id,item,price\n1,jam,3\n")
+    for root, item in ((both / shop.root.name, "jam"), (alone, "tea")):
+        assay("run", root, "--out", root / shop.out.name, cwd=root)
+        assert query(root / shop.out.name, "SELECT item FROM silver.orders") == [(item,)]
+
+
 def test_credentials_are_neither_remembered_nor_shared(shop, workbook):
     url = "https://ann:hunter2@data.example/imdb?token=hunter3"
-    Settings(url).remember(shop.out)
+    Settings(url).remember(shop.out, shop.root)
 
     assert "hunter" not in (shop.out / "settings.json").read_text()
     assert redactor(workbook, shop.out, url)({"cell": [f"source = '{url}'"]}) == {

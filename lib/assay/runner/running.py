@@ -82,7 +82,7 @@ def run(
             this.execute(notebooks, force=force or bool(only))
             if not this.outcome.failure and not only:
                 (out / UNMENDED).unlink(missing_ok=True)
-                settings.remember(out)
+                settings.remember(out, workbook.root)
             status = this.finish()
             if not status:
                 after_good_run(workbook, out, has_new_report=not this.outcome.did_nothing)

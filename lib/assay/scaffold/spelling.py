@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
-from assay.core import database
+from assay.core import own_database
 from assay.core.formatting import as_text
 from assay.core.sql_text import quote
 
@@ -17,7 +17,7 @@ _CLOCK = ("current_date", "current_time", "current_timestamp", "localtime", "loc
 
 @cache
 def keywords() -> frozenset[str]:
-    with database.open_connection() as con:
+    with own_database.borrowed() as con:
         found = con.execute(
             "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
         )

@@ -1,6 +1,7 @@
 """The source and parameters that an output folder remembers from its last good run."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ class Settings:
     source: str = SAMPLE
     parameters: dict[str, Any] = field(default_factory=dict)
     address: str = ""  # as a `Delivery` has it
+    nearby: str = ""  # the way from the output folder to a source that may be moved or copied along with it
 
     @property
     def location(self) -> str:
@@ -43,8 +45,10 @@ class Settings:
         """The parameters without their secrets."""
         return secrets.shown_parameters(self.parameters)
 
-    def remember(self, out: Path) -> None:
+    def remember(self, out: Path, project: Path) -> None:
         remembered = {"source": self.location, "parameters": self.shown}
+        if out.is_relative_to(project) and Path(self.location).is_relative_to(project.parent):
+            remembered["nearby"] = os.path.relpath(self.location, out)
         if (delivery := Delivery.current(out)) and delivery.address:
             remembered["address"] = delivery.address
         write_json(out / "settings.json", remembered)
@@ -52,6 +56,8 @@ class Settings:
     @classmethod
     def of(cls, out: Path) -> "Settings | None":
         last = read_as(cls, out / "settings.json")
+        if last and last.nearby and (moved := Path(os.path.normpath(out / last.nearby))).exists():
+            return replace(last, source=str(moved))
         if last and last.source != SAMPLE:
             return last
         # Real data that JupyterLab or a half-finished run put in bronze must not give way to the sample.

@@ -15,7 +15,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
 from assay.checks.results import Result
-from assay.core import database
+from assay.core import own_database
 from assay.core.errors import AssayError
 from assay.record.entries import Load, SkippedLine
 from assay.sources.csv import delimited, stacked, tidy
@@ -66,7 +66,7 @@ class Loader:
         columns, aliases = self.load["columns"], self.load["options"].get("aliases") or {}
         if self.load["format"] != "Parquet":
             return find(file, columns, worker.layout_of(self.load), aliases)
-        with database.open_connection() as con, TemporaryDirectory(prefix="assay-") as folder:
+        with own_database.borrowed() as con, TemporaryDirectory(prefix="assay-") as folder:
             types = parquet.opened(con, file, Path(folder) / "unpacked").types
         return of_names(file.name, [*types], columns, aliases)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from assay.core import database
+from assay.core import own_database
 from assay.core.formatting import as_text
 from assay.scaffold.choices import Choices
 from assay.scaffold.surveying import json_survey
@@ -69,7 +69,7 @@ def parts_of(file: File, choices: Choices, scratch: Path, notes: list[str]) -> l
     with archives.open_bytes(*file) as data:
         start = data.read(4)
     if suffix == ".parquet" or start == b"PAR1":
-        with database.open_connection() as con:
+        with own_database.borrowed() as con:
             types = parquet.opened(con, file, scratch / "unpacked").types
         stated = {name.strip(): str(kind) for name, kind in types.items()}
         return [Part(file, Parquet(), [*map(str.strip, types)], types=stated)]

@@ -39,7 +39,7 @@ class _Unpacking(io.RawIOBase):
 
 def compression(name: str) -> str:
     """`.gz`, `.bz2`, or nothing for a plain file."""
-    suffix = Path(name).suffix.lower()
+    suffix = name[name.rfind(".") :].lower()
     return suffix if suffix in OPENERS else ""
 
 
