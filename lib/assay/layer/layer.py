@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import duckdb
@@ -11,11 +11,13 @@ import duckdb
 from assay.checks.model import Check, several
 from assay.checks.recording import described
 from assay.checks.results import Results
+from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import Table, counted
 from assay.core.sql_text import quote
 from assay.layer import bronze_load, chunked_write, private_columns
 from assay.layer.cleansing import accounting, example_rows, file_precedence, staged_views
+from assay.layer.cleansing.staged_copies import StagedCopies, StagedCopy
 from assay.layer.diff import Diff, of_draft
 from assay.layer.drafts import draft_start
 from assay.layer.history import incremental, snapshots
@@ -27,7 +29,7 @@ from assay.notebook.fetched import bounds_in
 from assay.notebook.progress import watched
 from assay.record.catalog import columns_of
 from assay.record.entries import Answer
-from assay.record.fingerprints import Reading
+from assay.record.fingerprints import Effect, Reading
 from assay.record.journal import note, say
 from assay.sources import loading
 
@@ -107,17 +109,20 @@ class Layer(PublishingDraft):
         def write(
             sql: str, *, shortcut: staged_views.Shortcut | None = None, part: str | None = None
         ) -> None:
-            instead = shortcut and partial(shortcut, lambda sql: self._execute_watched(sql, table))
+            instead = partial(shortcut, run) if shortcut else None if part else partial(run, sql)
             self._run(sql, generated=True, instead=instead, part=part)
+            self._copies.watch(copy)
+
+        def run(sql: str) -> Connection:
+            return self._execute_watched(copy.reading(sql), table)
 
         with self._own_work():
+            copy = self._staged_copy(table, options.get("source") or table)
             plan = staged_views.separate(self.con, write, table, key, self.record.accounts, **options)
             source, staged = plan["source"], self.session.fingerprints_of(plan["query"])
 
             def ask(sql: str) -> Answer:
-                return self.session.reuse.answer(
-                    sql, staged, lambda: [*self._execute_watched(sql, table).fetchall()]
-                )
+                return self.session.reuse.answer(sql, staged, lambda: [*run(sql).fetchall()])
 
             counts = ask(plan["query"])
             account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
@@ -131,6 +136,19 @@ class Layer(PublishingDraft):
                 self._note_failure_of(table)
                 self._show_and_raise(failures)
             return accounting.losses(source, account)
+
+    @cached_property
+    def _copies(self) -> StagedCopies:
+        return StagedCopies(self.session)
+
+    def _staged_copy(self, table: str, source: str) -> StagedCopy:
+        name = next((name for name in self.bronze.rows if name.lower() == source.lower()), "")
+        rows, width = self.bronze.rows.get(name, 0), len(self.bronze.columns.get(name, ()))
+        return self._copies.begin(table, rows, width, lambda sql: self._execute_watched(sql, table))
+
+    def _note(self, sql: str, effect: Effect, started: float, generated: bool = False) -> None:
+        super()._note(sql, effect, started, generated)
+        self._copies.release_outdated()
 
     def store(self, table: str, view: str, *, by: str, weigh: str) -> None:
         """Store a view as a table, one range of the column `by` at a time. See `chunked_write`."""

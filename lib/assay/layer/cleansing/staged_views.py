@@ -291,6 +291,7 @@ class Staged:
                 f"CREATE OR REPLACE TEMP VIEW {self.clean} AS\nSELECT {clean}"
                 f"\nFROM {self.view}\nWHERE {sound}",
             ]
+        gaps = _sum([f"CAST({column.cleaned} IS NULL AS INTEGER)" for column in self.columns])
         rows = f"{self.view} LEFT JOIN {self.repeated} USING ({self.key})"
         if files and files.versions and self.has_filter:
             is_version = f"NOT regexp_matches(CAST(row_filter AS VARCHAR), '{_NO_VERSION}')"
@@ -301,11 +302,14 @@ class Staged:
             )
         return [
             f"""CREATE OR REPLACE TEMP TABLE {self.suspect} AS
-SELECT *, CASE
+SELECT * EXCLUDE (_fault, _gaps), CASE
     {self._reasons(prefer, files)}
 END AS dropped_for
-FROM {rows}
-WHERE {self.filter} IS NULL AND (is_repeated OR {wrong})""",
+FROM (
+    SELECT *, {self.fault} AS _fault, {gaps} AS _gaps
+    FROM {rows}
+    WHERE {self.filter} IS NULL AND (is_repeated OR {wrong})
+) AS {self.view}""",
             f"""CREATE OR REPLACE TEMP VIEW {self.clean} AS
 SELECT {clean}
 FROM {self.view} ANTI JOIN {self.repeated} USING ({self.key})
@@ -318,14 +322,13 @@ WHERE is_repeated AND dropped_for IS NULL""",
 
     def _reasons(self, prefer: str | None, files: Files | None) -> str:
         """The WHEN clauses that say why a row with a key is dropped."""
-        gaps = _sum([f"CAST({column.cleaned} IS NULL AS INTEGER)" for column in self.columns])
         newest = f"{files.versions.rank(files.name)} DESC" if files and files.versions else None
-        order = ", ".join(filter(None, [newest, prefer, gaps, "original"]))
+        order = ", ".join(filter(None, [newest, prefer, "_gaps", "original"]))
 
         def among(columns: str) -> str:
-            return f"OVER (PARTITION BY {self.fault}, {columns} ORDER BY {order})"
+            return f"OVER (PARTITION BY _fault, {columns} ORDER BY {order})"
 
-        reasons = {f"{self.fault} IS NOT NULL": self.fault}
+        reasons = {"_fault IS NOT NULL": "_fault"}
         if files and files.versions:  # Spark runs this on other files, whose order it cannot know
             is_unknown = f"is_repeated AND {files.versions.rank(files.name)} IS NULL"
             reasons[is_unknown] = literal(IN_UNKNOWN_FILE)
