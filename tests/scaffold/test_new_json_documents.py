@@ -42,7 +42,7 @@ def test_records_of_other_things_stay_apart(tmp_path):
 
 def readings(page, station, *values):
     rows = [{"hour": hour, "amount": value} for hour, value in enumerate(values)]
-    return {"page": page, "data": rows, "about": {"station": station, "unit": "mm", "total": sum(values)}}
+    return {"page": page, "data": rows, "about": {"station": station, "unit": "mm", "depth": sum(values)}}
 
 
 def test_each_row_gets_the_values_in_which_the_files_differ(tmp_path, capsys):
@@ -55,9 +55,9 @@ def test_each_row_gets_the_values_in_which_the_files_differ(tmp_path, capsys):
         (0, 6, "West", 6),
         (1, 4, "North", 7),
     ]
-    assert "total" not in str(book.query("DESCRIBE gold.rain_summary"))  # it would count once for each row
-    with pytest.raises(AssayError, match="rain_4.json has no column file.about.station"):
-        book.deliver(files(rain_4={"data": [{"hour": 0, "amount": 1}]})).run()
+    assert "depth" not in str(book.query("DESCRIBE gold.rain_summary"))  # it would count once for each row
+    book.deliver(files(rain_4={"data": [{"hour": 0, "amount": 1}]})).run("[01]*")
+    assert book.query('SELECT "file.about.station" FROM bronze.rain WHERE amount = 1') == [(None,)]
 
 
 def test_many_rows_under_an_id_stay_rows(tmp_path):
@@ -81,3 +81,65 @@ def test_an_empty_last_page_is_no_table(tmp_path):
     pages = files(p1={"next": "p2", "results": [{"id": 1}]}, p2={"next": None, "results": []})
     book = Generated(tmp_path, pages).deliver(files(p3={"next": None, "results": [{"id": 2}]})).run()
     assert (tables(book), book.rows("p")) == (["p"], [(1,), (2,)])
+
+
+def page(*ids, **beside):
+    return {**beside, "data": [{"id": n, "amount": n} for n in ids]}
+
+
+def warnings(book):
+    return [
+        check["detail"] for check in published_records(book.out)["bronze"].checks if check["status"] == "warn"
+    ]
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_a_value_that_was_the_same_in_the_first_files_warns_when_it_differs(tmp_path, history):
+    book = Generated(
+        tmp_path, files(pay_1=page(1, currency="EUR", page=1, at="10:00")), history=history
+    ).run()
+    assert not warnings(book.deliver(files(pay_2=page(2, currency="EUR", page=2, at="11:00"))).run())
+    (told,) = warnings(book.deliver(files(pay_3=page(3, currency="JPY"))).run())
+    assert told.startswith("pay_1.json and pay_3.json differ in currency")
+    assert not warnings(book.edit("10_bronze", r"beside=\[\]", 'beside=["currency"]').run())
+
+
+def test_only_a_label_makes_one_row_in_two_files_two(tmp_path):
+    pages = files(p_1=page(1, 2, startAt=0, seen=1700000000), p_2=page(2, 3, startAt=2, seen=1700000009))
+    book = Generated(tmp_path / "a", pages).deliver(files(p_3=page(3, 4, seen=1700000011))).run()
+    assert book.query("SELECT id FROM silver.p ORDER BY 1") == [(1,), (2,), (3,), (4,)]
+    with pytest.raises(AssayError, match="different rows for one id"):
+        Generated(tmp_path / "b", files(p_1=page(1, 2, page_name="North"), p_2=page(1, 2, page_name="South")))
+
+
+def test_a_record_may_be_wrapped_but_a_page_with_an_id_is_none(tmp_path):
+    given = files(**{f"sale_{n}": {"sale": order(n, n - 1)} for n in (1, 2, 3)})
+    given |= files(**{f"hits_{n}": order(n, 2, page=n) for n in (1, 2)})
+    book = Generated(tmp_path, given).run()
+    assert book.query("SELECT sale_id, len(sale_lines) FROM silver.sale ORDER BY 1") == [
+        (1, 0),
+        (2, 1),
+        (3, 2),
+    ]
+    assert len(book.rows("hits")) == 4
+
+
+def test_an_export_that_is_empty_so_far_is_refused(tmp_path):
+    with pytest.raises(AssayError, match="refunds_1.json has no row under data"):
+        Generated(tmp_path, files(charges_1=page(1), refunds_1=page()))
+
+
+def test_an_object_may_be_null_in_a_whole_file(tmp_path):
+    null, filled = ({"id": n, "title": "x", "due": due} for n, due in enumerate([None, {"week": 7}]))
+    book = Generated(tmp_path / "a", files(issues_page1=[null], issues_page2=[filled])).run()
+    later = Generated(tmp_path / "b", files(issues_page2=[filled])).deliver(files(issues_page3=[null])).run()
+    for each in (book, later):
+        assert each.query("SELECT id, due_week FROM silver.issues ORDER BY 1") == [(0, None), (1, 7)]
+
+
+def test_the_name_of_the_person_that_a_file_is_about_is_private(tmp_path):
+    people = {
+        f"export_{n}": page(n, name=name, mail=f"{name}@example.org") for n, name in enumerate(["Ada", "Bo"])
+    }
+    marked = published_records(Generated(tmp_path, files(**people)).run().out)["silver"].private
+    assert marked == {"silver.export": {"file_name": True, "file_mail": True}}

@@ -52,7 +52,7 @@ def test_codes_times_and_markers(tmp_path):
 
 def test_iso_times_keep_their_nanoseconds(tmp_path):
     columns = {
-        "here": ["2024-01-01T10:00:00.1234567", "2024-01-02 10:00:00", "NULL"],
+        "here": ["2024-01-01T10:00:00.1234567", "2024-01-02 10:00:00", "0001-01-01T00:00:00"],
         "zoned": ["2024-01-01T10:00:00.123456789+02:00", "2024-01-02T10:00:00.5Z", "2024-01-03 10:00 -0100"],
     }
     book = Generated(tmp_path, {"t.tsv": as_file(columns)}).run("[0-3]*")

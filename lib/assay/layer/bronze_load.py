@@ -18,6 +18,7 @@ from assay.record.entries import LedgerEntry, Load, LoadedFile, SkippedLine
 from assay.sources import forgetting, ledger, loading
 from assay.sources.csv.header import bind
 from assay.sources.delivery import Delivery
+from assay.sources.structured.outer_values import with_differences
 from assay.sources.target import Loaded
 
 
@@ -102,6 +103,7 @@ def take_in(
     for entry in (entry for entry in to_read if entry["name"] in counts):
         entry["rows"] = counts[entry["name"]]
     if not (previous and load and held):
+        loaded = with_differences(f"bronze.{table}", loaded)
         return Intake(loaded, found.entries, fingerprint, delivery.missing.get(table), is_reused)
 
     values = held_values(load, request.columns, request.options)
@@ -110,7 +112,7 @@ def take_in(
     was = previous.fingerprints.get(f"bronze.{table}".lower()) or previous.build_id
     had = (e["name"] for e in ledger.entries_of(previous, table) if e["status"] in ledger.WITH_ROWS)
     is_same = is_as_read and not to_read and held == {name: name for name in had}
-    loaded = _with_held_files(loaded, with_rows, load, held)
+    loaded = with_differences(f"bronze.{table}", _with_held_files(loaded, with_rows, load, held))
     return Intake(loaded, found.entries, was if is_same else digest([fingerprint, was]), None)
 
 

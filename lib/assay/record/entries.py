@@ -184,6 +184,7 @@ class Trial(Placed):
 class LoadedFile(TypedDict):
     name: str
     rows: NotRequired[int]
+    labels: NotRequired[dict[str, str]]  # a digest of each value beside a JSON file's rows that is not loaded
 
 
 class SkippedLine(TypedDict):

@@ -47,7 +47,8 @@ COMMENT ON COLUMN silver.quarantine.value IS 'The value or element that was lost
 COMMENT ON COLUMN silver.quarantine.original IS 'The row as it arrived.'"""
 # The filters of `assay new`, whose rows are no version of a record, or not its last.
 _NO_VERSION = "totals row|^second header row$|^in a later file too$"
-_KINDS = {"list": "list", "varchar": "value", "boolean": "flag", "date": "date", "timestamp": "date and time"}
+_KINDS = {"list": "list", "varchar": "value", "boolean": "flag", "date": "date", "time": "time of day"}
+_KINDS |= dict.fromkeys(["timestamp", "timestamp_ns", "timestamp with time zone"], "date and time")
 
 
 @dataclass(frozen=True)

@@ -162,6 +162,16 @@ class PlannedTable:
         return [column for column in self.columns if column.header not in self.group.outer]
 
     @property
+    def incidental(self) -> list[str]:
+        """Of those that a file has once, the times and counts, which make no row another than it was."""
+        outer = (column for column in self.columns if column.header in self.group.outer)
+        return [
+            c.name
+            for c in outer
+            if c.reading.type not in ("VARCHAR", "DATE") and not naming.is_identifier(c.name)
+        ]
+
+    @property
     def line(self) -> list[str]:
         """The silver columns in which the rows of two files must agree to be the same line."""
         return [name for column in self.own_columns for name in (column.name, column.flag) if name]
@@ -182,6 +192,7 @@ class PlannedTable:
             "file_column": None if keeps_every_file and is_answered else self.file,
             "last_file_wins": identity.file_order or identity.last_file_wins,
             "drop_repeated_lines": identity.key and identity.drops_repeated_lines,
+            "ignore": identity.key and self.incidental,
             "renamed": self.renamed,
         }
         return {name: value for name, value in options.items() if value}

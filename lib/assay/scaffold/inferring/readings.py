@@ -223,10 +223,12 @@ def _examples(values: Shapes) -> Iterator[str]:
 
 def _iso_times(values: Shapes) -> ValueReading | None:
     """Those that no format reads: with a zone, or finer than a microsecond."""
+    fine = "as_utc_nanoseconds({})"
     if not values.any(r":\d\d.*(Z|UTC|[-+][\d:]{2,5})$"):
         return ValueReading("TIMESTAMP_NS", "as_nanoseconds({})") if values.any(r"-.*:\d\d\.\d{7}") else None
-    if values.any(r":\d\d\.\d{6}0*[1-9]"):
-        return ValueReading("TIMESTAMP_NS", "as_utc_nanoseconds({})", "in UTC")
+    # Zeros may be all that the first files have there. A year such as 9999 fits only in the coarser type.
+    if values.any(r":\d\d\.\d{7}") and (values.any(r"\.\d{6}0*[1-9]") or not values.misfits_by_value(fine)):
+        return ValueReading("TIMESTAMP_NS", fine, "in UTC")
     return ValueReading("TIMESTAMP", "as_utc({})", "in UTC")
 
 

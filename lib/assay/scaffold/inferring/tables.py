@@ -74,12 +74,16 @@ def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str
         text = table.text(column)
         first = con.execute(f"SELECT {text} FROM {table.bronze} WHERE {text} IS NOT NULL LIMIT 300")
         values = [value for (value,) in first.fetchall()]
-        if kind := personal.kind_of_values(values, column.name):
+        own = column.name.removeprefix("file_") if column.header in table.group.outer else column.name
+        if kind := personal.kind_of_values(values, own):
             found[column.name] = f"holds {kind}"
-        elif kind := personal.kind_of_fields(values, column.name):
+        elif kind := personal.kind_of_fields(values, own):
             found[column.name] = f"has a field for {kind}"
-        elif kind := personal.kind_of_name(column.name, table.name):
+        elif kind := personal.kind_of_name(own, table.name):
             found[column.name] = f"named like {kind}"
+    outer = [column.name for column in table.columns if column.header in table.group.outer]
+    if "file_name" in outer and found.keys() & {*outer}:  # the file is about a person
+        found.setdefault("file_name", f"named like {personal.NAME}")
     return found
 
 

@@ -3,12 +3,13 @@
 Such a file is a record, as an order with a few lines is, or it wraps rows, as a station's readings do.
 """
 
-import re
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
+from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.profiling import naming
 from assay.scaffold.surveying import json_survey, patterns
@@ -16,13 +17,11 @@ from assay.scaffold.surveying.parts import Part, json_part
 from assay.sources import Json
 from assay.sources.csv.header import folded
 from assay.sources.structured.jsonrows import OUTER
+from assay.sources.structured.outer_values import is_about_the_request, is_paging
 
 _FEW_ROWS = 50  # in a record's array
 _FEWEST_FIELDS = 3  # of a record; with fewer, they only say whose rows these are
-# These tell how the rows were asked for, and nothing about them.
-_BOOKKEEPING = {"page", "paging", "pagination", "offset", "skip", "limit", "cursor", "token", "count", "link"}
-_BOOKKEEPING |= {"next", "prev", "previous", "more", "self", "href", "request", "trace", "etag", "took"}
-_BOOKKEEPING |= {"generated", "exported", "fetched", "retrieved", "elapsed"}
+_NAMES_OF_ROWS = {"data", "results", "records", "rows", "features"}
 
 
 def settled(parts: list[Part]) -> list[Part]:
@@ -32,15 +31,17 @@ def settled(parts: list[Part]) -> list[Part]:
         by_file[part.file.name].append(part)
     for kind in _kinds([own[0] for own in by_file.values() if own[0].outline.keys]):
         arrays = [part for first in kind for part in by_file[first.file.name] if _under(part)]
-        if not arrays or _are_records(kind, arrays):
-            columns = json_survey.columns([(part.file, _whole(part)) for part in kind])
-            by_file |= {part.file.name: [json_part(part.file, _whole(part), columns)] for part in kind}
+        if arrays and _are_records(kind, arrays):
+            by_file |= {part.file.name: [_as_record(part)] for part in kind}
             continue
-        filled = {(_series(part), _under(part)): part for part in arrays}
+        filled = {(patterns.series(part.file.name), _under(part)): part for part in arrays}
         for first in kind:
-            alike = filter(None, (filled.get((_series(first), path)) for path in first.outline.empty))
+            name = first.file.name
+            alike = filter(None, (filled.get((patterns.series(name), path)) for path in first.outline.empty))
             if empty := [replace(part, file=first.file, outline=first.outline) for part in alike]:
-                by_file[first.file.name] = [*filter(_under, by_file[first.file.name]), *empty]
+                by_file[name] = [*filter(_under, by_file[name]), *empty]
+            elif not _under(first):
+                _require_rows(first)
     return [part for own in by_file.values() for part in own]
 
 
@@ -48,12 +49,20 @@ def _under(part: Part) -> str | None:
     return part.layout.under if isinstance(part.layout, Json) else None
 
 
-def _series(part: Part) -> str:
-    return re.sub(r"\d", "", patterns.table_name([part.file.name]))
+def _as_record(part: Part) -> Part:
+    layout = Json(encoding=getattr(part.layout, "encoding", "utf-8"))
+    return json_part(part.file, layout, json_survey.columns([(part.file, layout)]))
 
 
-def _whole(part: Part) -> Json:
-    return Json(encoding=getattr(part.layout, "encoding", "utf-8"))
+def _require_rows(part: Part) -> None:
+    """Taken for a record, an empty page would make each later one a single row."""
+    outline = part.outline
+    is_page = any(map(is_paging, outline.values)) or _NAMES_OF_ROWS.intersection(outline.empty)
+    if outline.empty and is_page and "id" not in outline.values:
+        raise AssayError(
+            f"{part.file.name} has no row under {as_text(outline.empty[0])}, so its columns are not known."
+            f"\nTo leave the file out: --ignore {shlex.quote(part.file.name)}"
+        )
 
 
 def _kinds(documents: list[Part]) -> list[list[Part]]:
@@ -63,11 +72,8 @@ def _kinds(documents: list[Part]) -> list[list[Part]]:
     by_name: dict[str, list[list[Part]]] = defaultdict(list)
     for part in documents:
         if (keys := part.outline.keys) not in homes:
-            namesakes = by_name[_series(part)]
-            alike = (
-                k for k in namesakes if 2 * len(keys & k[0].outline.keys) >= len(keys | k[0].outline.keys)
-            )
-            homes[keys] = next(alike, [])
+            namesakes = by_name[patterns.series(part.file.name)]
+            homes[keys] = next((k for k in namesakes if json_survey.are_alike(keys, k[0].outline.keys)), [])
             if not homes[keys]:
                 kinds.append(homes[keys])
                 namesakes.append(homes[keys])
@@ -76,23 +82,28 @@ def _kinds(documents: list[Part]) -> list[list[Part]]:
 
 
 def _are_records(kind: list[Part], arrays: list[Part]) -> bool:
-    own = _varying(kind)
-    has_id = any(naming.is_identifier(path) for path in own if "." not in path)
+    """The whole record may lie under one key, as in `{"order": {…}}`."""
+    places = {_under(part) or "" for part in arrays}
+    if places & _NAMES_OF_ROWS or any(is_paging(path) for part in kind for path in part.outline.values):
+        return False
+    own, homes = _varying(kind), {"", *(place.rpartition(".")[0] for place in places)}
+    ids = (path for path in own if naming.is_identifier(path) and not is_about_the_request(path))
+    has_id = any(path.rpartition(".")[0] in homes for path in ids)
     return has_id and len(own) >= _FEWEST_FIELDS and median(part.rows for part in arrays) <= _FEW_ROWS
 
 
 def _varying(parts: Sequence[Part]) -> list[str]:
     """The fields beside the arrays in which the files differ."""
-    files: list[Mapping[str, object]] = [part.outline.values for part in parts]
+    files = [part.outline.values for part in parts]
     paths = dict.fromkeys(path for values in files for path in values)
-    differing = (path for path in paths if len({values.get(path) for values in files}) > 1)
-    return [path for path in differing if _BOOKKEEPING.isdisjoint(naming.words(path))]
+    return [path for path in paths if len({values.get(path) for values in files}) > 1]
 
 
 def outer_fields(parts: Sequence[Part]) -> list[str]:
     """Those that go with each row of one table, whose files these are."""
     taken = {folded(name) for part in parts for name in part.fields}
-    return [path for path in _varying(parts) if _under(parts[0]) and folded(OUTER + path) not in taken]
+    paths = _varying(parts) if _under(parts[0]) else []
+    return [path for path in paths if not is_about_the_request(path) and folded(OUTER + path) not in taken]
 
 
 def left_out(tables: Sequence[tuple[list[Part], object]]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
 
 from assay.core.errors import AssayError
@@ -108,6 +109,11 @@ def columns(files: Sequence[tuple[File, Json]], whole: Collection[str] = ()) -> 
     sparse = frozenset(name.strip() for name in names if present[name] < rows)
     lists = [name.strip() for name in names if types[name] == {list}]
     return Columns([name.strip() for name in names], sparse, lists, rows)
+
+
+def are_alike(keys: AbstractSet[str], others: AbstractSet[str]) -> bool:
+    """Whether two objects have half of their keys in common."""
+    return 2 * len(keys & others) >= len(keys | others)
 
 
 def _maps(kinds: Counter[tuple[str, type]], rows: int) -> set[str]:

@@ -11,7 +11,7 @@ from assay.sources.files import archives, listing
 
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _CHANGING = re.compile(
-    rf"(?:q|w|v|part)?\d+(?:t\d+z?)?|{_MONTHS}|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
+    rf"(?:q|w|v|part|page)?\d+(?:t\d+z?)?|{_MONTHS}|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
 )
 # A UUID, as pyarrow and Spark name files, or a longer hash.
 _RANDOM_ID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}", re.IGNORECASE)
@@ -47,6 +47,11 @@ def table_name(names: list[str]) -> str:
         return table_name([folders[-1]]) or " ".join(words)
     letters = {"".join(takewhile(str.isalpha, _stem(name))) for name in names}
     return " ".join(words) or (letters.pop() if len(letters) == 1 else "")
+
+
+def series(name: str) -> str:
+    """What the name has in common with the next file's."""
+    return re.sub(r"\d", "", table_name([name]))
 
 
 def _shared_folders(names: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.scaffold import spelling
 from assay.scaffold.choices import Choices
-from assay.scaffold.surveying import file_options, json_documents, parts, patterns
+from assay.scaffold.surveying import file_options, json_documents, json_survey, parts, patterns
 from assay.scaffold.surveying.parts import AnyLayout, Part
 from assay.sources import Json, Layout, Parquet, Sheets
 from assay.sources.csv.header import folded
@@ -37,11 +37,7 @@ class Group:
     @property
     def fields(self) -> list[str]:
         """As the first file spells them."""
-        names = list(self.parts[0].fields)
-        for part in self.parts[1:] if isinstance(self.parts[0].layout, Json) else ():
-            known = set(map(folded, names))
-            names += [name for name in part.fields if folded(name) not in known]
-        return names + self.outer
+        return [*self.parts[0].fields, *self.outer]
 
     @property
     def outer(self) -> list[str]:
@@ -85,7 +81,7 @@ def survey(
     # What is ignored, or is another table's, may be absent today.
     unwanted = [*(entry.name for entry in present), *map(patterns.example, choices.ignore)]
     for group in groups:
-        names = group.files
+        names, group.parts = group.files, _with_the_same_fields(group.parts)
         group.layout = _layout(group, set(names), found)
         own = set(map(listing.plain_name, names))
         group.patterns = patterns.patterns(names, [n for n in unwanted if listing.plain_name(n) not in own])
@@ -133,11 +129,16 @@ def _belongs(part: Part, group: Group) -> bool:
     first = group.parts[0]
     if (part.fields, part.layout) == (first.fields, first.layout):  # which spares thousands of files the rest
         return True
-    own, theirs = Counter(map(folded, part.fields)), Counter(map(folded, group.fields))
+    own, theirs = Counter(map(folded, part.fields)), Counter(map(folded, first.fields))
     match part.layout, first.layout:
         case Json(), Json() if part.layout == first.layout:
+            keys, others = (
+                {folded(name.partition(".")[0]) for name in each.fields} for each in (part, first)
+            )
+            is_namesake = patterns.series(part.file.name) == patterns.series(first.file.name)
             sparse = {folded(key) for each in (part, *group.parts) for key in each.sparse}
-            return bool(own & theirs) and own.keys() ^ theirs.keys() <= sparse
+            is_sparser = bool(own & theirs) and own.keys() ^ theirs.keys() <= sparse
+            return is_sparser or keys == others or (is_namesake and json_survey.are_alike(keys, others))
         case (Layout() as one, Layout() as other) | (Sheets() as one, Sheets() as other):
             if (one.part, one.header) != (other.part, other.header):
                 return False
@@ -149,12 +150,22 @@ def _belongs(part: Part, group: Group) -> bool:
     return own == theirs and part.layout == first.layout
 
 
+def _with_the_same_fields(found: list[Part]) -> list[Part]:
+    """One JSON file may lack a key that another has, or have null where that has an object."""
+    files = [(part.file, part.layout) for part in found if isinstance(part.layout, Json)]
+    if not files or len({(frozenset(map(folded, part.fields)), *part.types) for part in found}) == 1:
+        return found
+    whole = parts.json_part(*files[0], json_survey.columns(files))
+    spelt = {folded(name): name for name in reversed(whole.fields)}
+    fields = [name for name in whole.fields if name in found[0].fields or spelt[folded(name)] == name]
+    return [replace(part, fields=fields, sparse=whole.sparse, types=whole.types) for part in found]
+
+
 def _layout(group: Group, files: set[str], everything: list[Part]) -> AnyLayout:
     layout = group.parts[0].layout
     if isinstance(layout, Json):
         outer = json_documents.outer_fields(group.parts)
-        rare = (OUTER + path for path in outer if any(path not in p.outline.values for p in group.parts))
-        optional = sorted({*rare, *(key for part in group.parts for key in part.sparse)})
+        optional = sorted({key for part in group.parts for key in part.sparse})
         places = {getattr(part.layout, "under", None) or "" for part in everything if part.file.name in files}
         known = sorted(places - {layout.under, ""}) if layout.under else None
         return replace(layout, optional=optional, beside=known, outer=outer)

@@ -3,9 +3,10 @@
 
 CREATE OR REPLACE MACRO trimmed(text) AS regexp_replace(text, '^[ \t\n\r\xa0]+|[ \t\n\r\xa0]+$', '', 'g');
 
--- Among numbers, dates or flags, these mean "no value".
+-- Among numbers, dates or flags, these mean "no value". .NET and Go write the year 1 for that.
 CREATE OR REPLACE MACRO is_marker(text) AS
-    CASE WHEN regexp_matches(text, '[1-9]') THEN false ELSE lower(trimmed(text)) IN (
+    CASE WHEN regexp_matches(text, '[1-9]') THEN starts_with(text, '0001-01-01T00:00:00')
+    ELSE lower(trimmed(text)) IN (
         '', 'na', 'n/a', 'n.a.', '#n/a', '#div/0!', 'nan', 'nat', 'null', 'none', '<na>', '\n', '0000-00-00',
         '*', '**', '***', '****', '-', '--', '---', '–', '—', '.', '..', '...', '…', '?', ':'
     ) END;

@@ -11,8 +11,8 @@ from assay.sources.csv import delimited
 from assay.sources.csv.header import Header, bind, folded, of_names
 from assay.sources.files import limits
 from assay.sources.files.archives import File
-from assay.sources.structured import jsonrows
-from assay.sources.structured.jsonrows import Json
+from assay.sources.structured import jsonrows, outer_values
+from assay.sources.structured.jsonrows import OUTER, Json, Unread
 from assay.sources.structured.row_copy import RowCopy
 from assay.sources.target import Loaded, Target
 
@@ -26,19 +26,21 @@ def load(target: Target, layout: Json) -> Loaded:
     headers, counts = dict[str, Header](), list[LoadedFile]()
     with RowCopy(target) as copy:
         for file in target.files:
-            before = copy.rows
-            headers[file.name] = _read(file, layout, target, is_column, copy)
+            before, unread = copy.rows, Unread()
+            headers[file.name] = _read(file, layout, target, is_column, copy, unread)
             counts.append({"name": file.name, "rows": copy.rows - before})
+            if labels := outer_values.labels(unread.values):
+                counts[-1]["labels"] = labels
     return Loaded(copy.create_table(), counts, delimited.extra_columns(target.label, headers))
 
 
 def _read(
-    file: File, layout: Json, target: Target, is_column: Callable[[str], bool], copy: RowCopy
+    file: File, layout: Json, target: Target, is_column: Callable[[str], bool], copy: RowCopy, unread: Unread
 ) -> Header:
     """Add its rows to the copy. Each of its arrays that no table is known to read is an extra field."""
-    keys, filled, unread = dict[str, None](), set[str](), dict[str, None]()
+    keys, filled = dict[str, None](), set[str]()
     key_of: dict[str | None, str] = {}
-    records, size, first = jsonrows.records(file, layout, unread.setdefault), 1, copy.rows
+    records, size, first = jsonrows.records(file, layout, unread), 1, copy.rows
     while batch := list(islice(records, size)):
         if not _NESTED.isdisjoint(map(type, chain.from_iterable(map(dict.values, batch)))):
             flat = (jsonrows.flat(record, is_column, file.name) for record in batch)
@@ -59,6 +61,8 @@ def _read(
     # An object that is null in some rows is no column beside those of its keys.
     parents = jsonrows.parents([*keys, *target.columns])
     fields = [key for key in keys if is_column(key) or key not in parents or key in filled]
-    header = of_names(file.name, fields, target.columns, target.aliases, layout.optional)
-    arrays = [f"the array {path}" for path in unread]
+    in_null = (name for name in target.columns if jsonrows.parents([name]) & (keys.keys() - filled))
+    optional = [*layout.optional, *in_null, *(OUTER + path for path in layout.outer)]
+    header = of_names(file.name, fields, target.columns, target.aliases, optional)
+    arrays = [f"the array {path}" for path in unread.arrays]
     return replace(header, fields=(*fields, *arrays), columns=(*header.columns, *[None] * len(arrays)))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from assay.core.errors import AssayError
@@ -30,17 +30,22 @@ class Json:
     optional: Sequence[str] = ()
     encoding: str = "utf-8"
     keyed_by: str | None = None  # the rows are the values of an object, and this column takes their keys
-    beside: Sequence[str] | None = None  # the file's other tables; if given, a further one is a warning
+    beside: Sequence[str] | None = None  # the file's other keys; if given, news in any further one warns
     outer: Sequence[str] = ()  # values beside the array, which each row gets as the column `file.<key>`
 
 
-def records(file: File, layout: Json, on_unread: Callable[[str], object] = str) -> Iterator[Record]:
-    """Rows may also be arrays, below a first that has their names.
+@dataclass
+class Unread:
+    """What a file has that is neither read nor known to be `beside` its rows, by path."""
 
-    `on_unread` is told of each array of objects that is neither read nor known to be `beside` them.
-    """
+    arrays: dict[str, None] = field(default_factory=dict)  # of objects
+    values: Record = field(default_factory=dict)
+
+
+def records(file: File, layout: Json, unread: Unread | None = None) -> Iterator[Record]:
+    """Rows may also be arrays, below a first that has their names."""
     names: list[str] | None = None
-    for number, row in enumerate(_rows(file, layout, on_unread), 1):
+    for number, row in enumerate(_rows(file, layout, unread or Unread()), 1):
         if type(row) is dict:
             yield row
         elif number == 1 and type(row) is list and row and all(type(name) is str for name in row):
@@ -53,12 +58,12 @@ def records(file: File, layout: Json, on_unread: Callable[[str], object] = str) 
             yield dict(zip(names, row, strict=True))
 
 
-def _rows(file: File, layout: Json, on_unread: Callable[[str], object]) -> Iterator[Any]:
+def _rows(file: File, layout: Json, unread: Unread) -> Iterator[Any]:
     with json_stream.opened(file, layout.encoding) as stream, closing(_outers(file, layout)) as outers:
         while start := stream.peek():
             if layout.under is not None:
                 found: list[str] = []
-                rows = _below(stream, "", layout, found, on_unread)
+                rows = _below(stream, "", layout, found, unread)
                 outer = next(outers) if layout.outer else None
                 yield from (outer | row if type(row) is dict else row for row in rows) if outer else rows
                 if not found:
@@ -95,22 +100,22 @@ def _held(stream: Stream, layout: Json) -> Iterator[Any]:
         yield {layout.keyed_by: key, **row} if type(row) is dict else None
 
 
-def _below(
-    stream: Stream, prefix: str, layout: Json, found: list[str], on_unread: Callable[[str], object]
-) -> Iterator[Any]:
+def _below(stream: Stream, prefix: str, layout: Json, found: list[str], unread: Unread) -> Iterator[Any]:
     """The rows under `layout.under` in the value that starts here, all of which is read."""
     start, path = stream.peek(), prefix.removesuffix(".")
     is_watched = layout.beside is not None and path not in layout.beside and path.count(".") < DEEPEST_NESTING
     if start != "{" or not (is_watched or (layout.under or "").startswith(prefix)):
-        if dict in stream.skip() and start == "[" and is_watched:
-            on_unread(path)
+        if is_watched and start != "[" and path not in layout.outer:
+            unread.values[path] = stream.value()
+        elif dict in stream.skip() and start == "[" and is_watched:
+            unread.arrays[path] = None
         return
     for key in stream.names():
         if prefix + key == layout.under and stream.peek() == ("{" if layout.keyed_by else "["):
             found.append(key)
             yield from _held(stream, layout)
         else:
-            yield from _below(stream, f"{prefix}{key}.", layout, found, on_unread)
+            yield from _below(stream, f"{prefix}{key}.", layout, found, unread)
 
 
 def flat(record: Record, stays_whole: Callable[[str], bool], name: str) -> Record:
