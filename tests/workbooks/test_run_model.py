@@ -89,6 +89,26 @@ PYTHON = {
         f"%%sql\n{MAKE} JOIN frame USING (id)",
     ],
     "kept result that no model uses": ["%%sql\nold << FROM previous.s", f"%%sql\n{MAKE} WHERE id = 2"],
+    "kept result under a comment": ["%%sql top <<\n-- The last.\nSELECT 2", "ids = top[0]", CHOSEN],
+    "relation in a variable": ["rows = gold.con.sql('SELECT 2 AS id')", "rows.create('gold.s')"],
+    "relation of a frame": [FRAME, "gold.con.from_df(frame).to_table('gold.s')"],
+    "cursor": [f"%%sql\n{MAKE}", f"with gold.con.cursor() as own:\n    own.execute({DELETE!r})"],
+    "query": [f"%%sql\n{MAKE}", f"gold.con.query({DELETE!r})"],
+    "fetched later": ["gold.con.execute('SELECT 2')", "ids = gold.con.fetchone()", CHOSEN],
+    "frame in a function": [
+        FRAME,
+        f"def make():\n    own = frame\n    gold.con.execute('{MAKE} JOIN own USING (id)')\nmake()",
+    ],
+    "class": [
+        "class Mart:\n    def __init__(self, layer):\n        self.layer = layer\n"
+        f"    def make(self):\n        self.layer.execute('{MAKE} WHERE id = 2')",
+        "mart = Mart(gold)",
+        "mart.make()",
+    ],
+    "opened by its own name": [
+        "from assay import open_layer\ngold = open_layer('gold', out)",
+        f"%%sql\n{MAKE} WHERE id = 2",
+    ],
     "timed": [f"%%sql\n{MAKE}", f"%%time\ngold.execute({DELETE!r})"],
     "del": ["ids = [1, 2]\ndel ids[0]", CHOSEN],
     "alias": [f"%%sql\n{MAKE}", f"con = gold.con\ncon.execute({DELETE!r})"],
@@ -223,6 +243,7 @@ def test_an_export_that_is_left_out_is_not_read_from_the_real_file(tmp_path):
     "call",
     [
         "import helpers\nhelpers.fill(gold)\nhelpers.draw(gold)",
+        "from helpers import *\nfill(gold)",
         "from helpers import draw, fill as load\nload(layer=gold)\ndraw(gold)",
     ],
 )
@@ -237,3 +258,16 @@ def test_a_write_in_a_module_of_the_project_is_run(tmp_path, call, word):
     assert run_model(workbook(tmp_path, f"gold.check('t')\n{call}"), "gold.copy", {}) == [
         {"id": 1, "v": word}
     ]
+
+
+@pytest.mark.parametrize("export", ["rows.df().to_csv(path, index=False)", "rows.write_csv(path)"])
+def test_what_python_writes_on_the_way_goes_to_a_stand_in(tmp_path, export):
+    (tmp_path / "s.csv").write_text("real")
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "steps.py").write_text(
+        f"def make(gold, path):\n    rows = gold.con.table('silver.t')\n    {export}\n"
+        "    gold.execute(f\"CREATE TABLE gold.s AS FROM '{path}'\")"
+    )
+    book = with_gold(tmp_path, ["from own import steps\nsteps.make(gold, 's.csv')"])
+    assert run_model(book, "gold.s", {"silver.t": NEW}) == NEW
+    assert (tmp_path / "s.csv").read_text() == "real"

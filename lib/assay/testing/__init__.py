@@ -1,9 +1,7 @@
 """Unit tests for a model: a few rows in, the very SQL of the notebook's cells, and the rows that come out."""
 
 import re
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from assay.core.sql_text import quote
 from assay.core.workbook import Workbook
 from assay.notebook.cell_code import names_of, opens
 from assay.testing.in_memory_layer import InMemoryLayer, Rows, table_name
+from assay.testing.own_modules import working_in
 
 
 def run_model(
@@ -40,7 +39,7 @@ def run_model(
     layer = table_name(model).partition(".")[0]
     building = (path for path in book.notebooks if any(opens(c.source, layer) for c in code_cells(path)))
     last = max(building, default=Path())  # a later notebook of the layer may change the table
-    with scratch_folder() as scratch, database.open_connection() as con, _importing_from(book.folder):
+    with scratch_folder() as scratch, database.open_connection() as con, working_in(book.folder):
         load_reusable_sql(con, book)
         bench = InMemoryLayer(con, given, scratch)
         bench.changing.add(table_name(model))
@@ -55,20 +54,6 @@ def run_model(
         found = con.execute(f"SELECT {chosen} FROM {quote(*model.split('.'))} ORDER BY ALL")
         names = [column[0] for column in found.description]
         return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
-
-
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """As a kernel does. Another workbook may have modules of the same names."""
-    before = set(sys.modules)
-    sys.path.insert(0, str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
-        for name in set(sys.modules) - before:
-            if Path(getattr(sys.modules[name], "__file__", None) or "").parent == folder:
-                del sys.modules[name]
 
 
 def _require_known(book: Workbook, parameters: Iterable[str]) -> None:

@@ -1,10 +1,15 @@
 """A stand-in for the layers, on which a notebook's code runs in memory and meets the given rows."""
 
 import ast
+import inspect
+import traceback
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+from unittest.mock import patch
 
 import duckdb
 
@@ -33,8 +38,9 @@ def table_name(table: str) -> str:
 
 
 class InMemoryLayer:
-    """What a notebook's cells get for each layer, and for the module `assay` that opens it."""
+    """What a notebook's cells get for each layer."""
 
+    name = LAYERS[0]
     has_comparable_previous = False
 
     def __init__(self, con: database.Connection, given: Mapping[str, Rows], scratch: Path) -> None:
@@ -57,16 +63,26 @@ class InMemoryLayer:
         self.names = names = {"get_ipython": lambda: Shell(notebook.name, self.con.sql), **parameters}
         self.parameters |= parameters
         unset = dict(parameters)  # each takes the place of its default, and later cells may change it
-        for step in needed_code(notebook):
-            names["assay"] = self
-            try:
-                if isinstance(step, str):
-                    self.execute(templating.render(step, names))
-                else:
+        steps = needed_code(notebook)
+        doors = patch.multiple("assay", open_layer=self.open_layer, connect=lambda *_, **__: self.con)
+        try:
+            with doors, self.files.in_python():
+                for step in steps:
+                    if isinstance(step, str):
+                        self.execute(templating.render(step, names))
+                        continue
                     exec(compile(ast.Module([step], []), notebook.name, "exec"), names)
                     names |= {name: unset.pop(name) for name in names_of(ast.unparse(step)).set & {*unset}}
-            except duckdb.Error as error:
-                raise AssayError(f"{notebook.name}: {error}") from None
+                    self._note_made_by_relations()
+        except duckdb.Error as error:
+            raise AssayError(f"{notebook.name}: {error}") from None
+
+    def _note_made_by_relations(self) -> None:
+        own = self.db.cursor()  # the connection may hold a result that the next line fetches
+        for table in {table_name(f"{self.name}.{t}") for t in database.relations(own, self.name)} - self.made:
+            self.made.add(table)
+            if table in self.given:
+                self._fill(table)
 
     def open_layer(
         self, name: str, out: object = None, *, keep: bool = False, **parameters: Any
@@ -130,8 +146,17 @@ class InMemoryLayer:
 
     def prepared(self, sql: str) -> str | None:
         """With stand-ins for files, and with the DataFrames that DuckDB would find in a kernel."""
-        for name in (name for name in frames_in(sql) - self.made if is_frame(self.names.get(name))):
-            self.db.register(name, self.names[name])
+        if bare := frames_in(sql) - self.made:
+            callers = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+            functions = takewhile(lambda frame: frame.f_code is not InMemoryLayer.run.__code__, callers)
+            own = (
+                frame.f_locals
+                for frame in functions
+                if not frame.f_globals.get("__name__", "").startswith("assay.")
+            )
+            variables = ChainMap(*own, self.names)
+            for name in (name for name in bare if is_frame(variables.get(name))):
+                self.db.register(name, variables[name])
         return self.files.redirected(sql)
 
     def _fill(self, target: str) -> None:
@@ -177,6 +202,18 @@ class WatchedConnection:
         if last := self._up_to_a_query(query):
             return self._layer.db.sql(last, **options)
         return self._layer.execute(query, options.get("params"))
+
+    query = sql
+
+    def cursor(self) -> Self:
+        return self
+
+    __enter__ = cursor
+
+    def close(self, *_: object) -> None:
+        """The test still needs it."""
+
+    __exit__ = close
 
     def _up_to_a_query(self, script: str) -> str | None:
         """If it ends in a query, run the statements before that one, and return it."""

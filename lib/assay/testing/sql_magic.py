@@ -1,6 +1,7 @@
 """`%sql` inside Python, for a notebook that runs without IPython."""
 
 import inspect
+import re
 from collections import namedtuple
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,6 +10,11 @@ from assay.core.errors import AssayError
 from assay.notebook import templating
 from assay.notebook.cell_code import assignment
 from assay.notebook.frames import frame_of
+
+
+def has_options(line: str) -> bool:
+    """As `--persist frame` has, and `-- A comment` has not."""
+    return bool(re.match(r"[ \t]*--?\w", line))
 
 
 class Rows(list[Any]):
@@ -36,7 +42,7 @@ class Shell:
         self._notebook, self._query = notebook, query
 
     def run_line_magic(self, magic: str, line: str) -> Rows | None:
-        if magic != "sql" or line.lstrip().startswith("-") or assignment(line)[0]:
+        if magic != "sql" or has_options(line) or assignment(line)[0]:
             raise AssayError(f"{self._notebook}: run_model cannot run %{magic} {line} inside Python.")
         caller = inspect.stack(0)[1].frame
         found = self._query(templating.render(line, caller.f_globals | caller.f_locals))

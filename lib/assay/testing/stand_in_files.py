@@ -1,17 +1,25 @@
-"""Files in the place of those that a notebook's SQL writes, so that a test's rows replace no real ones."""
+"""Files in the place of those that a notebook writes, so that a test's rows replace no real ones."""
 
 import glob
+import io
+import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import duckdb
 
 from assay.core.errors import AssayError
 from assay.core.sql_text import Token, literal, tokens
 from assay.record.query_uses import respelt
 
 _BEFORE_WRITTEN = ("to", "database", "attach", "exists", "replace")
+_EXPORTS = ("write_csv", "to_csv", "write_parquet", "to_parquet")  # of a relation
 _READER = re.compile(r"read_\w+|\w+_scan")
 _KIND = re.compile(r"(?:duckdb:|sqlite:)?", re.IGNORECASE)  # ATTACH takes one before a path
 
@@ -40,13 +48,41 @@ class StandInFiles:
                 "run_model leaves out an export to a computed path, and a later statement may read that file."
                 " Spell the path out, or write it with Jinja."
             )
-        if written and written not in self._paths:
-            self._paths[written] = path = self._folder / str(len(self._paths)) / Path(written).name
-            path.parent.mkdir()
-            if not is_export(sql) and Path(written).expanduser().is_file():
-                shutil.copyfile(Path(written).expanduser(), path)
+        if written:
+            self._written(written, keeps=not is_export(sql))
         changes = {token: literal(text) for token in _paths_in(sql) if (text := self._stand_in(token))}
         return respelt(sql, changes) if changes else sql
+
+    @contextmanager
+    def in_python(self) -> Iterator[None]:
+        """Meanwhile, what Python or a relation writes gets a stand-in too."""
+
+        def opened(file: Any, mode: str = "r", *more: Any, **options: Any) -> Any:
+            if isinstance(file, str | os.PathLike) and not options.get("opener"):  # as `tempfile` gives
+                name, is_read = os.fspath(file), {*mode}.isdisjoint("wax+")
+                file = self._paths.get(name, file) if is_read else self._written(name, keeps="w" not in mode)
+            return real_open(file, mode, *more, **options)
+
+        def exporting(write: Callable[..., None]) -> Callable[..., None]:
+            return lambda rows, file_name, **how: write(
+                rows, str(self._written(file_name, keeps=False)), **how
+            )
+
+        real_open, relation = io.open, duckdb.DuckDBPyRelation
+        writers: dict[str, Any] = {name: exporting(getattr(relation, name)) for name in _EXPORTS}
+        with patch("builtins.open", opened), patch("io.open", opened), patch.multiple(relation, **writers):
+            yield
+
+    def _written(self, name: str, *, keeps: bool) -> Path:
+        """Its stand-in, which `keeps` what the real file has so far."""
+        if name not in self._paths:
+            path, real = self._folder / str(len(self._paths)) / Path(name).name, Path(name).expanduser()
+            path.parent.mkdir()
+            if keeps and real.is_file():
+                with io.FileIO(real) as source, io.FileIO(path, "w") as copy:  # `open` may be redirected
+                    shutil.copyfileobj(source, copy)
+            self._paths[name] = path
+        return self._paths[name]
 
     def _stand_in(self, token: Token) -> str | None:
         """A folder that was exported to may hold other files, which are read where they are."""
