@@ -140,11 +140,15 @@ def chart(
 
 def _unused(name: str, out: Path) -> str:
     """A chart in a loop, a copied cell or another notebook must not replace the file of the one before it."""
-    saved = (Path(file.lower()) for step in steps_in(out).values() for file in step["outputs"])
+    earlier = (
+        step for notebook, step in steps_in(out).items() if notebook < (Options.current().notebook or "")
+    )
+    saved = (Path(file.lower()) for step in earlier for file in step["outputs"])
     _names_in_use.update(file.stem for file in saved if file.parent == Path("report/charts"))
     numbered = chain([name], (f"{name}_{number}" for number in count(2)))
     unused = next(each for each in numbered if each.lower() not in _names_in_use)
     _names_in_use.add(unused.lower())
+    (out / "report" / "charts" / f"{unused}.png").unlink(missing_ok=True)  # a later notebook's, from before
     return unused
 
 

@@ -22,4 +22,4 @@ def test_charts_of_one_name_keep_their_own_files(tmp_path):
     assert saved(["South"]) == {"sales.png": "South"}
     write_notebook(shop.notebooks / "60_more.ipynb", "out = None", start, LOOP.format(["East"]))
     assert saved(["South"]) == {"sales.png": "South", "sales_2.png": "East"}
-    assert saved(["North", "West"]) == {"sales.png": "North", "sales_2.png": "East", "sales_3.png": "West"}
+    assert saved(["North", "West"]) == {"sales.png": "North", "sales_2.png": "West", "sales_3.png": "East"}

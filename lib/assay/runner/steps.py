@@ -128,6 +128,10 @@ class Steps:
         inputs = told.inputs or UNWATCHED
         # Those in the output folder are named from it: after `--from`, the other folder's are no use.
         files = {name.removeprefix(f"{self.out}{os.sep}"): state for name, state in inputs["files"].items()}
+        for step in self.steps.values():  # it must not remove a chart that is now this notebook's
+            for name in (name for name in outputs if name.startswith("report/charts/")):
+                if step["outputs"].pop(name, None):
+                    step["key"] = ""
         self.steps[notebook.stem] = {
             "id": old["id"] if old and key == old["key"] and is_same else uuid.uuid4().hex,
             "key": key,
