@@ -211,3 +211,20 @@ def test_names_and_sql_are_masked_anew_when_their_column_becomes_private(tmp_pat
     assay("restore", shop.root, "--out", shop.out)
     texts = (file.read_text(errors="replace").lower() for file in shareable(shop.out))
     assert not any(word in text for text in texts for word in ("yorick", "kciroy", "146250"))
+
+
+@pytest.mark.slow
+def test_headings_that_come_through_the_connection_are_masked(tmp_path):
+    rows = "SELECT id, item || '{}' AS h FROM silver.orders"
+    wide = f'gold.con.sql("{rows}").df().pivot(columns="h", values="id")'
+    cells = [
+        f'gold.con.register("passed", {wide.format("a")});',
+        "%%sql\nCREATE TABLE gold.a AS FROM passed",
+        f'gold.con.from_df({wide.format("b")}).create("gold.b")',
+        'gold.con.sql("PIVOT silver.orders ON item USING sum(id) GROUP BY id").create("gold.c")',
+        'for table in "abc":\n    gold.check(table, row_count(min_value=1))\ngold.publish()',
+    ]
+    shop = make(tmp_path)
+    (shop.notebooks / "50_analysis.ipynb").unlink()
+    write_notebook(shop.notebooks / "30_gold.ipynb", "out = None", GOLD[0], *cells)
+    assert leaks(shop, shop.run("--source", shop.data)) == []

@@ -123,6 +123,8 @@ def append(path, *cells, tags=()):
 
 
 READS = {
+    "lazy.csv": "lazy = silver.con.sql(\"FROM '../in/lazy.csv'\")\nsilver.con.execute('FROM lazy').fetchall()",
+    "named.csv": "silver.con.register('named', silver.con.sql(\"FROM '../in/named.csv'\"));",
     "helper.py": "import sys; sys.path.append('../in'); import helper",
     "opened.csv": "from pathlib import Path; getattr(Path('../in/opened.csv'), 'read_' + 'text')()",
     "pandas.csv": "from pandas import read_csv as fetch; fetch('../in/pandas.csv')",

@@ -178,6 +178,8 @@ class Recorder:
             self.cells.note(
                 CellStep(self.draft_id, read.fingerprints, effect.writes), read.frames, read.functions
             )
+            for query in self.cells.relations() if read.frames else ():
+                self.session.fingerprints_of(query)  # for the files and the clock that it reads
         if effect.kind in ("set", "set variable"):  # it may change what later statements mean
             self._note_trial(setting=sql, **self._fetched(sql))
             self._clear_result()

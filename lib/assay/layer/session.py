@@ -97,7 +97,10 @@ class Session:
 
     def _foreign(self, sql: str) -> tuple[str, Effect]:
         """The log has neither its parameters nor whether it failed, and a cursor has names of its own."""
-        sql = _REGISTERED.sub(r'\1 FROM "registered \2"', sql)
+        if registered := _REGISTERED.match(sql):
+            sql = registered.expand(r'\1 FROM "registered \2"')
+            if real := views_in(self.con).get(f"temp.{registered[2]}".lower()):  # a relation may read files
+                note_inputs(self.state.reading(parse(real).uses))
         effect = self.state.effect(sql, is_known=False)
         if effect.kind == "commit" and self.state.at_begin and self.state.layer:
             return sql, replace(self.state.effect(""), kind="commit")  # after an error, it rolled back

@@ -2,11 +2,14 @@
 
 import ast
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
+
+import duckdb
 
 from assay.core.cells import Cell, code_cells
 from assay.notebook import variables
@@ -96,7 +99,13 @@ class CellWatcher:
     def fetched(self, sql: str, reads: Collection[str] = (), columns: Iterable[str] = ()) -> Fetched | None:
         """What Python has put into a statement of the running cell."""
         frames = [name for name in self.namespace if name.lower() in reads]
-        return fetched(sql, self._sources, frames, columns) if self.current else None
+        return fetched(sql, self._sources, frames, reads, columns) if self.current else None
+
+    def relations(self) -> Iterator[str]:
+        """The SQL of each of DuckDB's relations that a variable holds. It runs when a statement reads it."""
+        for value in map(self.namespace.get, self._own(self.namespace)):
+            with suppress(duckdb.Error):  # its connection is closed
+                yield from [value.sql_query()] if isinstance(value, duckdb.DuckDBPyRelation) else []
 
     def _own(self, names: Any) -> list[str]:
         return [name for name in names if name not in self.hidden and not name.startswith("__")]

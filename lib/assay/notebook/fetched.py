@@ -39,11 +39,18 @@ OWN_HEADINGS += words_in("min max avg mean median std sum size q25 q50 q75 25 50
 
 
 def fetched(
-    sql: str, cells: Sequence[str], frames: Collection[str] = (), columns: Iterable[str] = ()
+    sql: str,
+    cells: Sequence[str],
+    frames: Collection[str] = (),
+    reads: Collection[str] = (),
+    columns: Iterable[str] = (),
 ) -> Fetched | None:
-    """The last of `cells` ran the statement. It read these `frames`, which may have named its `columns`."""
+    """The last of `cells` ran the statement. Of what it `reads`, the `frames` are variables.
+
+    Any DataFrame or relation may have named its `columns`.
+    """
     *above, own = cells
-    if not frames and (sql in own or not _not_in(own, sql)):
+    if not (has_frame := _has_frame(reads)) and (sql in own or not _not_in(own, sql)):
         return None
     names = {*names_of(own).read, *frames}
     lines = [line for source in above for line in _lines(source)]
@@ -56,16 +63,19 @@ def fetched(
     code = [_text(line) for line, changes in lines if changes & needed]
     code += [own if Cell(own).sql is None else "", ", ".join(sorted(names))]
     secrets.known.update(*map(secrets.in_code, code))
-    return _entry(sql, own, code, columns if frames and _has_asked(*code) else ())
+    return _entry(sql, own, code, columns if has_frame and _has_asked(*code) else ())
 
 
 def fetched_by_script(sql: str, reads: Collection[str] = (), columns: Iterable[str] = ()) -> Fetched | None:
     """A script has no cells to trace, so its code is told as one variable of unknown origin."""
     callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
     own = "\n".join({_source_of(code): None for code in callers if not code.co_filename.startswith(_NOT_OWN)})
-    has_frame = any("." not in name for name in reads)
-    found = _entry(sql, own, ["", "script"], columns if has_frame and _has_asked(own) else ())
+    found = _entry(sql, own, ["", "script"], columns if _has_frame(reads) and _has_asked(own) else ())
     return found if found["words"] else None
+
+
+def _has_frame(reads: Collection[str]) -> bool:
+    return any("." not in name for name in reads)
 
 
 def _source_of(code: CodeType) -> str:
