@@ -123,7 +123,7 @@ def append(path, *cells, tags=()):
 
 
 READS = {
-    "lazy.csv": "lazy = silver.con.sql(\"FROM '../in/lazy.csv'\")\nsilver.con.execute('FROM lazy').fetchall()",
+    "lazy.csv": "r = silver.con.sql(\"FROM '../in/lazy.csv'\")\nsilver.con.execute('FROM r').fetchall()",
     "named.csv": "silver.con.register('named', silver.con.sql(\"FROM '../in/named.csv'\"));",
     "helper.py": "import sys; sys.path.append('../in'); import helper",
     "opened.csv": "from pathlib import Path; getattr(Path('../in/opened.csv'), 'read_' + 'text')()",
