@@ -16,6 +16,8 @@ from assay.record.catalog import columns_of
 from assay.record.entries import Fingerprints
 
 SHARE_OF_MEMORY = 0.1  # for all the copies together
+_FEW_ROWS = 10_000  # up to here, planning a statement takes longer than running it
+_MANY_PATTERNS = 4  # macros with regular expressions, as the casts of `assay new` have
 _BYTES_OF_A_VALUE = 32  # a guess; what does not fit spills
 
 
@@ -53,8 +55,9 @@ class StagedCopy:
         self.is_tried, session, view = True, self.owner.session, f"staged_{self.table}"
         types = columns_of(session.con, f"temp.{view}".lower())
         size = self.rows * (len(types) + self.width) * _BYTES_OF_A_VALUE
-        is_lasting = session.state.holds(session.fingerprints_of(f"FROM {quote(view)}"))
-        if not size or session.state.at_begin or not is_lasting or not self.owner.make_room(size):
+        read = session.fingerprints_of(f"FROM {quote(view)}")
+        is_sound = session.state.holds(read) and not session.state.at_begin  # nothing in it is left to chance
+        if not (size and is_sound and self._is_worth_it(read) and self.owner.make_room(size)):
             return
         # A strict cast may fail on a row that the statements themselves never cast.
         with suppress(duckdb.DataError, duckdb.InvalidInputException):
@@ -63,6 +66,14 @@ class StagedCopy:
             self.size = size
             if columns_of(session.con, f"temp.{self.name}".lower()) != types:  # a table has no type NULL
                 self.owner.release(self)
+
+    def _is_worth_it(self, read: Fingerprints) -> bool:
+        """On many rows, plain casts are quicker to repeat than to store."""
+        definitions = filter(None, map(self.owner.session.state.definitions.get, read))
+        with_patterns = sum(
+            any(name.startswith("regexp_") for name in uses.functions) for uses in definitions
+        )
+        return self.rows <= _FEW_ROWS or with_patterns >= _MANY_PATTERNS
 
 
 class StagedCopies:
