@@ -1,11 +1,9 @@
 """`assay add WORKBOOK --source FILES`: more tables for a workbook, whose own cells stay as they are."""
 
-import glob
 import os
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from assay.core import database, urls
 from assay.core.added_sources import AddedSource, as_toml
@@ -20,10 +18,10 @@ from assay.record.parsing import parse, split
 from assay.scaffold import appending, deciding, existing, spelling, writing
 from assay.scaffold.choices import Choices
 from assay.scaffold.deciding import Decided
+from assay.scaffold.overlap import is_one_file, name_of, overlap, read_inside
 from assay.scaffold.scratch import scratch_near, sweep
 from assay.scaffold.writing import NewCell
-from assay.sources import copies, history
-from assay.sources.files import listing
+from assay.sources import history
 from assay.sources.settings import location_of
 
 _TEMPLATES = dict(zip(LAYERS, ("10_bronze", "20_silver", "30_gold"), strict=True))
@@ -34,14 +32,14 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
     workbook.require_editable()
     sweep(workbook.root)
     place, taken = deciding.place_of(source, workbook.root), existing.table_names(workbook, out)
-    home, claimed = _home(workbook, out, source)
+    home, claimed = overlap(workbook, out, source)
     if home is not None:
         if not urls.is_url(str(source)):  # which may have a password that is not stored
-            source = _named(workbook, out, home)
+            source = name_of(workbook, out, home)
         if not choices.history and home["files"].keys() <= history.tables_with_history(workbook):
             print("The other tables of this source have history, so the new ones have it too.")
             choices = replace(choices, history=True)
-    choices = replace(choices, ignore=[*choices.ignore, *claimed, *_read_inside(workbook, out, source)])
+    choices = replace(choices, ignore=[*choices.ignore, *claimed, *read_inside(workbook, out, source)])
     with scratch_near(workbook.root) as scratch, deciding.open_trial(scratch) as con:
         database.run_script(con, "Assay's macros", writing.MACROS.read_text(encoding="utf-8"))
         load_reusable_sql(con, workbook)
@@ -65,7 +63,7 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
     if not built:
         instead = "references were looked for in the last run's" if last else "no references were looked for"
         decided.notes.append(f"Silver does not build in a temporary folder, so {instead}.")
-    if home is None and _is_one_file(location_of(source)):
+    if home is None and is_one_file(location_of(source)):
         decided.notes.append(
             f"Only {as_text(Path(source).name)} is read. To have later files beside it read too,"
             " make its folder the source in workbook.toml."
@@ -74,79 +72,6 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
         decided.notes.append(f"This source needs Assay's extra {extras[0]}: add it in requirements.txt.")
     decided.notes += urls.advice_on_secrets(str(source))
     deciding.tell(decided)
-
-
-def _home(workbook: Workbook, out: Path, source: str | Path) -> tuple[AddedSource | None, list[str]]:
-    """The source of the workbook that this one is, or is a part of, and patterns for all else in it."""
-    location = location_of(source)
-    for home in existing.sources(workbook, out):
-        named = _named(workbook, out, home)
-        own, read = location_of(named), list(chain(*home["files"].values()))
-        if not Path(own).is_absolute() or not Path(location).is_relative_to(own):
-            if own != location or (urls.is_http(own) and not _is_same_file(named, str(source))):
-                continue
-            if urls.is_http(own) and listing.matches(copies.file_name(str(source)), read):
-                raise AssayError(
-                    f"{workbook.name} already reads {urls.storable(str(source))}. If the query names another"
-                    " file, write what differs as a variable of its own, as in ?year=${YEAR}."
-                )
-            return home, [*read, *home["ignore"]]
-        folder = Path(location).parent if Path(location).is_file() else Path(location)
-        if Path(own) in folder.parents and listing.is_ignored(
-            folder.relative_to(own).as_posix(), home["ignore"]
-        ):
-            continue  # a run does not look into that folder for this source
-        entries = listing.entries(Path(own))
-        new = [
-            e.name for e in entries if e.path.is_relative_to(location) and not listing.matches(e.name, read)
-        ]
-        ignored = home["ignore"] if own == location else []  # those are added only if they are named
-        new = [name for name in new if not listing.is_ignored(name, ignored)]
-        if _is_one_file(own):
-            new = []  # one file is read whatever it is called
-        if new:
-            old = [*read, *(glob.escape(entry.name) for entry in entries if entry.name not in new)]
-            is_folder = Path(own).is_dir() or listing.is_zip(own)
-            return home, [*(f"/{pattern}" if is_folder else pattern for pattern in old), *ignored]
-        if names := [entry.name for entry in entries if entry.path.is_relative_to(location)]:
-            raise _nothing_new(workbook, home, source, names)
-    return None, []
-
-
-def _named(workbook: Workbook, out: Path, home: AddedSource) -> str:
-    """The workbook's own source has no name in its entry, since a run may give another."""
-    return home["source"] or existing.own_source(workbook, out)
-
-
-def _is_one_file(location: str) -> bool:
-    return Path(location).is_file() and listing.is_data(location) and not listing.is_zip(location)
-
-
-def _nothing_new(workbook: Workbook, home: AddedSource, source: str | Path, names: list[str]) -> AssayError:
-    takers = [
-        f"\n{table} takes {as_text(', '.join(taken), 200)}, by {as_text(', '.join(patterns))}."
-        for table, patterns in home["files"].items()
-        if (taken := [name for name in names if listing.matches(name, patterns)])
-    ]
-    advice = (
-        "\nTo make one of these a table of its own, first narrow that pattern, in the download notebook or in"
-        " workbook.toml. `add` takes whole files, so it cannot add a sheet of one that is read."
-    )
-    told = "".join(takers) + advice if takers else ""
-    return AssayError(f"{workbook.name} already reads or ignores every file of {as_text(source)}.{told}")
-
-
-def _read_inside(workbook: Workbook, out: Path, source: str | Path) -> list[str]:
-    """Patterns for the workbook's sources that lie within this one."""
-    folder = Path(location_of(source))
-    named = (_named(workbook, out, home) for home in existing.sources(workbook, out))
-    inside = (path for path in map(Path, map(location_of, named)) if folder in path.parents)
-    return [f"/{glob.escape(path.relative_to(folder).as_posix())}" for path in inside if path.is_absolute()]
-
-
-def _is_same_file(known: str, url: str) -> bool:
-    """Of two URLs that differ in no more than their logins and queries."""
-    return urlsplit(known).query in (urlsplit(url).query, urlsplit(urls.storable(url)).query)
 
 
 def _edits(workbook: Workbook, added: AddedSource, decided: Decided, choices: Choices) -> dict[Path, str]:

@@ -1,0 +1,100 @@
+"""Whether a source that is added is one that the workbook reads already, lies in one, or holds one."""
+
+import glob
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from assay.core import urls
+from assay.core.added_sources import AddedSource
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
+from assay.core.workbook import Workbook
+from assay.scaffold import existing
+from assay.sources import copies
+from assay.sources.files import listing
+from assay.sources.settings import location_of
+
+
+class Overlap(NamedTuple):
+    home: AddedSource | None  # the workbook's source that the added one is, or is a part of
+    claimed: list[str]  # patterns for all else in that
+
+
+def overlap(workbook: Workbook, out: Path, source: str | Path) -> Overlap:
+    location = location_of(source)
+    for home in existing.sources(workbook, out):
+        named = name_of(workbook, out, home)
+        own = location_of(named)
+        if Path(own).is_absolute() and Path(location).is_relative_to(own):
+            if (claimed := _claimed_on_disk(workbook, home, own, source)) is not None:
+                return Overlap(home, claimed)
+        elif own == location and (not urls.is_http(own) or _is_same_file(named, str(source))):
+            return Overlap(home, _claimed_at_url(workbook, home, str(source)))
+    return Overlap(None, [])
+
+
+def read_inside(workbook: Workbook, out: Path, source: str | Path) -> list[str]:
+    """Patterns for the workbook's sources that lie within this one."""
+    folder = Path(location_of(source))
+    named = (name_of(workbook, out, home) for home in existing.sources(workbook, out))
+    inside = (path for path in map(Path, map(location_of, named)) if folder in path.parents)
+    return [f"/{glob.escape(path.relative_to(folder).as_posix())}" for path in inside if path.is_absolute()]
+
+
+def name_of(workbook: Workbook, out: Path, home: AddedSource) -> str:
+    """The workbook's own source has no name in its entry, since a run may give another."""
+    return home["source"] or existing.own_source(workbook, out)
+
+
+def is_one_file(location: str) -> bool:
+    return Path(location).is_file() and listing.is_data(location) and not listing.is_zip(location)
+
+
+def _is_same_file(known: str, url: str) -> bool:
+    """Of two URLs that differ in no more than their logins and queries."""
+    return urlsplit(known).query in (urlsplit(url).query, urlsplit(urls.storable(url)).query)
+
+
+def _claimed_at_url(workbook: Workbook, home: AddedSource, url: str) -> list[str]:
+    read = list(chain(*home["files"].values()))
+    if urls.is_http(url) and listing.matches(copies.file_name(url), read):
+        raise AssayError(
+            f"{workbook.name} already reads {urls.storable(url)}. If the query names another"
+            " file, write what differs as a variable of its own, as in ?year=${YEAR}."
+        )
+    return [*read, *home["ignore"]]
+
+
+def _claimed_on_disk(workbook: Workbook, home: AddedSource, own: str, source: str | Path) -> list[str] | None:
+    """None if a run of `home`, which is at `own`, sees no file of this source."""
+    root, added = Path(own), Path(location_of(source))
+    folder = added.parent if added.is_file() else added
+    if root in folder.parents and listing.is_ignored(folder.relative_to(root).as_posix(), home["ignore"]):
+        return None
+    entries, read = listing.entries(root), list(chain(*home["files"].values()))
+    names = [entry.name for entry in entries if entry.path.is_relative_to(added)]
+    if not names:
+        return None
+    ignored = home["ignore"] if root == added else []  # those are added only if they are named
+    new = {name for name in names if not (listing.matches(name, read) or listing.is_ignored(name, ignored))}
+    if not new or is_one_file(own):  # one file is read whatever it is called
+        raise _nothing_new(workbook, home, source, names)
+    old = [*read, *(glob.escape(entry.name) for entry in entries if entry.name not in new)]
+    is_folder = root.is_dir() or listing.is_zip(own)
+    return [*(f"/{pattern}" if is_folder else pattern for pattern in old), *ignored]
+
+
+def _nothing_new(workbook: Workbook, home: AddedSource, source: str | Path, names: list[str]) -> AssayError:
+    takers = [
+        f"\n{table} takes {as_text(', '.join(taken), 200)}, by {as_text(', '.join(patterns))}."
+        for table, patterns in home["files"].items()
+        if (taken := [name for name in names if listing.matches(name, patterns)])
+    ]
+    advice = (
+        "\nTo make one of these a table of its own, first narrow that pattern, in the download notebook or in"
+        " workbook.toml. `add` takes whole files, so it cannot add a sheet of one that is read."
+    )
+    told = "".join(takers) + advice if takers else ""
+    return AssayError(f"{workbook.name} already reads or ignores every file of {as_text(source)}.{told}")
