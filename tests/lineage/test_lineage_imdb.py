@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import duckdb
 import nbformat
 import pytest
 
@@ -21,10 +22,11 @@ class Models(InMemoryLayer):
     """Runs a notebook's models in a real layer, with no kernel and none of its checks or charts."""
 
     def __init__(self, out):
-        self.out, self.parameters = out, {}
+        super().__init__(duckdb.connect(), {}, out)
+        self.out, self.real_open_layer = out, assay.open_layer  # a model's run gets this object's
 
     def open_layer(self, name, out, **parameters):
-        self.layer = assay.open_layer(name, self.out, **parameters)
+        self.layer = self.real_open_layer(name, self.out, **parameters)
         return self.layer
 
     def execute(self, sql):

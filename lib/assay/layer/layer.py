@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, cached_property, partial
 from typing import Any
 
 import duckdb
@@ -17,7 +17,7 @@ from assay.core.formatting import Table, counted
 from assay.core.sql_text import quote
 from assay.layer import bronze_load, chunked_write, private_columns
 from assay.layer.cleansing import accounting, example_rows, file_precedence, staged_views
-from assay.layer.cleansing.staged_copies import StagedCopies, StagedCopy
+from assay.layer.cleansing.staged_copy import StagedCopy
 from assay.layer.diff import Diff, of_draft
 from assay.layer.drafts import draft_start
 from assay.layer.history import incremental, snapshots
@@ -29,8 +29,9 @@ from assay.notebook.fetched import bounds_in
 from assay.notebook.progress import watched
 from assay.record.catalog import columns_of
 from assay.record.entries import Answer
-from assay.record.fingerprints import Effect, Reading
+from assay.record.fingerprints import Reading
 from assay.record.journal import note, say
+from assay.record.parsing import parse
 from assay.sources import loading
 
 _FILE_NAMES = "variable file_names"
@@ -109,15 +110,20 @@ class Layer(PublishingDraft):
         def write(
             sql: str, *, shortcut: staged_views.Shortcut | None = None, part: str | None = None
         ) -> None:
-            instead = partial(shortcut, run) if shortcut else None if part else partial(run, sql)
+            is_scan = not part and parse(sql).kind == "create table"
+            instead = partial(shortcut, run) if shortcut else partial(run, sql) if is_scan else None
             self._run(sql, generated=True, instead=instead, part=part)
-            self._copies.watch(copy)
 
         def run(sql: str) -> Connection:
-            return self._execute_watched(copy.reading(sql), table)
+            use_copy()
+            return self._execute_watched(sql, table)
 
-        with self._own_work():
-            copy = self._staged_copy(table, options.get("source") or table)
+        @cache  # at the first scan, since a cleansing that is reused has none
+        def use_copy() -> None:
+            self._copy_staged(table, options.get("source") or table)
+            until_the_end.enter_context(self._copy.standing_in())
+
+        with self._own_work(), ExitStack() as until_the_end:
             plan = staged_views.separate(self.con, write, table, key, self.record.accounts, **options)
             source, staged = plan["source"], self.session.fingerprints_of(plan["query"])
 
@@ -138,17 +144,21 @@ class Layer(PublishingDraft):
             return accounting.losses(source, account)
 
     @cached_property
-    def _copies(self) -> StagedCopies:
-        return StagedCopies(self.session)
+    def _copy(self) -> StagedCopy:
+        return StagedCopy(self.session)
 
-    def _staged_copy(self, table: str, source: str) -> StagedCopy:
+    def _copy_staged(self, table: str, source: str) -> None:
         name = next((name for name in self.bronze.rows if name.lower() == source.lower()), "")
         rows, width = self.bronze.rows.get(name, 0), len(self.bronze.columns.get(name, ()))
-        return self._copies.begin(table, rows, width, lambda sql: self._execute_watched(sql, table))
+        self._copy.make(table, rows, width, lambda sql: self._execute_watched(sql, table))
 
-    def _note(self, sql: str, effect: Effect, started: float, generated: bool = False) -> None:
-        super()._note(sql, effect, started, generated)
-        self._copies.release_outdated()
+    def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
+        if self.is_published or not self._copy.serves(sql):
+            return super()._run_given(sql, parameters, quiet=quiet)
+        with self._copy.standing_in():
+            super()._run_given(sql, parameters, quiet=quiet)
+        self._copy.discard()
+        self._clear_result()
 
     def store(self, table: str, view: str, *, by: str, weigh: str) -> None:
         """Store a view as a table, one range of the column `by` at a time. See `chunked_write`."""

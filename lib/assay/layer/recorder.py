@@ -51,7 +51,11 @@ class Recorder:
         """Run SQL as a `%%sql` cell does."""
         with self._own_work():
             for statement in split(sql):
-                self._run(statement, parameters, quiet=quiet)
+                self._run_given(statement, parameters, quiet=quiet)
+
+    def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
+        """One statement of the user's own."""
+        self._run(sql, parameters, quiet=quiet)
 
     @contextmanager
     def _own_work(self) -> Iterator[None]:

@@ -2,10 +2,11 @@
 
 import random
 
+import duckdb
 import pytest
 from test_cleansing import STAGED, stage  # noqa: F401 (a fixture)
 
-from assay.layer.cleansing import staged_copies
+from assay.layer.cleansing import staged_copy
 
 SCALED = """CREATE OR REPLACE TEMP VIEW staged_t AS
 SELECT CAST(Id AS INTEGER) AS id, CAST(Size AS INTEGER) * factor AS size, raw AS original
@@ -30,8 +31,8 @@ def test_the_rows_the_quarantine_and_the_record_are_the_same_without(request, mo
     chance, found = random.Random(seed), []
     values = [[*"1234x", None, 404], [*"057", -1, "big", None], ["a", "a,bad", "test", None]]
     given = [[*map(chance.choice, values)] for _ in range(40)]
-    for share in (staged_copies.SHARE_OF_MEMORY, 0):
-        monkeypatch.setattr(staged_copies, "SHARE_OF_MEMORY", share)
+    for share in (staged_copy.SHARE_OF_MEMORY, 0):
+        monkeypatch.setattr(staged_copy, "SHARE_OF_MEMORY", share)
         layer = request.getfixturevalue("stage")(given, max_rejected=1)
         layer.cleanse("t", key=["id"][: seed % 2])
         assert bool(copies(layer)) == bool(share)
@@ -40,34 +41,57 @@ def test_the_rows_the_quarantine_and_the_record_are_the_same_without(request, mo
     assert found[0] == found[1]
 
 
-def scaled(layer):
-    layer.execute("CREATE TEMP TABLE scale AS SELECT 1 AS factor")
+def scaled(layer, scale="TABLE scale AS SELECT 1 AS factor"):
+    layer.execute(f"CREATE {scale}")
     layer.execute(SCALED.replace("CAST(Id", "TRY_CAST(Id"))
     layer.cleanse("t", key="id")
     assert copies(layer)
 
 
-@pytest.mark.parametrize("before", ["SELECT 1", "BEGIN; UPDATE scale SET factor = 3; ROLLBACK"])
-def test_the_clean_view_follows_what_its_staged_view_reads(silver, before):
-    scaled(silver)
-    silver.execute(f"{before}; UPDATE scale SET factor = 10")
-    assert (rows(silver), copies(silver)) == ([(1, 50), (2, 70)], [])
+STORE = "CREATE TABLE silver.t AS FROM clean_t"
 
 
-def test_an_edit_of_the_staged_view_leaves_no_copy(silver):
+def test_the_copy_goes_when_the_rows_are_stored(silver, capsys):
     scaled(silver)
+    silver.execute(STORE)
+    assert capsys.readouterr().out.endswith("silver.t: 2 rows\n")
+    assert (rows(silver, "FROM silver.t"), copies(silver)) == ([(1, 5), (2, 7)], [])
+    assert rows(silver) == [(1, 5), (2, 7)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE scale SET factor = 10",
+        "BEGIN; UPDATE scale SET factor = 3; ROLLBACK; UPDATE scale SET factor = 10",
+        "DROP TABLE scale; CREATE TABLE scale AS SELECT 10 AS factor",
+        "CREATE TEMP TABLE scale AS SELECT 10 AS factor",
+    ],
+)
+@pytest.mark.parametrize("door", ["cell", "con"])
+def test_the_clean_view_follows_what_its_staged_view_reads(silver, change, door):
+    scaled(silver)
+    (silver if door == "cell" else silver.con).execute(change)
+    assert rows(silver) == [(1, 50), (2, 70)]
+    silver.execute(STORE)
+    assert rows(silver, "FROM silver.t") == [(1, 50), (2, 70)]
+
+
+def test_it_follows_a_file_too_and_no_result_is_lost(silver, tmp_path):
+    (file := tmp_path / "scale.csv").write_text("factor\n1\n")
+    scaled(silver, f"VIEW scale AS FROM '{file}'")
+    file.write_text("factor\n10\n")
+    silver.execute(f"{STORE}; SELECT sum(size) FROM silver.t")
+    assert silver.con.fetchall() == [(120,)]
+
+
+def test_a_cleansing_that_fails_leaves_the_view_a_view(silver):
+    scaled(silver)
+    with pytest.raises(duckdb.BinderException):
+        silver.cleanse("t", key="id", prefer="sise")
     silver.execute(STAGED)
-    assert not copies(silver)
     silver.cleanse("t", key="id")
     assert rows(silver) == [(1, 5, ["a"]), (2, 7, ["A"])]
-
-
-def test_the_oldest_copy_gives_way(silver, monkeypatch):
-    scaled(silver)
-    (held,) = silver._copies.held
-    monkeypatch.setattr(staged_copies.database, "memory_limit", lambda con: held.size / 0.1)
-    assert silver._copies.make_room(held.size - 1)
-    assert (rows(silver), copies(silver)) == ([(1, 5), (2, 7)], [])
 
 
 @pytest.mark.parametrize(
