@@ -111,3 +111,11 @@ def test_a_misspelt_name_is_refused(bronze):
     bronze.private("tt", "name")
     with pytest.raises(assay.AssayError, match="no table 'tt'"):
         bronze.publish()
+
+
+@pytest.mark.parametrize(
+    ("column", "value"), [("SSN", "078-05-1120"), ("passport_no", "C01X00T47"), ("nationalId", 123456789)]
+)
+def test_an_identity_number_is_known_by_its_columns_name(column, value):
+    assert kind_of_values([value], column) == "identity numbers"
+    assert kind_of_values(["German"], column) is None

@@ -143,3 +143,49 @@ def test_the_name_of_the_person_that_a_file_is_about_is_private(tmp_path):
     }
     marked = published_records(Generated(tmp_path, files(**people)).run().out)["silver"].private
     assert marked == {"silver.export": {"file_name": True, "file_mail": True}}
+
+
+def test_a_number_beside_the_rows_is_a_label_too(tmp_path):
+    with pytest.raises(AssayError, match="different rows for one id"):
+        Generated(tmp_path / "a", files(teams_1=page(1, 2, season=2022), teams_2=page(2, 3, season=2023)))
+    book = Generated(tmp_path / "b", files(p_1=page(1, account="DE89370400440532013000", depth=1.5))).run()
+    book.deliver(files(p_2=page(2, account="DE02120300000000202051", depth=2.5, query_ms=3))).run()
+    assert "differ in account, depth, and" in warnings(book)[0]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        lambda n: {"id": n, "total": n * 950},
+        lambda n: {"invoice": f"I-{n}", "customer": f"C{n}", "total": n * 9.5},
+        lambda n: {"id": n, "title": f"T{n}", "total": n, "links": {"next": f"/{n + 1}"}},
+    ],
+)
+def test_a_record_whose_array_is_empty_is_not_lost(tmp_path, own):
+    given = files(**{f"sale_{n}": own(n) | {"lines": [{"sku": "a"}] * (n - 1)} for n in (1, 2, 3)})
+    totals = Generated(tmp_path, given).run().query("SELECT total FROM silver.sale ORDER BY 1")
+    assert totals == [(own(n)["total"],) for n in (1, 2, 3)]
+
+
+def test_the_id_of_a_request_makes_no_record_and_an_amount_is_no_count(tmp_path):
+    given = {
+        f"p_{n}": {"correlationId": f"x{n}", "at": 1700000000 + n, "total": n + 0.5, "sales": [{"id": n}]}
+        for n in (1, 2)
+    }
+    book = Generated(tmp_path, files(**given)).run()
+    assert book.query("SELECT id, file_total FROM silver.p ORDER BY 1") == [(1, 1.5), (2, 2.5)]
+
+
+@pytest.mark.parametrize("empty", [{"resultSizeEstimate": 0}, {"page": 3, "data": None}])
+def test_an_empty_page_may_lack_its_array_but_an_error_may_not(tmp_path, empty):
+    book = Generated(tmp_path, files(p_1=page(1, page=1), p_2=empty))
+    book.deliver(files(p_3=empty | {"limit": 5})).run()
+    assert (tables(book), book.rows("p")) == (["p"], [(1, 1)])
+    with pytest.raises(AssayError, match="p_4.json has no array under the key 'data'"):
+        book.deliver(files(p_4=empty | {"error": "too many requests"})).run()
+
+
+def test_the_digits_of_a_random_name_are_no_columns(tmp_path):
+    names = ["5f0c1d3e-11aa-4bbb-8c3c-0123456789ab", "77e1a2b3-2b2b-4c4c-9d9d-a1b2c3d4e5f6"]
+    book = Generated(tmp_path, files(**{f"sale_{name}": order(n) for n, name in enumerate(names)})).run()
+    assert [*book.types("sale")] == ["id", "shop", "items", "lines"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from assay.core.secrets import ISSUED, is_secret_name
 
 EMAIL, PHONE, CARD, ACCOUNT = "e-mail addresses", "phone numbers", "card numbers", "bank account numbers"
-TOKEN = "passwords or tokens"
+TOKEN, IDENTITY = "passwords or tokens", "identity numbers"
 NAME, ADDRESS, BIRTH = "a person's name", "an address", "a birth date"
 
 
@@ -66,6 +66,8 @@ _NUMBER_NAMES = {
     PHONE: r"(.*_)?(phone|telephone|tel|mobile|cell_?phone|fax|msisdn|telefon)(_?(number|num|no|nr|\d))?",
     CARD: r"(.*_)?((card|cc)_?(number|num|no|nr)|credit_?card)",
     ACCOUNT: r"(.*_)?(iban|bank_?account(_?(number|num|no|nr))?)",
+    IDENTITY: r"(.*_)?(ssn|social_?security|national_?(id|insurance)|nino|passport|drivers?_?(s_)?licen[cs]e)"
+    r"(_?(number|num|no|nr))?",
 }
 _OPENS_AN_ACCOUNT = r"(.*_)?((password|passwd|pwd?|token|secret)_?(hash|digest|salt)|session_?key)"
 _PASSWORD = r"((user|login|account)_?)?(password|passwd)"

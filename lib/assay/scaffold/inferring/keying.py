@@ -77,7 +77,8 @@ def _with_key(
     """None if the key does not hold in each file."""
     listed, file, shown = _listed(key), quote(table.file), ", ".join(key)
     gaps = " OR ".join(f"{quote(name)} IS NULL" for name in key)
-    content = [name for name in table.content if name in key or name not in table.incidental]
+    ignored = {*table.incidental} - {*key}
+    content = [name for name in table.content if name not in ignored]
     # A line for each key that repeats, each file that has it, and each content that it has there.
     con.execute(
         f"CREATE OR REPLACE TEMP TABLE repeats AS SELECT row({listed}) AS key, {file} AS file,"

@@ -163,13 +163,9 @@ class PlannedTable:
 
     @property
     def incidental(self) -> list[str]:
-        """Of those that a file has once, the times and counts, which make no row another than it was."""
-        outer = (column for column in self.columns if column.header in self.group.outer)
-        return [
-            c.name
-            for c in outer
-            if c.reading.type not in ("VARCHAR", "DATE") and not naming.is_identifier(c.name)
-        ]
+        """When a file was made does not make a row of it another than it was."""
+        moments = self.group.moments
+        return [column.name for column in self.columns if column.header in moments]
 
     @property
     def line(self) -> list[str]:

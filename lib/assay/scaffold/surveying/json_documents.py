@@ -3,6 +3,7 @@
 Such a file is a record, as an order with a few lines is, or it wraps rows, as a station's readings do.
 """
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,12 +17,14 @@ from assay.scaffold.surveying import json_survey, patterns
 from assay.scaffold.surveying.parts import Part, json_part
 from assay.sources import Json
 from assay.sources.csv.header import folded
+from assay.sources.structured.json_stream import Number
 from assay.sources.structured.jsonrows import OUTER
-from assay.sources.structured.outer_values import is_about_the_request, is_paging
+from assay.sources.structured.outer_values import is_about_the_request, is_empty_page, is_moment, is_paging
 
 _FEW_ROWS = 50  # in a record's array
 _FEWEST_FIELDS = 3  # of a record; with fewer, they only say whose rows these are
 _NAMES_OF_ROWS = {"data", "results", "records", "rows", "features"}
+_LINK = re.compile(r"_?links\.")  # a record too may have one to the next
 
 
 def settled(parts: list[Part]) -> list[Part]:
@@ -29,19 +32,27 @@ def settled(parts: list[Part]) -> list[Part]:
     by_file: dict[str, list[Part]] = defaultdict(list)
     for part in parts:
         by_file[part.file.name].append(part)
+    wrappers: list[Part] = []
     for kind in _kinds([own[0] for own in by_file.values() if own[0].outline.keys]):
         arrays = [part for first in kind for part in by_file[first.file.name] if _under(part)]
         if arrays and _are_records(kind, arrays):
             by_file |= {part.file.name: [_as_record(part)] for part in kind}
-            continue
-        filled = {(patterns.series(part.file.name), _under(part)): part for part in arrays}
-        for first in kind:
-            name = first.file.name
-            alike = filter(None, (filled.get((patterns.series(name), path)) for path in first.outline.empty))
-            if empty := [replace(part, file=first.file, outline=first.outline) for part in alike]:
-                by_file[name] = [*filter(_under, by_file[name]), *empty]
-            elif not _under(first):
-                _require_rows(first)
+        else:
+            wrappers += kind
+    filled: dict[str, dict[str, Part]] = defaultdict(dict)
+    for part in (part for first in wrappers for part in by_file[first.file.name]):
+        if path := _under(part):
+            filled[patterns.series(part.file.name)][path] = part
+    for first in wrappers:
+        name, outline = first.file.name, first.outline
+        is_bare = not (_under(first) or outline.empty) and is_empty_page(outline.values)
+        alike = (
+            part for path, part in filled[patterns.series(name)].items() if is_bare or path in outline.empty
+        )
+        if empty := [replace(part, file=first.file, outline=outline) for part in alike]:
+            by_file[name] = [*filter(_under, by_file[name]), *empty]
+        elif not _under(first):
+            _require_rows(first)
     return [part for own in by_file.values() for part in own]
 
 
@@ -84,12 +95,14 @@ def _kinds(documents: list[Part]) -> list[list[Part]]:
 def _are_records(kind: list[Part], arrays: list[Part]) -> bool:
     """The whole record may lie under one key, as in `{"order": {…}}`."""
     places = {_under(part) or "" for part in arrays}
-    if places & _NAMES_OF_ROWS or any(is_paging(path) for part in kind for path in part.outline.values):
+    paths = {path for part in kind for path in part.outline.values if not _LINK.match(path)}
+    if places & _NAMES_OF_ROWS or any(map(is_paging, paths)) or median(p.rows for p in arrays) > _FEW_ROWS:
         return False
-    own, homes = _varying(kind), {"", *(place.rpartition(".")[0] for place in places)}
-    ids = (path for path in own if naming.is_identifier(path) and not is_about_the_request(path))
-    has_id = any(path.rpartition(".")[0] in homes for path in ids)
-    return has_id and len(own) >= _FEWEST_FIELDS and median(part.rows for part in arrays) <= _FEW_ROWS
+    own = [path for path in _varying(kind) if path == "total" or not is_about_the_request(path)]
+    homes = {"", *(place.rpartition(".")[0] for place in places)}
+    has_id = any(naming.is_identifier(path) and path.rpartition(".")[0] in homes for path in own)
+    would_lose_one = any(places.intersection(part.outline.empty) for part in kind)
+    return (has_id or would_lose_one) and len(own) >= _FEWEST_FIELDS - (has_id and would_lose_one)
 
 
 def _varying(parts: Sequence[Part]) -> list[str]:
@@ -103,7 +116,20 @@ def outer_fields(parts: Sequence[Part]) -> list[str]:
     """Those that go with each row of one table, whose files these are."""
     taken = {folded(name) for part in parts for name in part.fields}
     paths = _varying(parts) if _under(parts[0]) else []
-    return [path for path in paths if not is_about_the_request(path) and folded(OUTER + path) not in taken]
+    own = (path for path in paths if not is_about_the_request(path) or _is_amount(parts, path))
+    return [path for path in own if folded(OUTER + path) not in taken]
+
+
+def _is_amount(parts: Sequence[Part], path: str) -> bool:
+    """A `total` with a fraction is no count of rows."""
+    values = (part.outline.values.get(path) for part in parts)
+    return path.endswith("total") and any(isinstance(value, Number) and b"." in value for value in values)
+
+
+def moments(parts: Sequence[Part], paths: Sequence[str]) -> list[str]:
+    """Those of the fields that only say when a file was made."""
+    files = [part.outline.values for part in parts]
+    return [path for path in paths if all(is_moment(path, own[path]) for own in files if own.get(path))]
 
 
 def left_out(tables: Sequence[tuple[list[Part], object]]) -> Iterator[str]:

@@ -45,6 +45,12 @@ class Group:
         return [OUTER + path for path in self.layout.outer] if isinstance(self.layout, Json) else []
 
     @property
+    def moments(self) -> list[str]:
+        """Of those, the ones that only say when a file was made."""
+        paths = [name.removeprefix(OUTER) for name in self.outer]
+        return [OUTER + path for path in json_documents.moments(self.parts, paths)]
+
+    @property
     def types(self) -> dict[str, str]:
         """Those that the files themselves give their fields, where they agree."""
         stated: dict[str, set[str]] = {}

@@ -13,6 +13,7 @@ from assay.sources.files.archives import File
 from assay.sources.files.limits import DEEPEST_NESTING
 from assay.sources.structured import json_stream
 from assay.sources.structured.json_stream import Number, Stream, TooDeep
+from assay.sources.structured.outer_values import is_empty_page
 
 Record = dict[str, Any]
 OUTER = "file."  # before the name of a column that `Json.outer` gives
@@ -66,7 +67,7 @@ def _rows(file: File, layout: Json, unread: Unread) -> Iterator[Any]:
                 rows = _below(stream, "", layout, found, unread)
                 outer = next(outers) if layout.outer else None
                 yield from (outer | row if type(row) is dict else row for row in rows) if outer else rows
-                if not found:
+                if not found and (unread.arrays or not is_empty_page(unread.values)):
                     raise AssayError(f"{file.name} has no array under the key {layout.under!r}.")
             elif start == "[" or layout.keyed_by:
                 yield from _held(stream, layout)
