@@ -96,6 +96,17 @@ def test_a_copy_of_a_project_reads_the_data_that_was_copied_with_it(tmp_path):
         assert query(root / shop.out.name, "SELECT item FROM silver.orders") == [(item,)]
 
 
+def test_so_does_a_copy_in_which_no_run_has_passed(tmp_path):
+    shop = Shop(tmp_path / "first")
+    shop.run("--source", shop.deliver("1,tea,2"))
+    (shop.out / "settings.json").unlink()
+    both = shutil.copytree(tmp_path / "first", tmp_path / "second")
+    (both / shop.data.name / "orders.csv").write_text("id,item,price\n1,jam,3\n")
+    root = both / shop.root.name
+    assert "replaces" not in assay("run", root, "--out", root / shop.out.name, cwd=root)
+    assert query(root / shop.out.name, "SELECT item FROM silver.orders") == [("jam",)]
+
+
 def test_credentials_are_neither_remembered_nor_shared(shop, workbook):
     url = "https://ann:hunter2@data.example/imdb?token=hunter3"
     Settings(url).remember(shop.out, shop.root)

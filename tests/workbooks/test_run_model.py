@@ -1,5 +1,7 @@
 """What `run_model` does with the rows that it is given."""
 
+import sqlite3
+import sys
 from datetime import datetime
 
 import duckdb
@@ -271,3 +273,50 @@ def test_what_python_writes_on_the_way_goes_to_a_stand_in(tmp_path, export):
     book = with_gold(tmp_path, ["from own import steps\nsteps.make(gold, 's.csv')"])
     assert run_model(book, "gold.s", {"silver.t": NEW}) == NEW
     assert (tmp_path / "s.csv").read_text() == "real"
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        "rows.to_sql('s', sqlite3.connect('real.db'), if_exists='replace')",
+        "rows.to_sql('s', 'sqlite:///real.db', if_exists='replace')",
+        "rows.to_sql('s', 'postgresql:///none?host=/no/such/folder')",
+        "duckdb.connect('real.duckdb').execute('CREATE OR REPLACE TABLE s AS FROM rows')",
+    ],
+)
+def test_a_real_database_gets_no_row_of_a_test(tmp_path, export):
+    sqlite3.connect(tmp_path / "real.db").executescript("CREATE TABLE s (id)").connection.close()
+    duckdb.connect(tmp_path / "real.duckdb").execute("CREATE TABLE s (id INT)").close()
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    make = f"def make():\n    gold.execute({MAKE!r})\n    rows = gold.con.table('gold.s').df()\n    {export}"
+    book = with_gold(tmp_path, [f"import duckdb, sqlite3\n{make}\n    display(rows)\nmake()"])
+    assert [row["id"] for row in run_model(book, "gold.s", {"silver.t": NEW})] == [1, 2]
+    assert {file: file.read_bytes() for file in tmp_path.glob("real.*")} == before
+
+
+@pytest.mark.parametrize("place", ["'../lib'", "str(Path.cwd().parent / 'lib')"])
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_module_may_lie_in_a_folder_that_the_notebook_adds(tmp_path, place, number):
+    for folder in ("lib", "book"):
+        (tmp_path / folder).mkdir()
+    make = f"def make(gold):\n    gold.execute('CREATE TABLE gold.s AS SELECT {number} AS n')"
+    (tmp_path / "lib" / "steps.py").write_text(make)
+    cell = f"import sys\nfrom pathlib import Path\nsys.path.append({place})\nimport steps\nsteps.make(gold)"
+    before = [*sys.path]
+    assert run_model(with_gold(tmp_path / "book", [cell]), "gold.s", {}) == [{"n": number}]
+    assert sys.path == before
+
+
+def test_given_rows_have_a_file_and_the_files_an_order(tmp_path):
+    (tmp_path / "workbook.toml").write_text('name = "shop"')
+    load = "bronze = assay.open_layer('bronze', out)\nbronze.load('t', ['id'], None, file_column='File')"
+    places = "CREATE TABLE silver.t AS FROM bronze.t SELECT id,"
+    places += " list_position(getvariable('file_names'), file) n"
+    write_notebook(tmp_path / "10_bronze.ipynb", "out = None", f"import assay\n{load}")
+    opening = "import assay\nsilver = assay.open_layer('silver', out)"
+    write_notebook(tmp_path / "20_silver.ipynb", "out = None", opening, as_cell(places))
+    for rows, expected in [
+        ([{"id": "a", "file": "t_10.csv"}, {"id": "b", "FILE": "t_9.csv"}], [2, 1]),
+        ([{"id": "a"}], [1]),
+    ]:
+        assert [row["n"] for row in run_model(tmp_path, "silver.t", {"bronze.t": rows})] == expected

@@ -74,7 +74,7 @@ _PASSWORD = r"((user|login|account)_?)?(password|passwd)"
 _NO_PASSWORDS = {"true", "false", "yes", "no", "y", "n", "0", "1"}
 _NAMES = {
     NAME: r"(.*_)?((first|last|middle|given|family|full|maiden|sur|fore|nick|vor|nach)_?name"
-    rf"|({_PEOPLE})_?name)|[fl]name",
+    rf"|({_PEOPLE}|billing|shipping|(bill|ship)_?to|card|your)_?name|name_on_card)|[fl]name",
     ADDRESS: r"(.*_)?(address|addr|street|post_?code|postal_?code|zip_?code)(_?(line|name))?(_?\d)?|zip",
     BIRTH: r"(.*_)?(birth_?(date|day)|date_?of_?birth|dob|born(_on|_at)?|geburtsdatum)",
 }
@@ -121,6 +121,23 @@ def kind_of_name(column: str, table: str = "") -> str | None:
     if _words(column) == "name" and re.search(rf"(^|_)({_PEOPLE})s?(_\d.*)?$", _words(table)):
         return NAME
     return _named(column, _NAMES)
+
+
+def holds_names(values: Iterable[object], column: str) -> bool:
+    """Whether a column such as `Employee` has mostly names like `Ann Lee`, and not numbers or kinds."""
+    texts = {str(value).strip() for value in values}
+    is_of_people = re.fullmatch(rf"(.*_)?({_PEOPLE}|assignee|assigned_to)", _words(column))
+    return bool(is_of_people) and 2 * sum(map(_is_full_name, texts)) >= len(texts) > 0
+
+
+def _is_full_name(text: str) -> bool:
+    words = text.split()
+    return (
+        2 <= len(words) <= 5
+        and words[0][0].isupper()
+        and words[-1][0].isupper()
+        and not re.search(r"\d", text)
+    )
 
 
 def kind_of_fields(texts: Iterable[str], column: str) -> str | None:

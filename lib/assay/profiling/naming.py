@@ -40,6 +40,7 @@ _LEVELS |= {"average", "avg", "mean", "median", "min", "max", "minimum", "maximu
 _LEVELS |= {"age", "height", "weight", "depth", "speed", "pressure", "humidity", "level", "density", "size"}
 _LEVELS |= {"temperature", "temp", "anomaly", "elevation", "altitude", "score", "rating", "star", "grade"}
 _LEVELS |= {"balance", "odometer", "reading", "margin", "growth", "index", "prozent", "preis"}
+_LEVELS |= {"satisfaction", "satisfied", "nps"}
 _PLACES = {"latitude", "lat", "longitude", "lon", "lng", "easting", "northing", "timestamp", "epoch", "born"}
 _SCALES = {
     **dict.fromkeys(("latitude", "lat"), [(-90, 90)]),
@@ -87,6 +88,11 @@ def is_category(name: str) -> bool:
 def is_amount(name: str) -> bool:
     """Whether it is named as money that adds up."""
     return not _AMOUNTS.isdisjoint(words(name)) and not is_level(name)
+
+
+def is_surcharge(name: str) -> bool:
+    """Whether it is added to the main amount, or taken off it."""
+    return not {"tax", "vat", "fee", "shipping", "discount", "refund", "refunded"}.isdisjoint(words(name))
 
 
 def is_level(name: str) -> bool:

@@ -46,6 +46,7 @@ class Source(TypedDict):
     """Where the rows came from, and on what terms."""
 
     location: NotRequired[str]  # it can be an absolute path, so what is shared leaves it out
+    nearby: NotRequired[str]  # the way to it from the output folder, if the two may be moved together
     label: str
     invented: bool
     publisher: str

@@ -136,4 +136,5 @@ def without_location(source: Source | None) -> Source | None:
     if source is not None:
         source = source.copy()
         source.pop("location", None)
+        source.pop("nearby", None)
     return source

@@ -41,7 +41,7 @@ from assay.runner.stopping import Stopping, mark_report, mark_unmended
 from assay.sources import forgetting
 from assay.sources.delivery import Delivery
 from assay.sources.history import has_history
-from assay.sources.settings import Settings
+from assay.sources.settings import Settings, place_of
 
 if TYPE_CHECKING:
     from assay.runner.kernels.kernel import Failure, Kernel
@@ -144,7 +144,7 @@ class Run:
         print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
         for copy in (path for path in self.workbook.copies if path.match(NUMBERED)):
             print(f"{copy.name} is a copy, and is not run. To make it a step, rename it.", flush=True)
-        if bronze and bronze.source and bronze.location != place:
+        if bronze and bronze.source and place not in (bronze.location, place_of(bronze, self.out)):
             how = "goes on from" if any(map(has_history, bronze.loads.values())) else "replaces"
             print(f"This {how} what bronze holds, which is from {bronze.source['label']}.", flush=True)
 

@@ -1,5 +1,6 @@
 """Which files were fetched, from where and on what terms: the contents of `source.json`."""
 
+import os
 from dataclasses import asdict, dataclass, field
 from html import escape
 from pathlib import Path
@@ -14,6 +15,18 @@ from assay.record.validation import read_as
 from assay.sources.files.archives import File
 
 FILE = "source.json"
+
+
+def way_to(location: str, out: Path, project: Path) -> str:
+    """From the output folder to a source that may be moved or copied along with it; or nothing."""
+    is_near = out.is_relative_to(project) and Path(location).is_relative_to(project.parent)
+    return os.path.relpath(location, out) if is_near else ""
+
+
+def as_moved(location: str, nearby: str, out: Path) -> str:
+    """Where that source is now."""
+    moved = Path(os.path.normpath(out / nearby))
+    return str(moved) if nearby and moved.exists() else location
 
 
 @dataclass(frozen=True)
@@ -61,6 +74,7 @@ class Delivery:
     quiet: dict[str, str] = field(default_factory=dict)  # tables with history and no file: their last date
     address: str = ""  # a file's URL, with its login and query as they may be stored, unless the workbook's
     identity: str = ""  # a digest of that URL, with the query as it was sent
+    nearby: str = ""  # see `way_to`
 
     @classmethod
     def current(cls, out: Path) -> "Delivery | None":
@@ -71,7 +85,7 @@ class Delivery:
 
     def provenance(self) -> Source:
         """What a layer records of its source. Only `location` can hold an absolute path."""
-        return {
+        source: Source = {
             "location": self.location,
             "label": self.label,
             "invented": self.invented,
@@ -88,6 +102,7 @@ class Delivery:
             ],
             "missing": self.missing,
         }
+        return source | {"nearby": self.nearby} if self.nearby else source
 
     def folder_of(self, table: str) -> str:
         """A digest of the source that the table's files come from."""

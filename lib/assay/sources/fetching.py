@@ -12,7 +12,7 @@ from assay.core.options import Options
 from assay.core.secrets import shown_parameters
 from assay.core.workbook import Workbook
 from assay.sources import copies, history, samples
-from assay.sources.delivery import DeliveredFile, Delivery, Publisher
+from assay.sources.delivery import DeliveredFile, Delivery, Publisher, as_moved, way_to
 from assay.sources.files import listing
 from assay.sources.files.listing import Entry
 from assay.sources.ordering import file_order
@@ -149,6 +149,7 @@ def fetch(
         quiet=quiet,
         address=address,
         identity=identity,
+        nearby=way_to(location, out, workbook.root),
     )
     delivery.save(out)
     return delivery
@@ -165,7 +166,7 @@ def _last_source(out: Path, workbook: Workbook) -> str:
     if last := Settings.of(out):
         return last.source
     delivery = Delivery.current(out)
-    return delivery.location if delivery else workbook.source or SAMPLE
+    return as_moved(delivery.location, delivery.nearby, out) if delivery else workbook.source or SAMPLE
 
 
 def _addresses(source: str, downloads: Mapping[str, str | urls.Paged]) -> dict[str, urls.Address]:

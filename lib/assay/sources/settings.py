@@ -1,6 +1,5 @@
 """The source and parameters that an output folder remembers from its last good run."""
 
-import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 from assay.core import secrets, urls
 from assay.core.files import write_json
 from assay.core.workbook import Workbook
-from assay.record import published_records
+from assay.record import Record, published_records
 from assay.record.validation import read_as
-from assay.sources.delivery import Delivery
+from assay.sources.delivery import Delivery, as_moved, way_to
 
 SAMPLE = "sample"
 
@@ -30,7 +29,7 @@ class Settings:
     source: str = SAMPLE
     parameters: dict[str, Any] = field(default_factory=dict)
     address: str = ""  # as a `Delivery` has it
-    nearby: str = ""  # the way from the output folder to a source that may be moved or copied along with it
+    nearby: str = ""  # likewise
 
     @property
     def location(self) -> str:
@@ -47,8 +46,8 @@ class Settings:
 
     def remember(self, out: Path, project: Path) -> None:
         remembered = {"source": self.location, "parameters": self.shown}
-        if out.is_relative_to(project) and Path(self.location).is_relative_to(project.parent):
-            remembered["nearby"] = os.path.relpath(self.location, out)
+        if nearby := way_to(self.location, out, project):
+            remembered["nearby"] = nearby
         if (delivery := Delivery.current(out)) and delivery.address:
             remembered["address"] = delivery.address
         write_json(out / "settings.json", remembered)
@@ -56,15 +55,19 @@ class Settings:
     @classmethod
     def of(cls, out: Path) -> "Settings | None":
         last = read_as(cls, out / "settings.json")
-        if last and last.nearby and (moved := Path(os.path.normpath(out / last.nearby))).exists():
-            return replace(last, source=str(moved))
         if last and last.source != SAMPLE:
-            return last
+            return replace(last, source=as_moved(last.source, last.nearby, out))
         # Real data that JupyterLab or a half-finished run put in bronze must not give way to the sample.
         bronze = published_records(out, ("bronze",)).get("bronze")
-        if bronze and bronze.location and not bronze.is_invented:
-            return cls(bronze.location, bronze.parameters)
+        if bronze and (place := place_of(bronze, out)) and not bronze.is_invented:
+            return cls(place, bronze.parameters)
         return last
+
+
+def place_of(layer: Record, out: Path) -> str:
+    """Where the source is now that it was built from."""
+    source = layer.source
+    return as_moved(source.get("location", ""), source.get("nearby", ""), out) if source else ""
 
 
 def with_query(source: str, out: Path, workbook: Workbook) -> str:

@@ -26,10 +26,12 @@ from assay.record import LAYERS
 from assay.record.catalog import columns_in, columns_of
 from assay.record.entries import CHANGES_ROWS
 from assay.record.parsing import parse, split
+from assay.sources.ordering import file_order
 from assay.testing.needed_code import frames_in, needed_code
 from assay.testing.sql_magic import Shell
 from assay.testing.stand_in_files import StandInFiles, is_export
 
+A_FILE = "given.csv"
 Rows = Sequence[Mapping[str, Any]]
 
 
@@ -49,6 +51,7 @@ class InMemoryLayer:
         self.parameters: dict[str, Any] = {}
         self.names: dict[str, Any] = {}  # the variables of the notebook that runs
         self.made: set[str] = set()
+        self.file_names: list[str] = []  # those of the given rows
         self.changing: set[str] = set()  # tables whose given rows are only their first
         self.merges = False  # whether this layer is kept, and has given rows to take in
         for layer in LAYERS:
@@ -60,7 +63,8 @@ class InMemoryLayer:
                 self._insert(seed, quote(*seed.split(".", 1)))
 
     def run(self, notebook: Path, parameters: Mapping[str, Any]) -> None:
-        self.names = names = {"get_ipython": lambda: Shell(notebook.name, self.con.sql), **parameters}
+        kernel = {"get_ipython": lambda: Shell(notebook.name, self.con.sql), "display": self.check}
+        self.names = names = {**kernel, **parameters}
         self.parameters |= parameters
         unset = dict(parameters)  # each takes the place of its default, and later cells may change it
         steps = needed_code(notebook)
@@ -76,6 +80,13 @@ class InMemoryLayer:
                     self._note_made_by_relations()
         except duckdb.Error as error:
             raise AssayError(f"{notebook.name}: {error}") from None
+        except AssayError:
+            raise
+        except Exception as error:
+            error.add_note(
+                f"All the models of {notebook.name} run, and a table that is not given may be empty."
+            )
+            raise
 
     def _note_made_by_relations(self) -> None:
         own = self.db.cursor()  # the connection may hold a result that the next line fetches
@@ -91,7 +102,7 @@ class InMemoryLayer:
             self.db.execute(f"DROP {kind} temp.{quote(temporary)}")
         self.name, self.merges = name, keep and not self.made.isdisjoint(self.given)
         self.parameters |= parameters
-        database.set_variables(self.db, parameters)
+        database.set_variables(self.db, {"file_names": self.file_names, **parameters})
         return self
 
     def parameter(self, name: str) -> Any:
@@ -103,10 +114,20 @@ class InMemoryLayer:
     private = public = publish = check
 
     def load(self, table: str, columns: Sequence[str], layout: object, **options: Any) -> None:
-        names = filter(None, [*columns, bronze_load.file_column(columns, options)])
+        target, file = table_name(f"{self.name}.{table}"), bronze_load.file_column(columns, options)
+        if file and target in self.given:
+            self._name_files(target, file)
+        names = filter(None, [*columns, file])
         self.execute(
             f"CREATE TABLE {quote(self.name, table)} ({', '.join(f'{quote(n)} VARCHAR' for n in names)})"
         )
+
+    def _name_files(self, table: str, column: str) -> None:
+        """Every row of a real bronze has a file."""
+        rows = ({name.lower(): value for name, value in row.items()} for row in self.given[table])
+        self.given[table] = [{column.lower(): A_FILE} | row for row in rows]
+        self.file_names += file_order({name for row in self.given[table] if (name := row[column.lower()])})
+        database.set_variables(self.db, {"file_names": self.file_names})
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> None:
         staged_views.separate(self.db, lambda sql, **_: self.execute(sql), table, key, {}, **options)

@@ -15,7 +15,7 @@ from assay.notebook import templating
 from assay.notebook.cell_code import assignment, called, globals_of, names_of, python_of
 from assay.notebook.fetched import changed_by, held_by, parts_changed_by
 from assay.record.parsing import Parsed, parse, split
-from assay.testing.own_modules import Definition, imported
+from assay.testing.own_modules import Definition, extends_the_path, imported
 from assay.testing.sql_magic import has_options
 from assay.testing.writers import Writers
 
@@ -44,7 +44,7 @@ def needed_code(notebook: Path) -> list[Step]:
             changed = {name for node in nodes for name in _changed_by(node, functions)} - layers
             executes = "execute" in map(called, nodes)
             is_asked_for = own.set & (wanted | layers) or changed & wanted or (awaits_result and executes)
-            if not (is_asked_for or writers.writes(nodes) or _imports_all(step)):
+            if not (is_asked_for or writers.writes(nodes) or _imports_all(step) or extends_the_path(step)):
                 continue
             awaits_result = not executes and (awaits_result or writers.fetches(nodes))
             texts = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))

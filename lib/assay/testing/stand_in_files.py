@@ -5,6 +5,7 @@ import io
 import os
 import re
 import shutil
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -13,6 +14,7 @@ from typing import Any
 from unittest.mock import patch
 
 import duckdb
+import pandas as pd
 
 from assay.core.errors import AssayError
 from assay.core.sql_text import Token, literal, tokens
@@ -70,11 +72,31 @@ class StandInFiles:
 
         real_open, relation = io.open, duckdb.DuckDBPyRelation
         writers: dict[str, Any] = {name: exporting(getattr(relation, name)) for name in _EXPORTS}
-        with patch("builtins.open", opened), patch("io.open", opened), patch.multiple(relation, **writers):
+        with (
+            patch("builtins.open", opened),
+            patch("io.open", opened),
+            patch.multiple(relation, **writers),
+            patch("duckdb.connect", self._connecting(duckdb.connect)),
+            patch("sqlite3.connect", self._connecting(sqlite3.connect)),
+            patch("sqlite3.dbapi2.connect", self._connecting(sqlite3.dbapi2.connect)),  # SQLAlchemy's way in
+            patch.object(pd.DataFrame, "to_sql", _to_no_server),
+        ):
             yield
+
+    def _connecting(self, connect: Callable[..., Any]) -> Callable[..., Any]:
+        def connected(database: Any = ":memory:", *more: Any, **options: Any) -> Any:
+            name, _, query = os.fspath(database).removeprefix("file:").partition("?")
+            is_read = options.get("read_only") or more[:1] == (True,) or re.search("mode=(ro|memory)", query)
+            if name and not (name.startswith(":") or is_read):
+                database = str(self._written(name, keeps=True))
+            return connect(database, *more, **options)
+
+        return connected
 
     def _written(self, name: str, *, keeps: bool) -> Path:
         """Its stand-in, which `keeps` what the real file has so far."""
+        if Path(name).is_relative_to(self._folder):
+            return Path(name)
         if name not in self._paths:
             path, real = self._folder / str(len(self._paths)) / Path(name).name, Path(name).expanduser()
             path.parent.mkdir()
@@ -93,6 +115,13 @@ class StandInFiles:
                 if not rest or glob.has_magic(rest) or Path(f"{path}{rest}").exists():
                     return f"{kind}{path}{rest}"
         return None
+
+
+def _to_no_server(frame: pd.DataFrame, name: str, con: Any, *more: Any, **options: Any) -> Any:
+    """A server has no stand-in, so a write to one is left out."""
+    url = str(getattr(getattr(con, "engine", None), "url", con))
+    is_server = re.match(r"(?!sqlite|duckdb)[\w+]+://", url)
+    return None if is_server else pd.core.generic.NDFrame.to_sql(frame, name, con, *more, **options)
 
 
 def _paths_in(sql: str) -> Iterator[Token]:

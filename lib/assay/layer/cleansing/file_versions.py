@@ -65,7 +65,8 @@ class Files:
         rows = quote("bronze", source)
         if column.lower() not in map(str.lower, columns := con.sql(f"FROM {rows}").columns):
             raise AssayError(f"bronze.{source} has no file_column {column!r}. {nearest(column, columns)}")
-        names = [name for (name,) in con.execute(f"SELECT DISTINCT {quote(column)} FROM {rows}").fetchall()]
+        found = con.execute(f"SELECT DISTINCT {quote(column)} FROM {rows}").fetchall()
+        names = [name for (name,) in found if name is not None]
         stated = [last_wins] if isinstance(last_wins, str) else last_wins
         versions = Versions.of(names, () if isinstance(stated, bool) else list(stated)) if last_wins else None
         return cls(f"original.{quote(column)}", names, versions, drops_lines)

@@ -79,6 +79,7 @@ class PlannedTable:
     file: str  # the bronze column that names each row's file
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
+    filled: dict[str, int] = field(default_factory=dict)  # of each column, the rows that have a value
     only_currency: str | None = None  # of the first files, unless they have several; empty if none
     filters: list[Filter] = field(default_factory=list)
     totals: Totals | None = None
@@ -195,13 +196,20 @@ class PlannedTable:
 
     @property
     def period(self) -> SourceColumn | None:
+        """The first date that nearly all rows have, or else the first."""
         dates = (c for c in self.columns if c.reading.type in ("DATE", "TIMESTAMP", "TIMESTAMP_NS"))
-        return next((column for column in dates if column.name not in self.private), None)
+        public = (column for column in dates if column.name not in self.private)
+        return min(public, key=lambda column: self.filled.get(column.name, 0) < 0.9 * self.rows, default=None)
 
     @property
     def category(self) -> SourceColumn | None:
+        """An order's total may stand on only its first line. Then so must the kind that it is summed by."""
         names = [check.arguments[0] for check in self.checks if check.name == "accepted_values"]
-        return next((column for column in self.columns if column.name in names), None)
+        kinds = [column for column in self.columns if column.name in names]
+        amounts = self.filled.get(self.amount or "", self.rows)
+        texts = (column for column in self.columns if column.reading.type == "VARCHAR")
+        alike = [text for text in texts if self.filled.get(text.name) == amounts < 0.9 * self.rows]
+        return next((kind for kind in kinds if kind in alike or not alike), None)
 
     @property
     def currency(self) -> SourceColumn | None:
@@ -214,7 +222,7 @@ class PlannedTable:
 
     @property
     def measures(self) -> list[SourceColumn]:
-        """Amounts of money first."""
+        """Amounts of money first, and of those the whole before its parts."""
         tests = (naming.is_identifier, naming.is_ordinal, naming.is_category, naming.is_coordinate)
         found = [
             column
@@ -223,7 +231,8 @@ class PlannedTable:
             and column.name not in (*self.identity.key, *self.private)
             and not any(test(column.name) for test in tests)
         ]
-        return sorted(found, key=lambda column: not naming.is_amount(column.name))[:MOST_MEASURES]
+        found.sort(key=lambda column: (not naming.is_amount(column.name), naming.is_surcharge(column.name)))
+        return found[:MOST_MEASURES]
 
     @property
     def has_summary(self) -> bool:

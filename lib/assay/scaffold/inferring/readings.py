@@ -18,7 +18,7 @@ _GROUPERS = {",": ",", ".": ".", "'": "'’", " ": " \u00a0\u202f"}  # each as `
 # Digits. With more, a whole number is an id, which spreadsheets and JavaScript would round.
 LONGEST_NUMBER = 15
 _CODES = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "telephone", "tel", "fax", "version"}
-_CODES |= {"ean", "gtin", "upc", "barcode"}
+_CODES |= {"ean", "gtin", "upc", "barcode", "last4", "ssn", "mcc", "naics", "fips"}
 _NUMBERED = {"section", "subsection", "clause", "chapter", "paragraph", "release", "wbs", "icd"}
 _MONEY = {"amount", "price", "cost", "total", "revenue", "fee", "tax", "balance", "salary"}
 _MONEY |= set(CURRENCIES.lower().split("|"))
@@ -85,7 +85,7 @@ def has_flags(values: Shapes, name: str) -> bool:
 def why_a_code(values: Shapes, name: str) -> str:
     """Why digits are no number here, or nothing."""
     words = [word for word in naming.words(name) if not naming.is_identifier(word)]
-    last = words[-1] if words else ""
+    last = "last4" if words[-2:] == ["last", "4"] else "".join(words[-1:])
     if values.any(r"^0\d+$"):
         return "codes with leading zeros"
     if values.all(r"((25[0-5]|(2[0-4]|1\d|[1-9])?\d)(\.|$)){4}"):

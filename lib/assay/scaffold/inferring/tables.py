@@ -43,7 +43,10 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     table.from_names = name_columns.found(con, table, TYPED)
     target = quote("silver", table.name)
     con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
-    table.rows = database.one(con, f"SELECT count(*) FROM {target}")[0]
+    names = [column.name for column in table.columns]
+    counts = ", ".join(f"count({quote(name)})" for name in names)
+    table.rows, *filled = database.one(con, f"SELECT count(*), {counts} FROM {target}")
+    table.filled = dict(zip(names, filled, strict=True))
     if table.currency and table.currency.name not in table.private:
         currency = quote(table.currency.name)
         found = f"SELECT coalesce(min({currency}), '') FROM {target} HAVING count(DISTINCT {currency}) <= 1"
@@ -81,6 +84,8 @@ def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str
             found[column.name] = f"has a field for {kind}"
         elif kind := personal.kind_of_name(own, table.name):
             found[column.name] = f"named like {kind}"
+        elif personal.holds_names(values, own):
+            found[column.name] = "holds people's names"
     outer = [column.name for column in table.columns if column.header in table.group.outer]
     if "file_name" in outer and found.keys() & {*outer}:  # the file is about a person
         found.setdefault("file_name", f"named like {personal.NAME}")
