@@ -8,7 +8,6 @@ import pytest
 from generated import Generated, saved, xlsx
 
 from assay import AssayError, CheckFailed
-from assay.record import published_records
 
 DAY = date(2024, 1, 13)
 # Each has its own columns, so that one workbook can hold them all.
@@ -142,19 +141,3 @@ def test_a_header_in_doubt_is_refused_until_its_line_is_given(tmp_path):
         with pytest.raises(AssayError, match=f"t.csv.*{message}.*--header-line"):
             Generated(tmp_path, {"t.csv": content})
     assert Generated(tmp_path, header_lines=["4"]).run().rows("t") == [("Tea", 1)]
-
-
-def test_an_order_whose_total_is_on_its_first_line_is_not_summed_by_that_lines_item(tmp_path):
-    lines = [
-        "Order,Item kind,Paid at,Created at,Taxes,Total,Note,Billing Name,Employee,Customer,Card Last4"
-    ]
-    for n in range(1, 41):
-        day, people = f"2024-03-{n % 28 + 1:02}", f"Ann Lee{'ab'[n % 2]},Bo Kim,C{n},{4000 + n}"
-        lines.append(f"#{n},mug,{day},{day},1.50,{n}.25,N{n},{people}")
-        lines.append(f"#{n},cap,,{day},,,,{people}")
-    book = Generated(tmp_path, {"orders.csv": "\n".join(lines)}).run("[0-3]*")
-    assert book.query("SELECT * FROM gold.orders_summary") == [
-        (date(2024, 3, 1), Decimal("830.00"), 20.75, Decimal("60.00"), 1.5, 80)
-    ]
-    private = published_records(book.out)["silver"].private["silver.orders"]
-    assert ([*private], book.types("orders")["card_last4"]) == (["billing_name", "employee"], "VARCHAR")

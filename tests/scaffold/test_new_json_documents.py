@@ -189,3 +189,13 @@ def test_the_digits_of_a_random_name_are_no_columns(tmp_path):
     names = ["5f0c1d3e-11aa-4bbb-8c3c-0123456789ab", "77e1a2b3-2b2b-4c4c-9d9d-a1b2c3d4e5f6"]
     book = Generated(tmp_path, files(**{f"sale_{name}": order(n) for n, name in enumerate(names)})).run()
     assert [*book.types("sale")] == ["id", "shop", "items", "lines"]
+
+
+def test_a_quiet_day_makes_no_records_of_the_others(tmp_path):
+    def day(n, rows):
+        sales = [{"id": n * 100 + row} for row in range(rows)]
+        return {"account_id": n % 2, "date": f"2024-01-0{n}", "quota_remaining": 9 - n, "sales": sales}
+
+    book = Generated(tmp_path, files(**{f"day_{n}": day(n, rows) for n, rows in enumerate([8, 9, 0, 7], 1)}))
+    assert len(book.run().rows("day")) == 24
+    assert "file_quota_remaining" not in book.types("day")

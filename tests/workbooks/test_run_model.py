@@ -320,3 +320,21 @@ def test_given_rows_have_a_file_and_the_files_an_order(tmp_path):
         ([{"id": "a"}], [1]),
     ]:
         assert [row["n"] for row in run_model(tmp_path, "silver.t", {"bronze.t": rows})] == expected
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["path = 's.csv'\nrows.to_csv(path, index=False)", "again = pd.read_csv(path)"],
+        ["rows.to_csv('s.csv', index=False)", "again = pd.read_csv('s.csv')"],
+        [
+            "db = sqlite3.connect('s.db')\nrows.to_sql('s', db, index=False)",
+            "again = pd.read_sql('SELECT * FROM s', db)",
+        ],
+    ],
+)
+def test_a_file_that_python_writes_and_reads_back_has_the_tests_rows(tmp_path, cells):
+    (tmp_path / "s.csv").write_text("id,v\n7,real\n")
+    first = "import sqlite3\nimport pandas as pd\nrows = gold.con.table('silver.t').df()"
+    book = with_gold(tmp_path, [first, *cells, "%%sql\nCREATE TABLE gold.s AS FROM again"])
+    assert run_model(book, "gold.s", {"silver.t": NEW}) == NEW

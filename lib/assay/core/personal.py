@@ -57,15 +57,15 @@ _FORMS = (
 _COULD_HOLD_ONE = re.compile(rf"@|\d(?:[ ./()-]{{0,2}}\d){{8}}|{ISSUED.pattern}")
 _DIGITS = re.compile(r"[+(]?[A-Z]{0,2}\d(?:[ ./()-]{0,2}[A-Z\d]){6,33}")
 _JSON_WORD = re.compile(r'("(?:[^"\\]|\\.)*"?|[][{}]|[^][{}",:\s]+)(\s*:)?')
-_PEOPLE = (
+PEOPLE = (
     "customer|client|person|patient|employee|user|member|student|contact|owner|buyer|guest|passenger|donor"
     "|recipient|cardholder|holder|driver|applicant|subscriber|staff|people|tenant|manager"
 )
 # Each is matched against a name's words, in lower case and joined by underscores.
 _NUMBER_NAMES = {
-    PHONE: r"(.*_)?(phone|telephone|tel|mobile|cell_?phone|fax|msisdn|telefon)(_?(number|num|no|nr|\d))?",
+    PHONE: r"(.*_)?(phone|telephone|tel|mobile|cell(_?phone)?|fax|msisdn|telefon)(_?(number|num|no|nr|\d))?",
     CARD: r"(.*_)?((card|cc)_?(number|num|no|nr)|credit_?card)",
-    ACCOUNT: r"(.*_)?(iban|bank_?account(_?(number|num|no|nr))?)",
+    ACCOUNT: r"(.*_)?(iban|bank_?account|account_?(number|num|no|nr)|kontonummer)",
     IDENTITY: r"(.*_)?(ssn|social_?security|national_?(id|insurance)|nino|passport|drivers?_?(s_)?licen[cs]e)"
     r"(_?(number|num|no|nr))?",
 }
@@ -74,9 +74,10 @@ _PASSWORD = r"((user|login|account)_?)?(password|passwd)"
 _NO_PASSWORDS = {"true", "false", "yes", "no", "y", "n", "0", "1"}
 _NAMES = {
     NAME: r"(.*_)?((first|last|middle|given|family|full|maiden|sur|fore|nick|vor|nach)_?name"
-    rf"|({_PEOPLE}|billing|shipping|(bill|ship)_?to|card|your)_?name|name_on_card)|[fl]name",
-    ADDRESS: r"(.*_)?(address|addr|street|post_?code|postal_?code|zip_?code)(_?(line|name))?(_?\d)?|zip",
-    BIRTH: r"(.*_)?(birth_?(date|day)|date_?of_?birth|dob|born(_on|_at)?|geburtsdatum)",
+    rf"|({PEOPLE}|billing|shipping|(bill|ship)_?to|card|your)_?name|name_on_card)|[fl]name",
+    ADDRESS: r"(.*_)?(address|addr|street|post_?code|postal_?code|zip_?code)(_?(line|name))?"
+    r"(_?\d(_.*)?)?|zip",
+    BIRTH: r"(.*_)?(birth_?(date|day)|date_?of_?birth|dob|d_o_b|born(_on|_at)?|geburtsdatum)",
 }
 
 
@@ -94,10 +95,10 @@ def kind_of_values(values: Iterable[object], column: str = "") -> str | None:
     """
     texts = {str(value).strip() for value in values if value is not None} - {""}
     are_ids = all(text.isdigit() and len(text) < 16 for text in texts)  # as a warehouse's session_key has
-    is_named = is_secret_name(column) or (re.fullmatch(_OPENS_AN_ACCOUNT, _words(column)) and not are_ids)
+    is_named = is_secret_name(column) or (re.fullmatch(_OPENS_AN_ACCOUNT, as_words(column)) and not are_ids)
     if is_named and 2 * sum(map(_could_be_secret, texts)) >= len(texts) > 0:
         return TOKEN
-    if re.fullmatch(_PASSWORD, _words(column)) and {*map(str.lower, texts)} - _NO_PASSWORDS:
+    if re.fullmatch(_PASSWORD, as_words(column)) and {*map(str.lower, texts)} - _NO_PASSWORDS:
         return TOKEN  # people choose plain words too
     texts = {text for text in texts if re.search(r"[@\d]", text) or len(text) > 10}  # not n/a or unknown
     named = _named(column, _NUMBER_NAMES)
@@ -118,26 +119,9 @@ def _could_be_secret(text: str) -> bool:
 
 def kind_of_name(column: str, table: str = "") -> str | None:
     """Such as "a birth date", if the column is named so. A bare `name` counts in a table of people."""
-    if _words(column) == "name" and re.search(rf"(^|_)({_PEOPLE})s?(_\d.*)?$", _words(table)):
+    if as_words(column) == "name" and re.search(rf"(^|_)({PEOPLE})s?(_\d.*)?$", as_words(table)):
         return NAME
     return _named(column, _NAMES)
-
-
-def holds_names(values: Iterable[object], column: str) -> bool:
-    """Whether a column such as `Employee` has mostly names like `Ann Lee`, and not numbers or kinds."""
-    texts = {str(value).strip() for value in values}
-    is_of_people = re.fullmatch(rf"(.*_)?({_PEOPLE}|assignee|assigned_to)", _words(column))
-    return bool(is_of_people) and 2 * sum(map(_is_full_name, texts)) >= len(texts) > 0
-
-
-def _is_full_name(text: str) -> bool:
-    words = text.split()
-    return (
-        2 <= len(words) <= 5
-        and words[0][0].isupper()
-        and words[-1][0].isupper()
-        and not re.search(r"\d", text)
-    )
 
 
 def kind_of_fields(texts: Iterable[str], column: str) -> str | None:
@@ -172,8 +156,8 @@ def _fields_of(text: str, column: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _named(column: str, names: dict[str, str]) -> str | None:
-    return next((kind for kind, pattern in names.items() if re.fullmatch(pattern, _words(column))), None)
+    return next((kind for kind, pattern in names.items() if re.fullmatch(pattern, as_words(column))), None)
 
 
-def _words(name: str) -> str:
+def as_words(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import takewhile
 
 _IDENTIFIERS = {"id", "key", "code", "no", "nr", "number", "uuid", "guid", "sku", "ref", "reference", "isbn"}
 _ORDINALS = {"ordering", "line", "seq", "sequence", "position", "index", "rank", "version", "num"}
@@ -22,6 +23,7 @@ _AMOUNTS = {
     "tax",
     "profit",
 }
+_AMOUNTS |= {"gross", "betrag", "umsatz"}
 _COUNTS = {"quantity", "qty", "count", "sold", "unit", "volume", "value", "sum", "hour", "minute", "distance"}
 # Measures of one thing at one time, or ratios: the sum of several means nothing.
 _LEVELS = {
@@ -91,14 +93,17 @@ def is_amount(name: str) -> bool:
 
 
 def is_surcharge(name: str) -> bool:
-    """Whether it is added to the main amount, or taken off it."""
-    return not {"tax", "vat", "fee", "shipping", "discount", "refund", "refunded"}.isdisjoint(words(name))
+    """Whether it is added to the main amount, or taken off it. `Total incl VAT` is not."""
+    own = takewhile(
+        lambda word: not re.fullmatch(r"(in|ex)c?(l\w*)?|before|after|with(out)?", word), words(name)
+    )
+    return not {"tax", "vat", "fee", "shipping", "discount", "refund", "refunded"}.isdisjoint(own)
 
 
 def is_level(name: str) -> bool:
     """A price, a rate or a temperature has a mean, and no sum. `total_price` has one."""
     named = {*words(name), *_spelt(name)}
-    if {"unit", "cost"} <= named:
+    if "unit" in named and named & {"cost", "amount"}:
         return True
     return bool(named & _LEVELS - ({"price", "weight", "size"} if named & {"total", "sum"} else set()))
 

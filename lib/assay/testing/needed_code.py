@@ -32,12 +32,13 @@ def needed_code(notebook: Path) -> list[Step]:
     writers = Writers(everything, functions, layers)
     written = (each for sql in steps if isinstance(sql, str) for each in _parsed(sql))
     made = {each.name[-1] for each in written if each.is_temporary and each.name}
-    wanted: set[str] = set()
+    wanted: set[str] = set()  # variables, and in quotes the texts that may name a file
     kept: list[Step] = []
     awaits_result = False
     for step in reversed(steps if layers else []):
         if isinstance(step, str):
             wanted |= templating.names_in(step) | frames_in(step) - made
+            wanted.update(repr(token.text[1:-1]) for token in tokens(step) if token.is_string)
         else:
             own, run = names_of(ast.unparse(step)), _run_by(step, functions)
             nodes = [*ast.walk(run)]
@@ -47,8 +48,8 @@ def needed_code(notebook: Path) -> list[Step]:
             if not (is_asked_for or writers.writes(nodes) or _imports_all(step) or extends_the_path(step)):
                 continue
             awaits_result = not executes and (awaits_result or writers.fetches(nodes))
-            texts = (n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str))
-            wanted.update(*(frames_in(text) - made for text in texts))
+            texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+            wanted.update(map(repr, texts), *(frames_in(text) - made for text in texts))
             wanted |= own.read | globals_of(compile(run, "cell", "exec")) - own.set
         kept.append(step)
     return kept[::-1]
@@ -129,6 +130,12 @@ def _changed_by(node: ast.AST, functions: dict[str, Definition]) -> Iterator[str
             parts += targets
         case ast.Expr(ast.Call(ast.Attribute(owner, "sort" | "reverse" | "pop" | "clear"))):
             parts.append(owner)
+        case ast.Expr(ast.Call(ast.Attribute(_, "to_sql"), [_, place, *_])):
+            yield ast.unparse(place)
+        case ast.Expr(ast.Call(ast.Attribute(_, method), [place, *_])) if method.startswith(
+            ("to_", "write_")
+        ):
+            yield ast.unparse(place)
         case ast.Call(_, given) if called(node) in functions:
             parts += given
     yield from (name for part in parts for name in held_by(part))

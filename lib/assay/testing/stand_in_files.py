@@ -22,6 +22,7 @@ from assay.record.query_uses import respelt
 
 _BEFORE_WRITTEN = ("to", "database", "attach", "exists", "replace")
 _EXPORTS = ("write_csv", "to_csv", "write_parquet", "to_parquet")  # of a relation
+_LOGS = ("-wal", ".wal")  # SQLite and DuckDB keep their latest rows beside the file
 _READER = re.compile(r"read_\w+|\w+_scan")
 _KIND = re.compile(r"(?:duckdb:|sqlite:)?", re.IGNORECASE)  # ATTACH takes one before a path
 
@@ -100,9 +101,9 @@ class StandInFiles:
         if name not in self._paths:
             path, real = self._folder / str(len(self._paths)) / Path(name).name, Path(name).expanduser()
             path.parent.mkdir()
-            if keeps and real.is_file():
-                with io.FileIO(real) as source, io.FileIO(path, "w") as copy:  # `open` may be redirected
-                    shutil.copyfileobj(source, copy)
+            for end in (end for end in ("", *_LOGS) if keeps and Path(f"{real}{end}").is_file()):
+                with io.FileIO(f"{real}{end}") as source, io.FileIO(f"{path}{end}", "w") as copy:
+                    shutil.copyfileobj(source, copy)  # not by `open`, which may be redirected
             self._paths[name] = path
         return self._paths[name]
 

@@ -1,12 +1,14 @@
 """The checks that a new table starts with."""
 
 from dataclasses import replace
+from itertools import islice
 
 from assay.checks.run import evaluate
 from assay.checks.usual import FEWEST_COMPARED
 from assay.core import database
 from assay.core.database import Connection
 from assay.core.sql_text import quote
+from assay.profiling import keys, naming
 from assay.profiling.suggesting import suggestions, uniqueness
 from assay.profiling.suggestion import Suggestion
 from assay.scaffold import spelling
@@ -32,7 +34,21 @@ def suggested(con: Connection, table: PlannedTable, parents: list[str]) -> list[
                 continue
             check = replace(check, options=check.options | {"name": f"no new kind of {column}"})
         found.append(check)
-    return found
+    return found if key else [*found, *_possible_key(con, table, found)]
+
+
+def _possible_key(con: Connection, table: PlannedTable, checks: list[Suggestion]) -> list[Suggestion]:
+    """An id that has not repeated so far is no sure key. But if a later export overlaps, it shows there."""
+    settled = [check.arguments[:1] for check in checks if check.name in ("unique", "relationships")]
+    full = (name for name, rows in table.filled.items() if rows == table.rows >= keys.FEW)
+    ids = (name for name in full if naming.is_identifier(name) and (name,) not in settled)
+    distinct = (name for name in ids if keys.is_unique(con, quote("silver", table.name), [name]))
+    return [
+        Suggestion(
+            "unique", (name,), {"severity": "warn", "name": f"no {name} repeats, as when files overlap"}
+        )
+        for name in islice(distinct, 1)
+    ]
 
 
 def usual(con: Connection, table: PlannedTable) -> Usual | None:

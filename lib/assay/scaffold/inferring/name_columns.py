@@ -8,6 +8,7 @@ from assay.core.database import Connection
 from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
 from assay.scaffold.inferring.plan import NameColumn, PlannedTable
+from assay.scaffold.surveying.patterns import RANDOM_ID
 from assay.sources.ordering import date_in
 
 _YEAR, _MONTH, _DAY, _GAP = r"(?:1[89]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", "[-_./]?"
@@ -16,8 +17,6 @@ _MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _BOOKKEEPING = re.compile(
     r"(?i)(?:(?<![a-z])(?:part|page|chunk|batch|shard|data|sheet|copy|rev|v)[-_ .]?|[(#])$"
 )
-# A UUID or a digest.
-_RANDOM = re.compile(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?=\d*[a-f])[\da-f]{20}")
 
 
 def found(con: Connection, table: PlannedTable, typed: str) -> list[NameColumn]:
@@ -89,7 +88,7 @@ def _is_its_date(name: str, pattern: str) -> bool:
 
 def _numbers(names: list[str], period: str) -> Iterator[NameColumn]:
     """The other runs of digits in which the names differ. They are counted from the start of the name."""
-    runs = [list(re.finditer(r"\d+", _RANDOM.split(name.removesuffix(".bz2"))[0])) for name in names]
+    runs = [list(re.finditer(r"\d+", RANDOM_ID.split(name.removesuffix(".bz2"))[0])) for name in names]
     dated = [*re.finditer(rf"(?<!\d){period}(?!\d)", names[0])][-1:] if period else []
     for place, column in enumerate(zip(*runs, strict=False), 1):
         first, values = column[0], {run[0] for run in column}

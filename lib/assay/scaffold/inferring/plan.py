@@ -14,6 +14,7 @@ from assay.scaffold.surveying.survey import Group
 from assay.sources import Json
 
 MOST_MEASURES = 4
+_CURRENCY = {"currency", "ccy", "wahrung", "waehrung", "devise", "moneda"}
 _NUMBER = re.compile(r"\w+INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 
 
@@ -80,6 +81,7 @@ class PlannedTable:
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
     filled: dict[str, int] = field(default_factory=dict)  # of each column, the rows that have a value
+    false_measures: set[str] = field(default_factory=set)
     only_currency: str | None = None  # of the first files, unless they have several; empty if none
     filters: list[Filter] = field(default_factory=list)
     totals: Totals | None = None
@@ -207,14 +209,14 @@ class PlannedTable:
         names = [check.arguments[0] for check in self.checks if check.name == "accepted_values"]
         kinds = [column for column in self.columns if column.name in names]
         amounts = self.filled.get(self.amount or "", self.rows)
-        texts = (column for column in self.columns if column.reading.type == "VARCHAR")
+        texts = (c for c in self.columns if c.reading.type == "VARCHAR" and c is not self.currency)
         alike = [text for text in texts if self.filled.get(text.name) == amounts < 0.9 * self.rows]
         return next((kind for kind in kinds if kind in alike or not alike), None)
 
     @property
     def currency(self) -> SourceColumn | None:
         texts = (column for column in self.columns if column.reading.type == "VARCHAR")
-        return next((c for c in texts if {"currency", "ccy"} & {*naming.words(c.name)}), None)
+        return next((c for c in texts if _CURRENCY & {*naming.words(c.name)}), None)
 
     @property
     def numbers(self) -> list[SourceColumn]:
@@ -228,7 +230,7 @@ class PlannedTable:
             column
             for column in self.numbers
             if column.header not in self.group.outer
-            and column.name not in (*self.identity.key, *self.private)
+            and column.name not in (*self.identity.key, *self.private, *self.false_measures)
             and not any(test(column.name) for test in tests)
         ]
         found.sort(key=lambda column: (not naming.is_amount(column.name), naming.is_surcharge(column.name)))

@@ -18,9 +18,9 @@ _GROUPERS = {",": ",", ".": ".", "'": "'’", " ": " \u00a0\u202f"}  # each as `
 # Digits. With more, a whole number is an id, which spreadsheets and JavaScript would round.
 LONGEST_NUMBER = 15
 _CODES = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "telephone", "tel", "fax", "version"}
-_CODES |= {"ean", "gtin", "upc", "barcode", "last4", "ssn", "mcc", "naics", "fips"}
+_CODES |= {"ean", "gtin", "upc", "barcode", "last4", "digit", "suffix", "ssn", "mrn", "mcc", "naics", "fips"}
 _NUMBERED = {"section", "subsection", "clause", "chapter", "paragraph", "release", "wbs", "icd"}
-_MONEY = {"amount", "price", "cost", "total", "revenue", "fee", "tax", "balance", "salary"}
+_MONEY = {"amount", "price", "cost", "total", "revenue", "fee", "tax", "balance", "salary", "gross", "betrag"}
 _MONEY |= set(CURRENCIES.lower().split("|"))
 _DATE_WORDS = {"date", "datum", "datetime", "timestamp"}
 _CLOCK_WORDS = {"at", "start", "end", "from", "to", "open", "close", "arrival", "departure", "clock"}
@@ -35,6 +35,7 @@ _DAYS = {
             for day in (
                 "%d %b %Y",
                 "%d-%b-%Y",
+                "%d/%b/%Y",
                 "%d. %b %Y",
                 "%d%b%Y",
                 "%b %d, %Y",
@@ -45,7 +46,7 @@ _DAYS = {
         ),
         "%A, %B %d, %Y",
     ],
-    "day-first": [*(f"%d{s}%m{s}%{y}" for y in "Yy" for s in "/.-"), "%d-%b-%y", "%d %b %y"],
+    "day-first": [*(f"%d{s}%m{s}%{y}" for y in "Yy" for s in "/.-"), *(f"%d{s}%b{s}%y" for s in "- /")],
     "month-first": [f"%m{s}%d{s}%{y}" for y in "Yy" for s in "/.-"],
     "year-first": [f"%y{s}%m{s}%d" for s in "/.-"],
 }

@@ -10,11 +10,13 @@ from assay.scaffold.choices import Choices
 from assay.scaffold.inferring import (
     checking,
     columns,
+    false_measures,
     keying,
     later_files,
     name_columns,
     non_data_rows,
     own_types,
+    people,
 )
 from assay.scaffold.inferring.keying import TYPED
 from assay.scaffold.inferring.plan import PlannedTable
@@ -47,6 +49,7 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     counts = ", ".join(f"count({quote(name)})" for name in names)
     table.rows, *filled = database.one(con, f"SELECT count(*), {counts} FROM {target}")
     table.filled = dict(zip(names, filled, strict=True))
+    table.false_measures = false_measures.found(con, table)
     if table.currency and table.currency.name not in table.private:
         currency = quote(table.currency.name)
         found = f"SELECT coalesce(min({currency}), '') FROM {target} HAVING count(DISTINCT {currency}) <= 1"
@@ -68,7 +71,7 @@ def _silver_values(table: PlannedTable) -> dict[str, str]:
 
 
 def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str, str]:
-    found = {}
+    found, texts = dict[str, str](), dict[str, list[str]]()
     for column in table.columns:
         names = [name for own in (column.name, column.header) for name in (own, f"{table.name}.{own}")]
         if any(name in given for name in names):
@@ -84,12 +87,16 @@ def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str
             found[column.name] = f"has a field for {kind}"
         elif kind := personal.kind_of_name(own, table.name):
             found[column.name] = f"named like {kind}"
-        elif personal.holds_names(values, own):
-            found[column.name] = "holds people's names"
+        elif column.reading.type == "VARCHAR":
+            texts[column.name] = values
+    is_of_people = bool(found) or any(re.match(rf"({personal.PEOPLE})_(id|n)", c.name) for c in table.columns)
+    for name, values in texts.items():
+        if people.holds_names(values, name.removeprefix("file_"), is_of_people=is_of_people):
+            found[name] = "holds people's names"
     outer = [column.name for column in table.columns if column.header in table.group.outer]
     if "file_name" in outer and found.keys() & {*outer}:  # the file is about a person
         found.setdefault("file_name", f"named like {personal.NAME}")
-    return found
+    return {column.name: found[column.name] for column in table.columns if column.name in found}
 
 
 def _by_locale(con: Connection, table: PlannedTable, choices: Choices) -> dict[str, str]:

@@ -22,6 +22,7 @@ from assay.sources.structured.jsonrows import OUTER
 from assay.sources.structured.outer_values import is_about_the_request, is_empty_page, is_moment, is_paging
 
 _FEW_ROWS = 50  # in a record's array
+_FEW_LINES = 5  # with more, a file whose array is empty is a quiet day, not a record without lines
 _FEWEST_FIELDS = 3  # of a record; with fewer, they only say whose rows these are
 _NAMES_OF_ROWS = {"data", "results", "records", "rows", "features"}
 _LINK = re.compile(r"_?links\.")  # a record too may have one to the next
@@ -96,13 +97,15 @@ def _are_records(kind: list[Part], arrays: list[Part]) -> bool:
     """The whole record may lie under one key, as in `{"order": {…}}`."""
     places = {_under(part) or "" for part in arrays}
     paths = {path for part in kind for path in part.outline.values if not _LINK.match(path)}
-    if places & _NAMES_OF_ROWS or any(map(is_paging, paths)) or median(p.rows for p in arrays) > _FEW_ROWS:
+    rows = median(part.rows for part in arrays)
+    if places & _NAMES_OF_ROWS or any(map(is_paging, paths)) or rows > _FEW_ROWS:
         return False
     own = [path for path in _varying(kind) if path == "total" or not is_about_the_request(path)]
     homes = {"", *(place.rpartition(".")[0] for place in places)}
-    has_id = any(naming.is_identifier(path) and path.rpartition(".")[0] in homes for path in own)
-    would_lose_one = any(places.intersection(part.outline.empty) for part in kind)
-    return (has_id or would_lose_one) and len(own) >= _FEWEST_FIELDS - (has_id and would_lose_one)
+    ids = (path for path in own if naming.is_identifier(path) and path.rpartition(".")[0] in homes)
+    has_id = any(2 * len({part.outline.values.get(path) for part in kind}) > len(kind) for path in ids)
+    would_lose_one = rows <= _FEW_LINES and any(places.intersection(part.outline.empty) for part in kind)
+    return (has_id or would_lose_one) and len(own) >= _FEWEST_FIELDS - ("id" in own and would_lose_one)
 
 
 def _varying(parts: Sequence[Part]) -> list[str]:

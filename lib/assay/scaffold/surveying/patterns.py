@@ -13,8 +13,13 @@ _MONTHS = "january|february|march|april|may|june|july|august|september|october|n
 _CHANGING = re.compile(
     rf"(?:q|w|v|part|page)?\d+(?:t\d+z?)?|{_MONTHS}|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
 )
-# A UUID, as pyarrow and Spark name files, or a longer hash.
-_RANDOM_ID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}", re.IGNORECASE)
+# A UUID, as pyarrow and Spark name files; a longer hash; or a short one that stands alone, unlike `cafe2024`.
+RANDOM_ID = re.compile(
+    r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}"
+    r"|(?<![^\W_])(?![a-f]+(?:19|20)\d\d|\d*(?:19|20)\d\d[a-f]+\d*(?![^\W_]))"
+    r"(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{6,}(?![^\W_])",
+    re.IGNORECASE,
+)
 
 
 def _own_stem(name: str) -> str:
@@ -24,7 +29,7 @@ def _own_stem(name: str) -> str:
 
 def _stem(name: str) -> str:
     """A random id counts as a number."""
-    return _RANDOM_ID.sub("0", _own_stem(name))
+    return RANDOM_ID.sub("0", _own_stem(name))
 
 
 def lasting(names: list[str]) -> list[list[str]]:
@@ -86,7 +91,7 @@ def _stems(names: list[str]) -> list[list[str]]:
     runs, first = lasting(names), _stem(names[0])
     words = "*".join(glob.escape(re.findall(r"[\W_]*".join(run), first)[0]) for run in runs if run)
     start = glob.escape(re.split(r"[ ._-]*\d", first)[0])
-    masked = (_RANDOM_ID.sub(lambda found: "?" * len(found[0]), glob.escape(_own_stem(n))) for n in names)
+    masked = (RANDOM_ID.sub(lambda found: "?" * len(found[0]), glob.escape(_own_stem(n))) for n in names)
     numbered = [re.sub(r"\d+", "[0-9]*", stem) for stem in masked]
     if not words:
         return [[f"{start}*"], ["*"], numbered]

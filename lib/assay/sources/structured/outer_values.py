@@ -13,10 +13,11 @@ from assay.sources.target import Loaded
 _PAGING = {"page", "offset", "skip", "cursor", "next", "prev", "previous", "more", "continuation"}
 _REQUEST = {"limit", "count", "total", "link", "links", "self", "href", "url", "uri", "etag", "token"}
 _REQUEST |= {"request", "trace", "correlation", "took", "elapsed", "generated", "exported", "fetched"}
-_REQUEST |= {"retrieved", "start", "pages", "estimate"}
+_REQUEST |= {"retrieved", "start", "pages", "estimate", "quota", "backoff"}
 # These only go with one of the above, as in `has_more` and `request_id`.
 _BESIDE = {"has", "is", "per", "size", "at", "on", "id", "ms", "max", "last", "first", "current", "odata"}
 _BESIDE |= {"number", "num", "index", "result", "results", "items", "records", "rows", "time", "link"}
+_BESIDE |= {"rate", "remaining"}
 _PAGING_OBJECTS = {"paging", "pagination", "links", "cursors", "pageinfo"}
 _OF_THINGS = {"id", "account", "number", "no"}  # however much their digits look like a time
 _NAME = "the files say the same beside their rows"
