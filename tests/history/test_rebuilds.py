@@ -5,7 +5,8 @@ import pytest
 import assay
 from assay import CheckFailed
 from assay.checks import row_count, unique
-from assay.layer.history.incremental import model_of
+from assay.core.workbook import Workbook
+from assay.layer.history.incremental import model_of, model_texts
 from support import Shop, query, write_notebook
 
 pytestmark = pytest.mark.slow
@@ -213,3 +214,15 @@ def test_a_row_without_a_key_does_not_stand_in_for_another(inbox):
     collected(inbox, {1: 10, 2: 20}, f"INSERT INTO gold.orders {rows.format(1)}")
     with pytest.raises(CheckFailed, match="would lose 1 of its 2 rows"):
         collected(inbox, {2: 20, 3: 30}, f"CREATE OR REPLACE TABLE gold.orders AS {rows.format(3)}")
+
+
+@pytest.mark.parametrize(
+    ("cell", "counts"),
+    [("%%sql\nFROM seeds.RATES", True), ("gold.execute(f'FROM seeds.{name}')", True), ("1", False)],
+)
+def test_a_seed_is_part_of_the_model_if_a_cell_may_read_it(tmp_path, cell, counts):
+    shop = Shop(tmp_path)
+    (shop.root / "sql" / "seeds").mkdir()
+    (shop.root / "sql" / "seeds" / "rates.csv").write_text("a\n1\n")
+    write_notebook(notebook := shop.notebooks / "30_gold.ipynb", "out = None", cell)
+    assert model_texts(Workbook.find(str(shop.root)), "gold", notebook).named_seeds == ["a\n1\n"] * counts

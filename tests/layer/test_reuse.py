@@ -98,3 +98,26 @@ def test_a_broken_file_is_named(project, file, content, message):
     (project / "sql" / file).write_bytes(content)
     with pytest.raises(AssayError, match=message):
         assay.open_layer("bronze", project)
+
+
+def test_a_macro_that_names_a_table_is_told_how_to_take_it(project):
+    (macros := project / "sql" / "macros.sql").write_text("CREATE MACRO paid() AS TABLE FROM silver.orders")
+    with pytest.raises(AssayError, match="before any layer is opened") as refusal:
+        assay.open_layer("bronze", project / "out")
+    macros.write_text(str(refusal.value).splitlines()[-1])
+    bronze = assay.open_layer("bronze", project / "out")
+    bronze.execute("CREATE TABLE bronze.t AS SELECT unnest(['paid', 'open']) AS status")
+    assert bronze.con.execute("FROM paid('bronze.t')").fetchall() == [("paid",)]
+
+
+def test_a_singular_test_may_be_of_a_seed_alone(project):
+    (project / "sql" / "tests").mkdir()
+    (project / "sql" / "seeds" / "rates.csv").write_text("currency\nEUR\nEUR\n")
+    (project / "sql" / "tests" / "once.sql").write_text(
+        "SELECT currency FROM seeds.rates GROUP BY 1 HAVING count(*) > 1"
+    )
+    bronze = assay.open_layer("bronze", project / "out")
+    bronze.execute("CREATE TABLE bronze.t AS SELECT 1 AS id")
+    bronze.check("t", assay.checks.unique("id"))
+    with pytest.raises(CheckFailed, match="seeds.rates: once"):
+        bronze.publish()

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from assay.lineage import trace
+from assay.record import published_records
 from support import assay, edit_notebook, last_run, query, write_notebook
 
 pytestmark = pytest.mark.slow
@@ -47,6 +49,47 @@ def test_two_notebooks_share_a_draft_that_only_the_last_publishes(shop):
     edit_notebook(second, "CREATE OR", "UPDATE gold.orders SET id = 1; CREATE OR")
     assert "unique(id)" in shop.run(expect=1)
     assert shop.statuses()[-2:] == ["skipped", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("strict", "lenient"),
+    [("max_value=9", "min_value=0"), ("max_value=9", "max_value=9, tolerance=5")],
+    ids=["another bound", "another tolerance"],
+)
+def test_checks_of_one_name_all_stand_in_the_next_notebook(shop, strict, lenient):
+    first, second = with_two_gold_notebooks(shop)
+    checks = (f'gold.check("orders", accepted_range("price", {terms}))' for terms in (strict, lenient))
+    write_notebook(first, "out = None", OPEN, ORDERS, *checks, "gold.publish()")
+    edit_notebook(second, "CREATE OR", "UPDATE gold.orders SET price = 10; CREATE OR")
+    assert "gold.orders: accepted_range(price)" in shop.run(expect=1)
+    edit_notebook(first, "max_value=9))", "max_value=9, severity='warn'))")
+    shop.run()
+    checks = (check for check in last_run(shop.out)["checks"] if check["table"] == "gold.orders")
+    assert sorted(check["status"] for check in checks) == ["pass", "warn"]
+
+
+MERGED = """%%sql
+CREATE OR REPLACE TEMP VIEW arrived AS FROM silver.orders;
+CREATE TABLE IF NOT EXISTS gold.orders AS FROM arrived LIMIT 0;
+MERGE INTO gold.orders AS kept USING arrived ON kept.id = arrived.id WHEN NOT MATCHED THEN INSERT"""
+
+
+def test_beside_a_kept_table_a_plain_one_can_be_renamed_or_removed(shop):
+    first, second = with_two_gold_notebooks(shop)
+    kept = OPEN.replace("out)", "out, keep=True)\ngold.merge_or_rebuild()")
+    write_notebook(first, "out = None", kept, MERGED, 'gold.check("orders", unique("id"))', "gold.publish()")
+    shop.run()
+    shop.deliver("2,tea,3", "3,tea,4")
+    second.write_text(second.read_text().replace("items", "sums"))
+    (shop.root / "sql" / "seeds").mkdir()
+    (shop.root / "sql" / "seeds" / "unread.csv").write_text("a\n1\n")
+    assert "Merging into the published gold" in shop.run()
+    assert [*published_records(shop.out)["gold"].rows.items()] == [("orders", 3), ("sums", 1)]
+    origin = trace(published_records(shop.out)).column("gold.orders", "price")
+    assert (origin.parents, origin.untraced) == ([("silver.orders", "price")], None)
+    second.unlink()
+    shop.run()
+    assert published_records(shop.out)["gold"].rows == {"orders": 3}
 
 
 def test_a_notebook_that_never_publishes_fails(shop):

@@ -63,6 +63,7 @@ class Result:
     columns: Sequence[str] = ()
     key: Sequence[str] = ()  # the columns that are unique in the whole table if it passes
     fingerprints: Fingerprints = field(default_factory=dict)  # in a layer: of all that it read
+    leniency: str = ""
     is_change: bool = False  # it is about a change since the last build, which the user can accept
     advice: str = ""  # how to get past it, which follows the detail until it is accepted
     is_accepted: bool = False  # the user has let it through, so it stays a warning in a strict run
@@ -121,6 +122,8 @@ class Result:
             "sample": _as_json(self.sample),
             "groups": _as_json(self.groups),
         }
+        if self.leniency:
+            summary["leniency"] = self.leniency
         if self.rows_file:
             summary["rows_file"] = self.rows_file
         return summary
@@ -142,6 +145,7 @@ class Result:
             columns=saved["columns"],
             key=saved["key"],
             fingerprints=saved["fingerprints"],
+            leniency=saved.get("leniency", ""),
         )
 
     def under(self, options: Options) -> "Result":

@@ -27,7 +27,12 @@ def terms_of(step: Step) -> Terms:
 def judge(terms: Terms, tally: Tally, sql: str, sample: Table | None, **more: Any) -> Result:
     counts = (tally.examined, tally.failed, tally.skipped)
     status, detail, groups = _status(terms, tally), _detail(terms, tally), _groups(terms["labels"], tally)
-    return Result(terms["table"], terms["name"], status, *counts, sql, detail, sample, groups=groups, **more)
+    more |= {"groups": groups, "leniency": leniency_of(terms)}
+    return Result(terms["table"], terms["name"], status, *counts, sql, detail, sample, **more)
+
+
+def leniency_of(terms: Terms) -> str:
+    return f"{terms['severity']} above {terms['tolerance']}"
 
 
 def _status(terms: Terms, tally: Tally) -> Status:

@@ -19,6 +19,10 @@ from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
 
 STANDARDS = {"iso_countries": "3166-1", "iso_languages": "639-3"}
+_BEFORE_THE_LAYERS = (
+    "This file is read before any layer is opened. Make that macro in a cell, or give it the table:"
+    "\nCREATE MACRO paid(name) AS TABLE FROM query_table(name) WHERE status = 'paid'"
+)
 
 
 def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
@@ -29,7 +33,12 @@ def load_reusable_sql(con: Connection, workbook: Workbook) -> None:
     for path in sorted(workbook.sql.glob("seeds/*.csv")):
         _create_seed(con, path.stem, *_read_seed(path))
     for name, script in macro_scripts(workbook):
-        run_script(con, name, script)
+        try:
+            run_script(con, name, script)
+        except AssayError as error:
+            if not re.search(r'"(bronze|silver|gold)" does not exist', str(error)):
+                raise
+            raise AssayError(f"{error}\n{_BEFORE_THE_LAYERS}") from None
 
 
 def preload() -> None:

@@ -25,7 +25,7 @@ from assay.notebook.live_cells import live_cells
 from assay.notebook.progress import watched
 from assay.record import LAYERS, QUARANTINE, Record, seals
 from assay.record.catalog import columns_in, comments_in
-from assay.record.entries import CHANGES_ROWS, CheckResult
+from assay.record.entries import CHANGES_ROWS, CheckResult, identity_of
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import say, tell
 from assay.record.run_summary import RunCheck
@@ -237,6 +237,9 @@ class PublishingDraft(OpenDraft):
             self._show_and_raise(failures)
         checked = {*own, *(check["table"].lower() for check in inherited), *self.start.checked_elsewhere}
         left_empty = missing_files.left_empty(self.record, self.stats) if self.start.base.columns else {}
+        left_over = incremental.left_over(self.record, self.previous) - checked
+        for key in sorted(filter(self.stats.has, left_over)):
+            self._remove(key)
         gate.require_checked(self.name, self.stats.tables(self.name), {*checked, *left_empty})
         return [{**result.under(self.options).summary(), "notebook": homes[result]} for result in results]
 
@@ -271,9 +274,7 @@ class PublishingDraft(OpenDraft):
             *checks,
             *(r.summary() for r in final),
         ]
-        record.checks = list(
-            {(check["table"], check["name"], check["sql"]): check for check in everything}.values()
-        )
+        record.checks = [*{identity_of(check): check for check in everything}.values()]
         record.columns, record.comments = columns_in(self.con, self.name), comments_in(self.con, self.name)
         for declaration in self.declarations:
             private_columns.require_known(self.con, declaration)
@@ -322,4 +323,4 @@ class PublishingDraft(OpenDraft):
 
 
 def _verdict(check: CheckResult) -> tuple[str, ...]:
-    return check["table"], check["name"], check["sql"], check["status"]
+    return *identity_of(check), check["status"]

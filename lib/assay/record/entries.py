@@ -122,8 +122,14 @@ class CheckResult(TypedDict):
     fingerprints: Fingerprints  # of all that it read
     sample: Rows | None
     groups: Rows | None
+    leniency: NotRequired[str]  # its severity and tolerance
     notebook: NotRequired[str | None]  # the one that states it
     rows_file: NotRequired[str]  # in the output folder: the failing rows of a draft that was discarded
+
+
+def identity_of(check: CheckResult) -> tuple[str, str, str, str]:
+    """Two checks may share a name, and differ in a bound, or only in how much they let pass."""
+    return check["table"], check["name"], check["sql"], check.get("leniency", "")
 
 
 class Terms(TypedDict):

@@ -229,7 +229,7 @@ class State:
         changed = {key, *(self.whole_name(other) for _, other in parsed.uses.writes)}
         if not parsed.replaces:
             if parsed.if_absent and self.fingerprints.get(key):
-                effect.reading = Reading({key: self.fingerprints[key]})
+                effect.reading = Reading({key: self.fingerprints[key]}, effect.reading.named)
                 return []
             effect.reading.fingerprints |= {own: self.fingerprints.get(own) for own in changed}
         if kind == "rename":

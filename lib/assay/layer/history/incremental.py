@@ -1,7 +1,8 @@
 """Whether the tables of a kept layer may be merged into, and what the merges changed."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from assay.core.files import digest
 from assay.core.sql_text import quote, tokens
 from assay.core.workbook import Workbook
 from assay.notebook.cell_code import opens
-from assay.record import Record
+from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, types_of
 from assay.record.entries import Changes, Statement, Types
 from assay.record.parsing import parse
@@ -26,25 +27,30 @@ class ModelTexts(NamedTuple):
     macros: list[str]
     seeds: list[str]
     cells: list[str]
+    named_seeds: list[str]  # those of which a macro or any of these notebooks' cells speaks
 
 
 def model_texts(
     workbook: Workbook, layer: str, notebook: Path | None, cells: list[Cell] | None = None
 ) -> ModelTexts:
     """The `%%sql` cells are those as far as this notebook, whose `cells` may be unsaved."""
-    macros, seeds = (
-        [path.read_text(encoding="utf-8-sig") for path in files]
-        for files in (workbook.macro_files, sorted(workbook.sql.glob("seeds/*.csv")))
-    )
-    texts: list[str] = []
+    macros = [path.read_text(encoding="utf-8-sig") for path in workbook.macro_files]
+    seeds = {
+        path.stem: path.read_text(encoding="utf-8-sig") for path in sorted(workbook.sql.glob("seeds/*.csv"))
+    }
+    texts, everything = list[str](), [*macros]
     for path in workbook.notebooks:
         code = cells if cells and path == notebook else code_cells(path)
         texts += [cell.source.strip() for cell in code if cell.sql is not None]
+        everything += [cell.source for cell in code]
         if path == notebook or (
             notebook not in workbook.notebooks and any(opens(c.source, layer) for c in code)
         ):
             break
-    return ModelTexts(macros, seeds, texts)
+    spoken = "\n".join(everything).lower()
+    is_computed = re.search(r"seeds\.\w*\{", spoken)  # by Jinja or an f-string
+    named = [text for name, text in seeds.items() if is_computed or name.lower() in spoken]
+    return ModelTexts(macros, [*seeds.values()], texts, named)
 
 
 def model_of(texts: list[str], seeds: Sequence[str] = ()) -> str:
@@ -69,9 +75,9 @@ def basis_of(
     now = {
         "the source": "invented" if is_invented else "real",
         **{name: was.get(name) if value is None else str(value) for name, value in settings.items()},
-        MODEL: model_of([*texts.macros, *texts.cells], texts.seeds),
+        MODEL: model_of([*texts.macros, *texts.cells], texts.named_seeds),
     }
-    if was.get(MODEL) == digest([*chain(*texts)]):  # as format 1 has it
+    if was.get(MODEL) == digest([*texts.macros, *texts.seeds, *texts.cells]):  # as format 1 has it
         was = was | {MODEL: now[MODEL]}
     return now, [
         "the model has changed" if name == MODEL else f"{name} was {was[name]} and is now {value}"
@@ -123,6 +129,18 @@ def remade(record: Record, previous: Record) -> set[str]:
     )
     anew = _emptied(statements) | (now - before)
     return {t for t in previous.rows if _is_left_behind(record, previous, t) or _name(record, t) in anew}
+
+
+def left_over(record: Record, previous: Record | None) -> set[str]:
+    """What a kept draft has only because it began as the published layer, and a cell could make again."""
+    if not (previous and record.is_kept):
+        return set()
+    made = {each["target"] for each in previous.statements if each["notebook"]}
+    written = {each["target"] for each in record.statements_since(previous)}
+    tables = (
+        t for t in previous.columns if not accumulates(previous, t) and t.lower() not in previous.snapshots
+    )
+    return made & {_name(record, table) for table in tables} - {*written, QUARANTINE}
 
 
 def renamed(record: Record, previous: Record) -> dict[str, str]:

@@ -65,6 +65,7 @@ def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str,
     """The files of `tests/` whose last layer is this one, each with its first table there, and its check."""
     for test, path in workbook.singular_tests.items():
         sql = path.read_text(encoding="utf-8-sig")
+        built = [layer for layer in LAYERS if builders_of(workbook, layer)] or [state.layer or ""]
         if (parsed := parse(sql)).kind != "query":
             raise AssayError(f"tests/{test} must be one query, and DuckDB cannot read it as one.")
         named = {*state.reading(parsed.uses).named, *(".".join(name) for name in parsed.uses.maybe_names)}
@@ -72,8 +73,10 @@ def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str,
         tables = [
             name.split(".", 1) for name in sorted(named) if name.partition(".")[0] in LAYERS and "." in name
         ]
+        # A test of a seed alone runs at the first chance.
+        tables = tables or [[built[0], name] for name in sorted(named) if name.startswith("seeds.")][:1]
         if not tables:
-            raise AssayError(f"tests/{test} names no table of a layer, such as silver.orders.")
+            raise AssayError(f"tests/{test} names no seed, and no table of a layer, such as silver.orders.")
         home, table = max(tables, key=lambda t: (LAYERS.index(t[0]), -(words + [t[1]]).index(t[1])))
         if home == state.layer:
             warns = re.search(r"^--\s*severity:\s*warn\b", sql, re.MULTILINE | re.IGNORECASE)
@@ -82,9 +85,7 @@ def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str,
                 table,
                 no_rows(sql, name=test.removesuffix(".sql"), severity="warn" if warns else "error"),
             )
-        elif not builders_of(workbook, home) and [n for n in LAYERS if builders_of(workbook, n)][-1:] == [
-            state.layer
-        ]:
+        elif home not in built and built[-1] == state.layer and builders_of(workbook, built[-1]):
             say(f"tests/{test} has not run, since no notebook builds {home}.")
 
 
@@ -115,7 +116,7 @@ def shrinkage(
         )
         if table in tables and is_forgetting:  # the user has asked for these rows to go
             continue
-        if table not in tables and is_edited and not (before.is_kept and had):
+        if table not in tables and is_edited and not (had and incremental.accumulates(before, published)):
             continue
         detail = (
             f"It has {has:,} rows, down from {had:,}." if table in tables else "It is missing from the draft."
@@ -134,7 +135,7 @@ def shrinkage(
 def _where_it_was_made(before: Record, table: str) -> str:
     making = [each for each in before.statements if each["target"] == f"{before.layer}.{table.lower()}"]
     cells = ", ".join(dict.fromkeys(f"cell {s['cell']} of {s['notebook']}" for s in making if s["cell"]))
-    lost = ", and with it rows that may not be built again" if before.is_kept else ""
+    lost = ", and with it rows that may not be built again" * incremental.accumulates(before, table)
     return (
         f"Run the cells that make it{f' ({cells})' if cells else ''}, or if you have"
         f" removed them, save the notebook.\nTo drop it all the same{lost},"

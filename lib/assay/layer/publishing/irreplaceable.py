@@ -200,7 +200,8 @@ def _rows_without_a_source(
     old, new = (types_of(con, each) for each in (f"previous.{table}".lower(), home))
     own = (check for check in previous.checks if check["table"].lower() == name)
     proven = [[c.lower() for c in check["key"]] for check in own if not check["skipped"]]
-    homes = {each: types_of(con, each) for each in (home, _main_source(con, record, home, old)) if each}
+    source = _main_source(con, record if new else previous, home, old)
+    homes = {each: types_of(con, each) for each in (home, source) if each}
     unique = next((k for k in proven if k and any(set(k) <= set(types) for types in homes.values())), None)
     key = unique or [column for column in old if column in new]
     # Without a key, each row stands in for only one that is like it.

@@ -12,6 +12,7 @@ from assay.checks.model import Check
 from assay.checks.planner import Step, Tally
 from assay.checks.results import Result, Results, sample_of
 from assay.checks.run import evaluate
+from assay.checks.verdicts import leniency_of
 from assay.core import database
 from assay.core.errors import AssayError
 from assay.layer.publishing.run_all import RunAll
@@ -19,7 +20,7 @@ from assay.layer.session import Session
 from assay.notebook.cell_runs import CellRun
 from assay.record import Record
 from assay.record.catalog import columns_of
-from assay.record.entries import CheckPlan, CheckResult, Fingerprints
+from assay.record.entries import CheckPlan, CheckResult, Fingerprints, identity_of
 from assay.record.fingerprints import is_relation
 
 
@@ -127,30 +128,36 @@ def inherited(
     session: Session, base: Record, checks: list[CheckResult], has_previous: bool
 ) -> list[CheckResult]:
     """The checks of the build that the draft began as, run again where their inputs changed."""
-    found = {(check["table"], check["name"]): check for check in checks}
-    stale = {name for name, check in found.items() if not session.state.holds(check["fingerprints"])}
-    plans = [trial["checking"] for trial in base.trials if "checking" in trial]
-    for name in stale:
-        old = found.pop(name)
-        plan = next(
-            (
-                p
-                for p in reversed(plans)
-                if name in [(c["terms"]["table"], c["terms"]["name"]) for c in p["checks"]]
-            ),
-            None,
-        )
-        for result in _counted_again(session, base, plan, old, has_previous) if plan else ():
-            if (result.table, result.name) == name:
-                found[name] = {**result.summary(), "notebook": old.get("notebook")}
-    return list(found.values())
+    found = []
+    for old in {identity_of(check): check for check in checks}.values():
+        if session.state.holds(old["fingerprints"]):
+            found.append(old)
+        elif planned := _plan_of(base, old):
+            again = _counted_again(session, base, *planned, old, has_previous)
+            found += [{**result.summary(), "notebook": old.get("notebook")} for result in again]
+    return found
+
+
+def _plan_of(base: Record, old: CheckResult) -> tuple[CheckPlan, int] | None:
+    """The last that has this check, with its place there. One that compares is planned with other SQL."""
+    namesakes = [
+        (plan, place)
+        for plan in (trial["checking"] for trial in reversed(base.trials) if "checking" in trial)
+        for place, check in enumerate(plan["checks"])
+        if (check["terms"]["table"], check["terms"]["name"]) == (old["table"], old["name"])
+    ]
+
+    def likeness(found: tuple[CheckPlan, int]) -> tuple[bool, bool]:
+        check = found[0]["checks"][found[1]]
+        return check["sql"] == old["sql"], leniency_of(check["terms"]) == old.get("leniency")
+
+    return max(namesakes, key=likeness, default=None)
 
 
 def _counted_again(
-    session: Session, base: Record, plan: CheckPlan, old: CheckResult, has_previous: bool
+    session: Session, base: Record, plan: CheckPlan, place: int, old: CheckResult, has_previous: bool
 ) -> list[Result]:
     con, checks = session.con, plan["checks"]
-    place = next(n for n, check in enumerate(checks) if check["terms"]["name"] == old["name"])
     had = {name.lower(): types for name, types in base.columns.items()}.get(
         old["table"].lower().partition(".")[2]
     )
