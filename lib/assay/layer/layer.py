@@ -121,9 +121,9 @@ class Layer(PublishingDraft):
         @cache  # at the first scan, since a cleansing that is reused has none
         def use_copy() -> None:
             self._copy_staged(table, options.get("source") or table)
-            until_the_end.enter_context(self._copy.standing_in())
+            while_scanning.enter_context(self._copy.standing_in())
 
-        with self._own_work(), ExitStack() as until_the_end:
+        with self._own_work(), ExitStack() as while_scanning:
             plan = staged_views.separate(self.con, write, table, key, self.record.accounts, **options)
             source, staged = plan["source"], self.session.fingerprints_of(plan["query"])
 
@@ -133,6 +133,7 @@ class Layer(PublishingDraft):
             counts = ask(plan["query"])
             account = self.record.accounts[source] = accounting.tallied(table, counts, plan["names"])
             account["examples"] = example_rows.of(ask, plan, account)
+            while_scanning.close()
             self._note_trial(cleansing=plan)
             account = accounting.counted_in(self.stats, source, account)
             load = self.bronze.loads.get(source)
