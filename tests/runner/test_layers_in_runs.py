@@ -88,8 +88,19 @@ def test_beside_a_kept_table_a_plain_one_can_be_renamed_or_removed(shop):
     origin = trace(published_records(shop.out)).column("gold.orders", "price")
     assert (origin.parents, origin.untraced) == ([("silver.orders", "price")], None)
     second.unlink()
-    shop.run()
+    assert "Dropped gold.sums" in shop.run()
     assert published_records(shop.out)["gold"].rows == {"orders": 3}
+
+
+@pytest.mark.parametrize("is_first_kept", [False, True])
+def test_what_a_kept_notebook_made_once_never_goes_unasked(shop, is_first_kept):
+    first, second = with_two_gold_notebooks(shop)
+    for notebook in [second, first][: 1 + is_first_kept]:
+        edit_notebook(notebook, "out)", "out, keep=True)")
+    shop.run()
+    second.unlink()
+    assert "items" in shop.run(expect=1 + is_first_kept)
+    assert gold(shop) == [(5, 5)]
 
 
 def test_a_notebook_that_never_publishes_fails(shop):

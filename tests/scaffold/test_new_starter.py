@@ -24,6 +24,7 @@ RARE, COMMON = ["Ysolde Quill", "Tam Okoro"], ["Maria Quill", "OKORO, PETER", "T
         ("name", ["Blue Mug", "Red Cap"], False, False),
         ("customer", ["Retail", "Wholesale"], True, False),
         ("city", ["New York", "San Jose", "Leeds", "Cape Town", "Rome"], True, False),
+        ("store_name", ["St Paul", "San Jose", "Fargo"], True, False),
         ("owner", ["C-1", "Team 2"], True, False),
     ],
 )
@@ -37,7 +38,7 @@ def csv(header, line, rows=40):
 
 def test_a_clinics_people_are_masked_and_its_numbers_not_summed(tmp_path):
     visits = csv(
-        "Name,D.O.B.,Cell,Address Line 2/District,Chart,Seen,Total incl VAT,Cost",
+        "Name,D.O.B.,Cell,Address Line 2/District,MRN,Seen,Total incl VAT,Cost",
         lambda n: f"{RARE[n % 2]},1980-01-02,555 010 0{n:03},Hill,{700000 + n * 7},01/Mar/2024,2.50,1.25",
     )
     book = Generated(tmp_path, {"visits.csv": visits}).run("[0-3]*")
@@ -50,13 +51,13 @@ def test_a_clinics_people_are_masked_and_its_numbers_not_summed(tmp_path):
 def test_a_total_on_each_line_of_an_invoice_is_not_summed(tmp_path, days, total):
     """Rows of several days that share a number are no lines of one document."""
     sales = csv(
-        "Invoice Number,Date,Total,Line Amount",
-        lambda n: f"I-{n // 2},2024-03-0{1 + n % days},{2 * (n // 2) + 2}.00,{n // 2 + n % 2}.50",
+        "Invoice Number,Date,Total,Line Amount,Fee",
+        lambda n: f"I-{n // 2},2024-03-0{1 + n % days},{2 * (n // 2) + 2}.00,{n // 2 + n % 2}.50,0.25",
     )
     book = Generated(tmp_path, {"sales.csv": sales}).run("[0-3]*")
     names = [name for name, *_ in book.query("DESCRIBE gold.sales_summary")]
     (row,) = (dict(zip(names, row, strict=True)) for row in book.query("FROM gold.sales_summary"))
-    assert (row.get("total_sum"), row["line_amount_sum"]) == (total, 420)
+    assert (row.get("total_sum"), row["line_amount_sum"], row["fee_sum"]) == (total, 420, 10)
 
 
 def test_an_export_that_overlaps_shows_in_an_id_that_was_no_sure_key(tmp_path):
@@ -75,6 +76,7 @@ def test_an_export_that_overlaps_shows_in_an_id_that_was_no_sure_key(tmp_path):
         ("bank_7be04d91c2.csv", "bank"),
         ("cafe2024.csv", "cafe"),
         ("decade.csv", "decade"),
+        ("sales_DE1001.csv", "sales DE"),
     ],
 )
 def test_a_short_random_id_is_no_part_of_a_tables_name(file, name):

@@ -208,7 +208,7 @@ class PublishingDraft(OpenDraft):
         elif sql := removal(self.con, key):
             self._run(sql, generated=True)
             if is_relation(key):
-                print(f"Dropped {key.removeprefix('memory.')}, which no cell makes any more.")
+                say(f"Dropped {key.removeprefix('memory.')}, which no cell makes any more.")
         self.session.state.fingerprints[key] = None
 
     def _standing_results(self, calls: list[Call]) -> list[CheckResult]:

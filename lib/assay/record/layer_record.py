@@ -71,6 +71,7 @@ class Record:
     macros: list[Macro] = field(default_factory=list)  # as they were when the layer was opened
     basis: dict[str, str | None] = field(default_factory=dict)  # what a merge must have in common with it
     rebuilt: dict[str, str] = field(default_factory=dict)  # tables made anew: the build that had them
+    plain: list[str] = field(default_factory=list)  # the notebooks that opened it without `keep`
     collecting: list[str] | None = None  # the tables that may hold rows which their source no longer has
     changes: dict[str, Changes] = field(default_factory=dict)
 

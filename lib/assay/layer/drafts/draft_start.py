@@ -108,6 +108,7 @@ def start(
     """Put the draft's file in place, and attach it. The `reusable` tables are set aside in it."""
     name, out = record.layer, draft.out
     record.is_kept, record.collecting = keep, []
+    record.plain = [share.name] if share.name and not keep else []
     if share.earlier:
         if why := why_part_is_stale(out, workbook, share, record, previous, None):
             raise AssayError(f"{why}. Run that notebook first, as far as {name}.publish().")
@@ -176,6 +177,7 @@ def _going_on(
     _take_over(record, part)
     record.continues += [*part.continues[1:], part.build_id]
     record.is_kept |= part.is_kept
+    record.plain += part.plain
     record.rebuilt = {**part.rebuilt}
     record.parameters = part.parameters | record.parameters
     record.trials, record.basis, record.changes = [*part.trials], {**part.basis}, {**part.changes}

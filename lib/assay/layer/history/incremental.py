@@ -131,16 +131,20 @@ def remade(record: Record, previous: Record) -> set[str]:
     return {t for t in previous.rows if _is_left_behind(record, previous, t) or _name(record, t) in anew}
 
 
+def is_made_each_time(record: Record, table: str) -> bool:
+    """A notebook with `keep` may make a table once, of rows that are nowhere else by now."""
+    writers = {each["notebook"] for each in record.statements if each["target"] == _name(record, table)}
+    is_plain = bool(writers) and writers <= {*record.plain} and table.lower() not in record.snapshots
+    return not record.is_kept or (is_plain and not accumulates(record, table))
+
+
 def left_over(record: Record, previous: Record | None) -> set[str]:
-    """What a kept draft has only because it began as the published layer, and a cell could make again."""
-    if not (previous and record.is_kept):
+    """What a plain notebook has ceased to make, and a kept draft has only from the published layer."""
+    if not (previous and previous.is_kept and record.is_kept):
         return set()
-    made = {each["target"] for each in previous.statements if each["notebook"]}
     written = {each["target"] for each in record.statements_since(previous)}
-    tables = (
-        t for t in previous.columns if not accumulates(previous, t) and t.lower() not in previous.snapshots
-    )
-    return made & {_name(record, table) for table in tables} - {*written, QUARANTINE}
+    tables = {_name(record, table) for table in previous.columns if is_made_each_time(previous, table)}
+    return tables - {*written, QUARANTINE}
 
 
 def renamed(record: Record, previous: Record) -> dict[str, str]:

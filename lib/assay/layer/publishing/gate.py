@@ -116,7 +116,11 @@ def shrinkage(
         )
         if table in tables and is_forgetting:  # the user has asked for these rows to go
             continue
-        if table not in tables and is_edited and not (had and incremental.accumulates(before, published)):
+        if (
+            table not in tables
+            and is_edited
+            and (not had or incremental.is_made_each_time(before, published))
+        ):
             continue
         detail = (
             f"It has {has:,} rows, down from {had:,}." if table in tables else "It is missing from the draft."
@@ -135,7 +139,8 @@ def shrinkage(
 def _where_it_was_made(before: Record, table: str) -> str:
     making = [each for each in before.statements if each["target"] == f"{before.layer}.{table.lower()}"]
     cells = ", ".join(dict.fromkeys(f"cell {s['cell']} of {s['notebook']}" for s in making if s["cell"]))
-    lost = ", and with it rows that may not be built again" * incremental.accumulates(before, table)
+    is_remade = incremental.is_made_each_time(before, table)
+    lost = "" if is_remade else ", and with it rows that may not be built again"
     return (
         f"Run the cells that make it{f' ({cells})' if cells else ''}, or if you have"
         f" removed them, save the notebook.\nTo drop it all the same{lost},"

@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterable
 
 from assay.core.personal import PEOPLE, as_words
+from assay.profiling import naming
 
 _ROLES = (
     f"{PEOPLE}|payer|payee|sender|beneficiary|requester|submitter|reporter|creator|assignee|approver"
     "|agent|rep|salesperson|cashier|provider|doctor|physician|teacher|attendee|participant|respondent"
     "|supervisor|preferred|legal|by|(reports|assigned)_to"
     "|kunde|mitarbeiter|auftraggeber|empf(ae|a|ä)nger|zahlungspflichtiger"
+)
+# These are often named after people.
+_THINGS = naming.words(
+    "city town country region place location station school team store shop brand product company account"
 )
 # Common given names in several languages, without those that are as often a word or a place.
 _GIVEN = """
@@ -31,9 +36,20 @@ william wolfgang yuki zoe
 _GIVEN_NAMES = set(_GIVEN.split())
 
 
+def is_of_people(table: str, columns: Iterable[str], has_private: bool) -> bool:
+    """Whether a bare `Name` is a person's there."""
+    has_their_ids = any(re.match(rf"({PEOPLE})_(id|n)", column) for column in columns)
+    return (has_private or has_their_ids) and not _is_a_thing(table)
+
+
+def _is_a_thing(name: str) -> bool:
+    return [word for word in naming.words(name) if word != "name"][-1:] in ([thing] for thing in _THINGS)
+
+
 def holds_names(values: Iterable[object], column: str, *, is_of_people: bool) -> bool:
-    """`is_of_people`: its table has another personal column, so a bare `Name` is a person's."""
     texts, own = {str(value).strip() for value in values} - {""}, as_words(column)
+    if _is_a_thing(column) or own == "shipped_by":
+        return False
     names = [text.replace(",", " ").split() for text in texts if _could_be_a_name(text)]
     is_role = re.fullmatch(rf"(.*_)?({_ROLES})(_?name)?", own) or (is_of_people and own == "name")
     full = [words for words in names if len(words) > 1]

@@ -81,7 +81,7 @@ class PlannedTable:
     alias: str  # of the bronze table, which must not be a column's name
     rows: int = 0
     filled: dict[str, int] = field(default_factory=dict)  # of each column, the rows that have a value
-    false_measures: set[str] = field(default_factory=set)
+    repeated_totals: set[str] = field(default_factory=set)
     only_currency: str | None = None  # of the first files, unless they have several; empty if none
     filters: list[Filter] = field(default_factory=list)
     totals: Totals | None = None
@@ -230,7 +230,7 @@ class PlannedTable:
             column
             for column in self.numbers
             if column.header not in self.group.outer
-            and column.name not in (*self.identity.key, *self.private, *self.false_measures)
+            and column.name not in (*self.identity.key, *self.private, *self.repeated_totals)
             and not any(test(column.name) for test in tests)
         ]
         found.sort(key=lambda column: (not naming.is_amount(column.name), naming.is_surcharge(column.name)))

@@ -10,13 +10,13 @@ from assay.scaffold.choices import Choices
 from assay.scaffold.inferring import (
     checking,
     columns,
-    false_measures,
     keying,
     later_files,
     name_columns,
     non_data_rows,
     own_types,
     people,
+    repeated_totals,
 )
 from assay.scaffold.inferring.keying import TYPED
 from assay.scaffold.inferring.plan import PlannedTable
@@ -49,7 +49,7 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     counts = ", ".join(f"count({quote(name)})" for name in names)
     table.rows, *filled = database.one(con, f"SELECT count(*), {counts} FROM {target}")
     table.filled = dict(zip(names, filled, strict=True))
-    table.false_measures = false_measures.found(con, table)
+    table.repeated_totals = repeated_totals.found(con, table)
     if table.currency and table.currency.name not in table.private:
         currency = quote(table.currency.name)
         found = f"SELECT coalesce(min({currency}), '') FROM {target} HAVING count(DISTINCT {currency}) <= 1"
@@ -89,7 +89,7 @@ def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str
             found[column.name] = f"named like {kind}"
         elif column.reading.type == "VARCHAR":
             texts[column.name] = values
-    is_of_people = bool(found) or any(re.match(rf"({personal.PEOPLE})_(id|n)", c.name) for c in table.columns)
+    is_of_people = people.is_of_people(table.name, [column.name for column in table.columns], bool(found))
     for name, values in texts.items():
         if people.holds_names(values, name.removeprefix("file_"), is_of_people=is_of_people):
             found[name] = "holds people's names"

@@ -13,11 +13,11 @@ _MONTHS = "january|february|march|april|may|june|july|august|september|october|n
 _CHANGING = re.compile(
     rf"(?:q|w|v|part|page)?\d+(?:t\d+z?)?|{_MONTHS}|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
 )
-# A UUID, as pyarrow and Spark name files; a longer hash; or a short one that stands alone, unlike `cafe2024`.
+# A UUID, as pyarrow and Spark name files; a longer hash; or a short one, unlike `DE1001` or `01dec24`.
 RANDOM_ID = re.compile(
     r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}"
-    r"|(?<![^\W_])(?![a-f]+(?:19|20)\d\d|\d*(?:19|20)\d\d[a-f]+\d*(?![^\W_]))"
-    r"(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{6,}(?![^\W_])",
+    r"|(?<![^\W_])(?=\d*[a-f]+\d+[a-f]|\d+[a-f]+\d)(?!\d\d[a-f]{3}\d\d(?:\d\d)?(?![^\W_]))"
+    r"[\da-f]{6,}(?![^\W_])",
     re.IGNORECASE,
 )
 
