@@ -25,7 +25,7 @@ from assay.notebook.live_cells import live_cells
 from assay.notebook.progress import watched
 from assay.record import LAYERS, QUARANTINE, Record, seals
 from assay.record.catalog import columns_in, comments_in
-from assay.record.entries import CHANGES_ROWS, CheckResult, identity_of
+from assay.record.entries import CHANGES_ROWS, CheckResult, each_once, identity_of
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import say, tell
 from assay.record.run_summary import RunCheck
@@ -274,7 +274,7 @@ class PublishingDraft(OpenDraft):
             *checks,
             *(r.summary() for r in final),
         ]
-        record.checks = [*{identity_of(check): check for check in everything}.values()]
+        record.checks = each_once(everything)
         record.columns, record.comments = columns_in(self.con, self.name), comments_in(self.con, self.name)
         for declaration in self.declarations:
             private_columns.require_known(self.con, declaration)

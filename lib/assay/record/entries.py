@@ -1,7 +1,7 @@
 """The entries of a layer's record. They are stored as JSON, and validated when read."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NotRequired, TypedDict
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NotRequired, TypedDict, TypeVar
 
 Status = Literal["pass", "warn", "empty", "fail"]
 Kind = Literal[
@@ -130,6 +130,14 @@ class CheckResult(TypedDict):
 def identity_of(check: CheckResult) -> tuple[str, str, str, str]:
     """Two checks may share a name, and differ in a bound, or only in how much they let pass."""
     return check["table"], check["name"], check["sql"], check.get("leniency", "")
+
+
+_Result = TypeVar("_Result", bound=CheckResult)
+
+
+def each_once(checks: Iterable[_Result]) -> list[_Result]:
+    """With its last result."""
+    return [*{identity_of(check): check for check in checks}.values()]
 
 
 class Terms(TypedDict):

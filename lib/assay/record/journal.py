@@ -9,7 +9,7 @@ from typing import NotRequired, TypedDict
 from assay.core import secrets
 from assay.core.formatting import as_text
 from assay.core.options import Options
-from assay.record.entries import identity_of
+from assay.record.entries import each_once
 from assay.record.hiding import without_secrets
 from assay.record.layer_record import Record
 from assay.record.run_summary import RunCheck
@@ -93,4 +93,4 @@ class Told:
 def latest(earlier: list[RunCheck], later: list[RunCheck], final: set[str]) -> list[RunCheck]:
     """Each check once, with its last result. Of the `final` layers, only the later ones."""
     kept = [check for check in earlier if check.get("layer") not in final]
-    return [*{identity_of(check): check for check in [*kept, *later]}.values()]
+    return each_once([*kept, *later])

@@ -63,9 +63,11 @@ def outside_the_layer(record: Record, stats: TableStats) -> list[Result]:
 
 def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str, Check]]:
     """The files of `tests/` whose last layer is this one, each with its first table there, and its check."""
-    for test, path in workbook.singular_tests.items():
+    tests = workbook.singular_tests
+    built = [layer for layer in LAYERS if tests and builders_of(workbook, layer)]
+    first = built[0] if built else state.layer or ""
+    for test, path in tests.items():
         sql = path.read_text(encoding="utf-8-sig")
-        built = [layer for layer in LAYERS if builders_of(workbook, layer)] or [state.layer or ""]
         if (parsed := parse(sql)).kind != "query":
             raise AssayError(f"tests/{test} must be one query, and DuckDB cannot read it as one.")
         named = {*state.reading(parsed.uses).named, *(".".join(name) for name in parsed.uses.maybe_names)}
@@ -74,7 +76,7 @@ def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str,
             name.split(".", 1) for name in sorted(named) if name.partition(".")[0] in LAYERS and "." in name
         ]
         # A test of a seed alone runs at the first chance.
-        tables = tables or [[built[0], name] for name in sorted(named) if name.startswith("seeds.")][:1]
+        tables = tables or [[first, name] for name in sorted(named) if name.startswith("seeds.")][:1]
         if not tables:
             raise AssayError(f"tests/{test} names no seed, and no table of a layer, such as silver.orders.")
         home, table = max(tables, key=lambda t: (LAYERS.index(t[0]), -(words + [t[1]]).index(t[1])))
@@ -85,7 +87,7 @@ def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str,
                 table,
                 no_rows(sql, name=test.removesuffix(".sql"), severity="warn" if warns else "error"),
             )
-        elif home not in built and built[-1] == state.layer and builders_of(workbook, built[-1]):
+        elif home not in built and built[-1:] == [state.layer]:
             say(f"tests/{test} has not run, since no notebook builds {home}.")
 
 

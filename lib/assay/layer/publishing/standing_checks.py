@@ -20,7 +20,7 @@ from assay.layer.session import Session
 from assay.notebook.cell_runs import CellRun
 from assay.record import Record
 from assay.record.catalog import columns_of
-from assay.record.entries import CheckPlan, CheckResult, Fingerprints, identity_of
+from assay.record.entries import CheckPlan, CheckResult, Fingerprints, each_once
 from assay.record.fingerprints import is_relation
 
 
@@ -129,7 +129,7 @@ def inherited(
 ) -> list[CheckResult]:
     """The checks of the build that the draft began as, run again where their inputs changed."""
     found = []
-    for old in {identity_of(check): check for check in checks}.values():
+    for old in each_once(checks):
         if session.state.holds(old["fingerprints"]):
             found.append(old)
         elif planned := _plan_of(base, old):

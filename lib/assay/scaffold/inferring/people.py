@@ -43,7 +43,8 @@ def is_of_people(table: str, columns: Iterable[str], has_private: bool) -> bool:
 
 
 def _is_a_thing(name: str) -> bool:
-    return [word for word in naming.words(name) if word != "name"][-1:] in ([thing] for thing in _THINGS)
+    last = next((word for word in reversed(naming.words(name)) if word != "name"), None)
+    return last in _THINGS
 
 
 def holds_names(values: Iterable[object], column: str, *, is_of_people: bool) -> bool:

@@ -201,16 +201,19 @@ class PlannedTable:
         """The first date that nearly all rows have, or else the first."""
         dates = (c for c in self.columns if c.reading.type in ("DATE", "TIMESTAMP", "TIMESTAMP_NS"))
         public = (column for column in dates if column.name not in self.private)
-        return min(public, key=lambda column: self.filled.get(column.name, 0) < 0.9 * self.rows, default=None)
+        return min(public, key=lambda column: self._is_sparse(self.filled.get(column.name, 0)), default=None)
+
+    def _is_sparse(self, filled: int) -> bool:
+        return filled < 0.9 * self.rows
 
     @property
     def category(self) -> SourceColumn | None:
         """An order's total may stand on only its first line. Then so must the kind that it is summed by."""
         names = [check.arguments[0] for check in self.checks if check.name == "accepted_values"]
         kinds = [column for column in self.columns if column.name in names]
-        amounts = self.filled.get(self.amount or "", self.rows)
-        texts = (c for c in self.columns if c.reading.type == "VARCHAR" and c is not self.currency)
-        alike = [text for text in texts if self.filled.get(text.name) == amounts < 0.9 * self.rows]
+        amounts, currency = self.filled.get(self.amount or "", self.rows), self.currency
+        texts = (c for c in self.columns if c.reading.type == "VARCHAR" and c is not currency)
+        alike = [text for text in texts if self._is_sparse(amounts) and self.filled.get(text.name) == amounts]
         return next((kind for kind in kinds if kind in alike or not alike), None)
 
     @property

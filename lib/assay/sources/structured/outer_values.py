@@ -7,6 +7,7 @@ from dataclasses import replace
 from assay.checks.results import Result
 from assay.core.files import digest
 from assay.core.formatting import as_text
+from assay.core.personal import as_words
 from assay.sources.structured.json_stream import Number
 from assay.sources.target import Loaded
 
@@ -24,7 +25,7 @@ _NAME = "the files say the same beside their rows"
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return as_words(text).split("_")
 
 
 def is_about_the_request(path: str) -> bool:
