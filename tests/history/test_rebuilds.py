@@ -218,7 +218,13 @@ def test_a_row_without_a_key_does_not_stand_in_for_another(inbox):
 
 @pytest.mark.parametrize(
     ("cell", "counts"),
-    [("%%sql\nFROM seeds.RATES", True), ("gold.execute(f'FROM seeds.{name}')", True), ("1", False)],
+    [
+        ("%%sql\nFROM seeds.RATES", True),
+        ("gold.execute(f'FROM seeds.{name}')", True),
+        ("gold.execute('FROM seeds.' + name)", True),
+        ("gold.execute('FROM seeds.%s' % name)", True),
+        ("gold.execute('FROM seeds.other')", False),
+    ],
 )
 def test_a_seed_is_part_of_the_model_if_a_cell_may_read_it(tmp_path, cell, counts):
     shop = Shop(tmp_path)

@@ -119,3 +119,19 @@ def test_a_misspelt_name_is_refused(bronze):
 def test_an_identity_number_is_known_by_its_columns_name(column, value):
     assert kind_of_values([value], column) == "identity numbers"
     assert kind_of_values(["German"], column) is None
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "kind"),
+    [
+        ("visitor", "81.2.69.142", personal.IP),
+        ("ClientIP", "10.0.0.7", personal.IP),
+        ("source", "2a02:8070:85a3::8a2e:370:7334", personal.IP),
+        ("section", "10.0.0.7", None),
+        ("browser", "120.0.0.0", None),
+        ("app_version", "41.0.113.7", None),
+        ("host", "12:30:15", None),
+    ],
+)
+def test_an_ip_address_is_told_from_a_version(column, value, kind):
+    assert kind_of_values([value], column) == kind

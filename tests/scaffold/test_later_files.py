@@ -109,6 +109,22 @@ def test_an_accounting_zero_and_a_doubles_residue_are_amounts(tmp_path):
         assert con.execute(f"SELECT DISTINCT {casts} FROM {texts}").fetchall() == [(None, None)]
 
 
+def test_a_first_refund_and_a_first_thousand_are_read(tmp_path):
+    book = Generated(tmp_path, {"t_1.csv": "who;amount;weight;units\nAl;12,50 €;0,5;3\nBo;7,25 €;1,75;4\n"})
+    rows = "Cy;(930,74 €);2,5-;1 200\nDi;-1\u202f543,33 €;(1 000,5);5\n"
+    book.deliver({"t_2.csv": f"who;amount;weight;units\n{rows}"}).run()
+    assert book.rows("t")[2:] == [
+        ("Cy", Decimal("-930.74"), -2.5, 1200),
+        ("Di", Decimal("-1543.33"), -1000.5, 5),
+    ]
+    with duckdb.connect() as con:
+        con.execute((book.folder / "sql/macros.sql").read_text())
+        texts = "unnest(['(1)', '1990-', '(-1.5)', '1 20', '1,200 300', '1.5 2', '(1.5']) AS texts(t)"
+        assert con.execute(f"SELECT DISTINCT as_double(t, thousands := ',') FROM {texts}").fetchall() == [
+            (None,)
+        ]
+
+
 def test_a_total_in_a_second_column_of_names_stops_the_run(tmp_path):
     book = Generated(tmp_path, {"t_1.csv": "region,shop,amount\nNorth,Acme,5.50\nSouth,Beta,3.25\n"})
     with pytest.raises(CheckFailed, match="looks like a totals row"):

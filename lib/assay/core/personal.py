@@ -1,5 +1,6 @@
 """Telling plainly personal values, and columns that are named like personal ones."""
 
+import ipaddress
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from assay.core.secrets import ISSUED, is_secret_name
 
 EMAIL, PHONE, CARD, ACCOUNT = "e-mail addresses", "phone numbers", "card numbers", "bank account numbers"
-TOKEN, IDENTITY = "passwords or tokens", "identity numbers"
+TOKEN, IDENTITY, IP = "passwords or tokens", "identity numbers", "IP addresses"
 NAME, ADDRESS, BIRTH = "a person's name", "an address", "a birth date"
 
 
@@ -25,6 +26,19 @@ def _is_iban(text: str) -> bool:
 def _is_phone(text: str) -> bool:
     is_decimal = re.fullmatch(r"\+\d+\.\d+|\+\d{1,3}(\.\d{3})+", text)
     return 10 <= sum(map(str.isdigit, text)) <= 15 and not is_decimal
+
+
+def _is_ip(text: str, column: str) -> bool:
+    """Versions and sections have four parts too, but seldom two large ones."""
+    if text.count(".") != 3 and text.count(":") < 2:
+        return False
+    try:
+        address = ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    words = set(as_words(column).split("_"))
+    is_evident = address.is_global and sum(part > 31 for part in address.packed) > 1
+    return bool(words & _IP_WORDS) or (is_evident and not words & _VERSION_WORDS)
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,8 @@ _NUMBER_NAMES = {
 _OPENS_AN_ACCOUNT = r"(.*_)?((password|passwd|pwd?|token|secret)_?(hash|digest|salt)|session_?key)"
 _PASSWORD = r"((user|login|account)_?)?(password|passwd)"
 _NO_PASSWORDS = {"true", "false", "yes", "no", "y", "n", "0", "1"}
+_IP_WORDS = {"ip", "ipv4", "ipv6", "ipaddress", "addr", "host", "forwarded"}
+_VERSION_WORDS = {"version", "build", "release", "firmware", "mask", "netmask"}
 _NAMES = {
     NAME: r"(.*_)?((first|last|middle|given|family|full|maiden|sur|fore|nick|vor|nach)_?name"
     rf"|({PEOPLE}|billing|shipping|(bill|ship)_?to|card|your)_?name|name_on_card)|[fl]name",
@@ -105,6 +121,7 @@ def kind_of_values(values: Iterable[object], column: str = "") -> str | None:
     kinds: list[str] = []
     for seen, text in enumerate(texts, 1):
         kind = next((kind for kind, _ in personal_parts(text[:2000])), None)
+        kind = IP if _is_ip(text, column) else kind
         if kind := kind or (named if named and _DIGITS.fullmatch(text) else None):
             kinds.append(kind)
         if 2 * (seen - len(kinds)) > len(texts):

@@ -48,7 +48,7 @@ def model_texts(
         ):
             break
     spoken = "\n".join(everything).lower()
-    is_computed = re.search(r"seeds\.\w*\{", spoken)  # by Jinja or an f-string
+    is_computed = re.search(r"""seeds\.\w*([{%]|["']\s*\+)""", spoken)  # by Jinja, a format or a sum of texts
     named = [text for name, text in seeds.items() if is_computed or name.lower() in spoken]
     return ModelTexts(macros, [*seeds.values()], texts, named)
 

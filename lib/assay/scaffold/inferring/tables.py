@@ -71,7 +71,7 @@ def _silver_values(table: PlannedTable) -> dict[str, str]:
 
 
 def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str, str]:
-    found, texts = dict[str, str](), dict[str, list[str]]()
+    found, texts = dict[str, str](), dict[str, tuple[str, list[str]]]()
     for column in table.columns:
         names = [name for own in (column.name, column.header) for name in (own, f"{table.name}.{own}")]
         if any(name in given for name in names):
@@ -88,10 +88,10 @@ def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str
         elif kind := personal.kind_of_name(own, table.name):
             found[column.name] = f"named like {kind}"
         elif column.reading.type == "VARCHAR":
-            texts[column.name] = values
+            texts[column.name] = own, values
     is_of_people = people.is_of_people(table.name, [column.name for column in table.columns], bool(found))
-    for name, values in texts.items():
-        if people.holds_names(values, name.removeprefix("file_"), is_of_people=is_of_people):
+    for name, (own, values) in texts.items():
+        if people.holds_names(values, own, is_of_people=is_of_people):
             found[name] = "holds people's names"
     outer = [column.name for column in table.columns if column.header in table.group.outer]
     if "file_name" in outer and found.keys() & {*outer}:  # the file is about a person

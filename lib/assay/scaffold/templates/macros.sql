@@ -32,15 +32,19 @@ CREATE OR REPLACE MACRO respelt(text, point, other) AS
     WHEN regexp_matches(text, '^[^.,]*\d+([' || other || ']\d{3})+[' || point || ']\d+[^\d.,]*$')
     THEN replace(text, other, '') ELSE text END;
 
--- '1.234,5' as '1234.5', given its marks. '007' is a code, and '12,34' has no thousands.
+-- The same only of a number with a fraction, as a later file's first refund is. A bare '(1)' may be a footnote.
+CREATE OR REPLACE MACRO plainly_signed(text) AS
+    regexp_replace(plain_signs(text), '^\( ?(.*\d[.,]\d+) ?\)$|^(.*\d[.,]\d+)-$', '-\1\2');
+
+-- '1.234,5' or '1 234,5' as '1234.5', given its marks. '007' is a code, and '12,34' has no thousands.
 CREATE OR REPLACE MACRO plain_number(text, point := '.', thousands := '') AS
     -- The first case only spares most values the cost of the second.
     CASE WHEN regexp_full_match(text, '-?(0|[1-9]\d*)' || if(point = '.', '(\.\d+)?', '')) THEN text
     WHEN regexp_matches(text, '\d') AND regexp_full_match(
-        plain_signs(text),
-        '[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(\Q' || thousands || '\E\d{2,3})*\Q' || thousands || '\E\d{3})?'
+        plainly_signed(text),
+        '[-+]?(0|[1-9]\d*|[1-9]\d{0,2}(( \d{3})+|(\Q' || thousands || '\E\d{2,3})*\Q' || thousands || '\E\d{3}))?'
             || '(\Q' || point || '\E\d*)?([eE][-+]?\d{1,3})?'
-    ) THEN replace(replace(plain_signs(text), thousands, ''), point, '.') END;
+    ) THEN replace(replace(replace(plainly_signed(text), ' ', ''), thousands, ''), point, '.') END;
 
 -- A spreadsheet's arithmetic leaves '5.55e-17' of 0. It also leaves '6.999999999999999' of 7.
 CREATE OR REPLACE MACRO is_residue(text) AS regexp_full_match(text, '\s*[-+]?\d([.,]\d+)?[eE]-0?(9|[1-9]\d)\s*');
