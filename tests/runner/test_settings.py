@@ -9,7 +9,7 @@ from assay.core.workbook import BUNDLED, Workbook
 from assay.runner.parameters import resolve
 from assay.runner.redaction import redactor
 from assay.sources.settings import Settings
-from support import Shop, assay, query, write_notebook
+from support import LOAD, Shop, assay, query, write_notebook
 
 
 @pytest.fixture
@@ -94,6 +94,15 @@ def test_a_copy_of_a_project_reads_the_data_that_was_copied_with_it(tmp_path):
     for root, item in ((both / shop.root.name, "jam"), (alone, "tea")):
         assay("run", root, "--out", root / shop.out.name, cwd=root)
         assert query(root / shop.out.name, "SELECT item FROM silver.orders") == [(item,)]
+
+
+def test_bronze_alone_does_not_read_the_originals_files_in_a_copy(tmp_path):
+    shop = Shop(tmp_path / "first")
+    shop.run("--source", shop.deliver("1,tea,2"))
+    root = shutil.copytree(tmp_path / "first", tmp_path / "second") / shop.root.name
+    write_notebook(root / "notebooks" / "10_bronze.ipynb", "out = None", LOAD)
+    said = assay("run", root, "--out", root / shop.out.name, "--only", "10_bronze", cwd=root, expect=2)
+    assert "moved or copied after its files were fetched" in said
 
 
 def test_so_does_a_copy_in_which_no_run_has_passed(tmp_path):

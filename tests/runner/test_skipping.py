@@ -13,7 +13,7 @@ from assay.checks import no_rows, recency
 from assay.core.files import state_of
 from assay.core.workbook import Workbook
 from assay.notebook.cell_code import python_of
-from assay.notebook.inputs import InputWatcher
+from assay.notebook.inputs import InputWatcher, note_inputs
 from assay.record.fingerprints import State
 from assay.record.journal import Told
 from assay.runner.steps import Steps
@@ -152,6 +152,22 @@ def test_a_notebook_runs_again_when_any_file_that_it_was_seen_to_read_has_change
         assert [*map(state_of, files)] != before, name
     shop.run()
     assert shop.statuses() == ["skipped", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_unseen"),
+    [
+        ("con.read_csv('a.csv').filter('n > 1')", True),
+        ("con.sql(query)", True),
+        ("con.sql(query).df()", False),
+        ("pd.read_csv('a.csv').dropna()", False),
+    ],
+)
+def test_a_relation_inside_a_function_may_have_read_any_file(rows, is_unseen):
+    watcher = InputWatcher()
+    watcher.note_code(python_of(f"def load(con):\n    Rows = {rows}\n    con.execute('FROM Rows')"))
+    note_inputs(State().effect("FROM Rows").reading)
+    assert bool(watcher.unseen) == is_unseen
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from types import FrameType
 from weakref import WeakSet
 
 from assay.core.files import state_of
-from assay.notebook.cell_code import python_of
+from assay.notebook.cell_code import called, python_of
 from assay.notebook.templating import NOW, attributes_in
 from assay.record.fingerprints import Reading
 from assay.record.journal import Inputs
@@ -50,6 +50,7 @@ _NAMES = {
         "another engine",
     ),
 }
+_MAKES_A_RELATION = {"sql", "from_query", "read_csv", "read_json", "from_csv_auto", "from_parquet"}
 # Packages with compiled parts that open their files through Python. Any other may read what it likes unseen.
 _WATCHABLE = {"assay", "IPython", "matplotlib", "numpy", "pandas", "scipy", "statsmodels", "PIL", "yaml"}
 _ASSAY = str(Path(__file__).parents[1])
@@ -86,6 +87,8 @@ def note_inputs(reading: Reading) -> None:
     for each in _watching:
         for file in reading.files:
             each.note_file(file)
+        if reading.frames & each.local_relations:
+            each.unseen.add("a function's own relation, which can read files unseen")
     if reading.is_outside:
         note_unseen("the clock, chance or outside data, in SQL")
 
@@ -117,6 +120,7 @@ class InputWatcher:
         self.imported: set[str] = set()
         self.assigned: set[str] = set()  # variables of the environment
         self.modules: dict[str, str] = {}  # the project's own, each with its state when it was first seen
+        self.local_relations: set[str] = set()  # they are gone by the time that their statement is seen
         self._loaded = 0
         _watching.add(self)
         if not InputWatcher.is_hooked:  # a hook stays for the life of the process
@@ -131,6 +135,8 @@ class InputWatcher:
                 case ast.ImportFrom(str(module), aliases, 0):
                     self.imported.add(module)
                     self.unseen |= {_NAMES[alias.name] for alias in aliases if alias.name in _NAMES}
+                case ast.FunctionDef():
+                    self.local_relations |= _relations_set_in(node)
                 case ast.Attribute(_, name) if name in _NAMES:
                     self.unseen.add(_NAMES[name])
                 case ast.Call(ast.Attribute(_, "run_line_magic" | "run_cell_magic"), [_, _, *_] as given):
@@ -196,6 +202,18 @@ class InputWatcher:
             ):
                 unseen.add(f"{package}, which can read files unseen")
         return {"files": files, "unseen": sorted(unseen)}
+
+
+def _relations_set_in(function: ast.FunctionDef) -> set[str]:
+    """The variables that get one of DuckDB's relations, and not its rows."""
+    lines = (line for line in ast.walk(function) if isinstance(line, ast.Assign))
+    return {
+        ast.unparse(target).lower()
+        for line in lines
+        if not (called(line.value).endswith("df") or ast.unparse(line.value).startswith(("pd.", "pandas.")))
+        and not _MAKES_A_RELATION.isdisjoint(map(called, ast.walk(line.value)))
+        for target in line.targets
+    }
 
 
 def _is_now(argument: ast.expr) -> bool:

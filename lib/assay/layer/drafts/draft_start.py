@@ -24,7 +24,7 @@ from assay.record.entries import CheckResult, Parameters, Statement
 from assay.record.layer_record import require_same_workbook
 from assay.record.storage import layer_file
 from assay.sources import ledger
-from assay.sources.delivery import Delivery
+from assay.sources.delivery import Delivery, as_moved
 from assay.sources.forgetting import pending
 
 
@@ -91,6 +91,10 @@ def delivery_of(out: Path, record: Record) -> Delivery:
     if delivery.provenance() != record.source:
         raise AssayError(
             "Other files were fetched after this draft was opened. Run this notebook from the top."
+        )
+    if Path(as_moved(delivery.location, delivery.nearby, out)).resolve() != Path(delivery.location).resolve():
+        raise AssayError(
+            "The project was moved or copied after its files were fetched. Run the download notebook again."
         )
     return delivery
 
