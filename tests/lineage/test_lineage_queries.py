@@ -57,6 +57,11 @@ def test_sqlglot_prints_no_warning(layer, caplog):
         ("SELECT getvariable('v'), uuid(), [] FROM seeds.a", ["a parameter", "uuid()", "a constant"]),
         ("SELECT concat(j -> '$', y) FROM (SELECT to_json(x) AS j, y FROM seeds.a)", ["a.x a.y"]),
         ("SELECT y AS x, x AS old, upper(old) AS loud FROM seeds.a", ["a.y", "a.x", "a.x"]),
+        (
+            "SELECT y AS x, alias.x || id AS w, upper(alias.w), alias.x FROM seeds.a",
+            ["a.y", "a.id a.y", "a.id a.y", "a.y"],
+        ),
+        ("SELECT y AS x, alias.x FROM seeds.a AS alias", ["a.y", "a.x"]),
         ("SELECT * EXCLUDE (id) REPLACE (id AS x) RENAME (y AS w) FROM seeds.a", ["a.id", "a.y"]),
         ("SELECT * EXCLUDE (b.id, a.x) FROM seeds.a, seeds.b", ["a.id", "a.y", "b.x", "b.z"]),
         ("SELECT b.*, y FROM seeds.a, seeds.b", ["b.id", "b.x", "b.z", "a.y"]),

@@ -184,6 +184,7 @@ QUERIES = [
         WHERE x BETWEEN 0.1 AND id / 6 GROUP BY id""",
     "SELECT count(*), sum(n), count_if(true), min(id, 2), list_sort(list(g)), avg(d) FROM t WHERE id < 0",
     "SELECT upper(g) AS g, count(*) AS n FROM t WHERE n IS NULL OR id > 3 GROUP BY upper(g) HAVING n > 1",
+    "SELECT id + 1 AS n, alias.n * 2 AS twice, n AS old FROM t",
     "SELECT id % 2 AS odd, sum(id) AS s, s * 2, max(sum(id)) OVER () FROM t GROUP BY 1",
     """SELECT id, row_number() OVER (ORDER BY n DESC, id), rank() OVER (ORDER BY n),
         dense_rank() OVER (ORDER BY t), sum(id) OVER (ORDER BY g),

@@ -16,7 +16,7 @@ from assay.core.errors import AssayError
 from assay.core.formatting import Table, counted
 from assay.core.sql_text import quote
 from assay.layer import bronze_load, chunked_write, private_columns
-from assay.layer.cleansing import accounting, example_rows, file_precedence, staged_views
+from assay.layer.cleansing import accounting, example_rows, file_precedence, shadowed_names, staged_views
 from assay.layer.cleansing.staged_copy import StagedCopy
 from assay.layer.diff import Diff, of_draft
 from assay.layer.drafts import draft_start
@@ -124,7 +124,11 @@ class Layer(PublishingDraft):
             while_scanning.enter_context(self._copy.standing_in())
 
         with self._own_work(), ExitStack() as while_scanning:
-            plan = staged_views.separate(self.con, write, table, key, self.record.accounts, **options)
+            view = f"temp.staged_{table}".lower()
+            sql = next(
+                (each["sql"] for each in reversed(self.record.statements) if each["target"] == view), ""
+            )
+            plan = staged_views.separate(self.con, write, table, key, self.record.accounts, sql, **options)
             source, staged = plan["source"], self.session.fingerprints_of(plan["query"])
 
             def ask(sql: str) -> Answer:
@@ -155,7 +159,8 @@ class Layer(PublishingDraft):
 
     def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
         if self.is_published or not self._copy.serves(sql):
-            return super()._run_given(sql, parameters, quiet=quiet)
+            with shadowed_names.advised(sql):
+                return super()._run_given(sql, parameters, quiet=quiet)
         with self._copy.standing_in():
             super()._run_given(sql, parameters, quiet=quiet)
         self._copy.discard()
@@ -310,7 +315,7 @@ class Layer(PublishingDraft):
         said = private_columns.declaration(self.name, table, columns, is_private, run)
         with self._own_work():
             if self.stats.has(said.table):  # or it is yet to be made, and `publish` looks
-                private_columns.require_known(self.con, said)
+                private_columns.require_known(self.con, said, self.record.accounts)
             self.declarations.append(said)
             if self.is_published and self._declared() != self.record.private:
                 self._reopen()

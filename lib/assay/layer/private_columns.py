@@ -10,12 +10,12 @@ from assay.core.errors import AssayError, nearest
 from assay.core.files import read_json
 from assay.core.personal import kind_of_values
 from assay.core.reusable_sql import STANDARDS
-from assay.core.sql_text import quote
+from assay.core.sql_text import fold, quote
 from assay.layer.history import incremental
 from assay.notebook.cell_runs import CellRun
 from assay.record import LAYERS, Record, published_records, run_summary
 from assay.record.catalog import columns_in, columns_of
-from assay.record.entries import Privacy, Types, WasPrivate
+from assay.record.entries import Account, Privacy, Types, WasPrivate
 from assay.record.kept_builds import build_of, kept_builds
 from assay.record.layer_record import HOMES
 from assay.sources.csv.header import bind
@@ -53,8 +53,11 @@ def of_cells(declarations: list[PrivacyDeclaration], runs: list[CellRun | None])
     return [*sorted(stated, key=lambda said: runs.index(said.run)), *loose]
 
 
-def require_known(con: Connection, said: PrivacyDeclaration) -> None:
-    """A misspelt name would leave the real column in the open."""
+def require_known(con: Connection, said: PrivacyDeclaration, accounts: Mapping[str, Account]) -> None:
+    """A misspelt name would leave the real column in the open.
+
+    One that silver has dropped or renamed may still be named, which keeps it private in bronze.
+    """
     verb = "private" if said.is_private else "public"
     layer, _, table = said.table.partition(".")
     if not (known := columns_of(con, said.table)):
@@ -62,8 +65,10 @@ def require_known(con: Connection, said: PrivacyDeclaration) -> None:
         raise AssayError(
             f"{layer.capitalize()} has no table {table!r} to make {verb}. {nearest(table, tables)}"
         )
-    for column in said.columns:
-        if column.lower() not in map(str.lower, known):
+    source = next((name for name in accounts if accounts[name]["table"].lower() == table), table).lower()
+    for column in (column for column in said.columns if column.lower() not in map(str.lower, known)):
+        raw = columns_of(con, f"bronze.{source}") if layer == "silver" and said.is_private else {}
+        if fold(column) not in map(fold, raw):
             raise AssayError(
                 f"{said.table} has no column {column!r} to make {verb}. {nearest(column, known)}"
             )

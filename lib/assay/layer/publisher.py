@@ -277,7 +277,7 @@ class PublishingDraft(OpenDraft):
         record.checks = each_once(everything)
         record.columns, record.comments = columns_in(self.con, self.name), comments_in(self.con, self.name)
         for declaration in self.declarations:
-            private_columns.require_known(self.con, declaration)
+            private_columns.require_known(self.con, declaration, record.accounts)
         record.private = self._declared()
         record.personal = private_columns.personal(self.con, self.name, record.columns, record.rows)
         record.personal |= private_columns.personal_seeds(self.con, record.seeds)

@@ -1,5 +1,6 @@
 """What the reasons for dropping a row or a value are made of. Like `tracing`, it brings in sqlglot."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from assay.record import QUARANTINE, Record
 from assay.record.column_sources.inputs import Gap
 from assay.record.column_sources.table_states import ColumnState
 from assay.record.hidden_inputs import Words
+
+_REASON = re.compile(r"(row_filter|.*_fault)(_\d+)*")  # DuckDB numbers the columns of one name
 
 
 class ReasonColumn(NamedTuple):
@@ -28,12 +31,14 @@ def reason_columns(records: Mapping[str, Record], fetched: Words) -> Iterator[Re
     for view in {read for table in cleansed for read in table.reads if read.name in sources}:
         source = sources[view.name]
         data = {*map(str.lower, graph.columns(f"bronze.{source}"))}
-        for name in (n for n in view.spellings.keys() - data if n == "row_filter" or n.endswith("_fault")):
+        for name in filter(_REASON.fullmatch, view.spellings.keys() - data):
             start = [ColumnState(view, name)]
             cells = [*reach(start, lambda cell: () if cell.table in graph.kinds else graph.cells_of(cell))]
             inputs = (each for cell in cells if cell.table not in graph.kinds for each in graph.inputs(cell))
             parents = [(cell.table, cell.column.lower()) for cell in cells]
-            yield ReasonColumn(source, name == "row_filter", parents, any(isinstance(i, Gap) for i in inputs))
+            yield ReasonColumn(
+                source, name.startswith("row_filter"), parents, any(isinstance(i, Gap) for i in inputs)
+            )
 
 
 def constants(silver: Record, fetched: Words) -> list[str]:

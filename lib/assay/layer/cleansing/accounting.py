@@ -145,6 +145,17 @@ def _too_many(result: Result, what: str, why: str, limit: Limit, asked: str) -> 
     return replace(result, status="warn", detail=detail, is_accepted=limit.is_named)
 
 
+def _without_table(record: Record, source: str, table: str) -> str:
+    readers = (each["target"] for each in record.statements if f"temp.clean_{table}".lower() in each["reads"])
+    new = next((name.removeprefix("silver.") for name in readers if name.startswith("silver.")), None)
+    if not new:
+        return f"No silver table is called {table}, so nothing shows that its rows were kept."
+    return (
+        f"Its rows are counted in silver.{table}, and there is none. If silver.{new} is that table, call"
+        f' its views staged_{new} and clean_{new}, and write cleanse("{new}", source="{source}", …).'
+    )
+
+
 def audit(
     record: Record, stats: TableStats, limit: Limit, bronze: Record | None = None
 ) -> tuple[dict[str, Account], list[Result]]:
@@ -157,7 +168,7 @@ def audit(
         account = counted_in(stats, source, stated)
         name, read = "every row accounted for", account["read"]
         if account["table"].lower() not in tables:
-            detail = f"No silver table is called {source}, and none names it in cleanse(source=…)."
+            detail = _without_table(record, source, account["table"])
             results.append(Result(f"bronze.{source}", name, "warn", read, read, detail=detail))
             accounts |= {source: stated} if source in record.accounts else {}
             continue

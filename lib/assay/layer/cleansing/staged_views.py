@@ -1,29 +1,14 @@
-"""The bookkeeping of silver. A notebook's SQL says what is wrong with a row; this acts on it.
+"""The bookkeeping of silver. A notebook's SQL says what is wrong with a row; this acts on it."""
 
-A view `staged_<table>` has one row per bronze row, with the table's typed columns and these beside them:
-
-    original           the bronze row, as a struct (required)
-    row_fault          why the row is dropped, or NULL
-    row_filter         why the row is left out on purpose, or NULL
-    <column>_fault     why the value is discarded, or NULL
-    <column>_trim      the elements to cut from a list; <column>_fault then gives their reason
-    <column>_unknown   true where the value is the publisher's marker for "unknown"
-
-A column whose name bronze has too, as it may have `engine_fault` beside `engine`, is data and marks nothing.
-A value that arrived but has no typed counterpart failed its cast, and is quarantined without being named.
-"""
-
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Protocol
-
-import duckdb
+from typing import Protocol
 
 from assay.checks import duplicate_keys
 from assay.core import database
 from assay.core.errors import AssayError, nearest
-from assay.core.sql_text import fold, literal, quote
+from assay.core.sql_text import literal, quote
+from assay.layer.cleansing import shadowed_names, staged_columns
 from assay.layer.cleansing.accounting import (
     EXACT_DUPLICATE,
     IN_ANOTHER_FILE,
@@ -32,6 +17,7 @@ from assay.layer.cleansing.accounting import (
     SUPERSEDED,
 )
 from assay.layer.cleansing.file_versions import FILTERED_IN, Files
+from assay.layer.cleansing.staged_columns import StagedColumn
 from assay.record.entries import Account, CleansingPlan
 from assay.record.parsing import split
 
@@ -47,58 +33,6 @@ COMMENT ON COLUMN silver.quarantine.value IS 'The value or element that was lost
 COMMENT ON COLUMN silver.quarantine.original IS 'The row as it arrived.'"""
 # The filters of `assay new`, whose rows are no version of a record, or not its last.
 _NO_VERSION = "totals row|^second header row$|^in a later file too$"
-_KINDS = {"list": "list", "varchar": "value", "boolean": "flag", "date": "date", "time": "time of day"}
-_KINDS |= dict.fromkeys(["timestamp", "timestamp_ns", "timestamp with time zone"], "date and time")
-
-
-@dataclass(frozen=True)
-class StagedColumn:
-    """A typed column of a staged view, and SQL for what may happen to its value."""
-
-    name: str
-    type: Any
-    raw: str | None
-    marks: frozenset[str]
-
-    def mark(self, suffix: str) -> str:
-        return quote(f"{self.name}_{suffix}")
-
-    @property
-    def arrived(self) -> str:
-        return f"original.{quote(self.raw)}" if self.raw else f"CAST({quote(self.name)} AS VARCHAR)"
-
-    @property
-    def unknown(self) -> str:
-        marked = f" OR {self.mark('unknown')}" if "unknown" in self.marks else ""
-        return f"coalesce({self.arrived} = ''{marked}, false)"
-
-    @property
-    def stated(self) -> str | None:
-        return self.mark("fault") if self.marks & {"fault", "trim"} == {"fault"} else None
-
-    @property
-    def is_lost(self) -> str:
-        """Whether a value arrived and is discarded."""
-        is_wrong = f"{quote(self.name)} IS NULL" + (f" OR {self.stated} IS NOT NULL" if self.stated else "")
-        return f"(({is_wrong}) AND {self.arrived} IS NOT NULL AND NOT {self.unknown})"
-
-    @property
-    def reason(self) -> str:
-        kind = _KINDS.get(self.type.id, "whole number" if "int" in self.type.id else "number")
-        return f"coalesce({self.stated}, 'not a valid {kind}')" if self.stated else f"'not a valid {kind}'"
-
-    @property
-    def cleaned(self) -> str:
-        is_text = str(self.type) == "VARCHAR"  # JSON has the same id, and no empty value
-        value = f"nullif({quote(self.name)}, '')" if is_text else quote(self.name)
-        if "trim" in self.marks:
-            cut = f"list_filter({value}, lambda element: list_position({self.mark('trim')}, element) IS NULL)"
-            value = f"CASE WHEN len({self.mark('trim')}) > 0 THEN {cut} ELSE {value} END"
-        elif "fault" in self.marks:
-            value = f"CASE WHEN {self.mark('fault')} IS NULL THEN {value} END"
-        if "unknown" in self.marks:
-            value = f"CASE WHEN {self.mark('unknown')} IS NOT TRUE THEN {value} END"
-        return value
 
 
 Shortcut = Callable[[Callable[[str], object]], None]  # it is given what runs its SQL
@@ -115,6 +49,7 @@ def separate(
     table: str,
     key: Sequence[str],
     accounts: Mapping[str, Account],
+    view_sql: str,
     *,
     source: str | None = None,
     renamed: Mapping[str, str | None] | None = None,
@@ -146,11 +81,12 @@ def separate(
             f"bronze.{source} is already cleansed into {other}, and its rows are accounted for only once."
             f" Make {table} from silver.{other} with plain SQL."
         )
-    staged = Staged(con, table, key, renamed or {}, ignore)
+    staged = Staged(con, table, key, renamed or {}, ignore, file_column)
     if source not in bronze:
         raise AssayError(
             f"Bronze has no table {source!r}: give cleanse its source. {nearest(source, bronze)}"
         )
+    shadowed_names.require_unambiguous(con, table, view_sql, staged.columns)
     files = None
     if file_column:
         files = Files.of(con, source, file_column, last_file_wins, drop_repeated_lines)
@@ -187,16 +123,6 @@ def emptying(source: str) -> str:
     return f"DELETE FROM silver.quarantine WHERE source = {literal(source)}"
 
 
-def _marks(types: Mapping[str, Any], of_source: Collection[str]) -> dict[str, set[str]]:
-    """For each column, those beside it that say what is wrong with it, and are no data themselves."""
-
-    def is_mark(name: str, suffix: str) -> bool:
-        mark = types.get(f"{name}_{suffix}") if f"{name}_{suffix}" not in of_source else None
-        return mark is not None and (suffix != "trim" or types[name].id == "list")
-
-    return {name: {s for s in ("fault", "trim", "unknown") if is_mark(name, s)} for name in types}
-
-
 def _sum(terms: Sequence[str]) -> str:
     """By halves. Hundreds of terms in one chain would nest too deeply to be parsed."""
     half = len(terms) // 2
@@ -213,64 +139,21 @@ class Staged:
         key: Sequence[str],
         renamed: Mapping[str, str | None],
         ignore: Sequence[str],
+        file_column: str | None,
     ) -> None:
         self.view, self.repeated, self.suspect, self.clean = (
             quote(f"{stage}_{table}") for stage in ("staged", "repeated", "suspect", "clean")
         )
-        try:
-            view = con.sql(f"FROM {self.view}")
-        except duckdb.Error as error:
-            raise AssayError(f"Cleansing {table} needs the view staged_{table}.\n{error}") from None
-        types = dict(zip(view.columns, view.types, strict=True))
-        if "original" not in types or types["original"].id != "struct":
-            raise AssayError(
-                f"staged_{table} needs the bronze row: SELECT …, raw AS original FROM bronze.… AS raw"
-            )
-        raw = {fold(name): name for name, _ in types["original"].children}
-        # The exact name goes first: `price` and `price %` fold alike.
-        exact = {name: name for name, _ in types["original"].children}
-        origins = {name: renamed.get(name, name) or "" for name in types}
-        unclaimed = raw.keys() - {fold(name) for name in renamed.values() if name}
-        of_source = {name for name in types if renamed.get(name) or fold(origins[name]) in unclaimed}
-        marks = _marks(types, of_source)
-        of_rows = {name for name in ("row_fault", "row_filter") if name in types and name not in of_source}
-        beside = {"original", *of_rows, *(f"{n}_{s}" for n in marks for s in marks[n])}
-        self.columns = [
-            StagedColumn(
-                name, type_, exact.get(origins[name]) or raw.get(fold(origins[name])), frozenset(marks[name])
-            )
-            for name, type_ in types.items()
-            if name not in beside
-        ]
-        for name in [*key, *renamed, *ignore]:
-            if name not in types:
-                raise AssayError(f"staged_{table} has no column {name!r}. {nearest(name, types)}")
-        for name in filter(None, renamed.values()):
-            if fold(name) not in raw:
-                raise AssayError(
-                    f"The source of {table} has no column {name!r}. {nearest(name, raw.values())}"
-                )
-        self._require_origins(table, list(exact), {*key, *renamed})
+        self.columns, of_rows = staged_columns.read(con, table, key, renamed, ignore, file_column)
         self.key = ", ".join(map(quote, key))
         self.content = ", ".join(quote(c.name) for c in self.columns if c.name in key or c.name not in ignore)
         # Empty text stands for an optional part of a key, but a key cannot be made of nothing else.
         blank = " AND ".join(f"{c.cleaned} IS NULL" for c in self.columns if c.name in key) or "false"
         missing = " OR ".join([*(f"{quote(name)} IS NULL" for name in key), f"({blank})"])
-        stated = "row_fault" if "row_fault" in of_rows else "NULL"
+        stated = of_rows.get("row_fault", "NULL")
         self.fault = f"coalesce({stated}, CASE WHEN {missing} THEN 'invalid key' END)"
         self.has_filter = "row_filter" in of_rows
-        self.filter = "row_filter" if self.has_filter else "CAST(NULL AS VARCHAR)"
-
-    def _require_origins(self, table: str, raw: list[str], settled: set[str]) -> None:
-        """Under another name, a value that failed its cast would look like one that never arrived."""
-        spare = [name for name in raw if name not in {column.raw for column in self.columns}]
-        for column in self.columns:
-            if spare and not column.raw and column.name not in settled and column.type.id != "varchar":
-                raise AssayError(
-                    f"staged_{table}.{column.name} has no bronze column of its name, so a failed cast"
-                    f" would go unnoticed. Give cleanse renamed={{{column.name!r}: …}} with its source,"
-                    f" one of {', '.join(spare)}, or with None if it is derived."
-                )
+        self.filter = of_rows.get("row_filter", "CAST(NULL AS VARCHAR)")
 
     def repeats(self, rows: str) -> str:
         return (
@@ -281,7 +164,7 @@ class Staged:
     def split(self, prefer: str | None, files: Files | None) -> list[str]:
         """Only rows with a fault or a repeated key are ever sorted; the rest stream past."""
         lost = [column.is_lost for column in self.columns]
-        lost += [f"len({column.mark('trim')}) > 0" for column in self.columns if "trim" in column.marks]
+        lost += [f"len({column.marks['trim']}) > 0" for column in self.columns if "trim" in column.marks]
         wrong = " OR ".join([f"{self.fault} IS NOT NULL", *lost])
         clean = ",\n    ".join(f"{column.cleaned} AS {quote(column.name)}" for column in self.columns)
         sound = f"{self.filter} IS NULL AND {self.fault} IS NULL"
@@ -295,7 +178,7 @@ class Staged:
         gaps = _sum([f"CAST({column.cleaned} IS NULL AS INTEGER)" for column in self.columns])
         rows = f"{self.view} LEFT JOIN {self.repeated} USING ({self.key})"
         if files and files.versions and self.has_filter:
-            is_version = f"NOT regexp_matches(CAST(row_filter AS VARCHAR), '{_NO_VERSION}')"
+            is_version = f"NOT regexp_matches(CAST({self.filter} AS VARCHAR), '{_NO_VERSION}')"
             last = f"max(CASE WHEN {is_version} THEN {files.versions.rank(files.name)} END)"
             rows = (
                 f"(SELECT *, {last} OVER (PARTITION BY {self.key}) AS {FILTERED_IN}"
@@ -357,8 +240,8 @@ WHERE is_repeated AND dropped_for IS NULL""",
             lost = f"dropped_for IS NULL AND {column.is_lost}"
             parts.append(entries("nulled", column.reason, column, column.arrived, lost))
             if "trim" in column.marks:
-                reason = column.mark("fault") if "fault" in column.marks else "'not a valid element'"
-                is_cut = f"lambda element: list_position({column.mark('trim')}, element) IS NOT NULL"
+                reason = column.marks.get("fault", "'not a valid element'")
+                is_cut = f"lambda element: list_position({column.marks['trim']}, element) IS NOT NULL"
                 cut = f"list_filter({quote(column.name)}, {is_cut})"
                 parts.append(entries("trimmed", reason, column, f"unnest({cut})", "dropped_for IS NULL"))
         return "INSERT INTO silver.quarantine\n" + "\nUNION ALL\n".join(parts)

@@ -104,11 +104,23 @@ def _keep_to_values(select: exp.Select) -> None:
         if join.kind in ("SEMI", "ANTI"):
             join.pop()
     eliminate_window_clause(select)
+    _spell_out_aliases(select)
     for item in [*select.expressions]:
         if reason := _expands(item):
             item.replace(rest(reason))
         elif item.output_name and not item.is_star and not name_of(item):
             item.replace(aliased(item.copy(), unique("<unnamed>")))
+
+
+def _spell_out_aliases(select: exp.Select) -> None:
+    """DuckDB's `alias.x` is the item called `x`, unless a table is called `alias`."""
+    items = {item.alias.lower(): item for item in select.expressions if item.alias}
+    named = [column for column in select.find_all(exp.Column, bfs=False) if column.table.lower() == "alias"]
+    tables = (table.alias_or_name.lower() for table in select.find_all(exp.Table, exp.Subquery))
+    for column in named if named and "alias" not in tables else ():
+        if column.parent_select is select and (meant := items.get(column.name.lower())):
+            value = exp.paren(meant.this)
+            column.replace(aliased(value, column.name) if column.parent is select else value)
 
 
 def _expands(item: exp.Expr) -> str | None:

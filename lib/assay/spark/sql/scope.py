@@ -116,6 +116,8 @@ class Scope:
             table = self.tables.get(".".join(parts[:size]).lower(), [])
             if len(parts) > size and (value := pick(table, parts[size])):
                 return value, parts[size + 1 :]
+        if first == "alias" and len(parts) > 1 and (value := self.aliases.get(parts[1].lower())):
+            return value, parts[2:]
         column, alias = pick(self.columns, first), self.aliases.get(first)
         if alias and column and self.grouped is not None and column.sql not in self.grouped:
             return alias, parts[1:]
