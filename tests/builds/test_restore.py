@@ -230,3 +230,12 @@ def test_a_short_disk_drops_the_oldest_and_says_so(folder, monkeypatch, capsys):
     folder.run(1, 2, 4)
     assert numbers(folder) == [2, 3, 4]
     assert "The disk is short, with 9 B free, so build 1 is no longer kept." in capsys.readouterr().out
+
+
+def test_mending_a_doubled_delivery_that_failed_later_is_no_halving(folder):
+    with pytest.raises(CheckFailed, match="accepted_range"):
+        folder.run(*[-1] * 8)
+    with pytest.raises(CheckFailed, match="down from 8"):
+        folder.run(1)
+    folder.run(1, 2, 3)
+    assert folder.shows() == 6

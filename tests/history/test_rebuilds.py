@@ -6,7 +6,7 @@ import assay
 from assay import CheckFailed
 from assay.checks import row_count, unique
 from assay.core.workbook import Workbook
-from assay.layer.history.incremental import model_of, model_texts
+from assay.layer.history.incremental import ModelTexts, basis_of, model_of, model_texts
 from support import Shop, query, write_notebook
 
 pytestmark = pytest.mark.slow
@@ -180,6 +180,26 @@ def test_comments_descriptions_and_layout_are_no_change_of_model():
     relaid = "%%sql\n-- Why.\nmerge into gold.t\n using s on t.id=s.id when matched then update set x='a'"
     assert model_of([described]) == model_of([relaid, "%%sql\nFROM gold.t"]) == model_of([model])
     assert model_of([model]) != model_of([model.replace("'a'", "'A'")])
+
+
+@pytest.mark.parametrize(
+    ("added", "is_a_change"),
+    [
+        ("CREATE TABLE gold.totals AS SELECT 'a b' FROM gold.t; INSERT INTO gold.totals VALUES ('c')", False),
+        ("CREATE MACRO half(n) AS n / 2", False),
+        ("CREATE OR REPLACE TEMP VIEW s AS SELECT 1", True),
+        ("CREATE MACRO upper(n) AS n", True),
+        ("DELETE FROM gold.other", True),
+        ("SET TimeZone = 'UTC'", True),
+        ("CREATE TABLE gold.{{ name }} AS SELECT 1", True),
+    ],
+)
+def test_a_new_statement_that_the_model_does_not_speak_of_is_no_change(added, is_a_change):
+    model = "%%sql\nMERGE INTO gold.t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET x = upper(s.x)"
+    was, _ = basis_of({}, False, {}, ModelTexts([], [], [model], []))
+    _, reasons = basis_of(was, False, {}, ModelTexts([], [], [f"%%sql\n{added}", model], []))
+    assert reasons == ["the model has changed"] * is_a_change
+    assert basis_of(was, False, {}, ModelTexts([], [], [f"%%sql\n{added}"], []))[1]
 
 
 def as_sales(inbox, sql, keep=True):

@@ -163,6 +163,16 @@ def test_a_change_of_type_that_would_round_a_value_is_refused(tmp_path, monkeypa
         taken(tmp_path, f"(1, 1234567.89::{types[1]})", "id, price")
 
 
+def test_a_row_that_changes_under_its_own_old_time_or_has_none_loses_no_version(out):
+    for rows in ("(1, 'Leeds', DATE '2024-01-01')", "(1, 'York', DATE '2024-01-01'), (2, 'Bath', NULL)"):
+        taken(out, rows, "id, city, day", at="day").publish()
+    assert versions(out, "city, valid_from > '2024-01-01', valid_to IS NULL") == [
+        ("Leeds", False, False),
+        ("York", True, True),
+        ("Bath", True, True),
+    ]
+
+
 def test_other_columns_are_no_correction_of_a_version(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for column, value in (("city", "Leeds"), ("country", "UK"), ("country", "GB")):

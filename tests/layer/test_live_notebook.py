@@ -170,6 +170,13 @@ def test_mending_a_model_runs_all_its_checks_again(kernel, tmp_path):
     assert "id >= 0" in lab.publish()
 
 
+def test_a_star_import_gives_its_names_each_time_that_it_runs(kernel, tmp_path):
+    model = sql("CREATE OR REPLACE TABLE bronze.t AS SELECT 2.5 AS id")
+    lab = opened(kernel, tmp_path, [model, "from math import *\n" + check("t", "id < 9") + "\nfloor(pi)"])
+    for _ in range(2):
+        assert lab.run(*lab.cells) is None
+
+
 def test_a_failure_outlives_a_scratch_cell_that_repeats_it(lab):
     assert "amount > 5" in lab.run(lab.edit("amount >= 0", "amount > 5"))
     lab.run(scratch := lab.insert(7, check("orders", "amount > 5")))

@@ -1,9 +1,12 @@
 """Invented spreadsheets, through the notebooks that `assay new` writes."""
 
 import openpyxl
+import pytest
 import xlwt
 from generated import Generated, saved, skipped, xlsx, zipped
 from openpyxl.worksheet.table import Table
+
+from assay import AssayError
 
 SPACES = " ".join(
     f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
@@ -59,3 +62,17 @@ def test_options_for_one_sheet(tmp_path):
     options = {"columns": ["Bare=c,d"], "header_lines": ["t.xlsx[Late]=2"], "ignore": ["Junk"]}
     book = Generated(tmp_path, {"t.xlsx": file}, **options).run()
     assert (book.rows("bare"), book.rows("late")) == ([("x", 1)], [("y", 2)])
+
+
+@pytest.mark.parametrize("name", ["sales.xlsx", "sales_2.xlsx"])
+def test_hiding_a_sheet_does_not_drop_its_rows_unasked(tmp_path, name):
+    months = {month: [["id", "amount"], [number, 5]] for number, month in enumerate(["Jan", "Feb"], 1)}
+    book = Generated(tmp_path, {"sales.xlsx": xlsx(**months)}).run()
+    tidied = openpyxl.load_workbook(book.data / "sales.xlsx")
+    tidied["Jan"].sheet_state, tidied.active = "hidden", 1
+    (book.data / "sales.xlsx").unlink()
+    with pytest.raises(AssayError, match=rf"{name} \[Jan\] is hidden now"):
+        book.deliver({name: saved(tidied)}).run()
+    book.edit("10_bronze", r"Sheets\(", "Sheets(hidden=True, ")
+    book.edit("10_bronze", r"publish\(\)", f"publish(accept_changes={name != 'sales.xlsx'})")
+    assert book.run().rows("sales") == [(1, 5), (2, 5)]

@@ -12,6 +12,7 @@ import pytest
 
 import servers
 from assay import AssayError
+from assay.record import published_records
 from assay.scaffold.choices import Choices
 from assay.scaffold.creating import create
 from assay.sources import Publisher, fetch
@@ -153,7 +154,7 @@ def test_a_table_that_is_gone_or_broken_stops_the_fetch_and_leaves_the_last_one_
     with pytest.raises(AssayError, match="The table v cannot be read: no such table"):
         get(source, "customers", "v")
     assert columns(first, "customers")["id"] == ("BIGINT", "1", "2")
-    with pytest.raises(AssayError, match="Missing from the SQLite database shop.db: suppliers"):
+    with pytest.raises(AssayError, match="SQLite database shop.db, there is no table suppliers"):
         get(source, "suppliers")
     Path(source).write_bytes(Path(source).read_bytes()[:200])
     with pytest.raises(AssayError, match="shop.db cannot be read"):
@@ -199,6 +200,56 @@ def test_a_primary_key_with_empty_text_loses_no_row():
     script = "CREATE TABLE t (sku TEXT, size TEXT, PRIMARY KEY (sku, size)); INSERT INTO t VALUES "
     source = Path(in_duckdb(script + "('a', ''), ('a', 'XL'), ('', '')")).resolve()
     assert len(Generated(source.parent, source=source).run().rows("t")) == 3
+
+
+def test_sqlite_dates_in_text_are_dates_and_its_computed_decimals_stay_decimals():
+    script = """CREATE TABLE t (id INTEGER PRIMARY KEY, gone DATE, at TEXT, code TEXT, amount DECIMAL(8,2));
+        INSERT INTO t VALUES (1, NULL, '2024-01-31 10:00:00', '2024-01', 1.1 * 3), (2, NULL, '', '7', 2)"""
+    source = Path(in_sqlite(script)).resolve()
+    book = Generated(source.parent, source=source).run("[0123]*")
+    assert [*book.types("t").values()] == ["BIGINT", "DATE", "TIMESTAMP", "VARCHAR", "DECIMAL(8,2)"]
+    assert book.query("SELECT CAST(min(month) AS VARCHAR) FROM gold.t_summary") == [("2024-01-01",)]
+    assert book.query("SELECT CAST(sum(amount) AS VARCHAR) FROM silver.t") == [("5.30",)]
+
+
+def test_a_later_row_may_repeat_a_foreign_key_or_be_called_total():
+    rows = ", ".join(f"({number}, 'firm {number}', 5)" for number in range(30))
+    script = (
+        f"CREATE TABLE payments (customer_id INT, firm TEXT, amount INT); INSERT INTO payments VALUES {rows}"
+    )
+    source = Path(in_sqlite(SHOP + script)).resolve()
+    book = Generated(source.parent, source=source)
+    in_sqlite("INSERT INTO payments VALUES (1, 'Total', 150)")
+    assert len(book.run().rows("payments")) == 31
+
+
+def test_ignore_takes_a_tables_name_and_refuses_a_slip(tmp_path):
+    source = Path(in_sqlite(SHOP)).resolve()
+    with pytest.raises(AssayError, match="no table 'supliers' .* Did you mean 'suppliers'"):
+        Generated(tmp_path, source=source, ignore=["supliers"])
+    book = Generated(tmp_path, source=source, ignore=["Suppliers", "sales_*"]).run()
+    assert [*published_records(book.out)["bronze"].rows] == ["customers"]
+
+
+def test_history_does_not_excuse_a_table_that_is_gone():
+    source = Path(in_sqlite(SHOP)).resolve()
+    book = Generated(source.parent, source=source, history=True).run()
+    in_sqlite("ALTER TABLE suppliers RENAME TO vendors")
+    with pytest.raises(AssayError, match="there is no table suppliers that you may read"):
+        book.run()
+
+
+def test_after_a_restore_a_table_that_goes_on_changing_is_still_held_back():
+    source = Path(in_sqlite(SHOP)).resolve()
+    book = Generated(source.parent, source=source).run("[0123]*")
+    in_sqlite("UPDATE sales_2024 SET amount = amount * 100")
+    assay("restore", book.run("[0123]*").folder, "--out", book.out)
+    in_sqlite("INSERT INTO sales_2024 VALUES (2, 1, 3)")
+    with pytest.raises(AssayError, match="cannot tell whether a database has been corrected"):
+        book.run()
+    book.edit("10_bronze", r"publish\(\)", "publish(accept_changes=True)").run()
+    in_sqlite("INSERT INTO sales_2024 VALUES (2, 2, 3)")
+    assert len(book.edit("10_bronze", "accept_changes=True", "").run().rows("sales_2024")) == 4
 
 
 def test_a_folder_with_two_databases_is_a_question():

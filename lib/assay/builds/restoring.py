@@ -74,9 +74,12 @@ def _hold_files(
     if not (files := restore_hold.files_only_in(out, left.get("bronze"), restored.get("bronze"))):
         return []
     state.held_files += [file for file in files if file not in state.held_files]
+    advice = "Correct or remove the bad ones. To publish any as it is,"
+    if any(file.is_table for file in files):
+        advice = "Once the database is right,"
     return [
         f"These files came after it, and are held back: {', '.join(file.name for file in files)}",
-        "  Correct or remove the bad ones. To publish any as it is, run once with --accept-changes.",
+        f"  {advice} run once with --accept-changes.",
     ]
 
 

@@ -10,6 +10,7 @@ from assay.checks.results import Result
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import digest
+from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.layer.history import history_rows
 from assay.layer.reuse import Reuse
@@ -97,6 +98,8 @@ def take_in(
         if not held:
             reuse.free(table)
         loaded = _read(con, request, delivery, out, scratch, to_read, held)
+    if previous and table in previous.loads:
+        _require_none_hidden(loaded, previous.loads[table])
     counts, names = Counter[str](), {entry["name"] for entry in with_rows}
     for file in (file for file in loaded.files if "rows" in file):
         counts[ledger.file_of(file["name"], names)] += file["rows"]
@@ -114,6 +117,21 @@ def take_in(
     is_same = is_as_read and not to_read and held == {name: name for name in had}
     loaded = with_differences(f"bronze.{table}", _with_held_files(loaded, with_rows, load, held))
     return Intake(loaded, found.entries, was if is_same else digest([fingerprint, was]), None)
+
+
+def _require_none_hidden(loaded: Loaded, before: Load) -> None:
+    """People hide last month's sheet to tidy up, not to delete its rows. The file may have a new name."""
+
+    def sheet(label: str) -> str:
+        return label.removeprefix(ledger.file_of(label))
+
+    had, has = ({file["name"] for file in files} for files in (before["files"], loaded.files))
+    gone = {*map(sheet, had - has)} - {*map(sheet, has - had)}
+    if lost := [label for label in loaded.hidden if label in had or sheet(label) in gone]:
+        raise AssayError(
+            f"{as_text(', '.join(lost))} is hidden now, and the last build has its rows. In the bronze"
+            " notebook, give Sheets hidden=True to go on reading it, or name it in ignore=[…] to drop them."
+        )
 
 
 def _as_before(previous: Record, table: str) -> Loaded:

@@ -18,7 +18,14 @@ from assay.layer.drafts.draft import folder_lock
 from assay.layer.history import incremental
 from assay.layer.notebooks import code_behind
 from assay.layer.open_draft import OpenDraft
-from assay.layer.publishing import gate, irreplaceable, missing_files, restore_hold, standing_checks
+from assay.layer.publishing import (
+    gate,
+    irreplaceable,
+    missing_files,
+    restore_hold,
+    shrinkage,
+    standing_checks,
+)
 from assay.layer.publishing.run_all import RunAll, removal
 from assay.layer.publishing.standing_checks import Call
 from assay.notebook.live_cells import live_cells
@@ -310,7 +317,7 @@ class PublishingDraft(OpenDraft):
             *results,
             *audited,
             *irreplaceable.losses(self.con, self.previous, record, delivery.one_of if delivery else ()),
-            *gate.shrinkage(self.previous, record, self.stats.tables(self.name), is_edited=is_edited),
+            *shrinkage.found(self.out, self.previous, record, self.stats.tables(self.name), is_edited),
         ]
 
     def _make_way(self, is_accepted: bool) -> None:

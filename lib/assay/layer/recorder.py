@@ -23,7 +23,7 @@ from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, macros_in
 from assay.record.entries import CHANGES_ROWS, Macro, Placed, Statement
 from assay.record.fingerprints import Effect, is_relation
-from assay.record.journal import Attempt
+from assay.record.journal import Attempt, say
 from assay.record.parsing import parse, split
 
 T = TypeVar("T")
@@ -71,7 +71,12 @@ class Recorder:
         return self._own_work()
 
     def _note_foreign(self, sql: str, effect: Effect) -> None:
-        if not (self.is_published and self._writes_to_the_layer(sql, effect)):  # DuckDB has refused that
+        if self.is_published and self._writes_to_the_layer(sql, effect):  # DuckDB has refused that
+            say(
+                f"{self.name.capitalize()} is published, so {self.name}.con only reads. To write, use"
+                f" {self.name}.execute or %%sql, which open a new draft, or run the notebook from the top."
+            )
+        else:
             self._note(sql, effect, time.time())
 
     def _reopen(self) -> None:

@@ -3,6 +3,7 @@
 import ast
 import dis
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -80,8 +81,17 @@ class Names:
     set: frozenset[str] = frozenset()
 
 
-@lru_cache(maxsize=1024)
 def names_of(source: str) -> Names:
+    """What `import *` sets is known once its module has been imported."""
+    names, tree = _spelt_names(source), python_of(source) if "*" in source else None
+    imports = (line for line in (tree.body if tree else ()) if isinstance(line, ast.ImportFrom))
+    modules = (sys.modules.get(line.module or "") for line in imports if line.names[0].name == "*")
+    starred = {name for each in modules if each for name in getattr(each, "__all__", dir(each))}
+    return Names(names.read - starred, names.set | {name for name in starred if name[0] != "_"})
+
+
+@lru_cache(maxsize=1024)
+def _spelt_names(source: str) -> Names:
     if (tree := python_of(source)) is None:
         return Names()
     read: set[str] = set()

@@ -1,5 +1,6 @@
 """`.builds/`: a folder for each kept build, laid out as an output folder is, and the state of the whole."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -50,6 +51,7 @@ class HeldFile:
     size: int
     date: str
     sha256: str | None  # unknown if the file had gone before the restore
+    is_table: bool = False  # of a database
 
 
 @dataclass
@@ -84,17 +86,23 @@ def build_of(records: dict[str, Record], builds: list[Build]) -> Build | None:
     return next((build for build in builds if build.layers == build_ids(records)), None)
 
 
-def build_before(out: Path, records: dict[str, Record]) -> Build:
-    """The good build that these layers replaced, which is never one that a restore had taken back."""
+def builds_before(out: Path, records: dict[str, Record]) -> Iterator[Build]:
+    """The good builds that led up to these layers, the latest first. None is one that a restore took back."""
     builds = kept_builds(out)
     by_number = {build.number: build for build in builds}
     current = build_of(records, builds)
     number = current.follows if current else BuildsState.of(out).last
     while number in by_number:
         if by_number[number].is_good:
-            return by_number[number]
+            yield by_number[number]
         number = by_number[number].follows
-    others = len(builds) - bool(current)
+
+
+def build_before(out: Path, records: dict[str, Record]) -> Build:
+    if build := next(builds_before(out, records), None):
+        return build
+    builds = kept_builds(out)
+    others = len(builds) - bool(build_of(records, builds))
     advice = f" `assay builds` lists {counted(others, 'other')} that you can name." if others else ""
     raise AssayError(f"No good build from before this one is kept in {out}.{advice}")
 

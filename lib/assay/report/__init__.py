@@ -64,7 +64,7 @@ def write(
         runs=runs,
         changes=history.changes(runs),
         trends=history.trends(runs),
-        changed_files=changes.of_files(run, records),
+        changed_files=changes.of_files(out, run, records),
         changed_rows=changed_rows,
         column_name=mask.name,
         slowest=summary.slowest_statements(records),

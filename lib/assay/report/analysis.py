@@ -10,16 +10,16 @@ import mistune
 import nh3
 
 from assay.core.files import read_json
-from assay.privacy.notebooks import WITHHELD
 from assay.record import Record, describe_source
 
 _TAGS = nh3.ALLOWED_TAGS - {"img"}  # an image in prose would be a request, or a broken link once mailed
+_AN_OBJECT = re.compile(r"[\[(]*(<|Text\()|array\(\[+<")  # what matplotlib's calls return says nothing
 _ATTRIBUTES = {"a": {"href"}, "td": {"style"}, "th": {"style"}}
 
 
 @dataclass
 class AnalysisBlock:
-    """`html` has been cleaned. `text` is a chart's title, or something that a cell printed."""
+    """`html` has been cleaned. `text` is a chart's title, or what a cell printed or returned."""
 
     html: str = ""
     text: str = ""
@@ -53,6 +53,7 @@ def _prose(markdown: str) -> AnalysisBlock:
 
 def _chart(data: dict[str, str], about: dict[str, Any]) -> AnalysisBlock:
     title = data.get("text/plain", "").removeprefix("Chart: ")
+    title = "A chart" if _AN_OBJECT.match(title) else title
     if about.get("is_empty"):
         return AnalysisBlock(text=f"{title} (no rows to draw).")
     images = (data["image/png"], about.get("narrow", ""))
@@ -88,7 +89,7 @@ def _blocks(cells: list[dict[str, Any]], source: str) -> list[AnalysisBlock]:
                 tables.append(_clean(data["text/html"]))
             elif (printed := printed.replace(source, "")).strip():  # the report's top says that
                 place(AnalysisBlock(text=printed))
-            elif data.get("text/plain") == WITHHELD:
-                place(AnalysisBlock(text=WITHHELD))
+            elif data.keys() == {"text/plain"} and not _AN_OBJECT.match(data["text/plain"]):
+                place(AnalysisBlock(text=re.sub(r"^np\.\w+\((.*)\)$", r"\1", data["text/plain"])))
     place(AnalysisBlock())
     return blocks[:-1]

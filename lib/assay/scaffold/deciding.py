@@ -26,6 +26,8 @@ from assay.sources.copies import copy_of
 from assay.sources.files import listing
 from assay.sources.ledger import file_of
 
+_NO_HISTORY = "--history keeps no row that is deleted from a database. For that, take a snapshot in gold."
+
 
 @dataclass
 class Decided:
@@ -66,6 +68,7 @@ def read(
     with naming_the_option():
         if copy and copy.tables is not None:
             groups, choices = survey_tables(copy, choices, scratch, taken)
+            notes += [_NO_HISTORY] * choices.history
         else:
             groups, notes = survey(files, choices, scratch, taken)
         found, names = [PlannedTable.of(group) for group in groups], [group.name for group in groups]

@@ -46,6 +46,7 @@ class DeliveredFile:
     modified_ns: int
     origin: str
     elsewhere: str = ""  # its path, if not in the folder: unpacked from a zip, or of an added source
+    is_table: bool = False  # it is the copy of a database's table
 
     @property
     def date(self) -> str:

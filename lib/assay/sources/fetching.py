@@ -1,6 +1,7 @@
 """From the name of a source to a folder, and from that folder to each table's files."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +84,7 @@ def fetch(
     source = source or _last_source(out, workbook)
     location, settings, origins = location_of(source), dict(parameters or {}), {}
     held: dict[str, str] = {}
+    place: copies.Copy | None = None
     address = identity = ""
     if location == "sample":
         folder, label = (
@@ -111,18 +113,18 @@ def fetch(
             source = with_query(str(source), out, workbook) if reuse else str(source)
             # The workbook's own is not remembered, so that an edit of it counts.
             address = "" if workbook.source in (source, urls.storable(source)) else urls.storable(source)
-        place, found = _find(source, out, wanted, [*optional, *held], unread, is_named=not reuse)
+        place, found = _find(source, out, wanted, optional, held, unread, is_named=not reuse)
         folder, label, identity = place.path, place.label, place.identity
-    delivered = [_delivered(table, entry, out, origins.get(entry.name, label)) for table, entry in found]
+    delivered = [_delivered(t, entry, out, origins.get(entry.name, label), place) for t, entry in found]
     quiet, labels = {table: date for table, date in held.items() if table not in dict(found)}, [label]
     for more in added:
         its_held = history.held_tables(workbook, out, more["files"])
         place, own = _find(
-            more["source"], out, more["files"], its_held, more["ignore"], is_named=False, asked_in=_ADDED
+            more["source"], out, more["files"], (), its_held, more["ignore"], is_named=False, asked_in=_ADDED
         )
         labels.append(place.label)
         quiet |= {table: date for table, date in its_held.items() if table not in dict(own)}
-        delivered += [_delivered(table, entry, out, place.label, is_elsewhere=True) for table, entry in own]
+        delivered += [_delivered(t, entry, out, place.label, place, is_elsewhere=True) for t, entry in own]
     listing.discard_unpacked(out, [out / file.elsewhere for file in delivered if file.elsewhere])
     missing = {
         table: each for table, each in wanted.items() if table not in dict(found) and table not in held
@@ -155,11 +157,14 @@ def fetch(
     return delivery
 
 
-def _delivered(table: str, entry: Entry, out: Path, origin: str, is_elsewhere: bool = False) -> DeliveredFile:
+def _delivered(
+    table: str, entry: Entry, out: Path, origin: str, copy: copies.Copy | None, is_elsewhere: bool = False
+) -> DeliveredFile:
     path = entry.file(out).path
     place = (path.relative_to(out) if path.is_relative_to(out) else path).as_posix()
     elsewhere = place if is_elsewhere or entry.member else ""
-    return DeliveredFile(table, entry.name, path.stat().st_size, path.stat().st_mtime_ns, origin, elsewhere)
+    size, modified_ns = path.stat().st_size, path.stat().st_mtime_ns
+    return DeliveredFile(table, entry.name, size, modified_ns, origin, elsewhere, bool(copy and copy.tables))
 
 
 def _last_source(out: Path, workbook: Workbook) -> str:
@@ -198,6 +203,7 @@ def _find(
     out: Path,
     files: Patterns,
     optional: Collection[str],
+    held: Collection[str],
     unread: list[str] | None,
     *,
     is_named: bool,
@@ -212,15 +218,29 @@ def _find(
         )
     folder, kind = (path, "folder") if path.is_dir() else (path.parent, "file")
     label = copy.label if copy else f"the {kind} {path.name}"
-    place = copies.Copy(folder, label, identity=copy.identity if copy else "")
+    place = replace(copy, path=folder) if copy else copies.Copy(folder, label)
+    if place.tables is not None:
+        _require_tables(
+            label, place.tables, {t: each for t, each in files.items() if t not in optional}, asked_in
+        )
     present = listing.entries(path, unread or (), deep=unread is not None or _is_deep(files), out=out)
     if path.is_file() and len(files) == len(present) == 1:
         # With one table there is no doubt what the file is for, whatever it is called.
         return place, [(table, present[0]) for table in files]
-    found = _match(files, optional, present, label, path)
+    found = _match(files, [*optional, *held], present, label, path)
     if unread is not None and (path.is_dir() or listing.is_zip(path.name)):
         _require_claimed(label, present, _all(files), unread, asked_in)
     return place, found
+
+
+def _require_tables(label: str, copied: Collection[str], files: Patterns, asked_in: str) -> None:
+    """A database is no inbox that may be empty for a day, even where bronze keeps a history."""
+    gone = [each[0] for each in files.values() if not any(listing.matches(name, each) for name in copied)]
+    if names := ", ".join(name.removesuffix(".parquet") for name in gone):
+        raise AssayError(
+            f"In {label}, there is no table {names} that you may read."
+            f" If it was renamed, change its entry of files in {asked_in}."
+        )
 
 
 def arrived_since(delivery: Delivery, out: Path) -> list[str]:

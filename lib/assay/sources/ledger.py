@@ -293,6 +293,17 @@ def _judged(
     return entry
 
 
+def judged_against(old: Record, bronze: Record) -> list[LedgerEntry]:
+    """The ledger of `bronze`, in which a file is unchanged only if it is so since an `old` build too."""
+    before = {(entry["table"], _identity(entry)): entry for entry in old.ledger}
+    entries = []
+    for entry in bronze.ledger:
+        was = before.get((entry["table"], _identity(entry)))
+        is_news = entry["status"] == "unchanged" and not (was and {*was["checksums"]} & {*entry["checksums"]})
+        entries.append(_as(entry, "changed" if was else "new", entry.get("rows")) if is_news else entry)
+    return entries
+
+
 def just_forgotten(bronze: Record) -> set[str]:
     """The tables that have lost rows on request since the build before."""
     return {e["table"] for e in bronze.ledger if e["status"] == "forgotten" and e.get("rows") != 0}

@@ -48,3 +48,4 @@ class Loaded:
     warnings: Sequence[Result] = ()
     notes: Sequence[str] = ()  # what was passed over, in sentences for the user
     skipped: Sequence[SkippedLine] = ()
+    hidden: Sequence[str] = ()  # sheets that were not read for that reason, named as in `files`

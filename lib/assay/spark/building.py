@@ -12,7 +12,7 @@ from assay.core.formatting import Table
 from assay.core.options import Options
 from assay.core.sql_text import quote
 from assay.layer.cleansing import accounting
-from assay.layer.publishing import gate, missing_files
+from assay.layer.publishing import missing_files, shrinkage
 from assay.layer.table_stats import TableStats
 from assay.record import Record
 from assay.record.entries import CleansingPlan
@@ -166,7 +166,7 @@ class LayerBuild:
         for table, loader in self.loaders.items():
             record.loads[table]["skipped"] = [line for lines in loader.skipped.values() for line in lines]
         record.accounts, audited = accounting.audit(record, stats, self.limit, self.bronze)
-        shrunk = gate.shrinkage(self.plan.previous, record, stats.tables(self.name))
+        shrunk = shrinkage.since(self.plan.previous, record, stats.tables(self.name))
         self._conclude(missing_files.without_excused(record, stats, [*audited, *shrunk]))
         record.checks = [result.summary() for result in self.results.values()]
 

@@ -100,6 +100,8 @@ def rejections(
             )
             if column and any(reason.startswith("not a valid") for reason in counts):
                 why += f".\nIf those values are right, change their cast in staged_{account['table']}"
+            if "repeated key" in counts:
+                why += ".\nIf such rows are records of their own, change the key in cleanse and in the checks"
             lost = (
                 f"column_name = {literal(column)} AND action = 'nulled'" if column else "action = 'dropped'"
             )

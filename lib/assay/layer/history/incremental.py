@@ -20,7 +20,8 @@ from assay.record.entries import Changes, Statement, Types
 from assay.record.parsing import parse
 
 Basis = dict[str, str | None]
-MODEL = "the model"
+MODEL, _STATEMENTS = "the model", "its statements"
+_ADDING = ("create table", "create view", "create macro", "insert", "merge")
 
 
 class ModelTexts(NamedTuple):
@@ -53,8 +54,8 @@ def model_texts(
     return ModelTexts(macros, [*seeds.values()], texts, named)
 
 
-def model_of(texts: list[str], seeds: Sequence[str] = ()) -> str:
-    """Comments, descriptions, layout and cells that only look are no part of a model."""
+def _statements(texts: list[str]) -> list[list[str]]:
+    """The words of each. Comments, descriptions, layout and cells that only look are no part of a model."""
     statements = []
     for text in texts:
         found = tokens(text.partition("\n")[2] if text.startswith("%%sql") else text)
@@ -62,7 +63,22 @@ def model_of(texts: list[str], seeds: Sequence[str] = ()) -> str:
             words = [token.word or token.text for token in statement]
             if not is_end and words[0] not in ("comment", "select", "from"):
                 statements.append(words)
-    return digest([*statements, *(seed.strip() for seed in seeds)])
+    return statements
+
+
+def model_of(texts: list[str], seeds: Sequence[str] = ()) -> str:
+    return digest([*_statements(texts), *(seed.strip() for seed in seeds)])
+
+
+def _only_adds(was: Basis, texts: ModelTexts) -> bool:
+    """Whether all that is new makes things of which the earlier model does not speak."""
+    known = {*(was.get(_STATEMENTS) or "").split()}
+    statements = _statements([*texts.macros, *texts.cells])
+    old = [words for words in statements if digest(words)[:12] in known]
+    spoken = {word.strip('"').lower() for words in old for word in words}
+    added = [parse(" ".join(words)) for words in statements if words not in old]
+    is_apart = all(each.kind in _ADDING and each.name[-1] not in spoken for each in added)
+    return is_apart and digest([*old, *(seed.strip() for seed in texts.named_seeds)]) == was.get(MODEL)
 
 
 def basis_of(
@@ -77,9 +93,11 @@ def basis_of(
         **{name: was.get(name) if value is None else str(value) for name, value in settings.items()},
         MODEL: model_of([*texts.macros, *texts.cells], texts.named_seeds),
     }
-    if was.get(MODEL) == digest([*texts.macros, *texts.seeds, *texts.cells]):  # as format 1 has it
+    is_as_format_1 = was.get(MODEL) == digest([*texts.macros, *texts.seeds, *texts.cells])
+    if is_as_format_1 or (was.get(MODEL) != now[MODEL] and _STATEMENTS in was and _only_adds(was, texts)):
         was = was | {MODEL: now[MODEL]}
-    return now, [
+    each = " ".join(digest(words)[:12] for words in _statements([*texts.macros, *texts.cells]))
+    return now | {_STATEMENTS: each}, [
         "the model has changed" if name == MODEL else f"{name} was {was[name]} and is now {value}"
         for name, value in now.items()
         if was.get(name) not in (None, value)

@@ -1,7 +1,7 @@
 """Tables of versions: each state that a row has had, with the time in which it was valid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from assay.checks import expression_is_true, no_rows
@@ -29,9 +29,8 @@ class Snapshot:
     track: Sequence[str]
     starts: str  # SQL on a row of the source: when its version begins
     as_of: str  # SQL: the time that the source as a whole tells of
-    now: str  # SQL: the time to use where those are before a row's last change
+    now: str  # SQL: the time to use where those are not after a row's last change
     types: Types  # the source's, by its columns' names in lower case
-    is_reshaped: str = "false"  # SQL: whether a version has other columns than the source
 
     @property
     def _keys(self) -> str:
@@ -78,15 +77,15 @@ FROM changed JOIN known USING ({self._keys}) WHERE changed.valid_from < _last"""
 ), held AS (
     SELECT * EXCLUDE (_is_new) FROM stacked WHERE NOT _is_new AND valid_to IS NULL
 ), known AS (
-    SELECT {self._keys}, max(coalesce(valid_to, valid_from)) AS _last,
-        bool_or(valid_to IS NULL AND ({self.is_reshaped})) AS _is_reshaped
+    SELECT {self._keys}, max(coalesce(valid_to, valid_from)) AS _last
     FROM stacked WHERE NOT _is_new GROUP BY ALL
 ), opened AS (
-    -- A row that comes back, or goes back, may carry a time that has passed.
-    SELECT arrived.* REPLACE (if(
-        arrived.valid_from < _last OR arrived.valid_from = _last AND _is_reshaped,
-        {self.now}, arrived.valid_from
-    ) AS valid_from)
+    -- A row may change, or come back, and still carry its old time.
+    SELECT arrived.* REPLACE (CASE
+        WHEN arrived.valid_from < _last THEN {self.now}
+        WHEN arrived.valid_from = _last THEN greatest({self.now}, _last)
+        ELSE arrived.valid_from
+    END AS valid_from)
     FROM arrived
     ANTI JOIN held ON {self._same("arrived", "held", compared)}
     LEFT JOIN known ON {self._same("arrived", "known", self.key)}
@@ -160,7 +159,7 @@ def planned(
     if dated_by:
         is_zoned = "TIME ZONE" in columns[dated_by]
         starts = ("timezone('UTC', {})" if is_zoned else "CAST({} AS TIMESTAMP)").format(quote(dated_by))
-        as_of = f"(SELECT max({starts}) FROM {relation})"
+        starts, as_of = f"coalesce({starts}, {now})", f"(SELECT max({starts}) FROM {relation})"
     compared = [name for name in tracked if name not in keys]
     types = {name.lower(): type_ for name, type_ in columns.items()}
     return Snapshot(quote(layer, table), relation, keys, compared, starts, as_of, now, types)
@@ -192,10 +191,8 @@ def repeated_keys(con: Connection, snapshot: Snapshot, source: str) -> list[Resu
 
 def statements(con: Connection, snapshot: Snapshot, table: str, *, may_continue: bool) -> list[str]:
     """Those that make the table, from its published versions if it has any."""
-    had, has = types_of(con, f"previous.{table}".lower()) if may_continue else {}, snapshot.types
+    had = types_of(con, f"previous.{table}".lower()) if may_continue else {}
     if has_versions := set(PERIOD) <= set(had):
-        held = [f"{quote(name)} IS NOT NULL" for name in had if name not in (*has, *PERIOD)]
-        snapshot = replace(snapshot, is_reshaped=" OR ".join([literal(bool(has.keys() - had)), *held]))
         _require_continuable(con, snapshot, table, had)
     return [
         snapshot.following(quote("previous", table)) if has_versions else snapshot.first(),

@@ -14,14 +14,12 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import quote, tokens
 from assay.core.workbook import Workbook
-from assay.layer.history import incremental
 from assay.layer.notebooks import builders_of
 from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.fingerprints import State
 from assay.record.journal import say
 from assay.record.parsing import parse
-from assay.sources.ledger import just_forgotten
 
 
 def require_tables(con: Connection, layer: str) -> None:
@@ -89,64 +87,6 @@ def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str,
             )
         elif home not in built and built[-1:] == [state.layer]:
             say(f"tests/{test} has not run, since no notebook builds {home}.")
-
-
-def shrinkage(
-    before: Record | None, now: Record, tables: Collection[str], *, is_edited: bool = False
-) -> list[Result]:
-    """Tables that vanished, emptied or halved since the published layer.
-
-    If the notebook `is_edited` and has run whole, a table that it can make again may go.
-    """
-    # Other parameters may well select nothing from the same files, but they do not empty a file.
-    if before is None or (before.parameters != now.parameters and now.layer != LAYERS[0]):
-        return []
-    if before.is_invented != now.is_invented:
-        return []
-    # Another folder may well hold a smaller excerpt, but an empty file is an accident anywhere.
-    share = 0.5 if before.settings == now.settings else 0
-    results, renamed = [], incremental.renamed(now, before)
-    for published in before.columns:
-        table = renamed.get(published, published)
-        had, has = before.rows.get(published, 0), now.rows.get(table)
-        if table == "quarantine" or (table in tables and (has is None or not had or has > had * share)):
-            continue
-        if not share and f"{now.layer}.{table}" in now.starved:  # another copy need not have the same files
-            continue
-        is_forgetting = now.forgettings != before.forgettings and (
-            not now.ledger or table in just_forgotten(now)
-        )
-        if table in tables and is_forgetting:  # the user has asked for these rows to go
-            continue
-        if (
-            table not in tables
-            and is_edited
-            and (not had or incremental.is_made_each_time(before, published))
-        ):
-            continue
-        detail = (
-            f"It has {has:,} rows, down from {had:,}." if table in tables else "It is missing from the draft."
-        )
-        advice = "If that is right," if table in tables else _where_it_was_made(before, table)
-        advice += " run once with --accept-changes, or publish(accept_changes=True)."
-        name, counts = f"{now.layer}.{table}", (had, had - (has or 0))
-        results.append(
-            Result(
-                name, "not emptied or halved", "fail", *counts, detail=detail, advice=advice, is_change=True
-            )
-        )
-    return results
-
-
-def _where_it_was_made(before: Record, table: str) -> str:
-    making = [each for each in before.statements if each["target"] == f"{before.layer}.{table.lower()}"]
-    cells = ", ".join(dict.fromkeys(f"cell {s['cell']} of {s['notebook']}" for s in making if s["cell"]))
-    is_remade = incremental.is_made_each_time(before, table)
-    lost = "" if is_remade else ", and with it rows that may not be built again"
-    return (
-        f"Run the cells that make it{f' ({cells})' if cells else ''}, or if you have"
-        f" removed them, save the notebook.\nTo drop it all the same{lost},"
-    )
 
 
 def require_self_contained(file: Path, name: str) -> None:

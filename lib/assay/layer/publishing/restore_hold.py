@@ -22,7 +22,8 @@ def files_only_in(out: Path, left: Record | None, restored: Record | None) -> li
     for place, file in enumerate(found):
         if not file.sha256 and delivery and (same := delivered.get((file.name, file.size, file.date))):
             found[place] = replace(file, sha256=_sha256(out, delivery, same))
-    return found
+    tables = {file.name for file in delivered.values() if file.is_table}
+    return [replace(file, is_table=file.name in tables) for file in found]
 
 
 def not_in(bronze: Record | None, files: list[HeldFile]) -> list[HeldFile]:
@@ -61,16 +62,28 @@ def require_not_held(out: Path, workbook: Workbook, record: Record, *, is_accept
     """Refuse a draft from files or code that a restore took back. Accepting them once ends the hold."""
     state = BuildsState.of(out)
     files = _delivered_again(out, state.held_files) if record.layer == LAYERS[0] else {}
+    # A live table changes from day to day, whether or not it has been corrected.
+    changed = {entry["name"] for entry in record.ledger if entry["status"] in ("new", "changed")}
+    tables = {held.name: held for held in state.held_files if held.is_table and held.name in changed}
+    files |= tables
     # To publish in JupyterLab is to ask for that code.
     is_same_code = bool(record.notebook and is_as_held(workbook, state))
     if not files and not is_same_code:
         return
     if is_accepted:
-        state.held_files = [held for held in state.held_files if held not in files.values()]
+        state.held_files = [
+            held for held in state.held_files if held not in files.values() and held.name not in tables
+        ]
         if is_same_code:
             state.held_code, state.held_inputs = {}, {}
         state.save(out)
         return
+    if tables:
+        raise AssayError(
+            f"A restore took back the build that was made from {', '.join(tables)}, and Assay cannot tell"
+            " whether a database has been corrected.\nOnce it is right, run once with --accept-changes, or"
+            " publish(accept_changes=True)."
+        )
     what = f"these files: {', '.join(files)}" if files else f"{held_code(state)} as they are now"
     raise AssayError(
         f"A restore took back the build that was made from {what}."

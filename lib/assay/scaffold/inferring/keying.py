@@ -62,13 +62,20 @@ def _likely_key(con: Connection, table: PlannedTable, others: list[str]) -> list
     if database.one(con, f"SELECT count(*) FROM {target}")[0] >= keys.FEW:
         relation = Catalog(con, "silver", False).find(table.name)
         key, is_sure, _ = keys.likeliest(con, relation, facts_of(con, target))
-        return key if is_sure else []
+        # Files may overlap, and a key guards against that. A database's table is read whole.
+        is_needless = table.group.is_of_database and len(key) == 1 and _is_foreign(key[0], table.name, others)
+        return key if is_sure and not is_needless else []
     # Too few values to tell by: only the name can.
     first, own = table.content[0], (["id"], [*naming.words(table.name)[-1:], "id"])
     if named := [name for name in table.content if naming.words(name) in own]:
         return named[:1]
-    is_foreign = any(naming.words(first)[:-1] == naming.words(other)[-1:] for other in others)
-    return [first] if naming.words(first)[-1] == "id" and not is_foreign else []
+    return [first] if naming.words(first)[-1] == "id" and not _is_foreign(first, table.name, others) else []
+
+
+def _is_foreign(column: str, table: str, others: list[str]) -> bool:
+    """Whether it is named after another table, and not after its own."""
+    named = [name for name in (table, *others) if naming.words(column)[:-1] == naming.words(name)[-1:]]
+    return bool(named) and table not in named
 
 
 def _with_key(

@@ -21,7 +21,8 @@ def allow_for(con: Connection, table: PlannedTable, choices: Choices) -> None:
     for column in table.columns:
         column.fault = _fault(con, table, column)
         column.reading = replace(column.reading, sql=_widened(con, table, column, choices))
-    later_totals.allow_for(con, table, choices.totals)
+    if not table.group.is_of_database:
+        later_totals.allow_for(con, table, choices.totals)
 
 
 def _widened(con: Connection, table: PlannedTable, column: SourceColumn, choices: Choices) -> str:

@@ -200,7 +200,9 @@ class PlannedTable:
     def period(self) -> SourceColumn | None:
         """The first date that nearly all rows have, or else the first."""
         dates = (c for c in self.columns if c.reading.type in ("DATE", "TIMESTAMP", "TIMESTAMP_NS"))
-        public = (column for column in dates if column.name not in self.private)
+        public = (
+            c for c in dates if c.name not in self.private and (self.filled.get(c.name) != 0 or not self.rows)
+        )
         return min(public, key=lambda column: self._is_sparse(self.filled.get(column.name, 0)), default=None)
 
     def _is_sparse(self, filled: int) -> bool:

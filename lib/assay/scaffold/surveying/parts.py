@@ -93,7 +93,7 @@ def _sheet_parts(file: File, choices: Choices, scratch: Path, notes: list[str]) 
         )
         if hidden := [name for name in book.sheets if name not in (*book.visible, *asked)]:
             notes.append(f"Not read from {as_text(file.name)}, as hidden: {as_text(', '.join(hidden))}.")
-    copies = sheets.as_csv(file, Sheets(asked, unwanted, split=not asked), scratch)
+    copies, _ = sheets.as_csv(file, Sheets(asked, unwanted, split=not asked), scratch)
     data = [sheet for sheet in copies if asked or not (sheet.is_named_as_notes or _is_prose(sheet))] or copies
     if left := tuple(sheet.name for sheet in copies if sheet not in data):
         notes.append(f"Not read from {as_text(file.name)}, as notes: {as_text(', '.join(left))}.")

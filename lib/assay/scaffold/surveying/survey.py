@@ -29,6 +29,7 @@ class Group:
     name: str = ""
     patterns: list[str] = field(default_factory=list)
     layout: AnyLayout = Parquet()
+    is_of_database: bool = False
 
     @property
     def files(self) -> list[str]:

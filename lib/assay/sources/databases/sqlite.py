@@ -52,7 +52,13 @@ class SqliteReader:
         # From 3.37, SQLite also tells a full-text index ("virtual") and its insides ("shadow") from tables.
         kinds = dict(listed) | {name: kind for _, name, kind, *_ in self.con.execute("PRAGMA table_list")}
         return [
-            SourceTable("main", name, self._key(name) if kind == "table" else (), is_view=kind != "table")
+            SourceTable(
+                "main",
+                name,
+                self._key(name) if kind == "table" else (),
+                is_view=kind != "table",
+                has_dates_as_text=True,
+            )
             for name, kind in kinds.items()
             if kind != "shadow" and not name.startswith("sqlite_")
         ]
@@ -96,6 +102,12 @@ def _field(value: object) -> str:
     return "" if value is None else repr(value)
 
 
+def _of_doubles(decimal: Cast) -> Cast:
+    """SQLite computes decimals as doubles, and itself shows 3.3000000000000003 to 15 digits, as 3.3."""
+    shown = "if(regexp_full_match({}, '-?\\d+\\.\\d{3,}'), printf('%.15g', TRY_CAST({} AS DOUBLE)), {})"
+    return Cast(decimal.type, decimal.value.replace("{}", shown), decimal.fits.replace("{}", shown))
+
+
 def _casts(declared: str, held: set[type]) -> list[Cast]:
     """The declared type, then that of the values themselves."""
     if held == {bytes} or (not held and "BLOB" in declared):
@@ -103,5 +115,6 @@ def _casts(declared: str, held: set[type]) -> list[Cast]:
     found = next((found for words, found in _DECLARED.items() if re.search(words, declared)), [])
     if size := re.fullmatch(r"(?:DECIMAL|NUMERIC) *\( *(\d+) *(?:, *(\d+) *)?\)", declared):
         found = casts.decimal(int(size[1]), int(size[2] or 0))
+        found += [*map(_of_doubles, found)]
     numbers = [_INTEGER, _DOUBLE] if held and held <= {int, float} else []
     return [*found, *numbers, casts.TEXT]

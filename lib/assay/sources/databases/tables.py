@@ -23,6 +23,7 @@ class SourceTable:
     name: str
     key: tuple[str, ...] = ()
     is_view: bool = False
+    has_dates_as_text: bool = False  # for want of a type for them
 
     @property
     def sql(self) -> str:

@@ -32,6 +32,7 @@ class Sheets:
     part: Sequence[int] = ()
     split: bool = False  # whether declared tables, and those side by side, each count as a sheet
     second_table: str = "refuse"
+    hidden: bool = False  # whether to read the hidden ones too
 
     def __post_init__(self) -> None:
         if isinstance(self.ignore, str):
@@ -63,9 +64,10 @@ class Sheet:
 
 def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
     """A row's file is given with its sheet, as in `sales.xlsx [March]`."""
-    wanted, lines = list[File](), list[SkippedLine]()
+    wanted, lines, hidden = list[File](), list[SkippedLine](), list[str]()
     for file in target.files:
-        sheets = as_csv(file, layout, target.scratch)
+        sheets, unread = as_csv(file, layout, target.scratch)
+        hidden += (f"{file.name} [{name}]" for name in unread)
         notes = [sheet for sheet in sheets if not layout.names and _is_notes(sheet, target, layout)]
         for sheet in sheets:
             if sheet in notes and notes != sheets:
@@ -80,9 +82,8 @@ def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
         raise AssayError(
             f"{error}\nIf that sheet is no part of {target.table}, name it in Sheets(ignore=[…])."
         ) from None
-    return replace(
-        loaded, notes=[*loaded.notes, *skipped.sentences(lines)], skipped=[*loaded.skipped, *lines]
-    )
+    said = [*loaded.notes, *skipped.sentences(lines)]
+    return replace(loaded, notes=said, skipped=[*loaded.skipped, *lines], hidden=hidden)
 
 
 def _is_notes(sheet: Sheet, target: Target, layout: Sheets) -> bool:
@@ -96,14 +97,19 @@ def _is_notes(sheet: Sheet, target: Target, layout: Sheets) -> bool:
     return False
 
 
-def as_csv(file: File, layout: Sheets, folder: Path) -> list[Sheet]:
-    """Write the sheets that are not empty into a new folder in `folder`, with a line for each row."""
+def as_csv(file: File, layout: Sheets, folder: Path) -> tuple[list[Sheet], list[str]]:
+    """Write the sheets that are not empty into a new folder in `folder`, with a line for each row.
+
+    Also the names of those that are passed over only because they are hidden.
+    """
     names = [layout.names] if isinstance(layout.names, str) else layout.names
     folder = Path(mkdtemp(dir=folder))
     sheets: list[Sheet] = []
     with cells.opened(file) as book:
         named = [name for name in names if name in book.sheets]
-        others = [name for name in book.visible if name not in named and (layout.split or not names)]
+        offered = book.sheets if layout.hidden else book.visible
+        others = [name for name in offered if name not in named and (layout.split or not names)]
+        hidden = [name for name in book.sheets if name not in (*offered, *layout.ignore) and not names]
         for name in (name for name in [*named, *others] if layout.split or name not in layout.ignore):
             grid = book.grid(name)
             tables, rest = (
@@ -118,7 +124,7 @@ def as_csv(file: File, layout: Sheets, folder: Path) -> list[Sheet]:
         raise AssayError(f"{file.name} has no sheet {names[0]!r}. {nearest(names[0], book.visible)}")
     if not (sheets := [sheet for sheet in sheets if sheet.width and sheet.name not in layout.ignore]):
         raise AssayError(f"{file.name} is empty: it has not even a header.")
-    return sheets
+    return sheets, hidden
 
 
 def _write(grid: cells.Grid, target: Path) -> int:

@@ -1,0 +1,32 @@
+"""What the report says of work that was done in JupyterLab, and of what an analysis returns."""
+
+import pytest
+
+from assay.report import analysis
+from scaffold.generated import Generated
+from support import assay
+
+
+@pytest.mark.slow
+def test_changes_include_what_was_published_by_hand_since_the_last_run(tmp_path):
+    book = Generated(tmp_path, {"orders.csv": "id,amount\n1,5\n2,7\n"})
+    assay("run", book.folder, "--out", book.out)
+    book.deliver({"orders.csv": "id,amount\n1,5\n2,8\n"}).run("[0123]*")
+    assay("run", book.folder, "--out", book.out)
+    changes = (book.out / "report/index.html").read_text().partition('id="changes"')[2]
+    assert "<td>orders.csv</td>" in changes and 'class="rows-changed"' in changes
+
+
+@pytest.mark.parametrize(
+    ("returned", "shown"),
+    [
+        ("region\nEast    24.5\nName: amount", ["region\nEast    24.5\nName: amount"]),
+        ("np.float64(6473.85)", ["6473.85"]),
+        ("<Axes: xlabel='region'>", []),
+        ("[<matplotlib.lines.Line2D at 0x7f>]", []),
+        ("Text(0.5, 1.0, 'Revenue')", []),
+    ],
+)
+def test_a_plain_result_is_shown_and_what_matplotlib_returns_is_not(returned, shown):
+    cell = {"cell_type": "code", "outputs": [{"data": {"text/plain": returned}, "metadata": {}}]}
+    assert [block.text for block in analysis._blocks([cell], "the source")] == shown
