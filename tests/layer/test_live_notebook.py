@@ -177,6 +177,13 @@ def test_a_star_import_gives_its_names_each_time_that_it_runs(kernel, tmp_path):
         assert lab.run(*lab.cells) is None
 
 
+def test_a_variable_that_only_python_has_is_not_taken_for_null(kernel, tmp_path):
+    model = sql("CREATE OR REPLACE TABLE bronze.t AS FROM range(5) WHERE getvariable('least') IS NULL")
+    lab = opened(kernel, tmp_path, ["least = None", model, check("t", "range > getvariable('most') OR true")])
+    assert "getvariable('least') would be NULL" in lab.run(lab.edit("= None", "= 2"), lab.find("range(5)"))
+    assert "most=most" in lab.run(lab.edit("least = 2", "most = 2"), lab.find("OR true"))
+
+
 def test_a_failure_outlives_a_scratch_cell_that_repeats_it(lab):
     assert "amount > 5" in lab.run(lab.edit("amount >= 0", "amount > 5"))
     lab.run(scratch := lab.insert(7, check("orders", "amount > 5")))

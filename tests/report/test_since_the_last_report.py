@@ -30,3 +30,10 @@ def test_changes_include_what_was_published_by_hand_since_the_last_run(tmp_path)
 def test_a_plain_result_is_shown_and_what_matplotlib_returns_is_not(returned, shown):
     cell = {"cell_type": "code", "outputs": [{"data": {"text/plain": returned}, "metadata": {}}]}
     assert [block.text for block in analysis._blocks([cell], "the source")] == shown
+
+
+def test_nor_is_any_result_beside_a_chart():
+    outputs = [
+        {"data": data, "metadata": {}} for data in ({"text/plain": "(0.0, 5.0)"}, {"image/png": "AA=="})
+    ]
+    assert [block.text for block in analysis._blocks([{"cell_type": "code", "outputs": outputs}], "")] == [""]

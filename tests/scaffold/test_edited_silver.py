@@ -46,15 +46,29 @@ def test_rules_of_one_name_all_hold_beside_the_generated_ones(book):
     assert published_records(book.out)["silver"].accounts["orders"]["filtered"] == {"old": 1, "totals row": 1}
 
 
-@pytest.mark.parametrize("test", ["day < '2024-01-01'", "day = '2023-12-25'", "qty BETWEEN '2' AND '5'"])
+@pytest.mark.parametrize(
+    "test", ["day < '2024-01-01'", "day = '2023-12-25'", "qty BETWEEN '2' AND '5'", "qty = max(qty) OVER ()"]
+)
 def test_a_comparison_of_the_text_that_means_the_typed_value_is_refused(book, test):
-    with pytest.raises(AssayError, match=rf"compared as bronze's text.*Write alias\.{test.split()[0]} "):
+    with pytest.raises(AssayError, match=rf"is bronze's text.*Write alias\.{test.split()[0]} "):
         with_lines(book, f"CASE WHEN {test} THEN 'out' END AS row_filter").run()
 
 
 @pytest.mark.parametrize("test", ["day LIKE '%2023'", "day = '25.12.2023'", "qty IN ('1')", "raw.qty = '1'"])
 def test_one_that_can_mean_only_the_text_or_comes_to_the_same_stands(book, test):
     with_lines(book, f"CASE WHEN {test} THEN 'out' END AS row_filter").run()
+    assert [row[0] for row in book.rows("orders")] == [2, 3, 4]
+
+
+def test_a_name_that_a_cte_has_typed_is_not_bronzes(book):
+    view = """%%sql
+    CREATE TEMP VIEW staged_orders AS
+    WITH typed AS (SELECT as_date(day, '%d.%m.%Y') AS day, raw AS original FROM bronze.orders AS raw)
+    SELECT original.order_id::INT AS order_id, day::DATE AS day, original.customer_name,
+        original.qty::INT AS qty,
+        CASE WHEN day < '2024-01-01' THEN 'old' END AS row_filter, original
+    FROM typed"""
+    book.edit("20_silver", r"(?s)%%sql\nCREATE OR REPLACE TEMP VIEW.*", view).run()
     assert [row[0] for row in book.rows("orders")] == [2, 3, 4]
 
 
@@ -78,6 +92,7 @@ def test_the_manuals_first_staged_view_runs(tmp_path):
     [
         (r".* AS qty,.*\n", "", "qty_unknown .* Rename or delete it"),
         ("raw AS original", "'x' AS custmer_name_fault, raw AS original", "Call it customer_name_fault"),
+        ("raw AS original", "'x' AS date_fault, raw AS original", "date_fault is named like a rule"),
         ("raw AS original", "'x' AS row_filters, raw AS original", "Call it row_filter"),
     ],
 )

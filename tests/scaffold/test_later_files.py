@@ -3,10 +3,12 @@
 import re
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 import pytest
-from generated import Generated
+from generated import Generated, xlsx
 
 from assay import AssayError, CheckFailed
 from assay.record import published_records
@@ -174,3 +176,34 @@ def test_spark_leaves_a_file_with_the_other_mark_to_the_loader(
     header = Header(("a", "b"), ("a", "b"), Layout(delimiter), 0)
     pattern = delimited_lines.is_doubtful(header, {"b": mark}).removeprefix("line RLIKE ")
     assert bool(re.search(pattern, line)) == is_doubtful
+
+
+def in_parquet(rows):
+    with duckdb.connect() as con, TemporaryDirectory() as folder:
+        con.sql(rows).write_parquet(f"{folder}/rows")
+        return Path(folder, "rows").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("ending", "first", "second"),
+    [
+        ("csv", "id,amount\n1,5\n", "id,channel,amount\n2,web,7\n"),
+        ("xlsx", xlsx(a=[["id", "amount"], [1, 5]]), xlsx(a=[["id", "channel", "amount"], [2, "web", 7]])),
+        ("parquet", in_parquet("SELECT 1 id, 5 amount"), in_parquet("SELECT 2 id, 'web' channel, 7 amount")),
+    ],
+    ids=["csv", "xlsx", "parquet"],
+)
+def test_a_column_that_only_later_files_have_can_be_loaded(tmp_path, ending, first, second):
+    book = Generated(tmp_path, {f"t_1.{ending}": first}).deliver({f"t_2.{ending}": second})
+    with pytest.raises(AssayError, match=r"(?s)t_1.* has no column channel.*optional=\["):
+        book.edit("10_bronze", r'\["id", "amount"\]', '["id", "amount", "channel"]').run()
+    book.edit("10_bronze", r"(Layout|Sheets|Parquet)\(", r'\1(optional=["channel"], ').run()
+    assert book.query("SELECT id, amount, channel FROM bronze.t ORDER BY 1") == [
+        ("1", "5", None),
+        ("2", "7", "web"),
+    ]
+
+
+def test_a_space_among_thousands_shows_the_other_mark_to_be_the_decimal_one(tmp_path):
+    book = Generated(tmp_path, {"t.csv": "who;weight\nAl;1 250\nBo;12,500\n"}).run()
+    assert book.rows("t") == [("Al", 1250), ("Bo", 12.5)]

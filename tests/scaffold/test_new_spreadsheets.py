@@ -1,5 +1,7 @@
 """Invented spreadsheets, through the notebooks that `assay new` writes."""
 
+import io
+
 import openpyxl
 import pytest
 import xlwt
@@ -76,3 +78,14 @@ def test_hiding_a_sheet_does_not_drop_its_rows_unasked(tmp_path, name):
     book.edit("10_bronze", r"Sheets\(", "Sheets(hidden=True, ")
     book.edit("10_bronze", r"publish\(\)", f"publish(accept_changes={name != 'sales.xlsx'})")
     assert book.run().rows("sales") == [(1, 5), (2, 5)]
+
+
+def test_a_sheet_may_be_hidden_in_a_later_copy_while_its_rows_are_in_the_first(tmp_path):
+    months = {month: [["id", "amount"], [number, 5]] for number, month in enumerate(["Jan", "Feb"], 1)}
+    book = Generated(tmp_path, {"sales_1.xlsx": xlsx(Jan=months["Jan"])}, history=True).run()
+    tidied = openpyxl.load_workbook(io.BytesIO(xlsx(**months)))
+    tidied["Jan"].sheet_state, tidied.active = "hidden", 1
+    assert book.deliver({"sales_2.xlsx": saved(tidied)}).run().query("SELECT id FROM silver.sales") == [
+        (1,),
+        (2,),
+    ]

@@ -29,16 +29,16 @@ def _is_phone(text: str) -> bool:
 
 
 def _is_ip(text: str, column: str) -> bool:
-    """Versions and sections have four parts too, but seldom two large ones."""
-    if text.count(".") != 3 and text.count(":") < 2:
+    """It may have a port or a mask, or be the first of a list. A version seldom has three large parts."""
+    if not (found := _MAY_BE_IP.match(text)):
         return False
     try:
-        address = ipaddress.ip_address(text)
+        address = ipaddress.ip_address(found[1] or found[2])
     except ValueError:
         return False
-    words = set(as_words(column).split("_"))
-    is_evident = address.is_global and sum(part > 31 for part in address.packed) > 1
-    return bool(words & _IP_WORDS) or (is_evident and not words & _VERSION_WORDS)
+    words = as_words(column).split("_")
+    is_evident = address.is_global and sum(part > 31 for part in address.packed) > 2
+    return any(map(_IP_WORD.fullmatch, words)) or (is_evident and _VERSION_WORDS.isdisjoint(words))
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ _NUMBER_NAMES = {
 _OPENS_AN_ACCOUNT = r"(.*_)?((password|passwd|pwd?|token|secret)_?(hash|digest|salt)|session_?key)"
 _PASSWORD = r"((user|login|account)_?)?(password|passwd)"
 _NO_PASSWORDS = {"true", "false", "yes", "no", "y", "n", "0", "1"}
-_IP_WORDS = {"ip", "ipv4", "ipv6", "ipaddress", "addr", "host", "forwarded"}
+_MAY_BE_IP = re.compile(r"(\d+(?:\.\d+){3})(?:$|[:/,])|\[?([\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]+)")
+_IP_WORD = re.compile(r"\w*ip(v[46]|addr(ess)?)?|addr|host|forwarded")
 _VERSION_WORDS = {"version", "build", "release", "firmware", "mask", "netmask"}
 _NAMES = {
     NAME: r"(.*_)?((first|last|middle|given|family|full|maiden|sur|fore|nick|vor|nach)_?name"

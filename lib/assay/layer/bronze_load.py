@@ -98,13 +98,14 @@ def take_in(
         if not held:
             reuse.free(table)
         loaded = _read(con, request, delivery, out, scratch, to_read, held)
-    if previous and table in previous.loads:
-        _require_none_hidden(loaded, previous.loads[table])
     counts, names = Counter[str](), {entry["name"] for entry in with_rows}
     for file in (file for file in loaded.files if "rows" in file):
         counts[ledger.file_of(file["name"], names)] += file["rows"]
     for entry in (entry for entry in to_read if entry["name"] in counts):
         entry["rows"] = counts[entry["name"]]
+    if previous and table in previous.loads:
+        every = _with_held_files(loaded, with_rows, load, held) if load and held else loaded
+        _require_none_hidden(every, previous.loads[table])
     if not (previous and load and held):
         loaded = with_differences(f"bronze.{table}", loaded)
         return Intake(loaded, found.entries, fingerprint, delivery.missing.get(table), is_reused)

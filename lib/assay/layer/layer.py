@@ -159,12 +159,23 @@ class Layer(PublishingDraft):
 
     def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
         if self.is_published or not self._copy.serves(sql):
-            with shadowed_names.advised(sql):
+            with shadowed_names.advised(sql), self._knowing_of_new_sql():
                 return super()._run_given(sql, parameters, quiet=quiet)
         with self._copy.standing_in():
             super()._run_given(sql, parameters, quiet=quiet)
         self._copy.discard()
         self._clear_result()
+
+    @contextmanager
+    def _knowing_of_new_sql(self) -> Iterator[None]:
+        """Macros and seeds are read when the layer is opened."""
+        try:
+            yield
+        except duckdb.CatalogException as error:
+            if self.reusable_sql == self.workbook.reusable_sql():
+                raise
+            advice = "A macro or seed has changed. Run this notebook again from the top."
+            raise duckdb.CatalogException(f"{error}\n{advice}") from None
 
     def store(self, table: str, view: str, *, by: str, weigh: str) -> None:
         """Store a view as a table, one range of the column `by` at a time. See `chunked_write`."""
@@ -280,6 +291,8 @@ class Layer(PublishingDraft):
         call = Call(table, checks, condition, self.cells.current if self.cells else None)
         with self._own_work():
             self._run_call(call)
+            for result in call.results:
+                self._require_variables(result.fingerprints)
             self.calls = [*standing_checks.without_replaced(self.calls, call), call]
             fetched = self._fetched(bounds_in(result.sql for result in call.results))
             self._note_trial(checking={**described(call.results), "when": call.condition}, **fetched)

@@ -71,6 +71,7 @@ def require_known(con: Connection, said: PrivacyDeclaration, accounts: Mapping[s
         if fold(column) not in map(fold, raw):
             raise AssayError(
                 f"{said.table} has no column {column!r} to make {verb}. {nearest(column, known)}"
+                + f"\nIf you have dropped it, give its name in bronze: {', '.join(raw)}." * bool(raw)
             )
 
 

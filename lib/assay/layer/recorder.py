@@ -21,7 +21,7 @@ from assay.notebook.fetched import fetched_by_script
 from assay.notebook.progress import measure, watched
 from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, macros_in
-from assay.record.entries import CHANGES_ROWS, Macro, Placed, Statement
+from assay.record.entries import CHANGES_ROWS, Fingerprints, Macro, Placed, Statement
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import Attempt, say
 from assay.record.parsing import parse, split
@@ -104,6 +104,8 @@ class Recorder:
         if self.is_published and self._writes_to_the_layer(sql, self.session.state.effect(sql)):
             self._reopen()
         effect = self.session.effect(sql, parameters)
+        if effect.kind != "set variable":
+            self._require_variables(effect.reading.fingerprints)
         if part:
             effect = effect.on_part(f"{QUARANTINE}/{part.lower()}")
         self.attempt = {"sql": sql, "target": effect.target, "started": time.time()}
@@ -136,6 +138,20 @@ class Recorder:
         if is_made and is_reused and not quiet:
             self._show_size(effect.target)
             self._clear_result()
+
+    def _require_variables(self, read: Fingerprints) -> None:
+        """DuckDB gives NULL for a variable that is not set, and a filter on it then keeps no row."""
+        unset = {
+            key.removeprefix("variable ")
+            for key, was in read.items()
+            if key.startswith("variable ") and not was
+        }
+        for name, value in self.cells.namespace.items() if unset and self.cells else ():
+            if name.lower() in unset and value is not None:
+                raise AssayError(
+                    f"getvariable('{name}') would be NULL, since SQL does not see Python's {name}."
+                    f' Pass it on: open_layer("{self.name}", out, {name}={name}).'
+                )
 
     def _show_size(self, table: str) -> None:
         (rows,) = database.one(self.con, f"SELECT count(*) FROM {quote(*table.split('.', 1))}")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Column = tuple[str, str]  # a whole table's name and a column's, in lower case
 MARKED = "it is marked private"
+UNTRACED = "where it comes from is not known"
 _CARRIED = "it has rows from a build in which it was private"
 _COMPUTED = "*"  # for names that only running the cell tells; until then, the whole table is private
 WHOLE_TABLE = ("", _COMPUTED)  # among the names of `written_in`, either stands for every column
@@ -296,7 +297,7 @@ class _Spreading:
         is_default = self.origin(*column).note == "its default" and any(
             step.sql in self.found.fetched for step in self.graph.statements(column[0])
         )
-        return "where it comes from is not known" if is_default or self.has_own_gap(column) else None
+        return UNTRACED if is_default or self.has_own_gap(column) else None
 
     def _is_private(self, column: Column) -> bool:
         is_raw = column in ((QUARANTINE, "value"), (QUARANTINE, "original"))

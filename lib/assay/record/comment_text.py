@@ -15,7 +15,7 @@ def may_have_comments(sql: str) -> bool:
 
 
 def beside(gap: str) -> str:
-    """Of the space between two tokens, the comment on the line of the first."""
+    """Of the space between two tokens, the comment that starts on the line of the first."""
     return _text(_split(gap)[0])
 
 
@@ -41,7 +41,11 @@ def of_table(sql: str) -> str:
 
 
 def _split(gap: str) -> tuple[str, str]:
+    """A comment beside a token goes on in the lines that are indented much more than the next token is."""
     first = _ON_THE_SAME_LINE.findall(gap)[0]
+    if "--" in first:
+        deeper = len(gap.rpartition("\n")[2]) + 5  # than a column that is commented out above FROM
+        first += re.findall(rf"(?:\n[ \t]{{{deeper},}}--[^\n]*)*", gap[len(first) :])[0]
     return first, gap[len(first) :]
 
 

@@ -10,10 +10,11 @@ import mistune
 import nh3
 
 from assay.core.files import read_json
+from assay.privacy.notebooks import WITHHELD
 from assay.record import Record, describe_source
 
 _TAGS = nh3.ALLOWED_TAGS - {"img"}  # an image in prose would be a request, or a broken link once mailed
-_AN_OBJECT = re.compile(r"[\[(]*(<|Text\()|array\(\[+<")  # what matplotlib's calls return says nothing
+_AN_OBJECT = re.compile(r"^[<‹]|\bText\(| at 0x|[<‹]Axes")  # a result that says nothing to a reader
 _ATTRIBUTES = {"a": {"href"}, "td": {"style"}, "th": {"style"}}
 
 
@@ -61,6 +62,13 @@ def _chart(data: dict[str, str], about: dict[str, Any]) -> AnalysisBlock:
     return AnalysisBlock(text=title, png=png, narrow=narrow)
 
 
+def _plain_result(text: str, cell: dict[str, Any]) -> str:
+    """Beside a chart, it is what matplotlib's last call happened to return."""
+    has_chart = any("image/png" in output.get("data", {}) for output in cell["outputs"])
+    is_noise = text != WITHHELD and (has_chart or _AN_OBJECT.search(text))
+    return "" if is_noise else re.sub(r"^np\.\w+\((.*)\)$", r"\1", text)
+
+
 def _blocks(cells: list[dict[str, Any]], source: str) -> list[AnalysisBlock]:
     blocks: list[AnalysisBlock] = []
     tables: list[str] = []  # they wait for the chart that they lead up to
@@ -89,7 +97,7 @@ def _blocks(cells: list[dict[str, Any]], source: str) -> list[AnalysisBlock]:
                 tables.append(_clean(data["text/html"]))
             elif (printed := printed.replace(source, "")).strip():  # the report's top says that
                 place(AnalysisBlock(text=printed))
-            elif data.keys() == {"text/plain"} and not _AN_OBJECT.match(data["text/plain"]):
-                place(AnalysisBlock(text=re.sub(r"^np\.\w+\((.*)\)$", r"\1", data["text/plain"])))
+            elif data.keys() == {"text/plain"} and (text := _plain_result(data["text/plain"], cell)):
+                place(AnalysisBlock(text=text))
     place(AnalysisBlock())
     return blocks[:-1]

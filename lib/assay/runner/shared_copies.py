@@ -3,7 +3,7 @@
 import base64
 import shutil
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,10 @@ import duckdb
 
 from assay.core.errors import AssayError
 from assay.core.files import read_json, write_json, write_text
+from assay.core.formatting import counted
 from assay.privacy import Mask
 from assay.privacy.aliases import ALIAS
-from assay.privacy.columns import MARKED, names_in, seeds_in
+from assay.privacy.columns import MARKED, UNTRACED, names_in, seeds_in
 from assay.record import published_records, run_summary
 from assay.record.kept_builds import Build, kept_builds
 from assay.record.profiles import read_profiles, write_profiles
@@ -57,6 +58,22 @@ class SharedCopies:
         if private != self._were_private:
             write_json(self.out / _MASKED, mask.columns.why)
         return changed
+
+    def not_shared(self) -> Iterator[str]:
+        """What this run's readers will miss, though no notebook has marked it private."""
+        for name, (notebook, _) in self._executed.items():
+            if withheld := [file.stem for file in _charts(self.out, notebook) if not file.exists()]:
+                yield (
+                    f"{counted(len(withheld), 'chart')} of {name} may show private values, which are"
+                    " not shared. Select only public columns for it, or tag its cell public."
+                )
+        mask = self.redact.mask if self._executed else None
+        for table, why in mask.with_aliases(mask.columns.why).items() if mask else ():
+            if UNTRACED in why.values():
+                yield (
+                    f"Columns of {table} may come from private ones, so their values are masked wherever they"
+                    f" occur. If they do not, name them in {table.partition('.')[0]}.public(…)."
+                )
 
     def _mask_earlier(self, folder: Path, redact: Redactor, leave: Collection[str] = ()) -> list[str]:
         """What earlier runs have left. Pictures and ydata-profiling's pages cannot be masked, and so go."""

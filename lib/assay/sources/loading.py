@@ -56,7 +56,7 @@ def load(
         elif isinstance(layout, Json):
             loaded = jsonfiles.load(target, layout, **options)
         elif isinstance(layout, Parquet):
-            loaded = parquet.load(target, **options)
+            loaded = parquet.load(target, layout, **options)
         elif isinstance(layout, Sheets):
             loaded = sheets.load(target, layout, **options)
         else:

@@ -68,7 +68,7 @@ class Loader:
             return find(file, columns, worker.layout_of(self.load), aliases)
         with own_database.borrowed() as con, TemporaryDirectory(prefix="assay-") as folder:
             types = parquet.opened(con, file, Path(folder) / "unpacked").types
-        return of_names(file.name, [*types], columns, aliases)
+        return of_names(file.name, [*types], columns, aliases, self.load["layout"].get("optional", ()))
 
     def _may_be_plain(self, file: File) -> bool:
         """As far as the header tells. It is told from a row by its text, which takes two clean names."""

@@ -23,7 +23,7 @@ from assay.layer.history import snapshots
 from assay.notebook import templating
 from assay.notebook.cell_code import names_of
 from assay.record import LAYERS
-from assay.record.catalog import columns_in, columns_of
+from assay.record.catalog import columns_in, columns_of, views_in
 from assay.record.entries import CHANGES_ROWS
 from assay.record.parsing import parse, split
 from assay.sources.ordering import file_order
@@ -130,7 +130,8 @@ class InMemoryLayer:
         database.set_variables(self.db, {"file_names": self.file_names})
 
     def cleanse(self, table: str, key: Sequence[str] = (), **options: Any) -> None:
-        staged_views.separate(self.db, lambda sql, **_: self.execute(sql), table, key, {}, **options)
+        view = views_in(self.db).get(f"temp.staged_{table}".lower(), "")
+        staged_views.separate(self.db, lambda sql, **_: self.execute(sql), table, key, {}, view, **options)
 
     def store(self, table: str, view: str, **options: Any) -> None:
         self.execute(f"CREATE OR REPLACE TABLE {quote(self.name, table)} AS FROM {quote(*view.split('.'))}")

@@ -3,9 +3,9 @@
 Whoever writes `order_date < '2024-01-01'` there means the date, which DuckDB spells `alias.order_date`.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -16,22 +16,17 @@ from assay.core.sql_text import quote, tokens
 from assay.layer.cleansing.staged_columns import StagedColumn
 from assay.record.parsing import parse
 
-if TYPE_CHECKING:
-    from sqlglot import exp
+_REASON = re.compile(r"row_filter|.*_fault")
 
 
 def _used_bare(sql: str) -> list[str]:
     """The names that it gives with AS, and later uses with no table before them."""
     words, given, found = tokens(sql), set[str](), dict[str, None]()
     for before, token, after in zip(words, words[1:], words[2:], strict=False):
+        is_bare = not token.is_string and before.word != "." and after.word not in (".", "(")
         if before.word == "as" and not token.depth and token.word not in ("select", "from"):
             given.add(token.name)
-        elif (
-            token.name in given
-            and not token.is_string
-            and before.word != "."
-            and after.word not in (".", "(")
-        ):
+        elif is_bare and token.name in given:
             found[token.name] = None
     return [*found]
 
@@ -53,52 +48,45 @@ def advised(sql: str) -> Iterator[None]:
 def require_unambiguous(
     con: database.Connection, table: str, sql: str, columns: Sequence[StagedColumn]
 ) -> None:
-    """Refuse a comparison only where the text and the typed value give different answers."""
-    names = _used_bare(sql)
-    shadowed = {
-        c.name.lower() for c in columns if c.type.id != "varchar" and (c.raw or "").lower() == c.name.lower()
-    }
-    if shadowed.isdisjoint(names):
+    """Refuse a rule or a flag only where the typed value would give it another answer."""
+    typed = (column for column in columns if column.type.id != "varchar")
+    shadowed = {c.name.lower() for c in typed if (c.raw or "").lower() == c.name.lower()}
+    if not (names := shadowed.intersection(_used_bare(sql))):
         return
-    for name, as_text, as_typed in _comparisons(sql, shadowed, {column.name.lower() for column in columns}):
+    flags = {column.name.lower() for column in columns if column.type.id == "boolean"}
+    for item, name, both in _in_both_meanings(sql, names, flags):
+        # A rule that catches what no cast can read is about the text.
+        differs = f"_as_written <> _as_typed AND ({quote(name)} IS NOT NULL OR _as_typed)"
         with suppress(duckdb.Error):  # then only the text can be meant
-            (rows,) = database.one(
-                con,
-                f"SELECT count(*) FROM {quote(f'staged_{table}')} WHERE {quote(name)} IS NOT NULL"
-                f" AND ({as_text}) IS TRUE <> ({as_typed}) IS TRUE",
-            )
-            if rows:
+            if rows := database.one(con, f"SELECT count(*) FROM ({both}) WHERE {differs}")[0]:
                 raise AssayError(
-                    f"In staged_{table}, {name} is compared as bronze's text, and in {counted(rows, 'row')}"
-                    f" its typed value gives another answer. Write alias.{name} for the typed value, or"
+                    f"In staged_{table}.{item}, {name} is bronze's text, and in {counted(rows, 'row')} its"
+                    f" typed value gives another answer. Write alias.{name} for the typed value, or"
                     f" raw.{name} for the text."
                 )
 
 
-def _comparisons(sql: str, shadowed: set[str], typed: set[str]) -> Iterator[tuple[str, str, str]]:
-    """Each with a name that it compares, and as SQL on the view's own rows in both its meanings."""
+def _in_both_meanings(sql: str, names: set[str], flags: set[str]) -> Iterator[tuple[str, str, str]]:
+    """Each rule or flag, a name that it has bare, and the view's query with whether it applies either way."""
     from sqlglot import exp
 
     from assay.record.sqlglot_parser import DUCKDB, parser_knowing, tree_of
 
-    def on_the_view(test: "exp.Expr", as_typed: set[str]) -> str:
-        test = test.copy()
-        for column in test.find_all(exp.Column):
-            is_typed = column.table.lower() == "alias" or (
-                not column.table and column.name.lower() in as_typed
-            )
-            column.set("table", None if is_typed else exp.to_identifier("original"))
-        return test.sql(DUCKDB)
+    def bare(value: exp.Expr) -> list[exp.Column]:
+        own = value.walk(prune=lambda node: isinstance(node, exp.Query))
+        return [node for node in own if isinstance(node, exp.Column) and not node.table]
 
-    tree = tree_of(sql, parser_knowing(lambda name: name in ("cast", "try_cast")))
-    given: set[str] = set()
-    for item in tree.selects if isinstance(tree, exp.Create) else ():
-        is_marker = item.alias.lower().endswith("_unknown")  # a marker is text
-        for test in () if is_marker else item.find_all(exp.Predicate):
-            bare = (
-                c.name.lower() for c in test.iter_expressions() if isinstance(c, exp.Column) and not c.table
-            )
-            if name := next((name for name in bare if name in shadowed & given), None):
-                only_typed = {name for name in typed - shadowed if name in given}
-                yield name, on_the_view(test, only_typed), on_the_view(test, typed)
-        given.add(item.alias.lower())
+    tree = tree_of(sql, parser_knowing(lambda name: False))
+    query, given = tree and tree.expression, set[str]()
+    for item in query.expressions if isinstance(query, exp.Select) else ():
+        own = item.alias.lower()
+        applies = "IS TRUE" if own in flags else "IS NOT NULL" if _REASON.fullmatch(own) else ""
+        used = {column.name.lower() for column in bare(item)} if applies else set()
+        for name in sorted(used & names & given):
+            typed = item.this.copy()
+            for column in (column for column in bare(typed) if column.name.lower() == name):
+                column.set("table", exp.to_identifier("alias"))
+            meanings = {"_as_written": item.this, "_as_typed": typed}
+            added = (f"({value.sql(DUCKDB)}) {applies} AS {label}" for label, value in meanings.items())
+            yield own, name, query.select(*added, dialect=DUCKDB).sql(DUCKDB)
+        given.add(own)

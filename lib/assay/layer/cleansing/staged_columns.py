@@ -120,7 +120,7 @@ def read(
     spare = [name for name in exact if name not in {file_column, *(column.raw for column in columns)}]
     derived = [column for column in columns if not column.raw and column.name not in {*key, *renamed}]
     for column in derived:
-        _require_no_stray_rule(table, column.name, columns, exact)
+        _require_no_stray_rule(table, column, columns, exact)
     for column in (column for column in derived if spare and column.type.id != "varchar"):
         raise AssayError(  # or a value that failed its cast would look like one that never arrived
             f"staged_{table}.{column.name} has no bronze column of its name, so a failed cast"
@@ -161,18 +161,20 @@ def _as_one(rule: str, names: Sequence[str]) -> str:
 
 
 def _require_no_stray_rule(
-    table: str, name: str, columns: Sequence[StagedColumn], raw: Collection[str]
+    table: str, column: StagedColumn, columns: Sequence[StagedColumn], raw: Collection[str]
 ) -> None:
     """One whose column was renamed, deleted or misspelt would be published as data, and do nothing."""
+    name = column.name
     stem, _, suffix = name.lower().rpartition("_")
     if close := get_close_matches(name.lower(), _OF_ROWS, n=1, cutoff=0.9):
         advice = f"Call it {close[0]}"
-    elif suffix not in _OF_VALUES or stem in (column.name.lower() for column in columns):
+    elif suffix not in _OF_VALUES or stem in (other.name.lower() for other in columns):
         return
     else:
         typed = {fold(own): c.name for c in columns for own in (c.raw, c.name) if own and c.name != name}
-        close = get_close_matches(fold(stem), typed, n=1, cutoff=0.85)
-        if not close and fold(stem) not in map(fold, raw):
+        close = get_close_matches(fold(stem), typed, n=1, cutoff=0.75)
+        is_a_reason = suffix == "fault" and column.type.id == "varchar"
+        if not (close or is_a_reason or fold(stem) in map(fold, raw)):
             return
         advice = (
             f"Call it {typed[close[0]]}_{suffix}" if close else "Rename or delete it along with its column"

@@ -15,10 +15,11 @@ def found(
 ) -> list[Result]:
     """If the notebook `is_edited` and has run whole, a table that it can make again may go.
 
-    A run that failed in a later layer may have published a doubled delivery. To mend that is no loss.
+    Bronze may have published a doubled delivery that silver then refused, and to mend that is no loss.
+    If silver took it, its own rows are compared in turn.
     """
     results = since(previous, now, tables, is_edited)
-    good = _of_last_good_build(out, now.layer) if results else None
+    good = _of_last_good_build(out, now.layer) if results and now.layer == LAYERS[0] else None
     if not good or good.settings != now.settings:
         return results
     had = {f"{now.layer}.{table}" for table, rows in good.rows.items() if rows}

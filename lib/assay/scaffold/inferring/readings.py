@@ -14,7 +14,8 @@ from assay.scaffold.inferring.shapes import SHAPES, Shapes
 from assay.scaffold.inferring.values import CURRENCIES, FLAG, UNITS
 from assay.sources.csv.locales import MARKS
 
-_GROUPERS = {",": ",", ".": ".", "'": "'’", " ": " \u00a0\u202f"}  # each as `plain_signs` finds it spelt
+# Each as `plain_signs` finds it spelt. Any reading takes a space, so where there is one, it is the only mark.
+_GROUPERS = {" ": " \u00a0\u202f", ",": ",", ".": ".", "'": "'’"}
 # Digits. With more, a whole number is an id, which spreadsheets and JavaScript would round.
 LONGEST_NUMBER = 15
 _CODES = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "telephone", "tel", "fax", "version"}

@@ -25,6 +25,7 @@ from assay.sources.files import archives
 from assay.sources.files.archives import File
 from assay.sources.target import Loaded, Target
 
+ABSENT = "CAST(NULL AS VARCHAR)"  # an optional column that a file lacks
 _UNREADABLE = (duckdb.InvalidInputException, duckdb.IOException)
 
 
@@ -164,7 +165,8 @@ def _reading(target: Target, variable: str, sources: list[_Source]) -> str:
 
 def _values(header: Header, columns: Sequence[str], file_column: str | None, file_name: str) -> str:
     null, places = literal(header.layout.null), {column: n for n, column in enumerate(header.columns, 1)}
-    values = [f"nullif(field_{places[name]}, {null}) AS {quote(name)}" for name in columns]
+    texts = (f"nullif(field_{places[name]}, {null})" if name in places else ABSENT for name in columns)
+    values = [f"{text} AS {quote(name)}" for text, name in zip(texts, columns, strict=True)]
     if file_column:
         values.append(f"{file_name} AS {quote(file_column)}")
     return "SELECT\n    " + ",\n    ".join(values)

@@ -19,6 +19,10 @@ from assay.sources.files.archives import File, WrongEncoding
 
 SEARCHED_LINES = 50
 SEPARATORS = ",\t;|"
+_ADVICE = (
+    "If a column was renamed, give bronze.load aliases={'New name': 'Old name'}."
+    " If only some files have it, give the layout optional=[…]."
+)
 
 
 class MissingColumns(AssayError):
@@ -193,7 +197,8 @@ def of_names(
     named = bind(fields, columns, aliases)
     if fields and (missing := [c for c in columns if c not in named and c not in optional]):
         raise AssayError(
-            f"{file} has no column {', '.join(missing)}.\nIt has: {as_text(', '.join(fields), 500)}"
+            f"{file} has no column {', '.join(missing)}.\n"
+            f"It has: {as_text(', '.join(fields), 500)}\n{_ADVICE}"
         )
     require_once(file, named)
     return Header(tuple(fields), named, Layout(), 0)
@@ -223,7 +228,8 @@ def _readings(layout: Layout, line: str) -> list[Layout]:
 
 def _require_columns(name: str, header: Header, columns: Sequence[str], lines: list[str], start: int) -> None:
     found = set(header.columns)
-    if missing := [column for column in columns if column not in found]:
+    optional = header.layout.optional if any(found) else ()
+    if missing := [column for column in columns if column not in found and column not in optional]:
         # A record may have a value that is a column's name. It must not be quoted as a header.
         if len(missing) == len(columns) or (len(missing) * 2 > len(columns) and is_data(header.fields)):
             first = as_text(next(line for line in lines if line.strip()).strip(), 100)
@@ -234,7 +240,7 @@ def _require_columns(name: str, header: Header, columns: Sequence[str], lines: l
         raise MissingColumns(
             f"{name} has no column {', '.join(missing)}.\n"
             f"Its header, on line {start + header.lines_above + 1},"
-            f" has: {as_text(', '.join(field.strip() for field in header.fields), 500)}"
+            f" has: {as_text(', '.join(field.strip() for field in header.fields), 500)}\n{_ADVICE}"
         )
     require_once(name, header.columns)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 
+from assay.checks.model import several
 from assay.core.errors import AssayError
 from assay.sources.files.limits import LONGEST_ROW
 
@@ -31,6 +32,7 @@ class Layout:
     part: Sequence[int] = ()  # (2, 3) for the second of three tables in each file
     always_quoted: bool = False  # whether a quote between tabs or bars opens a field, whatever comes of it
     second_table: str = "refuse"  # or "skip" or "rows", with footnotes, for another table below this one
+    optional: Sequence[str] = ()  # columns that a file may lack, and that are NULL for its rows
 
     def __post_init__(self) -> None:
         if not self.delimiter or len(self.quote) > 1 or len(self.escape) > 1:
@@ -43,6 +45,7 @@ class Layout:
                 f"part is a table's place and the number of tables, such as (2, 3), not {part!r}."
             )
         object.__setattr__(self, "part", tuple(part))
+        object.__setattr__(self, "optional", several(self.optional))
         if self.second_table not in ("rows", "skip", "refuse"):
             raise AssayError('second_table is "rows", "skip" or "refuse".')
         try:

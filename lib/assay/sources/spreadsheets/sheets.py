@@ -18,7 +18,7 @@ from assay.sources.spreadsheets import cells, regions
 from assay.sources.target import Loaded, Target
 
 _NOTES = re.compile(r"notes?|read ?me|about|info|cover|contents|instructions", re.IGNORECASE)
-_AS_IN_LAYOUT = ("titles", "header", "part", "second_table")
+_AS_IN_LAYOUT = ("titles", "header", "part", "second_table", "optional")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Sheets:
     part: Sequence[int] = ()
     split: bool = False  # whether declared tables, and those side by side, each count as a sheet
     second_table: str = "refuse"
+    optional: Sequence[str] = ()
     hidden: bool = False  # whether to read the hidden ones too
 
     def __post_init__(self) -> None:
@@ -91,7 +92,9 @@ def _is_notes(sheet: Sheet, target: Target, layout: Sheets) -> bool:
     if not (sheet.is_named_as_notes or sheet.width == 1 < len(target.columns)):
         return False
     try:
-        header.find(sheet.copy, target.columns, Layout(titles=layout.titles), target.aliases)
+        header.find(
+            sheet.copy, target.columns, Layout(titles=layout.titles, optional=layout.optional), target.aliases
+        )
     except header.MissingColumns:
         return True
     return False

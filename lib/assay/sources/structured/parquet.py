@@ -3,7 +3,7 @@
 import glob
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +29,8 @@ _PLACE = "file_index"  # DuckDB's column for the place of a row's file, unless t
 class Parquet:
     """Values become DuckDB's text for them, and lists, structs and maps become JSON."""
 
+    optional: Sequence[str] = ()  # columns that a file may lack
+
 
 class ParquetFile(NamedTuple):
     name: str
@@ -53,9 +55,11 @@ def opened(con: database.Connection, file: File, spare: Path) -> ParquetFile:
     return ParquetFile(file.name, path, dict(zip(table.columns, table.types, strict=True)), rows)
 
 
-def load(target: Target) -> Loaded:
+def load(target: Target, layout: Parquet) -> Loaded:
     files = [opened(target.con, file, target.scratch / str(n)) for n, file in enumerate(target.files)]
-    headers = {f.name: of_names(f.name, [*f.types], target.columns, target.aliases) for f in files}
+    headers = {
+        f.name: of_names(f.name, [*f.types], target.columns, target.aliases, layout.optional) for f in files
+    }
     alike = defaultdict(list)
     for file in files:  # a scan of each would take time and memory, however few its rows
         alike[file.name if _hides_its_place(file) else str(file.types)].append(file)
@@ -79,7 +83,8 @@ def _hides_its_place(file: ParquetFile) -> bool:
 def _select(target: Target, variable: str, files: list[ParquetFile], header: Header) -> str:
     """A query for files with the same columns and types."""
     stored = dict(zip(header.columns, files[0].types.items(), strict=True))
-    values = [f"{_text(*stored[column])} AS {quote(column)}" for column in target.columns]
+    texts = {name: _text(*stored[name]) if name in stored else delimited.ABSENT for name in target.columns}
+    values = [f"{text} AS {quote(name)}" for name, text in texts.items()]
     if target.file_column:
         names = target.variable(f"{variable}_names", [file.name for file in files])
         place = "1" if _hides_its_place(files[0]) else f"CAST({_PLACE} AS BIGINT) + 1"
