@@ -48,6 +48,10 @@ PLACES = {
         "SELECT\n-- A,\n-- at length.\nid,\n/* B. */\nupper(x) AS x FROM seeds.a",
         {"id": "A, at length.", "x": "B."},
     ),
+    "continued": (
+        "SELECT\n    id,  -- A,\n         -- at length.\n    x  -- B.\n    -- , y\nFROM seeds.a",
+        {"id": "A, at length.", "x": "B."},
+    ),
     "windows": ("SELECT\r\n-- A.\r\nid,\r\nx -- B.\r\nFROM seeds.a", {"id": "A.", "x": "B."}),
     "commas_first": (
         "SELECT id -- A.\n, x -- B.\n-- C.\n, y FROM seeds.a",

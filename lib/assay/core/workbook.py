@@ -149,6 +149,12 @@ class Workbook:
         named = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*.sql"))}
         return {name: path for name, path in named.items() if "/." not in f"/{name}"}
 
+    @property
+    def misplaced_tests(self) -> list[Path]:
+        """Queries in a folder called `tests` that is not this workbook's."""
+        found = [*self.root.glob("tests/*.sql"), *self.root.glob("sql/tests/*.sql")]
+        return sorted({*found} - {*self.singular_tests.values()})
+
     def reusable_sql(self) -> dict[str, bytes]:
         """The macro files and seeds as they are now."""
         paths = [*self.macro_files, *sorted(self.sql.glob("seeds/*.csv"))]

@@ -144,10 +144,8 @@ class Run:
         print(f"Source: {source}\nParameters: {given or 'the defaults'}", flush=True)
         for copy in (path for path in self.workbook.copies if path.match(NUMBERED)):
             print(f"{copy.name} is a copy, and is not run. To make it a step, rename it.", flush=True)
-        for test in sorted(self.workbook.root.glob("tests/*.sql")):
-            print(
-                f"tests/{test.name} is not run. A singular test belongs in {shown(self.workbook.sql)}/tests/."
-            )
+        for test in self.workbook.misplaced_tests:
+            print(f"{shown(test)} is not run. A singular test belongs in {shown(self.workbook.sql)}/tests/.")
         if bronze and bronze.source and place not in (bronze.location, place_of(bronze, self.out)):
             how = "goes on from" if any(map(has_history, bronze.loads.values())) else "replaces"
             print(f"This {how} what bronze holds, which is from {bronze.source['label']}.", flush=True)

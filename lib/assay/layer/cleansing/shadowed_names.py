@@ -3,16 +3,19 @@
 Whoever writes `order_date < '2024-01-01'` there means the date, which DuckDB spells `alias.order_date`.
 """
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import duckdb
 
 from assay.core import database
+from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
-from assay.core.sql_text import quote, tokens
+from assay.core.sql_text import literal, quote, tokens
 from assay.layer.cleansing.staged_columns import StagedColumn
 from assay.record.parsing import parse
 
@@ -45,18 +48,19 @@ def advised(sql: str) -> Iterator[None]:
         raise duckdb.BinderException(f"{error}\n{advice}") from None
 
 
-def require_unambiguous(
-    con: database.Connection, table: str, sql: str, columns: Sequence[StagedColumn]
-) -> None:
+def require_unambiguous(con: Connection, table: str, sql: str, columns: Sequence[StagedColumn]) -> None:
     """Refuse a rule or a flag only where the typed value would give it another answer."""
-    typed = (column for column in columns if column.type.id != "varchar")
-    shadowed = {c.name.lower() for c in typed if (c.raw or "").lower() == c.name.lower()}
+    cast = (column for column in columns if column.type.id != "varchar")
+    shadowed = {c.name.lower() for c in cast if (c.raw or "").lower() == c.name.lower()}
     if not (names := shadowed.intersection(_used_bare(sql))):
         return
     flags = {column.name.lower() for column in columns if column.type.id == "boolean"}
-    for item, name, both in _in_both_meanings(sql, names, flags):
+    for item, name, both in _in_both_meanings(con, parse(sql).query, names, flags):
+        written, typed = (
+            f"({each} IS {'TRUE' if item in flags else 'NOT NULL'})" for each in ("_as_written", "_as_typed")
+        )
         # A rule that catches what no cast can read is about the text.
-        differs = f"_as_written <> _as_typed AND ({quote(name)} IS NOT NULL OR _as_typed)"
+        differs = f"{written} <> {typed} AND ({quote(name)} IS NOT NULL OR {typed})"
         with suppress(duckdb.Error):  # then only the text can be meant
             if rows := database.one(con, f"SELECT count(*) FROM ({both}) WHERE {differs}")[0]:
                 raise AssayError(
@@ -66,27 +70,35 @@ def require_unambiguous(
                 )
 
 
-def _in_both_meanings(sql: str, names: set[str], flags: set[str]) -> Iterator[tuple[str, str, str]]:
-    """Each rule or flag, a name that it has bare, and the view's query with whether it applies either way."""
-    from sqlglot import exp
-
-    from assay.record.sqlglot_parser import DUCKDB, parser_knowing, tree_of
-
-    def bare(value: exp.Expr) -> list[exp.Column]:
-        own = value.walk(prune=lambda node: isinstance(node, exp.Query))
-        return [node for node in own if isinstance(node, exp.Column) and not node.table]
-
-    tree = tree_of(sql, parser_knowing(lambda name: False))
-    query, given = tree and tree.expression, set[str]()
-    for item in query.expressions if isinstance(query, exp.Select) else ():
-        own = item.alias.lower()
-        applies = "IS TRUE" if own in flags else "IS NOT NULL" if _REASON.fullmatch(own) else ""
-        used = {column.name.lower() for column in bare(item)} if applies else set()
-        for name in sorted(used & names & given):
-            typed = item.this.copy()
-            for column in (column for column in bare(typed) if column.name.lower() == name):
-                column.set("table", exp.to_identifier("alias"))
-            meanings = {"_as_written": item.this, "_as_typed": typed}
-            added = (f"({value.sql(DUCKDB)}) {applies} AS {label}" for label, value in meanings.items())
-            yield own, name, query.select(*added, dialect=DUCKDB).sql(DUCKDB)
+def _in_both_meanings(
+    con: Connection, query: str, names: set[str], flags: set[str]
+) -> Iterator[tuple[str, str, str]]:
+    """Each rule or flag, a name that it has bare, and the query with its value in either meaning beside."""
+    tree = json.loads(database.one(con, f"SELECT json_serialize_sql({literal(query)})")[0])
+    node, given = {} if tree["error"] else tree["statements"][0]["node"], set[str]()
+    for item in (items := node.get("select_list", [])):
+        own = item["alias"].lower()
+        for name in sorted(names & given) if own in flags or _REASON.fullmatch(own) else ():
+            if (typed := _with_alias(item, name)) != item:
+                node["select_list"] = [
+                    *items,
+                    item | {"alias": "_as_written"},
+                    typed | {"alias": "_as_typed"},
+                ]
+                yield (
+                    own,
+                    name,
+                    database.one(con, f"SELECT json_deserialize_sql({literal(json.dumps(tree))})")[0],
+                )
         given.add(own)
+
+
+def _with_alias(part: Any, name: str) -> Any:
+    """A part of DuckDB's tree, with `alias.` before that name. In a subquery it may be another table's."""
+    if isinstance(part, list):
+        return [_with_alias(each, name) for each in part]
+    if not isinstance(part, dict):
+        return part
+    if [*map(str.lower, part.get("column_names", ()))] == [name]:
+        return part | {"column_names": ["alias", name]}
+    return {key: each if key == "subquery" else _with_alias(each, name) for key, each in part.items()}
