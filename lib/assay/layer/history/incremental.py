@@ -71,10 +71,10 @@ def model_of(texts: list[str], seeds: Sequence[str] = ()) -> str:
 
 
 def _only_adds(was: Basis, texts: ModelTexts) -> bool:
-    """Whether all that is new makes things of which the earlier model does not speak."""
+    """Whether only cells are new, and they make things of which the earlier model does not speak."""
     known = {*(was.get(_STATEMENTS) or "").split()}
-    statements = _statements([*texts.macros, *texts.cells])
-    old = [words for words in statements if digest(words)[:12] in known]
+    statements = _statements(texts.cells)
+    old = [*_statements(texts.macros), *(words for words in statements if digest(words)[:12] in known)]
     spoken = {word.strip('"').lower() for words in old for word in words}
     added = [parse(" ".join(words)) for words in statements if words not in old]
     is_apart = all(each.kind in _ADDING and each.name[-1] not in spoken for each in added)
@@ -96,7 +96,7 @@ def basis_of(
     is_as_format_1 = was.get(MODEL) == digest([*texts.macros, *texts.seeds, *texts.cells])
     if is_as_format_1 or (was.get(MODEL) != now[MODEL] and _STATEMENTS in was and _only_adds(was, texts)):
         was = was | {MODEL: now[MODEL]}
-    each = " ".join(digest(words)[:12] for words in _statements([*texts.macros, *texts.cells]))
+    each = " ".join(digest(words)[:12] for words in _statements(texts.cells))
     return now | {_STATEMENTS: each}, [
         "the model has changed" if name == MODEL else f"{name} was {was[name]} and is now {value}"
         for name, value in now.items()
