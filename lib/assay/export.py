@@ -27,7 +27,7 @@ NESTED = {"list", "array", "struct", "map", "union"}
 FORMULA = r"'*(\s*[=+\-@]|[\t\r])"
 SIGNED_NUMBER = r"[+-]\d+(\.\d+)?"
 # In an interval's text: a negative part, or a fraction of a millisecond. Parquet has neither.
-UNFIT_INTERVAL = r"-\d+( [ymd]|:)|:\d\d\.\d{4}"
+_UNFIT = {"INTERVAL": r"-\d+( [ymd]|:)|:\d\d\.\d{4}", "HUGEINT": r"\d{39}"}
 CSV_RULES = """
 The files are UTF-8, with commas and a header. NULL is an empty field, and empty text is "".
 In a table of one column, NULL is "" too. Lists and structs are JSON.
@@ -45,7 +45,7 @@ class ExportedTable(TypedDict):
     comment: str | None
     columns: list[dict[str, str | None]]  # each one's name, type and comment
     guarded: int  # the values that got an apostrophe
-    as_text: list[str]  # the columns whose intervals Parquet could not hold
+    as_text: list[str]  # the columns whose values Parquet could not hold
     rows: int
 
 
@@ -154,19 +154,17 @@ def _describe(con: Connection, name: str, comments: dict[str, str], file_format:
     )
 
 
-def _exact(type_: DuckDBPyType, intervals_as_text: bool) -> DuckDBPyType:
+def _exact(type_: DuckDBPyType, as_text: bool) -> DuckDBPyType:
     """DuckDB would round a 128-bit integer, the type of every sum of integers, and shift a time to UTC."""
     match type_.id:
         case "hugeint" | "uhugeint":
-            return duckdb.decimal_type(38, 0)
+            return duckdb.string_type() if as_text else duckdb.decimal_type(38, 0)
         case "time with time zone":
             return duckdb.string_type()
-        case "interval" if intervals_as_text:
+        case "interval" if as_text:
             return duckdb.string_type()
         case "list" | "array" | "map" | "struct":
-            inner = {
-                n: _exact(t, intervals_as_text) for n, t in type_.children if isinstance(t, DuckDBPyType)
-            }
+            inner = {n: _exact(t, as_text) for n, t in type_.children if isinstance(t, DuckDBPyType)}
             if type_.id == "struct":
                 return duckdb.struct_type(inner)
             return duckdb.map_type(*inner.values()) if type_.id == "map" else duckdb.list_type(inner["child"])
@@ -180,8 +178,9 @@ def _write_parquet(
     columns = []
     for name, type_ in zip(rows.columns, rows.types, strict=True):
         value = quote(name)
-        unfit = f"regexp_matches(CAST({value} AS VARCHAR), {literal(UNFIT_INTERVAL)})"
-        as_text = "INTERVAL" in str(type_) and bool(rows.filter(unfit).select("1").limit(1).fetchall())
+        signs = "|".join(sign for kind, sign in _UNFIT.items() if kind in str(type_))
+        unfit = f"regexp_matches(CAST({value} AS VARCHAR), {literal(signs)})"
+        as_text = bool(signs and rows.filter(unfit).select("1").limit(1).fetchall())
         table["as_text"] += [name] if as_text else []
         is_cast = as_text or any(name in str(type_) for name in ("HUGEINT", "TIME WITH TIME ZONE"))
         columns.append(f"CAST({value} AS {_exact(type_, as_text)}) AS {value}" if is_cast else value)
@@ -240,8 +239,8 @@ def _write_csv(con: Connection, table: ExportedTable, folder: Path, verbatim: bo
 
 def _text_notes(tables: list[ExportedTable]) -> list[str]:
     return [
-        f"gold.{table['name']} has the intervals of {', '.join(table['as_text'])} as text, since Parquet"
-        " holds none that is negative or finer than a millisecond. A cast to INTERVAL gives them back."
+        f"gold.{table['name']} has {', '.join(table['as_text'])} as text, since Parquet holds no integer of"
+        " 39 digits, and no interval that is negative or finer than a millisecond. A cast gives them back."
         for table in tables
         if table["as_text"]
     ]

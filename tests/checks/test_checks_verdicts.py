@@ -145,6 +145,17 @@ def test_null_is_a_group_like_any_other(run):
     assert failing_groups(run(column(1, "NULL", "NULL"), check, column(1, "NULL"))) == [None]
 
 
+def test_decimals_at_a_bound_are_judged_as_they_are_written(con, run):
+    assert run(column("0.10::DECIMAL(9, 2)"), c.accepted_range("a", min_value="0.104")).status == "fail"
+    assert run(column(1), c.accepted_range("a", min_value="1.4")).status == "fail"
+    assert run(column("0.1::FLOAT"), c.equality("other", precision=2), column("0.1::DOUBLE")).status == "pass"
+    con.execute("ATTACH ':memory:' AS previous; CREATE TABLE previous.t AS SELECT 20.69 AS a")
+    statuses = [
+        run(column(a), c.changed_at_most(0.1, "sum(a)"), has_previous=True).status for a in (20.59, 20.58)
+    ]
+    assert statuses == ["pass", "fail"]
+
+
 def test_equality_counts_repeats(run):
     assert counts(run(column(1, 1, 2), c.equality("other"), column(1, 2, 2))) == ("fail", 4, 2, 0)
 

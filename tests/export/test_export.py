@@ -76,7 +76,15 @@ def test_an_interval_that_parquet_cannot_hold_is_written_as_text(tmp_path, to, c
     assert restored.fetchall() == query(out, "FROM gold.waits")
     assert table["as_text"] == ["early", "mixed", "fine", "nested"]
     for said in (capsys.readouterr().out, (to / "README-parquet.txt").read_text()):
-        assert "gold.waits has the intervals of early, mixed, fine, nested as text" in said
+        assert "gold.waits has early, mixed, fine, nested as text" in said
+
+
+def test_a_hash_of_39_digits_is_written_as_text(tmp_path, to):
+    gold = (
+        "CREATE TABLE keys AS SELECT 170141183460469231731687303715884105728::UHUGEINT AS k, 5::HUGEINT AS n"
+    )
+    export("imdb", publish_gold(tmp_path / "out", gold), to, "parquet")
+    assert duckdb.read_parquet(str(to / "keys.parquet")).fetchall() == [(str(2**127), 5)]
 
 
 def test_a_time_keeps_its_offset(tmp_path, to):

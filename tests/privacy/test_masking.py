@@ -6,7 +6,16 @@ import matplotlib.pyplot as plt
 import pytest
 
 import assay
-from assay.checks import accepted_range, aggregate_between, expr, expression_is_true, no_rows, row_count
+from assay.checks import (
+    GroupRule,
+    accepted_range,
+    aggregate_between,
+    define,
+    expr,
+    expression_is_true,
+    no_rows,
+    row_count,
+)
 from assay.privacy import MASKED, Mask
 from assay.privacy.aliases import Aliases
 from assay.privacy.columns import written_in
@@ -161,6 +170,41 @@ def test_nor_does_its_name_nor_a_check_of_another_table(out):
     summed |= {"table": "gold.store", "fingerprints": {"silver.people": "1"}}
     shared = Mask(out).checks([ranged, summed])
     assert "102468" not in str(shared) and shared[0]["name"] == f"expression_is_true(pay <= {MASKED})"
+
+
+def test_nor_does_a_finding_that_a_note_or_a_bound_takes_from_a_private_column(tmp_path, monkeypatch):
+    @define
+    def few(table):
+        return GroupRule("count(*) = 0", note="concat('lowest ', min(pay) + 1)")
+
+    monkeypatch.chdir(tmp_path)
+    bronze = assay.open_layer("bronze", tmp_path)
+    bronze.execute(
+        "CREATE TABLE bronze.people AS SELECT 51234 AS pay; CREATE TABLE bronze.t AS SELECT 1 AS n"
+    )
+    bronze.private("people", "pay")
+    bound = expr("(SELECT max(pay) + 1 FROM bronze.people)")
+    results = [*bronze.check("people", few(severity="warn"))]
+    results += bronze.check("t", aggregate_between("max(n)", bound, severity="warn"))
+    bronze.publish()
+    summaries = [result.summary() for result in results]
+    assert str(summaries).count("51235") == 2 and "51235" not in str(Mask(tmp_path).checks(summaries))
+
+
+def test_the_times_of_a_snapshot_are_as_private_as_the_column_that_dates_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bronze = assay.open_layer("bronze", tmp_path)
+    bronze.execute("CREATE TABLE bronze.people AS SELECT 1 AS id, DATE '2021-03-01' AS sick_since")
+    bronze.private("people", "sick_since")
+    bronze.check("people", row_count())
+    bronze.snapshot("dated", "people", key="id", at="sick_since")
+    bronze.snapshot("plain", "people", key="id")
+    bronze.publish()
+    why = Mask(tmp_path).columns.why
+    assert (sorted(why["bronze.dated"]), [*why["bronze.plain"]]) == (
+        ["sick_since", "valid_from", "valid_to"],
+        ["sick_since"],
+    )
 
 
 def test_a_column_that_is_named_by_a_value_leaves_code_as_it_is_and_its_alias_untold(out):

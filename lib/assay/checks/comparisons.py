@@ -12,7 +12,7 @@ from assay.checks.columns import Column
 from assay.checks.custom import define
 from assay.checks.model import QueryRule, Rule, several, share_of
 from assay.checks.shape import has_columns
-from assay.checks.subject import Subject, listed, numbered
+from assay.checks.subject import FLOATS, Subject, listed, numbered
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import literal, quote
 
@@ -71,6 +71,14 @@ def fewer_rows_than(table: Subject, compare_model: Any) -> Rule:
     return _row_counts(table, compare_model, "_here", "least(_here, greatest(_here - _there + 1, 0))")
 
 
+def _rounded(side: Subject, column: Column, precision: int | None) -> str:
+    """A FLOAT is widened first, or its 0.1 would not be a DOUBLE's."""
+    value, kind = side.column(column), "" if precision is None else side.type_of(column).partition("(")[0]
+    if kind not in (*FLOATS, "DECIMAL"):
+        return value
+    return f"round({f'CAST({value} AS DOUBLE)' if kind == 'FLOAT' else value}, {literal(precision)})"
+
+
 @define
 def equality(
     table: Subject,
@@ -98,13 +106,7 @@ def equality(
         return has_columns(theirs).rule(table)
 
     def values(side: Subject) -> list[str]:
-        return [
-            f"round({side.column(column)}, {literal(precision)})"
-            if precision is not None
-            and side.type_of(column).partition("(")[0] in ("FLOAT", "DOUBLE", "DECIMAL")
-            else side.column(column)
-            for column in columns
-        ]
+        return [_rounded(side, column, precision) for column in columns]
 
     names = [table.spelling(column) or str(column) for column in columns]
     return replace(_same_rows(table, other, values(table), values(other), names), same_as=other.label)
@@ -156,6 +158,8 @@ def _change(table: Subject, limit: float | str, expression: str, theirs: str | N
         f"{table.by_group})"
     )
     change = "abs(coalesce(_now, 0) - coalesce(_before, 0))"
+    if limit:  # as doubles, 20.69 - 20.59 is a little more than 0.1
+        change = f"({change} - 1e-15 * abs(coalesce(_before, 0)))"
     too_much = f"{change} > {literal(limit)}"
     if share is not None:
         too_much = f"{change} * {share.denominator} > abs(coalesce(_before, 0)) * {share.numerator}"

@@ -123,6 +123,8 @@ def _bind(catalog: Catalog, relation: Relation, check: Check) -> Step:
         rule = check.rule(tables[0])
         if not isinstance(rule, RowRule | GroupRule | QueryRule):
             raise AssayError("Its function must return a RowRule, a GroupRule or a QueryRule.")
+        if isinstance(rule, GroupRule):
+            tables[0].sql(rule.note)  # it may quote a column's value, so that column is among those used
         return Step(check, tables[0], rule)
 
 

@@ -31,7 +31,7 @@ def _duration(interval: int, datepart: str, least: int = 1) -> str:
 
 
 def _moment(table: Subject, value: Any, kind: str) -> str:
-    """A point in time. SQL sees the whole table, so `expr("max(day)")` is the same in each group."""
+    """A point in time. SQL sees all groups, so `expr("max(day)")` is the same in each group."""
     if isinstance(value, Expr):
         moment = table.instant(value) or table.sql(value)
         return f"(SELECT max(_moment) FROM (SELECT CAST({moment} AS {kind}) AS _moment FROM {table.rows}))"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any
 
 from assay.checks.catalog import Catalog, Relation
@@ -10,6 +11,7 @@ from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import literal, quote, tokens
 
 FLOATS = ("FLOAT", "DOUBLE")
+_EXACT = re.compile(r"DECIMAL|U?(TINY|SMALL|BIG|HUGE)INT$|U?INTEGER$")
 # A time of day that an offset or the name of a zone follows.
 _ZONED = r":\d\d(\.\d+)?\s*([-+]\d|[A-Za-z])"
 
@@ -92,10 +94,12 @@ class Subject:
         return bracketed(str(text))
 
     def value(self, value: Any, beside: str = "") -> str:
-        """`beside` is the type that it will be compared with. DuckDB's own cast would drop an offset."""
+        """`beside` is the type that it is compared with. DuckDB's cast would drop an offset, or round."""
         if isinstance(value, str) and beside.startswith(("DATE", "TIMESTAMP")) and re.search(_ZONED, value):
             instant = "TIMESTAMPTZ " + literal(re.sub(" ([-+])", r"\1", value))
             return instant if _is_zoned(beside) else f"CAST({instant} AS TIMESTAMP)"
+        if isinstance(value, str) and _EXACT.match(beside) and re.fullmatch(r"-?\d+\.\d+", value):
+            return literal(Decimal(value))
         return self.sql(value) if isinstance(value, Expr) else literal(value)
 
     def elements(self, column: Each) -> str:

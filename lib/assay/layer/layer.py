@@ -20,7 +20,7 @@ from assay.layer.cleansing import accounting, example_rows, file_precedence, sha
 from assay.layer.cleansing.staged_copy import StagedCopy
 from assay.layer.diff import Diff, of_draft
 from assay.layer.drafts import draft_start
-from assay.layer.history import incremental, snapshots
+from assay.layer.history import by_position, incremental, snapshots
 from assay.layer.publisher import PublishingDraft
 from assay.layer.publishing import missing_files, standing_checks
 from assay.layer.publishing.standing_checks import Call
@@ -158,6 +158,8 @@ class Layer(PublishingDraft):
         self._copy.make(table, rows, width, lambda sql: self._execute_watched(sql, table))
 
     def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
+        if rows := parse(sql).by_position:
+            by_position.require_same_order(self.con, self.session.state.effect(sql).target, rows)
         if self.is_published or not self._copy.serves(sql):
             with shadowed_names.advised(sql), self._knowing_of_new_sql():
                 return super()._run_given(sql, parameters, quiet=quiet)

@@ -303,7 +303,10 @@ class PublishingDraft(OpenDraft):
         """Those of the layer as a whole: singular tests, the row accounting, and what has shrunk."""
         record, results = self.record, list[Result]()
         for file, table, test in gate.singular_tests(self.workbook, self.session.state):
-            results += (found := self._run_call(Call(table, [test], None, None)))
+            try:
+                results += (found := self._run_call(Call(table, [test], None, None)))
+            except AssayError as error:
+                raise AssayError(f"tests/{file}: {error}") from None
             self._note_trial(checking={**described(found), "test": file})
         record.accounts, audited = accounting.audit(record, self.stats, self._limit, self.bronze)
         has_run_whole = self.options.notebook or self._is_live

@@ -74,6 +74,13 @@ def _is_about_private(check: CheckResult, queries: Queries) -> bool:
     table, rows = check["table"].lower(), f"FROM {_whole(check)}"
     if queries.is_blind(rows) or (check["sql"] and queries.is_blind(check["sql"])):
         return True
+    elsewhere = {
+        name
+        for other in check["fingerprints"].keys() - {table}
+        for name in queries.private.why.get(other, ())
+    }
+    if any(word.name in elsewhere for word in tokens(check["sql"]) if not word.is_string):
+        return True
     if table.partition(".")[0] in LAYERS:
         return any((table, name) in queries.private for name in check["columns"])
     return any(queries.by_name(rows, check["columns"]))

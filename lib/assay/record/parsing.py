@@ -3,6 +3,7 @@
 A statement that is not shown to be something else is "unknown", and counts as a write to every table.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -18,6 +19,7 @@ from assay.record.query_uses import Name, Uses, dotted_name, guessed_uses, respe
 Words = Sequence[Token]
 _CHANGE_NO_ROWS = {"ANALYZE", "VACUUM", "PREPARE", "LOAD", "DETACH", "EXPORT", "PRAGMA"}
 _TRANSACTION: dict[str, Kind] = {"begin": "begin", "start": "begin", "commit": "commit", "end": "commit"}
+_WHOLE_ROWS = re.compile(r"\bthen (update|insert)( set)?( \*)?($| when\b| returning\b| ;)")
 _OTHER_OBJECTS = {"index", "unique", "type", "sequence", "schema", "secret", "persistent"}
 
 
@@ -34,6 +36,7 @@ class Parsed:
     part: str = ""  # the new name in a RENAME TO, or the column of a COMMENT
     macro: WrittenMacro | None = None
     query: str = ""  # what a table or view is made AS
+    by_position: str = ""  # the query whose whole rows an INSERT or MERGE writes, without regard to names
 
 
 @lru_cache(maxsize=64)
@@ -85,6 +88,11 @@ def _text(sql: str, words: Words, until: Token | None = None) -> str:
     return sql.encode()[words[0].start : until.start if until else None].decode() if words else ""
 
 
+def _outline(words: Words) -> str:
+    """Those outside all brackets."""
+    return " ".join(token.word for token in words if not token.depth)
+
+
 def _place(words: Words, *wanted: str) -> int | None:
     """Of the first of these words that is outside all brackets."""
     return next((n for n, token in enumerate(words) if token.word in wanted and not token.depth), None)
@@ -118,7 +126,9 @@ def _data(sql: str, words: Words, kind: str) -> Parsed:
     if not uses.writes:
         return Parsed("query", (), uses)
     action, name = next((write for write in uses.writes if write[0] == kind.lower()), uses.writes[-1])
-    return Parsed(cast(Kind, action), name, uses)
+    rows = dotted_name(words[2:])[1] if words[0].word == "insert" else ()
+    is_whole = re.match(r"from (?!.*\bselect\b)|select \* from ", _outline(rows))
+    return Parsed(cast(Kind, action), name, uses, by_position=_text(sql, rows) if is_whole else "")
 
 
 def _merge(sql: str, words: Words) -> Parsed:
@@ -126,14 +136,15 @@ def _merge(sql: str, words: Words) -> Parsed:
     source = words[using + 1 :]
     end = _place(source, "on", "using") or 0
     ctes = _text(sql, words, words[start]) if start else ""
-    uses = uses_of(f"{ctes} FROM {_text(sql, source, source[end])}")
+    uses = uses_of(rows := f"{ctes} FROM {_text(sql, source, source[end])}")
     # A join in the source has an ON of its own, and a subquery in an action may read any table.
     rest = source[end:]
     has_tables = any(
         token.word == "join" or (token.depth and token.word in ("select", "from")) for token in rest
     )
     uses = guessed_uses(rest, uses, has_tables=has_tables) if uses else guessed_uses(words, Uses())
-    return Parsed("merge", dotted_name(words[start + 2 :])[0], uses)
+    is_whole = _WHOLE_ROWS.search(_outline(rest))
+    return Parsed("merge", dotted_name(words[start + 2 :])[0], uses, by_position=rows if is_whole else "")
 
 
 def _explain(sql: str, words: Words) -> Parsed:
