@@ -326,3 +326,23 @@ def test_a_kill_just_before_the_rename_does_not_make_the_layer_look_edited(two_d
         two_days.bronze(history=True)
     two_days.bronze(history=True)
     assert two_days.rows() == before
+
+
+def test_a_file_that_is_put_back_gives_the_column_that_was_added_while_it_was_away(inbox):
+    wide = {"rows": {1: "10,web"}, "header": "id,amount,channel"}
+    inbox.deliver("orders_1.csv", **wide)
+    inbox.bronze(history=True)
+    inbox.archive()
+    inbox.bronze(columns=("id", "amount", "channel"), history=True)
+    inbox.deliver("orders_1.csv", **wide)
+    inbox.bronze(columns=("id", "amount", "channel"), history=True)
+    assert inbox.rows(columns="id, channel") == [("1", "web")]
+
+
+def test_next_months_export_under_the_same_name_is_no_correction(inbox):
+    for amount in (10, 1000):
+        inbox.deliver("orders.csv", dict.fromkeys(range(20), amount))
+        inbox.bronze(history=True)
+    inbox.deliver("orders.csv", dict.fromkeys(range(20, 40), 10))
+    with pytest.raises(CheckFailed, match="the name of an earlier file, and lacks 20 of its 20 rows"):
+        inbox.bronze(history=True)

@@ -95,3 +95,15 @@ def test_an_order_whose_total_is_on_its_first_line_is_not_summed_by_that_lines_i
     ]
     private = published_records(book.out)["silver"].private["silver.orders"]
     assert ([*private], book.types("orders")["card_last4"]) == (["billing_name", "employee"], "VARCHAR")
+
+
+def test_a_monthly_file_in_cents_is_compared_with_the_months_before(tmp_path):
+    def month(number, factor=1):
+        rows = (
+            f"{number * 100 + day},2024-{number:02}-{day:02},{(10 + day) * factor}" for day in range(1, 29)
+        )
+        return {f"orders_{number}.csv": "\n".join(["id,day,amount", *rows])}
+
+    book = Generated(tmp_path, month(1) | month(2) | month(3)).deliver(month(4, factor=100)).run()
+    warned = [c["name"] for c in published_records(book.out)["silver"].checks if c["status"] == "warn"]
+    assert len(warned) == 1 and "sum(amount)" in warned[0]

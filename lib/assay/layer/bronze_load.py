@@ -85,7 +85,7 @@ def take_in(
     with_rows = [entry for entry in found.entries if entry["status"] in ledger.WITH_ROWS]
     load = previous.loads.get(table) if previous and request.has_history else None
     is_as_read = bool(load and request.is_as(load) and not seals.is_broken(out, "bronze"))
-    held = _to_take_over(found, is_as_read) if load else {}
+    held = _to_take_over(found, ledger.entries_of(previous, table), is_as_read) if previous and load else {}
     taken_over = set(held.values())
     to_read = [entry for entry in with_rows if entry["name"] not in taken_over]
     fingerprint = digest([request.recipe, [(entry["name"], ledger.content(entry)) for entry in with_rows]])
@@ -157,12 +157,19 @@ def _reconciled(
     return ledger.reconcile(before, delivered, forgotten, keeps_rows=request.has_history, by_name=by_name)
 
 
-def _to_take_over(found: ledger.Reconciled, is_as_read: bool) -> dict[str, str]:
-    """When the way of reading has changed, or the rows were edited, every file that can be read again is."""
-    if is_as_read:
-        return found.held
-    absent = {entry["name"] for entry in found.entries if entry["status"] == "kept"}
-    return {old: new for old, new in found.held.items() if new in absent}
+def _to_take_over(
+    found: ledger.Reconciled, before: Sequence[LedgerEntry], is_as_read: bool
+) -> dict[str, str]:
+    """When the way of reading has changed, or the rows were edited, every file that can be read again is.
+
+    So is one that has come back, since that may have happened while it was away.
+    """
+    absent, was_absent = (
+        {e["name"] for e in each if e["status"] == "kept"} for each in (found.entries, before)
+    )
+    return {
+        old: new for old, new in found.held.items() if new in absent or (is_as_read and old not in was_absent)
+    }
 
 
 def _read(

@@ -268,9 +268,9 @@ def _require_claimed(
     if strays := [name for name in unknown if listing.is_data(name) and not listing.is_ignored(name, unread)]:
         raise AssayError(
             f"In {label}, no table's pattern matches {as_text(', '.join(strays), 400)}.\n"
-            "To read such a file, give it the name and format of its table's others, or add its pattern to"
-            f" files in {asked_in}. To leave it out, add its pattern or its folder to ignore there."
-            " To make it a table of its own, use `assay add`."
+            "To read such a file, save it in its table's format, and name it like the others or add its"
+            f" pattern to files in {asked_in}. To leave it out, add its pattern or its folder to ignore"
+            " there. To make it a table of its own, use `assay add`."
         )
 
 

@@ -23,8 +23,8 @@ _QUESTIONS = {
     REPEATED_LINE: "If such a line is a record of its own, take the key from cleanse and from the checks."
     " If it is a duplicate, give cleanse drop_repeated_lines=True.",
     IN_ANOTHER_FILE: "If the files hold different things, such as months or shops, stage the file's column"
-    " and add it to the key, in cleanse and in the checks. If one corrects the other, give cleanse"
-    " last_file_wins=True.",
+    " and add it to the key, in cleanse and in the checks; and give bronze.load by_name=True, so that two"
+    " equal files both count. If one corrects the other, give cleanse last_file_wins=True.",
     IN_UNKNOWN_FILE: "Spark cannot tell which file is later. Run `assay run` on a slice that has a file of"
     " each name, then this again.",
     "looks like a totals row": "Nothing in the file settles it. In the silver notebook, find the WHEN of that"

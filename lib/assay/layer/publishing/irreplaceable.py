@@ -1,5 +1,6 @@
 """Rows that the published layer has, that its draft lacks, and that no run could bring back."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterator
 
@@ -26,6 +27,7 @@ _GO_ON_MERGING = (
     "To keep them, undo the edit; or go on merging, with keep=True and without merge_or_rebuild,"
     " and change the table with ALTER TABLE."
 )
+_MANY_ROWS = 20  # of fewer, a correction may well change every one
 _MOST_NAMES = 5  # in a command to copy
 
 
@@ -131,24 +133,24 @@ def _of_dropped_columns(previous: Record, record: Record, table: str) -> Iterato
 
 
 def _of_namesakes(con: Connection, previous: Record, record: Record, table: str) -> Iterator[Result]:
-    """Where each day has its folder, today's orders.csv is no correction of yesterday's."""
+    """Today's orders.csv is no correction of yesterday's if it has another folder, or none of its ids."""
     was, load = previous.loads[table], record.loads[table]
     folders = {entry["name"]: entry.get("folder") for entry in ledger.entries_of(previous, table)}
-    shared = ", ".join(quote(name) for name in load["columns"] if name in was["columns"])
+    shared = [quote(name) for name in load["columns"] if name in was["columns"]]
     for entry in ledger.entries_of(record, table) if shared else ():
         name, had = entry["name"], entry.get("rows_before", 0)
-        if not had or folders.get(name) in (None, entry.get("folder")):
+        is_elsewhere = folders.get(name) not in (None, entry.get("folder"))
+        if not (had and (is_elsewhere or (had >= _MANY_ROWS and not re.search(r"\d", name)))):
             continue
         old, new = (
-            f"SELECT {shared} FROM {quote(layer, table)} WHERE {_is_from(name, how, folders)}"
+            f"SELECT {', '.join(shared if is_elsewhere else shared[:1])} FROM {quote(layer, table)}"
+            f" WHERE {_is_from(name, how, folders)}"
             for layer, how in (("previous", was), ("bronze", load))
         )
         (lost,) = database.one(con, f"SELECT count(*) FROM ({old} EXCEPT ALL {new})")
-        if lost > had / 2:
-            detail = (
-                f"{name} has the name of a file from another folder or URL,"
-                f" and lacks {lost:,} of its {had:,} rows."
-            )
+        if lost > had / 2 if is_elsewhere else lost == had:
+            other = "a file from another folder or URL" if is_elsewhere else "an earlier file"
+            detail = f"{name} has the name of {other}, and lacks {lost:,} of its {had:,} rows."
             safe_way = "If it is no correction of that one, give it a name of its own, with its date."
             yield _loss(record, table, had, lost, detail, safe_way, f"{name} replaces only its own rows")
 

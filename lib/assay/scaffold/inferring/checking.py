@@ -61,6 +61,8 @@ def usual(con: Connection, table: PlannedTable) -> Usual | None:
     is_far = "arg_max(step, day) > greatest(21, 3 * quantile_disc(step, 0.75))"
     step, ends_in_stray = database.one(con, f"SELECT quantile_disc(step, 0.25), {is_far} FROM ({steps})")
     datepart = next((name for most, name in _CADENCES.items() if (step or 1) <= most), "year")
+    if datepart in ("day", "week") and table.comes_by_month:  # or a bad file would be compared with itself
+        datepart = "month"
     expressions = ["count(*)"]
     if table.amount:
         amount = spelling.sql(table.amount)

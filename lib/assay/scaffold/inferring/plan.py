@@ -90,6 +90,7 @@ class PlannedTable:
     remarks: list[str] = field(default_factory=list)
     by_locale: dict[str, str] = field(default_factory=dict)
     file_names: list[str] = field(default_factory=list)  # as the column `file` has them
+    comes_by_month: bool = False  # whether there are several files, each of one month
     identity: Identity = Identity()
     private: dict[str, str] = field(default_factory=dict)  # silver's columns, each with the reason
     checks: list[Suggestion] = field(default_factory=list)

@@ -49,6 +49,7 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     counts = ", ".join(f"count({quote(name)})" for name in names)
     table.rows, *filled = database.one(con, f"SELECT count(*), {counts} FROM {target}")
     table.filled = dict(zip(names, filled, strict=True))
+    table.comes_by_month = _comes_by_month(con, table)
     table.repeated_totals = repeated_totals.found(con, table)
     if table.currency and table.currency.name not in table.private:
         currency = quote(table.currency.name)
@@ -56,6 +57,15 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
         for (only,) in con.execute(found).fetchall():  # it goes into a cell, where {{ would be Jinja's
             table.only_currency = only if re.fullmatch(r"[^{}\r\n]{0,30}", only) else None
     later_files.allow_for(con, table, choices)
+
+
+def _comes_by_month(con: Connection, table: PlannedTable) -> bool:
+    if not table.period or len(table.file_names) < 2:
+        return False
+    day = f"CAST({quote(table.period.name)} AS DATE)"
+    spans = f"SELECT min({day}) AS first, max({day}) AS last FROM {TYPED} GROUP BY {quote(table.file)}"
+    is_month = "date_trunc('month', first) = date_trunc('month', last) AND day(last) - day(first) >= 20"
+    return bool(database.one(con, f"SELECT bool_and({is_month}) FROM ({spans})")[0])
 
 
 def _silver_values(table: PlannedTable) -> dict[str, str]:
