@@ -27,7 +27,7 @@ def _used_bare(sql: str) -> list[str]:
     words, given, found = tokens(sql), set[str](), dict[str, None]()
     for before, token, after in zip(words, words[1:], words[2:], strict=False):
         is_bare = not token.is_string and before.word != "." and after.word not in (".", "(")
-        if before.word == "as" and not token.depth and token.word not in ("select", "from"):
+        if before.word == "as" and not token.depth and token.word not in ("select", "from", "("):
             given.add(token.name)
         elif is_bare and token.name in given:
             found[token.name] = None

@@ -1,4 +1,4 @@
-"""What the report says of work that was done in JupyterLab, and of what an analysis returns."""
+"""What a run and its report say of work done in JupyterLab, of plain results, and of what is left out."""
 
 import pytest
 
@@ -37,3 +37,16 @@ def test_nor_is_any_result_beside_a_chart():
         {"data": data, "metadata": {}} for data in ({"text/plain": "(0.0, 5.0)"}, {"image/png": "AA=="})
     ]
     assert [block.text for block in analysis._blocks([{"cell_type": "code", "outputs": outputs}], "")] == [""]
+
+
+@pytest.mark.slow
+def test_a_run_says_what_it_leaves_out(tmp_path):
+    people = "id,first_name,town,amount\n1,Ann,Hull,5\n2,Bob,York,7\n"
+    book = Generated(tmp_path, {"people.csv": people})
+    copying = 'frame = gold.con.sql("SELECT town FROM silver.people").df()\n'
+    copying += 'gold.execute("CREATE TABLE gold.towns AS FROM frame")\n'
+    copying += 'gold.check("towns", assay.checks.row_count())\n'
+    book.edit("30_gold", r"gold\.publish\(\)", f"{copying}gold.publish()")
+    (book.folder / "tests" / "stray.sql").write_text("FROM gold.towns")
+    said = assay("run", book.folder, "--out", book.out)
+    assert "stray.sql is not run" in said and "Columns of gold.towns may come from private ones" in said
