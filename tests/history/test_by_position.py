@@ -1,4 +1,4 @@
-"""Whole rows are not written into a table that has their columns in another order."""
+"""Whole rows are not written into a kept layer's table that has their columns in another order."""
 
 import pytest
 
@@ -10,7 +10,7 @@ MERGE = "MERGE INTO bronze.t USING {} ON t.id = arrived.id WHEN MATCHED THEN {} 
 
 @pytest.fixture
 def layer(inbox):
-    layer = assay.open_layer("bronze", inbox.out)
+    layer = assay.open_layer("bronze", inbox.out, keep=True)
     layer.execute("CREATE TABLE bronze.t (id INT, amount INT, tax INT)")
     layer.execute("CREATE TEMP VIEW arrived AS SELECT 1 AS id, 2 AS tax, 10 AS amount")
     return layer

@@ -158,7 +158,7 @@ class Layer(PublishingDraft):
         self._copy.make(table, rows, width, lambda sql: self._execute_watched(sql, table))
 
     def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
-        if rows := parse(sql).by_position:
+        if self.keep and (rows := parse(sql).by_position):
             by_position.require_same_order(self.con, self.session.state.effect(sql).target, rows)
         if self.is_published or not self._copy.serves(sql):
             with shadowed_names.advised(sql), self._knowing_of_new_sql():
