@@ -175,6 +175,24 @@ def test_a_faulty_description_is_explained(out, describe, message):
         graph.build()
 
 
+@pytest.mark.parametrize(
+    "until",
+    [
+        "DATE 'infinity'",
+        "TIMESTAMPTZ '-infinity'",
+        "[NULL, DATE '12000-01-01']",
+        "[{'note': 'a', 'days': [TIMESTAMP '0044-03-15 (BC)']}]",
+    ],
+)
+def test_a_date_that_would_kill_the_kernel_is_refused(tmp_path, until):
+    graph = open_graph(
+        publish_gold(tmp_path / "out", f"CREATE TABLE lease AS SELECT 1 AS id, {until} AS until")
+    )
+    graph.node("Lease", "gold.lease", key="id")
+    with pytest.raises(AssayError, match="gold.lease: until has a date outside the years 1 to 9999"):
+        graph.build()
+
+
 def test_what_is_missing_is_named_with_its_remedy(out, tmp_path, monkeypatch):
     with pytest.raises(AssayError, match="make all WORKBOOK=imdb"):
         open_graph(tmp_path / "none")

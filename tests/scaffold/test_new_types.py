@@ -1,6 +1,6 @@
 """Invented columns whose text is easily taken for something else."""
 
-from datetime import time
+from datetime import datetime, time
 from decimal import Decimal
 from importlib.resources import files
 
@@ -63,6 +63,23 @@ def test_iso_times_keep_their_nanoseconds(tmp_path):
     ]
     with pytest.raises(CheckFailed, match="values of here"):
         book.deliver({"t_2.tsv": "here\tzoned\n2024-01-04T10:00+02:00\t2024-01-04T10:00Z"}).run()
+
+
+def test_times_in_other_spellings_with_a_zone_are_put_in_utc(tmp_path):
+    columns = {
+        "form": ["2024/01/31 1:00:00 PM GMT+1", "2024/01/31 5:30:00 PM GMT+5:30"],
+        "mail": ["Wed, 31 Jan 2024 12:00:00 GMT", "Wed, 31 Jan 2024 07:00:00 -0500"],
+        "log": ["31/Jan/2024:12:00:00 +0000", "01/Feb/2024:01:00:00 +1300"],
+        "us": ["1/31/2024 08:30 UTC-03:30", "1/31/2024 12:00 UTC"],
+        "iso": ["2024-01-31 02:00:00 GMT-10", "2024-01-31 12:00:00 UTC"],
+    }
+    texts = {
+        "shift": ["31.01.2024 10:15-12:00", "31.01.2024 08:00-09:30"],
+        "mixed": ["2024/01/31 13:00 GMT+1", "2024/01/31 13:00"],
+    }
+    book = Generated(tmp_path, {"t.tsv": as_file(columns | texts)}).run()
+    assert in_order(book, columns) == dict.fromkeys(columns, [datetime(2024, 1, 31, 12)] * 2)
+    assert in_order(book, texts) == texts
 
 
 def test_a_publishers_flag_gets_a_column(tmp_path):

@@ -40,7 +40,7 @@ DATES = [
 ZONED = [
     "2024-01-01T10:00Z", "2024-03-31 02:30:00+0130", "2024-01-01 10:00:00.25 UTC",
     "2024-01-01 00:00:00-05:30", "2024-01-01 10:00:00 +01", "2024-02-30 10:00:00Z", "2024-01-01",
-    "1969-12-31T23:59:59.999999000Z",
+    "1969-12-31T23:59:59.999999000Z", "2024/01/31 1:05 PM GMT+5:30", "2024-01-01 23:00:00 -0500",
 ]
 JSON = [
     '["a","b"]', "[]", " [ ] ", '["a",]', "[,]", '["a "b" c"]', '["a"', '"a"', "a", "", "null", "1",
@@ -115,7 +115,7 @@ EXPRESSIONS = {
         try_strptime(x, '%Y-%m-%d'); try_strptime(x, '%I:%M%p'); try_strptime(x, '%m/%y')
     """,
     "isos": "TRY_CAST(x AS DATE); TRY_CAST(x AS TIMESTAMP)",
-    "zoned": "as_utc(x)",
+    "zoned": "as_utc(x); as_zoned(x, ['%Y-%m-%d %H:%M:%S', '%Y/%m/%d %I:%M %p'])",
     "jsons": "TRY_CAST(TRY_CAST(x AS JSON) AS VARCHAR[])",
     "counts": """
         TRY(CAST(TRY_CAST(x AS JSON) AS BIGINT[])); CAST(CAST(x AS JSON) AS DECIMAL(20, 2)[])

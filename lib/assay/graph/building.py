@@ -109,6 +109,8 @@ class Graph:
         if not self._described:
             raise AssayError("The graph has no nodes. Describe some with graph.node(…).")
         targets = {name: model.parts_for(self.con, [*self._described.values()], name) for name in TARGETS}
+        for part in {part.table: part for parts in targets.values() for part in parts.values()}.values():
+            model.require_usual_dates(self.con, part)
         planned = model.checks_for(self.con, targets)
         show_and_raise(
             Results(r for table, checks in planned.items() for r in evaluate(self.con, table, checks)),

@@ -13,7 +13,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.sql_text import literal, quote
-from assay.graph.model import INTEGERS, GraphPart, Node
+from assay.graph.model import INTEGERS, GraphPart, Node, children
 
 FILE = "graph.lbdb"
 _MEMORY_PER_THREAD = (
@@ -92,7 +92,7 @@ def load(con: Connection, parts: dict[str, GraphPart], folder: Path, scratch: Pa
 
 
 def _types(type_: DuckDBPyType) -> tuple[str, str]:
-    inner = {name: _types(part) for name, part in _children(type_)}
+    inner = {name: _types(part) for name, part in children(type_)}
     if type_.id == "struct":
         casts = ", ".join(f"{quote(name)} {cast}" for name, (cast, _) in inner.items())
         fields = ", ".join(f"`{name}` {own}" for name, (_, own) in inner.items())
@@ -100,8 +100,3 @@ def _types(type_: DuckDBPyType) -> tuple[str, str]:
     if inner:
         return f"{inner['child'][0]}[]", f"{inner['child'][1]}[]"
     return _SCALARS.get(type_.id, ("VARCHAR", "STRING"))
-
-
-def _children(type_: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
-    children = type_.children if type_.id in ("struct", "list", "array") else []
-    return [(name, part) for name, part in children if isinstance(part, DuckDBPyType)]

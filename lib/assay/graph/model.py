@@ -109,6 +109,34 @@ def count(con: Connection, part: GraphPart) -> int:
     return database.one(con, f"SELECT count(*) FROM {part.sql}")[0]
 
 
+def children(type_: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
+    """A struct's fields, or a list's elements under the name `child`."""
+    found = type_.children if type_.id in ("struct", "list", "array") else []
+    return [(name, part) for name, part in found if isinstance(part, DuckDBPyType)]
+
+
+def require_usual_dates(con: Connection, part: GraphPart) -> None:
+    """Reading any other kills Ladybug's Python client, and with it the kernel."""
+    for column, type_ in part.properties.items():
+        is_odd = _has_odd_date(quote(column), type_)
+        if is_odd and con.execute(f"SELECT 1 FROM {part.sql} WHERE {is_odd} LIMIT 1").fetchall():
+            raise AssayError(
+                f"{part.table}: {column} has a date outside the years 1 to 9999, such as infinity, which a"
+                " graph cannot hold. Describe a view in which that is NULL."
+            )
+
+
+def _has_odd_date(value: str, type_: DuckDBPyType) -> str:
+    """SQL; empty if the type has no date."""
+    if type_.id.startswith(("date", "timestamp")):
+        return f"(NOT isfinite({value}) OR year({value}) NOT BETWEEN 1 AND 9999)"
+    if type_.id == "struct":
+        fields = (_has_odd_date(f"({value}).{quote(name)}", field) for name, field in children(type_))
+        return " OR ".join(filter(None, fields))
+    element = "".join(_has_odd_date("_each", child) for _, child in children(type_))
+    return element and f"true IN list_transform({value}, lambda _each: {element})"
+
+
 def checks_for(con: Connection, targets: dict[str, dict[str, GraphPart]]) -> dict[str, list[Check]]:
     """For each table, what a graph needs of it. What both targets need is checked once."""
     found: dict[str, dict[object, Check]] = {}

@@ -20,7 +20,7 @@ from assay.layer.cleansing import accounting, example_rows, file_precedence, sha
 from assay.layer.cleansing.staged_copy import StagedCopy
 from assay.layer.diff import Diff, of_draft
 from assay.layer.drafts import draft_start
-from assay.layer.history import by_position, incremental, snapshots
+from assay.layer.history import incremental, kept_columns, snapshots
 from assay.layer.publisher import PublishingDraft
 from assay.layer.publishing import missing_files, standing_checks
 from assay.layer.publishing.standing_checks import Call
@@ -158,8 +158,8 @@ class Layer(PublishingDraft):
         self._copy.make(table, rows, width, lambda sql: self._execute_watched(sql, table))
 
     def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
-        if self.keep and (rows := parse(sql).by_position):
-            by_position.require_same_order(self.con, self.session.state.effect(sql).target, rows)
+        if self.keep:
+            self._fit_kept_table(sql)
         if self.is_published or not self._copy.serves(sql):
             with shadowed_names.advised(sql), self._knowing_of_new_sql():
                 return super()._run_given(sql, parameters, quiet=quiet)
@@ -167,6 +167,16 @@ class Layer(PublishingDraft):
             super()._run_given(sql, parameters, quiet=quiet)
         self._copy.discard()
         self._clear_result()
+
+    def _fit_kept_table(self, sql: str) -> None:
+        parsed, target = parse(sql), self.session.state.effect(sql).target
+        if parsed.by_position:
+            kept_columns.require_same_order(self.con, target, parsed.by_position)
+        elif parsed.kind == "create table" and parsed.if_absent and target.startswith(f"{self.name}."):
+            for name, type_ in kept_columns.wider_types(self.con, target, parsed.query).items():
+                table = quote(*target.split(".", 1))
+                self._run(f"ALTER TABLE {table} ALTER {quote(name)} TYPE {type_}", generated=True)
+                say(f"{target}.{name} becomes {type_}, to hold what its query now gives.")
 
     @contextmanager
     def _knowing_of_new_sql(self) -> Iterator[None]:

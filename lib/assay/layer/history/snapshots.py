@@ -12,6 +12,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import counted
 from assay.core.sql_text import literal, quote
+from assay.layer.history.common_types import common_types, require_same_values
 from assay.record.catalog import columns_of, types_of
 from assay.record.entries import Types
 
@@ -207,27 +208,13 @@ def _require_continuable(con: Connection, snapshot: Snapshot, table: str, had: T
             f"The published {table} has no column {lacking[0]}, so that cannot be its key."
             " Keep the old key, or give the new snapshot another name."
         )
-    _require_common_types(con, table, {quote("previous", table): had, snapshot.source: snapshot.types})
+    sides = {quote("previous", table): had, snapshot.source: snapshot.types}
+    common = common_types(con, *sides)
+    for side, types in sides.items():
+        require_same_values(con, table, side, types, common, "Snapshot a view that casts it to")
     count, last = database.one(con, snapshot.too_early(quote("previous", table)))
     if count:
         raise AssayError(
             f"{count:,} rows of {table} would change at a time before their last change, which is as late as"
             f" {last}. A snapshot only goes forward: give it newer data, or a later `at`."
         )
-
-
-def _require_common_types(con: Connection, table: str, sides: dict[str, Types]) -> None:
-    """Of two types DuckDB takes the one with the wider range, which may have fewer digits."""
-    stacked = con.execute(f"DESCRIBE FROM {' UNION ALL BY NAME FROM '.join(sides)}").fetchall()
-    common = {name.lower(): type_ for name, type_, *_ in stacked}
-    for side, types in sides.items():
-        for name, own in (each for each in types.items() if each[1] != common[each[0]]):
-            again = f"TRY_CAST(TRY_CAST({quote(name)} AS {common[name]}) AS {own})"
-            (count,) = database.one(
-                con, f"SELECT count(*) FROM {side} WHERE {again} IS DISTINCT FROM {quote(name)}"
-            )
-            if count:
-                raise AssayError(
-                    f"{table}.{name} would become {common[name]}, which changes {counted(count, 'value')} of"
-                    f" type {own}. Snapshot a view that casts it to a type which holds both, such as VARCHAR."
-                )

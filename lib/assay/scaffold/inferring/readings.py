@@ -51,7 +51,8 @@ _DAYS = {
     "month-first": [f"%m{s}%d{s}%{y}" for y in "Yy" for s in "/.-"],
     "year-first": [f"%y{s}%m{s}%d" for s in "/.-"],
 }
-_TIME = re.compile(r"^(.*?)(?:(T|,? )\d\d?:\d\d(:\d\d)?([.,]\d{1,6})?( ?[AaPp][Mm])?)?$", re.DOTALL)
+_TIME = re.compile(r"^(.*?)(?:(T|:|,? )\d\d?:\d\d(:\d\d)?([.,]\d{1,6})?( ?[AaPp][Mm])?)?$", re.DOTALL)
+_ZONE = r"(?<=[\dMm]) (GMT|UTC|[-+]\d\d)[-+\d:]*$"  # `zone_of` decides whether it is one
 
 
 @dataclass(frozen=True)
@@ -236,21 +237,29 @@ def _iso_times(values: Shapes) -> ValueReading | None:
 
 def dates(values: Shapes, name: str) -> Iterator[ValueReading]:
     """One reading for each order of day and month that some value has, or one that needs no order."""
+    is_zoned = values.any(f":.*{_ZONE}")
     if iso := _iso_times(values):
-        yield replace(iso, misfits=values.misfits_by_value(iso.sql))
-        return
+        yield (iso := replace(iso, misfits=values.misfits_by_value(iso.sql)))
+        if not (iso.misfits and is_zoned):
+            return
     is_named_so = not {"date", "day", "datum"}.isdisjoint(naming.words(name))
     found: dict[str, set[str]] = {order: set() for order in _DAYS}
     for text in _examples(values):
         if not re.fullmatch(r"[-+]?\d*[.,]?\d+", text) or (is_named_so and len(text) == 8):
-            for order, spelling in _spellings(text):
+            for order, spelling in _spellings(re.sub(_ZONE, "", text)):
                 found[order].add(spelling)
     for order in [order for order in _DAYS if order and found[order]] or [""]:
         # %y goes first: it refuses four digits, where %Y would take two.
         if formats := sorted(found[""] | found[order], key=lambda each: ("%y" not in each, each)):
             is_timed = any(":" in each for each in formats)
-            sql = f"as_{'timestamp' if is_timed else 'date'}({{}}, {literal(formats)})"
-            why = order.replace("-", " ") + ", years from 1969 to 2068" * ("%y" in sql)
+            macro = "as_zoned" if is_zoned else "as_timestamp" if is_timed else "as_date"
+            sql = f"{macro}({{}}, {literal(formats)})"
+            remarks = [
+                order.replace("-", " "),
+                "years from 1969 to 2068" * ("%y" in sql),
+                "in UTC" * is_zoned,
+            ]
+            why = ", ".join(filter(None, remarks))
             misfits = values.misfits_by_value(sql)
             yield ValueReading("TIMESTAMP" if is_timed else "DATE", sql, why, order, misfits)
 

@@ -139,6 +139,17 @@ CREATE OR REPLACE MACRO as_utc(text) AS
     CASE WHEN regexp_full_match(trimmed(text), '\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,6}0*)?(Z| UTC| ?[-+][\d:]{2,5})')
     THEN make_timestamp(epoch_us(TRY_CAST(regexp_replace(trimmed(text), ' ([-+])', '\1') AS TIMESTAMPTZ))) END;
 
+-- The same for another spelling that ends in 'GMT+1', 'UTC' or '-0500', as forms, e-mails and servers' logs have.
+CREATE OR REPLACE MACRO zone_of(text) AS regexp_extract(
+    trimmed(text), ' ((GMT|UTC)([-+](0?\d|1[0-4])(:?[0-5]\d)?)?|[-+](0\d|1[0-4]):?[0-5]\d)$');
+
+CREATE OR REPLACE MACRO minutes_east(zone) AS CASE WHEN zone <> '' THEN if(contains(zone, '-'), -1, 1) * (
+    60 * coalesce(TRY_CAST(regexp_extract(zone, '(\d\d?)(:?\d\d)?$', 1) AS BIGINT), 0)
+    + coalesce(TRY_CAST(regexp_extract(zone, '\d:?(\d\d)$', 1) AS BIGINT), 0)) END;
+
+CREATE OR REPLACE MACRO as_zoned(text, formats) AS make_timestamp(
+    epoch_us(as_timestamp(replace(text, zone_of(text), ''), formats)) - 60000000 * minutes_east(zone_of(text)));
+
 -- ISO times with up to nine digits of a second, as .NET and Go write them. The type ends at 1677 and 2262.
 CREATE OR REPLACE MACRO as_nanoseconds(text) AS TRY_CAST(
     regexp_extract(trimmed(text), '^\d{4}-\d\d-\d\d[T ][\d:]{5,8}(\.\d{1,9})?$') AS TIMESTAMP_NS);

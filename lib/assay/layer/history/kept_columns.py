@@ -1,4 +1,4 @@
-"""A MERGE or INSERT of whole rows goes by position, and a kept table gets its new columns at the end."""
+"""A kept table outlasts its model, so its columns may differ from the new rows' in order and type."""
 
 from contextlib import suppress
 
@@ -6,7 +6,10 @@ import duckdb
 
 from assay.core.database import Connection
 from assay.core.errors import AssayError
+from assay.core.sql_text import quote
+from assay.layer.history.common_types import common_types, require_same_values
 from assay.record.catalog import types_of
+from assay.record.entries import Types
 
 
 def require_same_order(con: Connection, target: str, rows: str) -> None:
@@ -20,3 +23,13 @@ def require_same_order(con: Connection, target: str, rows: str) -> None:
                 f"This would put {source} into {target}.{column}, since the columns come in another order."
                 " Write BY NAME: after the table of an INSERT, or after each UPDATE and INSERT of a MERGE."
             )
+
+
+def wider_types(con: Connection, target: str, query: str) -> Types:
+    """Those that a table needs to hold the values of the `query` that would make it today."""
+    own, table = types_of(con, target), quote(*target.split(".", 1))
+    with suppress(duckdb.ProgrammingError):  # it is not there yet, or the statement will say what is wrong
+        common = common_types(con, table, f"({query}\n)")
+        require_same_values(con, target, table, own, common, "In the query that makes it, cast it to")
+        return {name: common[name] for name in own if common[name] != own[name]}
+    return {}
