@@ -4,14 +4,14 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import duckdb
 
 from assay.core.database import Connection, read_frames_whole
 from assay.core.errors import AssayError, nearest
-from assay.core.sql_text import quote
+from assay.core.sql_text import literal, quote
 
 
 class Relation(NamedTuple):
@@ -33,11 +33,12 @@ class _Entry(NamedTuple):
         return self.database if self.schema == "main" else self.schema
 
 
+_FEW_NAMES = 4
 _ENTRIES = """
 SELECT database_name, schema_name, name, in_search_path(database_name, schema_name), is_table FROM (
     SELECT database_name, schema_name, table_name AS name, true AS is_table FROM duckdb_tables()
     UNION ALL SELECT database_name, schema_name, view_name, false FROM duckdb_views() WHERE NOT internal
-) ORDER BY database_name <> 'temp', database_name <> current_database(), 1, 2, 3
+) WHERE {} ORDER BY database_name <> 'temp', database_name <> current_database(), 1, 2, 3
 """
 
 
@@ -81,13 +82,25 @@ class Catalog:
 
     def __init__(self, con: Connection, layer: str | None, has_previous: bool) -> None:
         self.con, self.layer, self.has_previous = con, layer, has_previous
-        self.entries = [_Entry(*row) for row in con.execute(_ENTRIES).fetchall()]
-        self._by_name: dict[str, list[_Entry]] = {}
-        for entry in self.entries:
-            self._by_name.setdefault(entry.name.lower(), []).append(entry)
         self.frames: dict[str, Any] = {}
         # The checks of one call ask the same questions about their table.
-        self.types = cache(self._types)
+        self.types, self._where = cache(self._types), cache(self._entries_where)
+
+    @cached_property
+    def entries(self) -> list[_Entry]:
+        return self._entries_where("true")
+
+    def _entries_where(self, condition: str) -> list[_Entry]:
+        return [_Entry(*row) for row in self.con.execute(_ENTRIES.format(condition)).fetchall()]
+
+    def _named(self, wanted: tuple[str, ...]) -> list[_Entry]:
+        """Listing them all for each check would take a time that grows with the square of the tables."""
+        if self._where.cache_info().currsize >= _FEW_NAMES:
+            return [entry for entry in self.entries if entry.name.lower() == wanted[-1]]
+        is_named = f"lower(name) = {literal(wanted[-1])}"
+        if self.layer and len(wanted) == 1:
+            return self._where(f"{is_named} AND database_name IN ('temp', {literal(self.layer)})")
+        return self._where(is_named)
 
     def find(self, table: Any) -> Relation:
         if is_frame(table):
@@ -110,7 +123,7 @@ class Catalog:
 
     def lookup(self, *parts: str) -> Relation | None:
         wanted = tuple(part.lower() for part in parts)
-        for entry in self._by_name.get(wanted[-1], ()) if wanted else ():
+        for entry in self._named(wanted) if wanted else ():
             database, schema, name = (part.lower() for part in entry[:3])
             if self._is_near(entry) and wanted in ((name,), (schema, name)):
                 if not self.layer:  # DuckDB knows best which of several on the search path is meant

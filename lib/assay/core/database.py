@@ -156,15 +156,21 @@ def one(con: Connection, sql: str) -> tuple[Any, ...]:
 
 def concurrently(con: Connection, job: Callable[[Connection, T], R], items: Sequence[T]) -> list[R]:
     """Each on a connection of its own. DuckDB plans a query, and runs a small one, on a single core."""
+
+    def closing_after(cursor: Connection, item: T) -> R:
+        with cursor:  # which frees its temporary tables
+            return job(cursor, item)
+
     cursors = [con.cursor() for _ in items]
     with ThreadPoolExecutor(min(MOST_AT_ONCE, one(con, "SELECT current_setting('threads')")[0])) as pool:
-        jobs = {pool.submit(job, cursor, item): cursor for cursor, item in zip(cursors, items, strict=True)}
+        jobs = {pool.submit(closing_after, *pair): pair[0] for pair in zip(cursors, items, strict=True)}
         try:
             return [each.result() for each in jobs]
         finally:  # after an error or Ctrl-C. An interrupt between two queries is lost, so it is repeated.
             while running := [each for each in jobs if not each.cancel() and not each.done()]:
                 for each in running:
-                    jobs[each].interrupt()
+                    with suppress(duckdb.ConnectionException):  # it has just been closed
+                        jobs[each].interrupt()
                 wait(running, 0.01)
 
 

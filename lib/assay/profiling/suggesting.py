@@ -72,10 +72,12 @@ def suggestions(
     *,
     layer: str | None = None,
     parents: Sequence[str] | None = None,
+    seen: references.Seen | None = None,
 ) -> list[Suggestion]:
     """The checks that `suggest` prints. With `layer`, tables are named as that layer's `check` names them.
 
-    References may lead to `parents`, which by default are the tables and views beside this one.
+    References may lead to `parents`, which by default are the tables and views beside this one. Calls on
+    tables that do not change meanwhile can share what they have `seen` of them.
     """
     con = _connection(table, con)
     catalog = Catalog(con, layer, False)
@@ -86,7 +88,8 @@ def suggestions(
             return [Suggestion("has_columns", ([column.name for column in facts.columns],))]
         names = _neighbours(catalog, table) if parents is None else parents
         others = {_same(catalog.find(name), relation, catalog): name for name in names}
-        return [Suggestion("row_count", (), {"min_value": 1}), *_suggested(con, relation, facts, others)]
+        found = _suggested(con, relation, facts, others, seen or references.Seen())
+        return [Suggestion("row_count", (), {"min_value": 1}), *found]
 
 
 def _same(other: Relation, relation: Relation, catalog: Catalog) -> Relation:
@@ -111,7 +114,7 @@ def _neighbours(catalog: Catalog, table: Any) -> list[str]:
 
 
 def _suggested(
-    con: Connection, table: Relation, facts: TableFacts, parents: dict[Relation, str]
+    con: Connection, table: Relation, facts: TableFacts, parents: dict[Relation, str], seen: references.Seen
 ) -> Iterator[Suggestion]:
     key, is_sure, also_unique = keys.likeliest(con, table, facts)
     if key:
@@ -121,9 +124,9 @@ def _suggested(
         if not column.missing and facts.rows >= FEW:
             is_rule = column.name in key or facts.rows >= MANY
             yield Suggestion("not_null", (column.name,), {} if is_rule else _WARN)
-    targets = references.targets(con, list(dict.fromkeys([*parents, table])))
+    among = list(dict.fromkeys([*parents, table]))
     for values in _values(con, table, facts):
-        to = references.referred_to(con, table, values.name, values.query, values.facts, targets)
+        to = references.referred_to(con, table, values.name, values.query, values.facts, among, seen)
         if to and to.table in parents:
             yield Suggestion(
                 "relationships", (values.argument,), {"to": parents[to.table], "field": to.column}

@@ -39,13 +39,14 @@ def comments_in(con: Connection, catalog: str) -> dict[str, dict[str, str]]:
 def columns_of(con: Connection, target: str) -> Types:
     """The columns of a statement's target, with their types; none if it does not exist."""
     home, _, table = target.partition(".")
-    return dict(
-        con.execute(  # given a condition on the name alone, DuckDB looks at no other table
-            f"SELECT column_name, data_type FROM duckdb_columns() WHERE lower(table_name) = {literal(table)}"
-            f" AND lower(if(schema_name = 'main', database_name, schema_name)) = {literal(home)}"
-            " ORDER BY column_index"
-        ).fetchall()
+    columns = (
+        f"SELECT column_name, data_type FROM duckdb_columns() WHERE lower(table_name) = {literal(table)}"
     )
+    # Given a condition on one column alone, DuckDB passes over all other databases, schemas and tables.
+    for place in ("lower(database_name) = {} AND schema_name = 'main'", "lower(schema_name) = {}"):
+        if found := con.execute(f"{columns} AND {place.format(literal(home))}").fetchall():
+            return dict(found)
+    return {}
 
 
 def types_of(con: Connection, target: str) -> Types:

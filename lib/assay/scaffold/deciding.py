@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text, counted
 from assay.core.sql_text import quote
+from assay.profiling.references import Seen
 from assay.profiling.suggesting import suggestions
 from assay.profiling.suggestion import Suggestion
 from assay.record import QUARANTINE
@@ -85,9 +86,13 @@ def read(
                 con, "bronze", table.name, raws, table.layout, delivery, out, scratch, **options
             )
             notes += [*loaded.notes[:4], *(warning.detail for warning in loaded.warnings)]
+
+        def decide(cursor: Connection, table: PlannedTable) -> None:
             tables.decide(
-                con, table, [name for name in [*names, *taken] if name and name != table.name], choices
+                cursor, table, [name for name in [*names, *taken] if name and name != table.name], choices
             )
+
+        database.concurrently(con, decide, found)
     read = ledger.without_copies(fetched, identify, [table.name for table in found if table.is_by_name])
     for file in sorted({*fetched.files} - {*delivery.files}, key=lambda file: file.name):
         fate = "is not counted above. A run reads both" if file in read.files else "is not read"
@@ -108,13 +113,11 @@ def with_checks(
         con.execute(f"CREATE VIEW {quote('silver', name)} AS FROM {quote('built', name)}")
     for table in decided.tables:
         private_links.mark_namesakes(table, marked or {})
-        tables.suggest(con, table, [*new, *old])
+    seen = Seen()
+    database.concurrently(con, partial(tables.suggest, parents=[*new, *old], seen=seen), decided.tables)
     private_links.mark_references(decided.tables, marked or {})
-    references = {
-        name: found
-        for name in old
-        if (found := [s for s in suggestions(name, con, layer="silver", parents=new) if "to" in s.options])
-    }
+    to_new = partial(suggestions, con=con, layer="silver", parents=new, seen=seen)
+    references = {name: found for name in old if (found := [s for s in to_new(name) if "to" in s.options])}
     return replace(decided, charts=starter.charts(con, decided.tables), references=references)
 
 

@@ -73,8 +73,8 @@ def separate(
     """
     source, key = source or table, [key] if isinstance(key, str) else key
     ignore = [ignore] if isinstance(ignore, str) else ignore
-    bronze = database.relations(con, "bronze")
-    source = next((name for name in bronze if name.lower() == source.lower()), source)
+    found = database.relations(con, "bronze", source)
+    source = next(iter(found), source)
     other = accounts[source]["table"] if source in accounts else table
     if other.lower() != table.lower():
         raise AssayError(
@@ -82,10 +82,9 @@ def separate(
             f" Make {table} from silver.{other} with plain SQL."
         )
     staged = Staged(con, table, key, renamed or {}, ignore, file_column)
-    if source not in bronze:
-        raise AssayError(
-            f"Bronze has no table {source!r}: give cleanse its source. {nearest(source, bronze)}"
-        )
+    if not found:
+        advice = nearest(source, database.relations(con, "bronze"))
+        raise AssayError(f"Bronze has no table {source!r}: give cleanse its source. {advice}")
     shadowed_names.require_unambiguous(con, table, view_sql, staged.columns)
     files = None
     if file_column:

@@ -9,6 +9,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.sql_text import quote
 from assay.profiling import keys, naming
+from assay.profiling.references import Seen
 from assay.profiling.suggesting import suggestions, uniqueness
 from assay.profiling.suggestion import Suggestion
 from assay.scaffold import spelling
@@ -18,12 +19,12 @@ from assay.scaffold.inferring.plan import PlannedTable, Usual
 _CADENCES = {6: "day", 27: "week", 89: "month", 364: "quarter"}
 
 
-def suggested(con: Connection, table: PlannedTable, parents: list[str]) -> list[Suggestion]:
+def suggested(con: Connection, table: PlannedTable, parents: list[str], seen: Seen) -> list[Suggestion]:
     """The key's checks, then those suggested. Another column that happens not to repeat only warns."""
     key = table.identity.key
     found = [*(Suggestion("not_null", (name,)) for name in key), *([uniqueness(key, {})] if key else [])]
     own = [(check.name, check.arguments) for check in found]
-    for check in suggestions(table.name, con, layer="silver", parents=parents):
+    for check in suggestions(table.name, con, layer="silver", parents=parents, seen=seen):
         column = check.arguments[0] if check.arguments else None
         if (check.name, check.arguments) in own or column == table.file:
             continue

@@ -5,6 +5,7 @@ import re
 from assay.core import database, personal
 from assay.core.database import Connection
 from assay.core.sql_text import quote
+from assay.profiling.references import Seen
 from assay.profiling.suggestion import Suggestion
 from assay.scaffold.choices import Choices
 from assay.scaffold.inferring import (
@@ -120,7 +121,7 @@ def _by_locale(con: Connection, table: PlannedTable, choices: Choices) -> dict[s
     return raws
 
 
-def suggest(con: Connection, table: PlannedTable, parents: list[str]) -> None:
-    table.checks = checking.suggested(con, table, parents)
+def suggest(con: Connection, table: PlannedTable, parents: list[str], seen: Seen) -> None:
+    table.checks = checking.suggested(con, table, parents, seen)
     table.checks += [Suggestion("not_null", (c.name,), {"severity": "warn"}) for c in table.from_names]
     table.usual = checking.usual(con, table)
