@@ -4,6 +4,7 @@ It loads them as text, types them, sums them up, and tests all of it. It has no 
 """
 
 import json
+from itertools import product
 from pathlib import Path
 
 # For each file, its columns with their types, and those that refer to another file's id.
@@ -14,21 +15,28 @@ TYPES = {
 }
 PARENTS = {"customer_id": "customers", "order_id": "orders"}
 SUMMARIES = {
-    "orders": "date_trunc('month', order_date) AS month, status, count(*) AS n",
-    "payments": "method, count(*) AS n, sum(amount) AS amount",
+    "orders": "date_trunc('month', {0}order_date) AS month, {0}status, count(*) AS n",
+    "payments": "{0}method, count(*) AS n, sum({0}amount) AS amount",
 }
 
 
-def write_project(folder: Path, source: Path) -> list[str]:
-    """Return the arguments of dbt that build it."""
+def own(column: str, shop: str) -> str:
+    """Files with the same columns would be one table."""
+    return column if column == "id" else shop + column
+
+
+def write_project(folder: Path, source: Path, shops: list[str]) -> list[str]:
+    """Return the arguments of dbt that build it. Each of the `shops` begins the names of three files."""
     models, tested = {}, []
-    for table, types in TYPES.items():
+    for shop, (name, types) in product(shops, TYPES.items()):
+        table, types = shop + name, {own(column, shop): type_ for column, type_ in types.items()}
         casts = ", ".join(f"TRY_CAST({column} AS {type_}) AS {column}" for column, type_ in types.items())
         models[f"bronze_{table}"] = f"SELECT * FROM read_csv('{source}/{table}.csv', all_varchar = true)"
         models[f"silver_{table}"] = f"SELECT DISTINCT {casts} FROM {{{{ ref('bronze_{table}') }}}}"
-        columns = [{"name": column, "data_tests": _tests(column)} for column in types]
+        columns = [{"name": column, "data_tests": _tests(column, shop)} for column in types]
         tested.append({"name": f"silver_{table}", "columns": columns})
-    for table, figures in SUMMARIES.items():
+    for shop, (name, figures) in product(shops, SUMMARIES.items()):
+        table, figures = shop + name, figures.format(shop)
         models[f"gold_{table}"] = f"SELECT {figures} FROM {{{{ ref('silver_{table}') }}}} GROUP BY ALL"
         tested.append({"name": f"gold_{table}", "columns": [{"name": "n", "data_tests": ["not_null"]}]})
     target = {"type": "duckdb", "path": str(folder / "shop.duckdb"), "threads": 2}
@@ -46,8 +54,8 @@ def write_project(folder: Path, source: Path) -> list[str]:
     return ["--no-send-anonymous-usage-stats", "build", *places]
 
 
-def _tests(column: str) -> list[object]:
+def _tests(column: str, shop: str) -> list[object]:
     tests: list[object] = ["not_null", *["unique"] * (column == "id")]
-    if parent := PARENTS.get(column):
-        tests.append({"relationships": {"arguments": {"to": f"ref('silver_{parent}')", "field": "id"}}})
+    if parent := PARENTS.get(column.removeprefix(shop)):
+        tests.append({"relationships": {"arguments": {"to": f"ref('silver_{shop}{parent}')", "field": "id"}}})
     return tests

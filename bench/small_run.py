@@ -4,20 +4,23 @@ import argparse
 import random
 import resource
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from statistics import median
+from string import ascii_lowercase
 
 import dbt_shop
 
-STEPS = ("assay new", "the first run", "a run with nothing to do")
+STEPS = ("assay new", "the first run", "a run with nothing to do", "a run with a changed file")
 
 
-def invent_shop(folder: Path) -> Path:
-    """A hundred invented customers, orders and payments."""
+def invent_shops(folder: Path, shops: list[str]) -> Path:
+    """For each, a hundred invented customers, orders and payments."""
     pick, ids = random.Random(1), range(1, 101)
     tables = {
         "customers": ["id,name,region", *(f"{n},Customer {n},{pick.choice('NESW')}" for n in ids)],
@@ -31,8 +34,9 @@ def invent_shop(folder: Path) -> Path:
         ],
     }
     folder.mkdir()
-    for name, lines in tables.items():
-        (folder / f"{name}.csv").write_text("\n".join([*lines, ""]), encoding="utf-8")
+    for shop, (name, (header, *lines)) in product(shops, tables.items()):
+        header = ",".join(dbt_shop.own(column, shop) for column in header.split(","))
+        (folder / f"{shop}{name}.csv").write_text("\n".join([header, *lines, ""]), encoding="utf-8")
     return folder
 
 
@@ -46,14 +50,18 @@ def seconds(command: list[str]) -> tuple[float, float]:
 
 
 def one_round(assay: list[str], source: Path) -> list[tuple[float, float]]:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as inbox:
+        source = shutil.copytree(source, Path(inbox, "files"))
         run = [*assay, "run", folder, "--out", f"{folder}/out"]
-        return [seconds([*assay, "new", folder, "--source", str(source)]), seconds(run), seconds(run)]
+        costs = [seconds([*assay, "new", folder, "--source", str(source)]), seconds(run), seconds(run)]
+        file = max(source.glob("*.csv"))
+        file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:-1]))
+        return [*costs, seconds(run)]
 
 
-def dbt_round(dbt: list[str], source: Path) -> tuple[float, float]:
+def dbt_round(dbt: list[str], source: Path, shops: list[str]) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        return seconds([*dbt, *dbt_shop.write_project(Path(folder), source)])
+        return seconds([*dbt, *dbt_shop.write_project(Path(folder), source, shops)])
 
 
 def main() -> None:
@@ -63,13 +71,16 @@ def main() -> None:
     other.add_argument("--source", type=Path, metavar="FOLDER", help="default: an invented shop")
     other.add_argument("--dbt", metavar="COMMAND", help="dbt with dbt-duckdb, to build the invented shop too")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--shops", type=int, default=1, help="so many invented ones, with three tables each")
     options = parser.parse_args()
+    letters = map("".join, product(ascii_lowercase, repeat=2))
+    shops = ["", *(f"q{next(letters)}_" for _ in range(options.shops - 1))]
     commands = [[sys.executable, "-m", "assay"], *([shlex.split(options.against)] if options.against else [])]
     with tempfile.TemporaryDirectory() as folder:
-        source = options.source or invent_shop(Path(folder, "shop"))
+        source = options.source or invent_shops(Path(folder, "shop"), shops)
         # They take turns, so that a busy spell slows both. The first round, which may compile, is left out.
         rounds = [[one_round(assay, source) for assay in commands] for _ in range(options.rounds + 1)][1:]
-        by_dbt = [dbt_round(shlex.split(options.dbt), source) for _ in rounds] if options.dbt else []
+        by_dbt = [dbt_round(shlex.split(options.dbt), source, shops) for _ in rounds] if options.dbt else []
 
     heads = ["wall s", "CPU s", *(["its wall", "its CPU", "wall share"] if options.against else [])]
     print(f"{f'The median of {options.rounds}':26}" + "".join(f"{head:>12}" for head in heads))

@@ -54,7 +54,7 @@ def split(sql: str) -> Sequence[str]:
     return found
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=16384)  # a table takes about ten, and privacy goes through them all several times
 def parse(sql: str) -> Parsed:
     """One statement. The result is shared, and must not be changed."""
     try:
