@@ -1,9 +1,11 @@
 """One notebook in its kernel."""
 
 import os
+import resource
 import shutil
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import nbformat
@@ -37,6 +39,15 @@ def test_code_before_and_after_the_cells_leaves_no_trace(run, tmp_path):
     failure, notebook = run("late = early + n; late", before="early = 20; print('before'); 1", after=after)
     assert (failure, shown(notebook), (tmp_path / "sum").read_text()) == (None, ["21"], "41")
     assert [cell.execution_count for cell in notebook.cells] == [1, 2, 3]
+
+
+@pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 4096, reason="too few files may be open")
+def test_a_caller_may_have_many_files_open(run):
+    with ExitStack() as files:
+        for _ in range(1024):
+            files.enter_context(Path(os.devnull).open())
+        failure, notebook = run("n + 1")
+    assert (failure, shown(notebook)) == (None, ["2"])
 
 
 @pytest.mark.parametrize("when", ["before", "after"])

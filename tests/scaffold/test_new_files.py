@@ -88,6 +88,12 @@ def test_no_value_is_changed_by_its_type(tmp_path):
     }
 
 
+def test_of_several_questions_the_first_tables_is_asked(tmp_path):
+    slow = "n,day\n" + "".join(f"{n},01/02/2024\n" for n in range(50_000))
+    with pytest.raises(AssayError, match="^a.csv, column day: .*--dates"):
+        Generated(tmp_path, {"a.csv": slow, "b.csv": "sent\n03/04/2024\n", "c.csv": "paid\n05/06/2024\n"})
+
+
 def test_types_come_from_all_rows(tmp_path):
     book = Generated(tmp_path, {"t.csv": "a,b\n" + "1,2\n" * 30_000 + "1.5,02\n"}).run()
     assert book.types("t") == {"a": "DOUBLE", "b": "VARCHAR"}

@@ -33,7 +33,7 @@ class _Entry(NamedTuple):
         return self.database if self.schema == "main" else self.schema
 
 
-_FEW_NAMES = 4
+_FEW_NAMES = 8
 _ENTRIES = """
 SELECT database_name, schema_name, name, in_search_path(database_name, schema_name), is_table FROM (
     SELECT database_name, schema_name, table_name AS name, true AS is_table FROM duckdb_tables()
@@ -100,7 +100,8 @@ class Catalog:
         is_named = f"lower(name) = {literal(wanted[-1])}"
         if self.layer and len(wanted) == 1:
             return self._where(f"{is_named} AND database_name IN ('temp', {literal(self.layer)})")
-        return self._where(is_named)
+        is_there = f"lower(database_name) = {literal(wanted[0])} AND schema_name = 'main'"
+        return (len(wanted) == 2 and self._where(f"{is_named} AND {is_there}")) or self._where(is_named)
 
     def find(self, table: Any) -> Relation:
         if is_frame(table):

@@ -27,6 +27,7 @@ from assay.record.fingerprints import Effect, fingerprint_in, is_relation
 from assay.record.parsing import parse
 
 LARGE_FILE = 32_000_000  # bytes; from here on, copying the file is quicker than copying its tables
+FEW_ROWS = 1000
 MOST_ROWS_OF_A_STEP = 1_000_000  # a larger temporary table is not worth its room in the layer's file
 
 
@@ -131,7 +132,11 @@ class Reuse:
             self.free(name)
 
     def free(self, table: str) -> None:
-        if self._has_set_aside and set_aside.discard(self.con, self.layer, table.lower()):
+        """A checkpoint takes longer with every table of the layer, and a small one leaves little room."""
+        if not (self._has_set_aside and set_aside.discard(self.con, self.layer, table.lower())):
+            return
+        had = self.published.rows.items() if self.published else ()
+        if not any(name.lower() == table.lower() and rows < FEW_ROWS for name, rows in had):
             with suppress(duckdb.TransactionException):
                 self.con.execute(f"CHECKPOINT {self.layer}")
 

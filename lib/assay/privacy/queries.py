@@ -124,7 +124,15 @@ class Queries:
     def _hidden(self) -> HiddenInputs:
         return HiddenInputs(self._last if self.records else Record("", "", ""), self.private.fetched)
 
-    @property
+    @cached_property
+    def _tables(self) -> dict[str, list[str]]:
+        return names_in(self.records)
+
+    @cached_property
+    def _bare_names(self) -> set[str]:
+        return {name.partition(".")[2] for name in [*self._made, *self._tables]}
+
+    @cached_property
     def _made(self) -> dict[str, list[Statement]]:
         made: dict[str, list[Statement]] = {}
         for entry in self._last.statements if self.records and self.in_layer else ():
@@ -159,7 +167,7 @@ class Queries:
             return False
         if self.is_blind(sql) or not (reads := self.reads(sql)).isdisjoint(self.private.why):
             return True
-        entries = (entry for name, made in self._made.items() if name in reads for entry in made)
+        entries = (entry for name in reads for entry in self._made.get(name, ()))
         return any(map(self._hidden.feed, entries)) or any(
             FETCHED in words_in(query) or self._hidden.are_in(query) for query in self._with_views(sql)
         )
@@ -181,16 +189,15 @@ class Queries:
         return bool(coming & self.reads(sql)) or self._reads_unknown(sql)
 
     def _reads_unknown(self, sql: str) -> bool:
-        known = {*self.views, *(name.partition(".")[2] for name in [*self._made, *names_in(self.records)])}
         tables = {parts for query in self._with_views(sql) for parts in parse(query).uses.tables}
         own = {parts[-1] for parts in tables if _home(parts) in _OWN_HOMES}
         is_foreign = any(_home(parts) not in (*_OWN_HOMES, *_OTHER_HOMES) for parts in tables)
-        return is_foreign or not all(map(self.is_harmless, own - known))
+        return is_foreign or not all(map(self.is_harmless, own - self._bare_names - self.views.keys()))
 
     def columns_of(self, table: str) -> list[str]:
         """In lower case, as far as the records know them."""
         made = (name.lower() for entry in self._made.get(table, ()) for name in entry.get("columns", ()))
-        return names_in(self.records).get(table) or [*made]
+        return self._tables.get(table) or [*made]
 
     def pivots_on_private(self, sql: str) -> bool:
         if not has_pivot(sql) or not self.touches(sql):
@@ -248,7 +255,7 @@ class Queries:
     def _trace(self, query: str, table: str, places: list[str], reads: set[str]) -> list[bool]:
         from assay.privacy.tracing import has_own_gap, traced
 
-        last, known = self._last, {*self._made, *names_in(self.records)}
+        last, known = self._last, {*self._made, *self._tables}
         named = sorted(n for n in reads if n in known or n.startswith(("seeds.", "previous.")))
         entry = creation(table, f"CREATE TABLE {table} AS {query}", named, dict.fromkeys(places, "VARCHAR"))
         columns = last.columns and last.columns | {_SHOWN: entry["columns"]}

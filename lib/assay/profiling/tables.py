@@ -4,7 +4,6 @@ import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -51,7 +50,13 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
         }
         reused = {t: earlier[t] for t in recipes if t in earlier and earlier[t].get("recipe") == recipes[t]}
         new = [table for table in records if table not in reused]
-        job = partial(_of_layers_table, exact_up_to=exact_up_to)
+        kinds = {layer: database.relations(con, layer) for layer in {t.partition(".")[0] for t in new}}
+
+        def job(cursor: Connection, table: str) -> TableProfile:
+            layer, _, name = table.partition(".")
+            is_view = kinds[layer][name] == "view"
+            return profile_table(cursor, quote(layer, "main", name), exact_up_to, is_view=is_view)
+
         # Only the notebook's own connection has all of a draft, and the variables that a view may read.
         stored = [t for t in new if not look.draft and t.partition(".")[2] in records[t].rows]
         figures = reused | dict(zip(stored, database.concurrently(con, job, stored), strict=True))
@@ -71,12 +76,6 @@ def profile(db: Place = None, *names: str, exact_up_to: int = EXACT_UP_TO) -> Pr
         is_whole = not names or any(name in LAYERS for name in names)
         _save(look.out, mask.with_aliases(shared), is_whole=is_whole)
     return Profile(tables, shared)
-
-
-def _of_layers_table(con: Connection, table: str, exact_up_to: int) -> TableProfile:
-    layer, _, name = table.partition(".")
-    is_view = database.relations(con, layer, name)[name] == "view"
-    return profile_table(con, quote(layer, "main", name), exact_up_to, is_view=is_view)
 
 
 def stamps_of(record: Record, table: str) -> dict[str, str]:

@@ -37,9 +37,11 @@ class ForkedProcess:
 
     def __init__(self, line: socket.socket) -> None:
         self.line, self.pid, self.has_ended = line, 0, False
+        self._poller = select.poll()  # `select` refuses a file whose number is past 1,023
+        self._poller.register(line, select.POLLIN)
 
-    def _listen(self, timeout: float | None) -> None:
-        if not self.has_ended and select.select([self.line], [], [], timeout)[0]:
+    def _listen(self, timeout: int | None) -> None:
+        if not self.has_ended and self._poller.poll(timeout):
             said = self.line.recv(16)
             self.pid, self.has_ended = int(said or 0), not said
 

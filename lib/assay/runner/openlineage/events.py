@@ -134,7 +134,8 @@ class LayerRun:
 
     def _of_model(self, table: str, record: Record, attempt: Attempt | None = None) -> Iterator[Json]:
         statements = [attempt["sql"]] if attempt else [step.sql for step in self.graph.statements(table)]
-        own = [s for s in record.statements if s["sql"] in statements or s["target"] == table]
+        texts = {*statements}
+        own = [s for s in record.statements if s["sql"] in texts or s["target"] == table]
         times = [*(s["started"] for s in own), *([attempt["started"]] if attempt else [])]
         started = min((at for at in times if at >= self.parent.started), default=self.ended)
         home = self.parent
