@@ -18,10 +18,11 @@ from assay.record.parsing import parse, split
 from assay.scaffold import appending, deciding, existing, spelling, writing
 from assay.scaffold.choices import Choices
 from assay.scaffold.deciding import Decided
-from assay.scaffold.overlap import is_one_file, name_of, overlap, read_inside
+from assay.scaffold.overlap import Overlap, is_one_file, name_of, overlap, read_inside
 from assay.scaffold.scratch import scratch_near, sweep
 from assay.scaffold.writing import NewCell
-from assay.sources import history
+from assay.sources import Sheets, history
+from assay.sources.files import listing
 from assay.sources.settings import location_of
 
 _TEMPLATES = dict(zip(LAYERS, ("10_bronze", "20_silver", "30_gold"), strict=True))
@@ -32,7 +33,8 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
     workbook.require_editable()
     sweep(workbook.root)
     place, taken = deciding.place_of(source, workbook.root), existing.table_names(workbook, out)
-    home, claimed = overlap(workbook, out, source)
+    found = overlap(workbook, out, source, choices.sheets)
+    home, claimed = found.home, found.claimed
     if home is not None:
         if not urls.is_url(str(source)):  # which may have a password that is not stored
             source = name_of(workbook, out, home)
@@ -44,6 +46,7 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
         database.run_script(con, "Assay's macros", writing.MACROS.read_text(encoding="utf-8"))
         load_reusable_sql(con, workbook)
         decided = deciding.read(con, source, choices, scratch, taken)
+        _follow_shared_files(decided, found)
         added: AddedSource = {
             "source": place,
             "files": {table.name: table.group.patterns for table in decided.tables},
@@ -72,6 +75,17 @@ def add(workbook: Workbook, out: Path, source: str | Path, choices: Choices) -> 
         decided.notes.append(f"This source needs Assay's extra {extras[0]}: add it in requirements.txt.")
     decided.notes += urls.advice_on_secrets(str(source))
     deciding.tell(decided)
+
+
+def _follow_shared_files(decided: Decided, found: Overlap) -> None:
+    """A sheet of the files that a table reads is looked for in each that it will read."""
+    for group in (table.group for table in decided.tables):
+        if isinstance(group.layout, Sheets) and listing.matches(group.files[0], found.shared):
+            group.patterns, group.layout = [*found.shared], replace(group.layout, required=found.is_in_all)
+            sheets = as_text(repr([*group.layout.names]))
+            decided.notes.append(
+                f"In bronze, the other tables of those files must pass over {sheets}: see Sheets(ignore=…)."
+            )
 
 
 def _edits(workbook: Workbook, added: AddedSource, decided: Decided, choices: Choices) -> dict[Path, str]:

@@ -1,6 +1,8 @@
 """Whether a source that is added is one that the workbook reads already, lies in one, or holds one."""
 
 import glob
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,24 +14,30 @@ from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.core.workbook import Workbook
 from assay.scaffold import existing
+from assay.scaffold.surveying.file_options import is_named
+from assay.scaffold.surveying.parts import ending
 from assay.sources import copies
 from assay.sources.files import listing
+from assay.sources.files.archives import File
 from assay.sources.settings import location_of
+from assay.sources.spreadsheets import cells
 
 
 class Overlap(NamedTuple):
     home: AddedSource | None  # the workbook's source that the added one is, or is a part of
     claimed: list[str]  # patterns for all else in that
+    shared: Sequence[str] = ()  # those of the files that are read already, and have a sheet to add
+    is_in_all: bool = True  # whether each of those files has it
 
 
-def overlap(workbook: Workbook, out: Path, source: str | Path) -> Overlap:
+def overlap(workbook: Workbook, out: Path, source: str | Path, sheets: Sequence[str]) -> Overlap:
     location = location_of(source)
     for home in existing.sources(workbook, out):
         named = name_of(workbook, out, home)
         own = location_of(named)
         if Path(own).is_absolute() and Path(location).is_relative_to(own):
-            if (claimed := _claimed_on_disk(workbook, home, own, source)) is not None:
-                return Overlap(home, claimed)
+            if found := _on_disk(workbook, home, own, source, sheets):
+                return found
         elif own == location and (not urls.is_http(own) or _is_same_file(named, str(source))):
             return Overlap(home, _claimed_at_url(workbook, home, str(source)))
     return Overlap(None, [])
@@ -67,7 +75,9 @@ def _claimed_at_url(workbook: Workbook, home: AddedSource, url: str) -> list[str
     return [*read, *home["ignore"]]
 
 
-def _claimed_on_disk(workbook: Workbook, home: AddedSource, own: str, source: str | Path) -> list[str] | None:
+def _on_disk(
+    workbook: Workbook, home: AddedSource, own: str, source: str | Path, sheets: Sequence[str]
+) -> Overlap | None:
     """None if a run of `home`, which is at `own`, sees no file of this source."""
     root, added = Path(own), Path(location_of(source))
     folder = added.parent if added.is_file() else added
@@ -79,11 +89,24 @@ def _claimed_on_disk(workbook: Workbook, home: AddedSource, own: str, source: st
         return None
     ignored = home["ignore"] if root == added else []  # those are added only if they are named
     new = {name for name in names if not (listing.matches(name, read) or listing.is_ignored(name, ignored))}
-    if not new or is_one_file(own):  # one file is read whatever it is called
+    having = {entry.name for entry in entries if sheets and _has_sheet(entry, sheets)}
+    shared = [each for each in read if any(listing.matches(name, [each]) for name in having & {*names})]
+    reread = {entry.name for entry in entries if listing.matches(entry.name, shared)}
+    if not shared and (not new or is_one_file(own)):  # one file is read whatever it is called
         raise _nothing_new(workbook, home, source, names)
-    old = [*read, *(glob.escape(entry.name) for entry in entries if entry.name not in new)]
+    others = (glob.escape(entry.name) for entry in entries if entry.name not in new | (reread & having))
+    old = [*(pattern for pattern in read if pattern not in shared), *others]
     is_folder = root.is_dir() or listing.is_zip(own)
-    return [*(f"/{pattern}" if is_folder else pattern for pattern in old), *ignored]
+    claimed = [*(f"/{pattern}" if is_folder else pattern for pattern in old), *ignored]
+    return Overlap(home, claimed, [*dict.fromkeys(shared)], reread <= having)
+
+
+def _has_sheet(entry: listing.Entry, sheets: Sequence[str]) -> bool:
+    if entry.member or ending(entry.name) not in listing.SPREADSHEETS:
+        return False
+    with suppress(AssayError), cells.opened(File(entry.path, entry.name)) as book:  # it may be text
+        return any(is_named(each, entry.name, name) for each in sheets for name in book.sheets)
+    return False
 
 
 def _nothing_new(workbook: Workbook, home: AddedSource, source: str | Path, names: list[str]) -> AssayError:
@@ -94,7 +117,7 @@ def _nothing_new(workbook: Workbook, home: AddedSource, source: str | Path, name
     ]
     advice = (
         "\nTo make one of these a table of its own, first narrow that pattern, in the download notebook or in"
-        " workbook.toml. `add` takes whole files, so it cannot add a sheet of one that is read."
+        " workbook.toml. To add a sheet of one, name it with --sheet."
     )
     told = "".join(takers) + advice if takers else ""
     return AssayError(f"{workbook.name} already reads or ignores every file of {as_text(source)}.{told}")

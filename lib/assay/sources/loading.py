@@ -9,7 +9,6 @@ from typing import Any
 from assay.checks.results import Result
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
-from assay.core.sql_text import quote
 from assay.record.entries import CheckResult, Load
 from assay.sources.csv import delimited
 from assay.sources.csv.layout import Layout
@@ -42,8 +41,7 @@ def load(
     """Make `<catalog>.<table>`, copying files to `folder` if need be. An error may leave a part."""
     _require_sound_names(columns, aliases or {}, file_column)
     if not any(file.table == table for file in delivery.files):
-        fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*columns, file_column] if name)
-        con.execute(sql := f"CREATE OR REPLACE TABLE {quote(catalog, table)} ({fields})")
+        sql = Target(con, catalog, table, columns, [], folder, file_column=file_column).create_empty()
         is_missing = table in delivery.missing
         return Loaded(sql, [], [missing_file(f"{catalog}.{table}", table, delivery)] if is_missing else [])
     with TemporaryDirectory(dir=folder) as scratch:

@@ -33,6 +33,12 @@ class Target:
     def label(self) -> str:
         return f"{self.catalog}.{self.table}"
 
+    def create_empty(self) -> str:
+        """Return the SQL that made it."""
+        fields = ", ".join(f"{quote(name)} VARCHAR" for name in [*self.columns, self.file_column] if name)
+        self.con.execute(sql := f"CREATE OR REPLACE TABLE {self.name} ({fields})")
+        return sql
+
     def variable(self, suffix: str, value: object) -> str:
         """SQL for a value that is to stay out of the record, such as a path."""
         set_variables(self.con, {(name := f"{self.table}_{suffix}"): value})

@@ -87,9 +87,12 @@ def survey(
             groups.append(Group([part]))
     # What is ignored, or is another table's, may be absent today.
     unwanted = [*(entry.name for entry in present), *map(patterns.example, choices.ignore)]
+    lacking = {id(group): _may_come_to_have(group, groups) for group in groups}
     for group in groups:
-        names, group.parts = group.files, _with_the_same_fields(group.parts)
+        names, group.parts = [*group.files, *lacking[id(group)]], _with_the_same_fields(group.parts)
         group.layout = _layout(group, set(names), found)
+        if lacking[id(group)] and isinstance(group.layout, Sheets | Json):
+            group.layout = replace(group.layout, required=False)
         own = set(map(listing.plain_name, names))
         group.patterns = patterns.patterns(names, [n for n in unwanted if listing.plain_name(n) not in own])
         group.name = spelling.table(_name(group, source), [*taken, *(other.name for other in groups)])
@@ -157,6 +160,25 @@ def _belongs(part: Part, group: Group) -> bool:
     return own == theirs and part.layout == first.layout
 
 
+def _may_come_to_have(group: Group, groups: list[Group]) -> list[str]:
+    """The files that lack its sheet or array, though they hold a table that its own files hold too.
+
+    That table passes over the sheet, so a pattern that kept clear of them would leave the next file's unread.
+    """
+
+    def place(part: Part) -> str:
+        return (part.layout.under or "") if isinstance(part.layout, Json) else part.sheet
+
+    own, places = {*group.files}, {*map(place, group.parts)}
+    kin = (other for other in groups if other is not group and not own.isdisjoint(other.files))
+    files = dict.fromkeys(name for other in kin for name in other.files if name not in own)
+    if not files or "" in places:
+        return []
+    parts = (part for other in groups for part in other.parts)
+    clashing = {part.file.name for part in parts if place(part) in {"", *places}}
+    return [name for name in files if name not in clashing]
+
+
 def _with_the_same_fields(found: list[Part]) -> list[Part]:
     """One JSON file may lack a key that another has, or have null where that has an object."""
     files = [(part.file, part.layout) for part in found if isinstance(part.layout, Json)]
@@ -184,8 +206,8 @@ def _layout(group: Group, files: set[str], everything: list[Part]) -> AnyLayout:
     if isinstance(layout, Sheets):
         own = list(dict.fromkeys(part.sheet for part in group.parts))
         beside = [part for part in everything if part.file.name in files and part not in group.parts]
-        others = {part.sheet for part in beside}.union(*(part.unread for part in group.parts))
-        split = any(each.split for each in layouts)
+        others = {part.sheet for part in beside}.union(*(part.unread for part in [*group.parts, *beside]))
+        split = any(getattr(part.layout, "split", False) for part in [*group.parts, *beside])
         layout = replace(layout, titles=titles, split=split, second_table=second_table)
         # Naming the other sheets lets next month's be read. That fails only where one name has two uses.
         is_by_name = layout.names or others & set(own)

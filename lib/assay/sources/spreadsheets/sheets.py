@@ -9,7 +9,8 @@ from tempfile import mkdtemp
 from typing import Any
 
 from assay.core.errors import AssayError, nearest
-from assay.record.entries import SkippedLine
+from assay.core.formatting import as_text
+from assay.record.entries import LoadedFile, SkippedLine
 from assay.sources.csv import delimited, fields, header, skipped
 from assay.sources.csv.layout import Layout
 from assay.sources.files import text
@@ -18,6 +19,7 @@ from assay.sources.spreadsheets import cells, regions
 from assay.sources.target import Loaded, Target
 
 _NOTES = re.compile(r"notes?|read ?me|about|info|cover|contents|instructions", re.IGNORECASE)
+_MAY_LACK = "If a file may lack this table's sheet, give Sheets required=False in the bronze notebook."
 _AS_IN_LAYOUT = ("titles", "header", "part", "second_table", "optional")
 
 
@@ -34,6 +36,7 @@ class Sheets:
     second_table: str = "refuse"
     optional: Sequence[str] = ()
     hidden: bool = False  # whether to read the hidden ones too
+    required: bool = True  # whether each file must have such a sheet
 
     def __post_init__(self) -> None:
         if isinstance(self.ignore, str):
@@ -66,9 +69,12 @@ class Sheet:
 def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
     """A row's file is given with its sheet, as in `sales.xlsx [March]`."""
     wanted, lines, hidden = list[File](), list[SkippedLine](), list[str]()
+    lacking: list[LoadedFile] = []
     for file in target.files:
         sheets, unread = as_csv(file, layout, target.scratch)
         hidden += (f"{file.name} [{name}]" for name in unread)
+        if not sheets:
+            lacking.append({"name": file.name, "rows": 0})
         notes = [sheet for sheet in sheets if not layout.names and _is_notes(sheet, target, layout)]
         for sheet in sheets:
             if sheet in notes and notes != sheets:
@@ -77,6 +83,8 @@ def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
             else:
                 wanted.append(sheet.copy)
                 lines += sheet.outside
+    if not wanted:
+        return Loaded(target.create_empty(), lacking, hidden=hidden)
     try:
         loaded = delimited.load(replace(target, files=wanted), layout.of_copy, **options)
     except header.MissingColumns as error:
@@ -84,7 +92,9 @@ def load(target: Target, layout: Sheets, **options: Any) -> Loaded:
             f"{error}\nIf that sheet is no part of {target.table}, name it in Sheets(ignore=[…])."
         ) from None
     said = [*loaded.notes, *skipped.sentences(lines)]
-    return replace(loaded, notes=said, skipped=[*loaded.skipped, *lines], hidden=hidden)
+    return replace(
+        loaded, files=[*loaded.files, *lacking], notes=said, skipped=[*loaded.skipped, *lines], hidden=hidden
+    )
 
 
 def _is_notes(sheet: Sheet, target: Target, layout: Sheets) -> bool:
@@ -123,9 +133,14 @@ def as_csv(file: File, layout: Sheets, folder: Path) -> tuple[list[Sheet], list[
             for own, table in tables.items():
                 copy = File(folder / str(len(sheets)), f"{file.name} [{own}]")
                 sheets.append(Sheet(own, copy, _write(table, copy.path), table is not grid, around))
-    if names and not (sheets := [sheet for sheet in sheets if sheet.name in names]):
-        raise AssayError(f"{file.name} has no sheet {names[0]!r}. {nearest(names[0], book.visible)}")
-    if not (sheets := [sheet for sheet in sheets if sheet.width and sheet.name not in layout.ignore]):
+    if names and not (sheets := [sheet for sheet in sheets if sheet.name in names]) and layout.required:
+        raise AssayError(
+            f"{file.name} has no sheet {names[0]!r}. {nearest(names[0], book.visible)}\n{_MAY_LACK}"
+        )
+    sheets = [sheet for sheet in sheets if sheet.width and sheet.name not in layout.ignore]
+    if not sheets and layout.required:
+        if ignored := as_text(", ".join(name for name in book.sheets if name in layout.ignore)):
+            raise AssayError(f"{file.name} has no sheet with a header but {ignored}.\n{_MAY_LACK}")
         raise AssayError(f"{file.name} is empty: it has not even a header.")
     return sheets, hidden
 

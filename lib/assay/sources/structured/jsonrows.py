@@ -33,6 +33,7 @@ class Json:
     keyed_by: str | None = None  # the rows are the values of an object, and this column takes their keys
     beside: Sequence[str] | None = None  # the file's other keys; if given, news in any further one warns
     outer: Sequence[str] = ()  # values beside the array, which each row gets as the column `file.<key>`
+    required: bool = True  # if not, a file may lack the array, so long as it has one of those `beside`
 
 
 @dataclass
@@ -68,7 +69,10 @@ def _rows(file: File, layout: Json, unread: Unread) -> Iterator[Any]:
                 outer = next(outers) if layout.outer else None
                 yield from (outer | row if type(row) is dict else row for row in rows) if outer else rows
                 if not found and (unread.arrays or not is_empty_page(unread.values)):
-                    raise AssayError(f"{file.name} has no array under the key {layout.under!r}.")
+                    advice = " If a file may lack it, give Json required=False." * bool(
+                        layout.beside and layout.required
+                    )
+                    raise AssayError(f"{file.name} has no array under the key {layout.under!r}.{advice}")
             elif start == "[" or layout.keyed_by:
                 yield from _held(stream, layout)
             else:
@@ -105,6 +109,8 @@ def _below(stream: Stream, prefix: str, layout: Json, found: list[str], unread: 
     """The rows under `layout.under` in the value that starts here, all of which is read."""
     start, path = stream.peek(), prefix.removesuffix(".")
     is_watched = layout.beside is not None and path not in layout.beside and path.count(".") < DEEPEST_NESTING
+    if not layout.required and start in "[{" and path in (layout.beside or ()):
+        found.append(path)
     if start != "{" or not (is_watched or (layout.under or "").startswith(prefix)):
         if is_watched and start != "[" and path not in layout.outer:
             unread.values[path] = stream.value()
