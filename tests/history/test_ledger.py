@@ -346,3 +346,15 @@ def test_next_months_export_under_the_same_name_is_no_correction(inbox):
     inbox.deliver("orders.csv", dict.fromkeys(range(20, 40), 10))
     with pytest.raises(CheckFailed, match="the name of an earlier file, and lacks 20 of its 20 rows"):
         inbox.bronze(history=True)
+
+
+def test_nor_is_it_if_its_first_column_repeats(inbox):
+    def deliver(first, amount):
+        lines = (f"North,{first + n},{amount + n % 3}\n" for n in range(20))
+        (inbox.folder / "orders.csv").write_text("shop,id,amount\n" + "".join(lines))
+        inbox.bronze(columns=("shop", "id", "amount"), history=True)
+
+    deliver(first=0, amount=10)
+    deliver(first=0, amount=1000)
+    with pytest.raises(CheckFailed, match="lacks 20 of its 20 rows"):
+        deliver(first=20, amount=1000)

@@ -75,6 +75,8 @@ def test_times_in_other_spellings_with_a_zone_are_put_in_utc(tmp_path):
     }
     texts = {
         "shift": ["31.01.2024 10:15-12:00", "31.01.2024 08:00-09:30"],
+        "slot": ["31.01.2024 09:00 -11:30", "31.01.2024 08:00 -09:30"],
+        "code": ["14.01.24:1:12", "15.01.24:2:13"],
         "mixed": ["2024/01/31 13:00 GMT+1", "2024/01/31 13:00"],
     }
     book = Generated(tmp_path, {"t.tsv": as_file(columns | texts)}).run()

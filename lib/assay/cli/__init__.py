@@ -49,6 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(explained(error), file=sys.stderr)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
-    except Exception:  # Python's own status for a crash is 1, which here means that a check failed
-        traceback.print_exc()
+    except Exception as error:  # Python's own status for a crash is 1, which here means that a check failed
+        is_stopped = str(error) == "Query interrupted"  # what DuckDB makes of Ctrl-C
+        print("Interrupted.\n" if is_stopped else traceback.format_exc(), end="", file=sys.stderr)
     return 2

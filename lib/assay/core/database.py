@@ -179,10 +179,16 @@ def relations(con: Connection, database: str, name: str | None = None) -> dict[s
     queries = (
         f"SELECT {kind}_name, '{kind}' FROM duckdb_{kind}s()"
         f" WHERE database_name = {literal(database)} AND schema_name = 'main'"
-        + ("" if name is None else f" AND lower({kind}_name) = lower({literal(name)})")
+        + ("" if name is None else f" AND {may_be_named(f'{kind}_name', name)}")
         for kind in ("table", "view")
     )
-    return dict(sorted(con.execute(" UNION ALL ".join(queries)).fetchall()))
+    found = sorted(con.execute(" UNION ALL ".join(queries)).fetchall())
+    return {own: kind for own, kind in found if name is None or own.lower() == name.lower()}
+
+
+def may_be_named(column: str, name: str) -> str:
+    """A condition that spares DuckDB the rest of its catalog. It and Python differ on `İ` in lower case."""
+    return f"lower({column}) = {literal(name.lower())}" if name.isascii() else "true"
 
 
 def set_variables(con: Connection, values: dict[str, Any]) -> None:

@@ -43,6 +43,11 @@ def literal(value: object) -> str:
     return "'" + str(value).replace("'", "''") + "'"
 
 
+def as_compared(name: str) -> str:
+    """In lower case, and still the same name to DuckDB, which tells `Ö` from `ö`."""
+    return name.encode().lower().decode()
+
+
 def fold(name: str) -> str:
     """A name without what people vary: `Line Name`, `LINENAME` and `line_name` fold alike."""
     return "".join(filter(str.isalnum, name.casefold()))

@@ -27,8 +27,8 @@ from assay.layer.publishing.standing_checks import Call
 from assay.notebook.cell_runs import CellStep
 from assay.notebook.fetched import bounds_in
 from assay.notebook.progress import watched
-from assay.record.catalog import columns_of
-from assay.record.entries import Answer
+from assay.record.catalog import columns_of, sql_name
+from assay.record.entries import Answer, Types
 from assay.record.fingerprints import Reading
 from assay.record.journal import note, say
 from assay.record.parsing import parse
@@ -158,25 +158,35 @@ class Layer(PublishingDraft):
         self._copy.make(table, rows, width, lambda sql: self._execute_watched(sql, table))
 
     def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
-        if self.keep:
-            self._fit_kept_table(sql)
+        given = self._fit_kept_table(sql, parameters) if self.keep else {}
         if self.is_published or not self._copy.serves(sql):
             with shadowed_names.advised(sql), self._knowing_of_new_sql():
-                return super()._run_given(sql, parameters, quiet=quiet)
-        with self._copy.standing_in():
-            super()._run_given(sql, parameters, quiet=quiet)
-        self._copy.discard()
-        self._clear_result()
+                super()._run_given(sql, parameters, quiet=quiet)
+        else:
+            with self._copy.standing_in():
+                super()._run_given(sql, parameters, quiet=quiet)
+            self._copy.discard()
+            self._clear_result()
+        if given:
+            self.record.statements[-1]["given"] = given
 
-    def _fit_kept_table(self, sql: str) -> None:
+    def _fit_kept_table(self, sql: str, parameters: Any) -> Types:
+        """For the statement that makes one, return the types that are its query's and not the user's."""
         parsed, target = parse(sql), self.session.state.effect(sql).target
         if parsed.by_position:
-            kept_columns.require_same_order(self.con, target, parsed.by_position)
-        elif parsed.kind == "create table" and parsed.if_absent and target.startswith(f"{self.name}."):
-            for name, type_ in kept_columns.wider_types(self.con, target, parsed.query).items():
-                table = quote(*target.split(".", 1))
-                self._run(f"ALTER TABLE {table} ALTER {quote(name)} TYPE {type_}", generated=True)
-                say(f"{target}.{name} becomes {type_}, to hold what its query now gives.")
+            kept_columns.require_same_order(self.con, target, parsed.by_position, parameters)
+        if not (parsed.kind == "create table" and parsed.if_absent and target.startswith(f"{self.name}.")):
+            return {}
+        earlier = [*(self.previous.statements if self.previous else ()), *self.record.statements]
+        given, wider = kept_columns.fitting_types(self.con, target, parsed, parameters, earlier)
+        for name, type_ in wider.items():
+            with kept_columns.explained(target, name, type_):
+                self._run(
+                    f"ALTER TABLE {sql_name(self.con, target)} ALTER {quote(name)} TYPE {type_}",
+                    generated=True,
+                )
+            say(f"{target}.{name} becomes {type_}, to hold what its query now gives.")
+        return given
 
     @contextmanager
     def _knowing_of_new_sql(self) -> Iterator[None]:

@@ -14,13 +14,13 @@ from assay.core import database
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
 from assay.core.options import Options
-from assay.core.sql_text import quote, tokens
+from assay.core.sql_text import tokens
 from assay.layer.session import Session
 from assay.notebook.cell_runs import CellStep, watcher
 from assay.notebook.fetched import fetched_by_script
 from assay.notebook.progress import measure, watched
 from assay.record import QUARANTINE, Record
-from assay.record.catalog import columns_of, macros_in
+from assay.record.catalog import columns_of, macros_in, sql_name
 from assay.record.entries import CHANGES_ROWS, Fingerprints, Macro, Placed, Statement
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import Attempt, say
@@ -154,7 +154,7 @@ class Recorder:
                 )
 
     def _show_size(self, table: str) -> None:
-        (rows,) = database.one(self.con, f"SELECT count(*) FROM {quote(*table.split('.', 1))}")
+        (rows,) = database.one(self.con, f"SELECT count(*) FROM {sql_name(self.con, table)}")
         is_reused = table.lower() in self.session.reuse.reused
         print(f"{table}: {counted(rows, 'row')}{', reused from the last build' if is_reused else ''}")
 
@@ -228,7 +228,7 @@ class Recorder:
         """`clean_x` would follow an edited `staged_x` at once, while the quarantine would not."""
         clean = f"temp.clean_{effect.target.removeprefix('temp.staged_')}"
         if effect.target.startswith("temp.staged_") and self.session.state.definitions.get(clean):
-            self._run(f"DROP VIEW {quote(*clean.split('.', 1))}", generated=True)
+            self._run(f"DROP VIEW {sql_name(self.con, clean)}", generated=True)
 
     def _entry(self, sql: str, effect: Effect, started: float, generated: bool) -> Statement:
         entry: Statement = {

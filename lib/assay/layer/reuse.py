@@ -101,12 +101,13 @@ class Reuse:
             return False
         home, _, name = key.partition(".")
         if key.startswith(f"{QUARANTINE}/"):
-            source = literal(key.partition("/")[2])
+            source = next((s for s in self.published.accounts if s.lower() == key.partition("/")[2]), "")
             self.con.execute(
-                f"INSERT INTO {QUARANTINE} FROM previous.quarantine WHERE lower(source) = {source}"
+                f"INSERT INTO {QUARANTINE} FROM previous.quarantine WHERE source = {literal(source)}"
             )
         elif home == "temp":
-            name, step = self._published_steps[key], quote("previous", "_assay", key)
+            name = self._published_steps[key]
+            step = quote("previous", "_assay", f"temp.{name}")
             self.con.execute(f"CREATE OR REPLACE TEMP TABLE {quote(name)} AS FROM {step}")
         elif self._has_set_aside and (table := set_aside.waiting(self.con, self.layer).get(name)):
             set_aside.bring_back(self.con, self.layer, table)

@@ -11,12 +11,12 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.files import digest
 from assay.core.reusable_sql import macro_scripts
-from assay.core.sql_text import literal, quote
+from assay.core.sql_text import literal
 from assay.core.workbook import Workbook
 from assay.layer.reuse import Reuse
 from assay.notebook.inputs import note_inputs
 from assay.record import Record
-from assay.record.catalog import columns_in, columns_of, views_in
+from assay.record.catalog import columns_in, columns_of, sql_name, views_in
 from assay.record.entries import Fingerprints
 from assay.record.fingerprints import SEARCH_PATH, Effect, State, is_relation
 from assay.record.parsing import parse, split
@@ -148,7 +148,7 @@ class Session:
 
         So a MERGE that is run a second time, and changes nothing, outdates nothing.
         """
-        name = quote(*table.split(".", 1))
+        name = sql_name(self.con, table)
         if (
             not is_relation(table)
             or database.one(self.con, f"SELECT count(*) FROM {name}")[0] > MOST_ROWS_TO_COMPARE

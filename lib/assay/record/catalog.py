@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from assay.core.database import Connection
-from assay.core.sql_text import literal
+from assay.core.database import Connection, may_be_named, relations
+from assay.core.sql_text import as_compared, literal, quote
 from assay.record.entries import Macro, Types
 from assay.record.parsing import parse
 
@@ -39,19 +39,25 @@ def comments_in(con: Connection, catalog: str) -> dict[str, dict[str, str]]:
 def columns_of(con: Connection, target: str) -> Types:
     """The columns of a statement's target, with their types; none if it does not exist."""
     home, _, table = target.partition(".")
-    columns = (
-        f"SELECT column_name, data_type FROM duckdb_columns() WHERE lower(table_name) = {literal(table)}"
-    )
+    is_named = may_be_named("table_name", table)
+    columns = f"SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE {is_named}"
     # Given a condition on one column alone, DuckDB passes over all other databases, schemas and tables.
     for place in ("lower(database_name) = {} AND schema_name = 'main'", "lower(schema_name) = {}"):
-        if found := con.execute(f"{columns} AND {place.format(literal(home))}").fetchall():
-            return dict(found)
+        rows = con.execute(f"{columns} AND {place.format(literal(home))}").fetchall()
+        if found := {column: type_ for name, column, type_ in rows if name.lower() == table}:
+            return found
     return {}
+
+
+def sql_name(con: Connection, target: str) -> str:
+    """A target is in lower case, and DuckDB would not find `Übersicht` by that."""
+    home, _, table = target.partition(".")
+    return quote(home, table if table.isascii() else next(iter(relations(con, home, table)), table))
 
 
 def types_of(con: Connection, target: str) -> Types:
     """As `columns_of`, with the names in lower case, as SQL compares them."""
-    return {name.lower(): type_ for name, type_ in columns_of(con, target).items()}
+    return {as_compared(name): type_ for name, type_ in columns_of(con, target).items()}
 
 
 def macros_in(con: Connection, since: Iterable[str], before: Iterable[Macro] = ()) -> list[Macro]:
@@ -70,9 +76,8 @@ def macros_in(con: Connection, since: Iterable[str], before: Iterable[Macro] = (
 
 def views_in(con: Connection) -> dict[str, str]:
     """The CREATE statement of each view, by its whole name."""
-    return dict(
-        con.execute(
-            "SELECT lower(if(schema_name = 'main', database_name, schema_name) || '.' || view_name), sql"
-            " FROM duckdb_views() WHERE NOT internal"
-        ).fetchall()
-    )
+    views = con.execute(
+        "SELECT if(schema_name = 'main', database_name, schema_name) || '.' || view_name, sql"
+        " FROM duckdb_views() WHERE NOT internal"
+    ).fetchall()
+    return {name.lower(): sql for name, sql in views}

@@ -99,6 +99,7 @@ class Statement(Placed):
     started: float
     seconds: float
     columns: NotRequired[Types]  # the target's, after CREATE or ALTER
+    given: NotRequired[Types]  # by the query of a kept table's CREATE TABLE IF NOT EXISTS
     macros: NotRequired[list[Macro]]  # all of them, after one was made or dropped
     queried: NotRequired[list[str]]  # the tables of the build before whose rows Python may hold by now
 

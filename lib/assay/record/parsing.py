@@ -36,7 +36,10 @@ class Parsed:
     part: str = ""  # the new name in a RENAME TO, or the column of a COMMENT
     macro: WrittenMacro | None = None
     query: str = ""  # what a table or view is made AS
-    by_position: str = ""  # the query whose whole rows an INSERT or MERGE writes, without regard to names
+    column_list: str = ""  # the names that its columns are given, in their brackets
+    by_position: str = (
+        ""  # the query whose rows an INSERT or MERGE writes without regard to names, if it is one
+    )
 
 
 @lru_cache(maxsize=64)
@@ -126,9 +129,21 @@ def _data(sql: str, words: Words, kind: str) -> Parsed:
     if not uses.writes:
         return Parsed("query", (), uses)
     action, name = next((write for write in uses.writes if write[0] == kind.lower()), uses.writes[-1])
-    rows = dotted_name(words[2:])[1] if words[0].word == "insert" else ()
-    is_whole = re.match(r"from (?!.*\bselect\b)|select \* from ", _outline(rows))
-    return Parsed(cast(Kind, action), name, uses, by_position=_text(sql, rows) if is_whole else "")
+    return Parsed(cast(Kind, action), name, uses, by_position=_inserted(sql, words))
+
+
+def _inserted(sql: str, words: Words) -> str:
+    """What follows an INSERT's table. That is no query if it begins with BY NAME or a list of columns."""
+    if (start := _place(words, "insert")) is None:
+        return ""
+    rows = dotted_name(words[(_place(words, "into") or 0) + 1 :])[1]
+    rows = rows[2:] if rows[0].word == "as" else rows
+    ends = (
+        token
+        for token, after in pairwise(rows)
+        if not token.depth and (token.word == "returning" or (token.word, after.word) == ("on", "conflict"))
+    )
+    return f"{_text(sql, words, words[start])} {_text(sql, rows, next(ends, None))}"
 
 
 def _merge(sql: str, words: Words) -> Parsed:
@@ -218,7 +233,11 @@ def _definition(sql: str, words: Words) -> Parsed:
         return replace(made, uses=guessed_uses(rest, Uses(empty_if=[frozenset()]), has_tables=False))
     if thing == "macro":
         return _macro(sql, made, rest, start)
-    return replace(made, uses=_query(sql, rest[start + 1 :]), query=_text(sql, rest[start + 1 :]))
+    ending = next((n for n in (2, 3) if _outline(rest[-n:]) in ("with data", "with no data")), 0)
+    query = _text(sql, rest[start + 1 :], rest[-ending] if ending else None)
+    uses = uses_of(query) or _without_tree(rest[start + 1 :])
+    listed = _text(sql, rest, rest[start]) if rest[0].word == "(" else ""
+    return replace(made, uses=uses, query=query, column_list=listed)
 
 
 def _macro(sql: str, made: Parsed, words: Words, start: int) -> Parsed:

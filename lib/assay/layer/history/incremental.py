@@ -11,7 +11,7 @@ from assay.core.cells import Cell, code_cells
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.files import digest
-from assay.core.sql_text import quote, tokens
+from assay.core.sql_text import as_compared, quote, tokens
 from assay.core.workbook import Workbook
 from assay.notebook.cell_code import opens
 from assay.record import QUARANTINE, Record
@@ -240,14 +240,16 @@ def changes(con: Connection, layer: str, table: str, key: str) -> Changes:
     keys = {name: type_ for name, type_ in now.items() if name.lower() == key.lower()}
     if not keys:
         raise AssayError(f"{layer}.{table} has no column {key!r}. {nearest(key, now)}")
-    if key.lower() not in had:
+    if as_compared(min(keys)) not in had:
         gone = database.one(con, f"SELECT count(*) FROM {quote('previous', table)}")[0] if had else 0
         return {
             "inserted": database.one(con, f"SELECT count(*) FROM {draft}")[0],
             "updated": 0,
             "deleted": gone,
         }
-    is_same = same_values("_old", "_new", {name: type_ for name, type_ in now.items() if name.lower() in had})
+    is_same = same_values(
+        "_old", "_new", {name: type_ for name, type_ in now.items() if as_compared(name) in had}
+    )
     inserted, updated, deleted = database.one(
         con,
         f"""SELECT

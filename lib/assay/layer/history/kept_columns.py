@@ -1,35 +1,83 @@
 """A kept table outlasts its model, so its columns may differ from the new rows' in order and type."""
 
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import duckdb
 
 from assay.core.database import Connection
 from assay.core.errors import AssayError
-from assay.core.sql_text import quote
-from assay.layer.history.common_types import common_types, require_same_values
-from assay.record.catalog import types_of
-from assay.record.entries import Types
+from assay.layer.history.common_types import changed_values, common_types, described
+from assay.record.catalog import sql_name, types_of
+from assay.record.entries import Statement, Types
+from assay.record.parsing import Parsed
+from assay.record.query_uses import syntax_tree
+
+_EXACT = re.compile(r"U?(?:(?:TINY|SMALL|BIG|HUGE)INT|INTEGER)|DECIMAL\(\d+,(\d+)\)")  # with its places
 
 
-def require_same_order(con: Connection, target: str, rows: str) -> None:
+def require_same_order(con: Connection, target: str, rows: str, parameters: Any) -> None:
     """`rows` is the query whose columns go into those of the `target`, from left to right."""
-    with suppress(duckdb.ProgrammingError):  # the statement itself will say what is wrong
-        arriving = [name.lower() for name, *_ in con.execute(f"DESCRIBE {rows}").fetchall()]
-        own = [*types_of(con, target)]
-        if arriving != own and sorted(arriving) == sorted(own):
-            source, column = next(pair for pair in zip(arriving, own, strict=True) if pair[0] != pair[1])
-            raise AssayError(
-                f"This would put {source} into {target}.{column}, since the columns come in another order."
-                " Write BY NAME: after the table of an INSERT, or after each UPDATE and INSERT of a MERGE."
-            )
+    tree = syntax_tree(rows) or {}
+    is_whole = any(each["class"] == "STAR" for each in tree.get("select_list", ()))
+    if not is_whole or tree["from_table"]["type"] == "EXPRESSION_LIST":  # an order that is spelt out stands
+        return
+    arriving, own = [*_types_given(con, rows, parameters)], [*types_of(con, target)]
+    if arriving != own and sorted(arriving) == sorted(own):
+        source, column = next(pair for pair in zip(arriving, own, strict=True) if pair[0] != pair[1])
+        raise AssayError(
+            f"This would put {source} into {target}.{column}, since the columns come in another order."
+            " Write BY NAME: after the table of an INSERT, or after each UPDATE and INSERT of a MERGE."
+        )
 
 
-def wider_types(con: Connection, target: str, query: str) -> Types:
-    """Those that a table needs to hold the values of the `query` that would make it today."""
-    own, table = types_of(con, target), quote(*target.split(".", 1))
-    with suppress(duckdb.ProgrammingError):  # it is not there yet, or the statement will say what is wrong
-        common = common_types(con, table, f"({query}\n)")
-        require_same_values(con, target, table, own, common, "In the query that makes it, cast it to")
-        return {name: common[name] for name in own if common[name] != own[name]}
+def _types_given(con: Connection, query: str, parameters: Any) -> Types:
+    with suppress(duckdb.ProgrammingError, duckdb.IOException):  # the statement itself will say what is wrong
+        return described(con, query, parameters)
     return {}
+
+
+def fitting_types(
+    con: Connection, target: str, create: Parsed, parameters: Any, earlier: Sequence[Statement]
+) -> tuple[Types, Types]:
+    """The types that its query has given the table, and those that it needs so as not to round today's rows.
+
+    A column that has another type than it was given was altered by the user, and stays as it is.
+    """
+    if not create.query:
+        return {}, {}
+    now = _types_given(con, f"FROM ({create.query}\n) AS _{create.column_list}", parameters)
+    before = next((s["given"] for s in reversed(earlier) if s["target"] == target and "given" in s), {})
+    own = types_of(con, target)
+    changed = [name for name in now if own.get(name, now[name]) != now[name] and name in before]
+    wider = {n: now[n] for n in changed if own[n] == before[n] and not _holds(con, own[n], now[n])}
+    for name, type_ in wider.items():
+        if count := changed_values(con, sql_name(con, target), name, own[name], type_):
+            raise AssayError(
+                f"{target}.{name} is {own[name]}, and its query now gives {type_}, which would change"
+                f" {count:,} of the kept values. In the query, cast it to a type that holds both."
+            )
+    return now | {name: before[name] for name in changed} | wider, wider
+
+
+@contextmanager
+def explained(target: str, column: str, type_: str) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.DependencyException, duckdb.BinderException, duckdb.CatalogException) as error:
+        raise AssayError(
+            f"The query of {target} now gives {column} as {type_}, and DuckDB cannot alter the kept table:"
+            f" {str(error).splitlines()[0]}\nDrop its indexes before that statement, or cast the column back."
+        ) from None
+
+
+def _holds(con: Connection, own: str, new: str) -> bool:
+    """Whether no value is changed in silence. An exact number that is too large is an error."""
+    if own == "VARCHAR" or new == '"NULL"':
+        return True
+    if (kept := _EXACT.fullmatch(own)) and (arriving := _EXACT.fullmatch(new)):
+        return int(kept[1] or 0) >= int(arriving[1] or 0)
+    (common,) = common_types(con, *(f"(SELECT NULL::{each} AS x)" for each in (own, new))).values()
+    return common == own != "FLOAT"

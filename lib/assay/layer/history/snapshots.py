@@ -11,9 +11,9 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import counted
-from assay.core.sql_text import literal, quote
-from assay.layer.history.common_types import common_types, require_same_values
-from assay.record.catalog import columns_of, types_of
+from assay.core.sql_text import as_compared, literal, quote
+from assay.layer.history.common_types import changed_values, common_types
+from assay.record.catalog import columns_of, sql_name, types_of
 from assay.record.entries import Types
 
 Moment = datetime | date | str | None
@@ -156,13 +156,13 @@ def planned(
     dated_by = spelling.get(at.lower()) if isinstance(at, str) else None
     tracked = [name for name in columns if name != dated_by] if track is None else named(track)
     starts = as_of = now = f"TIMESTAMP {literal(_moment(None if dated_by else at).isoformat(' '))}"
-    relation = quote(*source.split(".", 1))
+    relation = sql_name(con, source)
     if dated_by:
         is_zoned = "TIME ZONE" in columns[dated_by]
         starts = ("timezone('UTC', {})" if is_zoned else "CAST({} AS TIMESTAMP)").format(quote(dated_by))
         starts, as_of = f"coalesce({starts}, {now})", f"(SELECT max({starts}) FROM {relation})"
     compared = [name for name in tracked if name not in keys]
-    types = {name.lower(): type_ for name, type_ in columns.items()}
+    types = {as_compared(name): type_ for name, type_ in columns.items()}
     return Snapshot(quote(layer, table), relation, keys, compared, starts, as_of, now, types)
 
 
@@ -203,18 +203,26 @@ def statements(con: Connection, snapshot: Snapshot, table: str, *, may_continue:
 
 
 def _require_continuable(con: Connection, snapshot: Snapshot, table: str, had: Types) -> None:
-    if lacking := [name for name in snapshot.key if name.lower() not in had]:
+    if lacking := [name for name in snapshot.key if as_compared(name) not in had]:
         raise AssayError(
             f"The published {table} has no column {lacking[0]}, so that cannot be its key."
             " Keep the old key, or give the new snapshot another name."
         )
-    sides = {quote("previous", table): had, snapshot.source: snapshot.types}
-    common = common_types(con, *sides)
-    for side, types in sides.items():
-        require_same_values(con, table, side, types, common, "Snapshot a view that casts it to")
+    _require_common_types(con, table, {quote("previous", table): had, snapshot.source: snapshot.types})
     count, last = database.one(con, snapshot.too_early(quote("previous", table)))
     if count:
         raise AssayError(
             f"{count:,} rows of {table} would change at a time before their last change, which is as late as"
             f" {last}. A snapshot only goes forward: give it newer data, or a later `at`."
         )
+
+
+def _require_common_types(con: Connection, table: str, sides: dict[str, Types]) -> None:
+    common = common_types(con, *sides)
+    for side, types in sides.items():
+        for name, own in (each for each in types.items() if each[1] != common[each[0]]):
+            if count := changed_values(con, side, name, own, common[name]):
+                raise AssayError(
+                    f"{table}.{name} would become {common[name]}, which changes {counted(count, 'value')} of"
+                    f" type {own}. Snapshot a view that casts it to a type which holds both, such as VARCHAR."
+                )

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 from assay.checks.results import Result, sample_of
 from assay.core import database
@@ -10,11 +11,11 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import counted
 from assay.core.reach import reach
-from assay.core.sql_text import literal, quote
+from assay.core.sql_text import as_compared, literal, quote
 from assay.layer import bronze_load
 from assay.layer.history import incremental
 from assay.record import LAYERS, Record
-from assay.record.catalog import types_of
+from assay.record.catalog import sql_name, types_of
 from assay.record.entries import Load
 from assay.sources import ledger
 from assay.sources.history import has_history
@@ -143,16 +144,26 @@ def _of_namesakes(con: Connection, previous: Record, record: Record, table: str)
         if not (had and (is_elsewhere or (had >= _MANY_ROWS and not re.search(r"\d", name)))):
             continue
         old, new = (
-            f"SELECT {', '.join(shared if is_elsewhere else shared[:1])} FROM {quote(layer, table)}"
-            f" WHERE {_is_from(name, how, folders)}"
+            f"(SELECT {', '.join(shared)} FROM {quote(layer, table)} WHERE {_is_from(name, how, folders)})"
             for layer, how in (("previous", was), ("bronze", load))
         )
         (lost,) = database.one(con, f"SELECT count(*) FROM ({old} EXCEPT ALL {new})")
-        if lost > had / 2 if is_elsewhere else lost == had:
+        if lost > had / 2 if is_elsewhere else lost == had and not _has_same_ids(con, old, new, shared, had):
             other = "a file from another folder or URL" if is_elsewhere else "an earlier file"
             detail = f"{name} has the name of {other}, and lacks {lost:,} of its {had:,} rows."
             safe_way = "If it is no correction of that one, give it a name of its own, with its date."
             yield _loss(record, table, had, lost, detail, safe_way, f"{name} replaces only its own rows")
+
+
+def _has_same_ids(con: Connection, old: str, new: str, columns: list[str], rows: int) -> bool:
+    """Whether the first column has some of its values still, and one that tells the rows apart has most."""
+
+    def in_both(column: str) -> int:
+        values = f"SELECT {column} FROM {old} INTERSECT SELECT {column} FROM {new}"
+        return database.one(con, f"SELECT count(*) FROM ({values})")[0]
+
+    counts = map(in_both, columns)
+    return bool(first := next(counts)) and any(count > rows / 2 for count in chain([first], counts))
 
 
 def _is_from(file: str, load: Load, files: Collection[str]) -> str:
@@ -201,7 +212,7 @@ def _rows_without_a_source(
     name = f"{record.layer}.{table}".lower()
     old, new = (types_of(con, each) for each in (f"previous.{table}".lower(), home))
     own = (check for check in previous.checks if check["table"].lower() == name)
-    proven = [[c.lower() for c in check["key"]] for check in own if not check["skipped"]]
+    proven = [[*map(as_compared, check["key"])] for check in own if not check["skipped"]]
     source = _main_source(con, record if new else previous, home, old)
     homes = {each: types_of(con, each) for each in (home, source) if each}
     unique = next((k for k in proven if k and any(set(k) <= set(types) for types in homes.values())), None)
@@ -214,7 +225,7 @@ def _rows_without_a_source(
     for number, (relation, types) in enumerate(homes.items()):
         if key and set(key) <= set(types):
             compared = {column: types[column] for column in key} | {"_nth": "BIGINT"}
-            rows = f"(SELECT *, {nth} AS _nth FROM {quote(*relation.split('.', 1))}) AS _now{number}"
+            rows = f"(SELECT *, {nth} AS _nth FROM {sql_name(con, relation)}) AS _now{number}"
             sql += f" ANTI JOIN {rows} ON {incremental.same_values('_old', f'_now{number}', compared)}"
     return sql, key
 

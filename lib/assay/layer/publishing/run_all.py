@@ -230,9 +230,11 @@ def removal(con: Connection, ghost: str) -> str | None:
     """The statement that takes away a table, a view or a comment, if that is still there."""
     relation, _, column = ghost.removeprefix("comment ").partition("/")
     catalog, _, table = relation.partition(".")
-    kind = next(iter(database.relations(con, catalog, table).values()), None)
-    if not kind or (column and column not in map(str.lower, columns_of(con, relation))):
+    table, kind = next(iter(database.relations(con, catalog, table).items()), ("", ""))
+    spelt = {"": "", **{name.lower(): name for name in columns_of(con, relation)}}
+    if not kind or column not in spelt:
         return None
+    column = spelt[column]
     if is_relation(ghost):
         return f"DROP {kind} {quote(catalog, table)}"
     subject = f"COLUMN {quote(catalog, table, column)}" if column else f"{kind} {quote(catalog, table)}"

@@ -51,7 +51,9 @@ _DAYS = {
     "month-first": [f"%m{s}%d{s}%{y}" for y in "Yy" for s in "/.-"],
     "year-first": [f"%y{s}%m{s}%d" for s in "/.-"],
 }
-_TIME = re.compile(r"^(.*?)(?:(T|:|,? )\d\d?:\d\d(:\d\d)?([.,]\d{1,6})?( ?[AaPp][Mm])?)?$", re.DOTALL)
+_TIME = re.compile(
+    r"^(.*?)(?:(T|(?<=[a-z]/\d{4}):|,? )\d\d?:\d\d(:\d\d)?([.,]\d{1,6})?( ?[AaPp][Mm])?)?$", re.DOTALL
+)
 _ZONE = r"(?<=[\dMm]) (GMT|UTC|[-+]\d\d)[-+\d:]*$"  # `zone_of` decides whether it is one
 
 
@@ -237,7 +239,7 @@ def _iso_times(values: Shapes) -> ValueReading | None:
 
 def dates(values: Shapes, name: str) -> Iterator[ValueReading]:
     """One reading for each order of day and month that some value has, or one that needs no order."""
-    is_zoned = values.any(f":.*{_ZONE}")
+    is_zoned = values.any(f":.*{_ZONE}") and not values.any(r" \d\d?:\d\d -\d\d:\d\d$")  # or from and to
     if iso := _iso_times(values):
         yield (iso := replace(iso, misfits=values.misfits_by_value(iso.sql)))
         if not (iso.misfits and is_zoned):
