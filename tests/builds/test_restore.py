@@ -239,3 +239,14 @@ def test_mending_a_doubled_delivery_that_failed_later_is_no_halving(folder):
         folder.run(1)
     folder.run(1, 2, 3)
     assert folder.shows() == 6
+
+
+def test_after_a_run_that_changed_no_table_they_name_the_last_build_that_differs(folder, capsys):
+    folder.run()
+    capsys.readouterr()
+    assert folder.command("diff") == 0
+    assert "The last that is not: --against 2" in capsys.readouterr().out
+    assert (folder.command("restore"), folder.shows()) == (0, 903)
+    assert "The last that is not: --to 2" in capsys.readouterr().out
+    assert (folder.command("restore"), folder.shows()) == (0, 3)
+    assert "The last that" not in capsys.readouterr().out

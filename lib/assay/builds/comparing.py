@@ -13,7 +13,7 @@ from assay.privacy import MASKED, Mask
 from assay.privacy.columns import PrivateColumns
 from assay.privacy.names import all_that_is_private
 from assay.record import LAYERS, Record
-from assay.record.kept_builds import build_before, kept_builds, named_build
+from assay.record.kept_builds import build_before, if_no_different, kept_builds, named_build
 from assay.record.seals import seal_of
 from assay.record.storage import attach_all, attach_published, layer_file, outdated, published_folder
 
@@ -95,7 +95,9 @@ def _other(out: Path, records: dict[str, Record], against: str | None) -> tuple[
         raise AssayError(f"There is no folder {against}.")
     build = named_build(out, against) if against else build_before(out, records)
     altered = "".join(f"; another program has written to its {file}" for file in build.altered(out))
-    return f"build {build.number}, published {build.published_at}{altered}", build.folder(out)
+    remarks = [] if against else if_no_different(out, records, build, "--against")
+    label = f"build {build.number}, published {build.published_at}{altered}"
+    return "\n".join([label, *remarks]), build.folder(out)
 
 
 def _side(name: str, record: Record | None) -> Side:

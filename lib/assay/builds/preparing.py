@@ -3,14 +3,19 @@
 from pathlib import Path
 
 from assay.builds.restoring import start_from
+from assay.core.errors import AssayError
 from assay.core.workbook import Workbook
 from assay.layer.drafts.draft import folder_lock
 from assay.layer.drafts.keeping_builds import finish_putting_back, keep_if_good
 from assay.layer.drafts.open_clients import free_layers
+from assay.layer.history.incremental import is_lasting
+from assay.record.storage import readable_records
 
 
 def before_run(workbook: Workbook, out: Path, other: Path | None) -> None:
     """What JupyterLab or an older Assay has published is kept now, before the run replaces it."""
+    if not other and out == workbook.root / "build" / workbook.name and not any(out.glob("*.duckdb")):
+        _require_no_earlier_name(workbook, out.parent)
     with folder_lock(out):
         finish_putting_back(out)
         notes = [*free_layers(out), keep_if_good(out, workbook)]
@@ -19,6 +24,19 @@ def before_run(workbook: Workbook, out: Path, other: Path | None) -> None:
     if other:
         start_from(workbook, out, other)
         print(f"Starting from the layers in {other}")
+
+
+def _require_no_earlier_name(workbook: Workbook, builds: Path) -> None:
+    """A workbook's name is that of its output folder, so a new one would leave its history behind."""
+    names = {each.name for each in Workbook.all_in(workbook.root)}
+    for folder in (each for each in sorted(builds.glob("*/")) if each.name not in names):
+        records = [each for each in readable_records(folder).values() if each.workbook == folder.name]
+        if any(is_lasting(each, table) for each in records if not each.is_invented for table in each.rows):
+            raise AssayError(
+                f"build/{folder.name} has rows that cannot be rebuilt, and no workbook here has that name.\n"
+                f'If this one had it, write name = "{folder.name}" in workbook.toml: its title is what'
+                " readers see. To start afresh, move that folder out of build/."
+            )
 
 
 def after_good_run(workbook: Workbook, out: Path, *, has_new_report: bool) -> None:

@@ -10,7 +10,15 @@ from assay.layer.drafts import keeping_builds
 from assay.layer.drafts.draft import alone_in_output, folder_lock
 from assay.layer.publishing import restore_hold
 from assay.record import Record, published_records, staleness
-from assay.record.kept_builds import Build, BuildsState, build_before, build_of, kept_builds, named_build
+from assay.record.kept_builds import (
+    Build,
+    BuildsState,
+    build_before,
+    build_of,
+    if_no_different,
+    kept_builds,
+    named_build,
+)
 from assay.record.layer_record import require_same_workbook
 from assay.record.storage import RESTORING, readable_records
 from assay.sources import forgetting
@@ -38,6 +46,7 @@ def restore(
         left = _kept_as_it_is(out, workbook, records)
         state = BuildsState.of(out)
         lines = [f"Restored build {target.number}, published {target.published_at}, with its report."]
+        lines += [] if to else if_no_different(out, records, target, "--to")
         read = restore_hold.inputs_of(target.folder(out))
         _release(state, restored, read)
         if not left or left.number > target.number:

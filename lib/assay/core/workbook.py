@@ -89,9 +89,9 @@ class Workbook:
         is_folder = name and Path(name).is_dir() and not _is_output(Path(name))
         if name and is_folder and (workbook := cls.at(Path(name))).notebooks:
             return workbook
-        projects = dict.fromkeys([cls.here().root, BUNDLED])
-        folders = [f for p in projects for f in (p, p / "notebooks", *sorted(p.glob("notebooks/*/")))]
-        known = [cls.at(folder) for folder in folders if any(folder.glob(NUMBERED))]
+        known = [
+            each for project in dict.fromkeys([cls.here().root, BUNDLED]) for each in cls.all_in(project)
+        ]
         found = [workbook for workbook in known if name in (None, workbook.name)]
         if found:
             return found[0]
@@ -102,6 +102,11 @@ class Workbook:
         raise AssayError(
             f"No workbook or folder is called {name!r}. {nearest(name or '', (w.name for w in known))}"
         )
+
+    @classmethod
+    def all_in(cls, project: Path) -> list["Workbook"]:
+        folders = [project, project / "notebooks", *sorted(project.glob("notebooks/*/"))]
+        return [cls.at(folder) for folder in folders if any(folder.glob(NUMBERED))]
 
     @property
     def notebooks(self) -> list[Path]:

@@ -141,9 +141,4 @@ def were_private(
             names = zip(bind(had, load["columns"], load["options"].get("aliases") or {}), had, strict=True)
             whole = f"{draft.layer}.{table}".lower()
             held |= {(whole, name.lower()): (whole, old.lower()) for name, old in names if name}
-    return [*carried_rows.were_private(out, published, reported, draft, _is_lasting, held)]
-
-
-def _is_lasting(record: Record, table: str) -> bool:
-    is_history = has_history(record.loads.get(table)) or table.lower() in record.snapshots
-    return table in record.rows and (is_history or incremental.accumulates(record, table))
+    return [*carried_rows.were_private(out, published, reported, draft, incremental.is_lasting, held)]

@@ -234,6 +234,10 @@ class PublishingDraft(OpenDraft):
                 self._run_call(call)
         own = {call.subject for call in calls}
         stated = self.start.checks_that_stand(own, self.stats, self.notebook)
+        idle = self._without_cells(own, stated)
+        stated = [
+            c for c in stated if c["table"].lower() not in idle or self.session.state.holds(c["fingerprints"])
+        ]
         inherited = standing_checks.inherited(
             self.session, self.start.base, stated, self.has_comparable_previous
         )
@@ -249,6 +253,17 @@ class PublishingDraft(OpenDraft):
             self._remove(key)
         gate.require_checked(self.name, self.stats.tables(self.name), {*checked, *left_empty})
         return [{**result.under(self.options).summary(), "notebook": homes[result]} for result in results]
+
+    def _without_cells(self, checked: set[str], stated: list[CheckResult]) -> set[str]:
+        """The kept tables that this notebook has checked before, and that it no longer writes or checks."""
+        if not self.options.notebook:
+            return set()
+        written = {each["target"] for each in self.record.statements_since(self.previous)}
+        own = {check["table"].lower() for check in stated if check.get("notebook") == self.notebook}
+        idle = {table for table in own - checked - written if table.startswith(f"{self.name}.")}
+        for table in sorted(idle) if not self.is_published else ():
+            say(f"No cell makes {table} any more, so it stays as it was. DROP TABLE IF EXISTS removes it.")
+        return idle
 
     def _complete_record(
         self, checks: list[CheckResult], cells: list[Cell] | None, accept_changes: bool

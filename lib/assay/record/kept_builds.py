@@ -10,7 +10,7 @@ from assay.core.files import read_json, write_json
 from assay.core.formatting import counted
 from assay.record.layer_record import Record
 from assay.record.seals import seal_of
-from assay.record.storage import BUILDS, layer_file
+from assay.record.storage import BUILDS, layer_file, readable_records
 from assay.record.validation import read_as, validated
 
 STATE = f"{BUILDS}/state.json"
@@ -105,6 +105,22 @@ def build_before(out: Path, records: dict[str, Record]) -> Build:
     others = len(builds) - bool(build_of(records, builds))
     advice = f" `assay builds` lists {counted(others, 'other')} that you can name." if others else ""
     raise AssayError(f"No good build from before this one is kept in {out}.{advice}")
+
+
+def if_no_different(out: Path, records: dict[str, Record], build: Build, option: str) -> list[str]:
+    """A sentence if the build's tables were made as these were, as when files have only been archived."""
+
+    def is_alike(other: Build) -> bool:
+        theirs = readable_records(other.folder(out))
+        return [each.fingerprints for each in theirs.values()] == [r.fingerprints for r in records.values()]
+
+    differing = next((each for each in builds_before(out, records) if not is_alike(each)), None)
+    if not differing or differing == build:
+        return []
+    return [
+        f"! Build {build.number} is from the same rows and models as the one after it."
+        f" The last that is not: {option} {differing.number}"
+    ]
 
 
 def named_build(out: Path, name: str) -> Build:

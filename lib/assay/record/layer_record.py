@@ -103,7 +103,7 @@ def require_same_workbook(records: dict[str, Record], workbook: str) -> None:
     if others := {record.workbook for record in records.values()} - {workbook}:
         raise AssayError(
             f"The output folder holds the {min(others)} workbook, which {workbook} would overwrite."
-            " Use another output folder."
+            " Use another output folder; or if it is this workbook, give it that name again in workbook.toml."
         )
 
 

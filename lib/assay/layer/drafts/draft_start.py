@@ -186,20 +186,28 @@ def _going_on(
     record.parameters = part.parameters | record.parameters
     record.trials, record.basis, record.changes = [*part.trials], {**part.basis}, {**part.changes}
     theirs = _made_by(part, {share.name, *(path.stem for path in share.later)})
-    there = {None, *(path.stem for path in workbook.all_notebooks)}
+    there = {None, *(path.stem for path in workbook.all_notebooks if path not in share.later)}
     own = [table for table in _tables_of(share, kept, workbook) if table not in part.columns] if kept else []
     base, name = part, record.layer
     if kept and own:
         _copy_tables(con, name, own, share.notebook)
         keys = {f"{name}.{table}".lower() for table in own}
+        others = {f"{name}.{table}".lower() for table in part.columns}  # it may have made one of them once
         record.statements += [
-            each for each in kept.statements if each["notebook"] == share.name or each["target"] in keys
+            each
+            for each in kept.statements
+            if each["target"] in keys or (each["notebook"] == share.name and each["target"] not in others)
         ]
         record.fingerprints |= {key: kept.fingerprints.get(key) for key in keys}
         record.snapshots |= {t: key for t, key in kept.snapshots.items() if f"{name}.{t}" in keys}
         record.rebuilt = {key: build for key, build in record.rebuilt.items() if key not in keys}
         record.collecting = [*(record.collecting or ()), *(t.lower() for t in own if accumulates(kept, t))]
-        checks = [c for c in kept.checks if c["table"].lower() in keys and c.get("notebook") in there]
+        # An earlier notebook has not got these tables, so its checks have moved here with them.
+        checks: list[CheckResult] = [
+            {**check, "notebook": share.name}
+            for check in kept.checks
+            if check["table"].lower() in keys and "notebook" in check and check["notebook"] in there
+        ]
         base = replace(
             part,
             checks=[*part.checks, *checks],

@@ -18,6 +18,7 @@ from assay.record import QUARANTINE, Record
 from assay.record.catalog import columns_of, types_of
 from assay.record.entries import Changes, Statement, Types
 from assay.record.parsing import parse
+from assay.sources.history import has_history
 
 Basis = dict[str, str | None]
 MODEL, _STATEMENTS = "the model", "its statements"
@@ -116,6 +117,12 @@ def accumulates(record: Record, table: str) -> bool:
     if record.collecting is not None:
         return table.lower() in record.collecting
     return record.is_kept and _name(record, table) not in _emptied(record.statements)  # as format 1 tells it
+
+
+def is_lasting(record: Record, table: str) -> bool:
+    """Whether it does, or keeps the rows of files that are gone, or their versions."""
+    is_history = has_history(record.loads.get(table)) or table.lower() in record.snapshots
+    return table in record.rows and (is_history or accumulates(record, table))
 
 
 def collecting(record: Record, previous: Record | None, keep: bool, handed_on: Collection[str]) -> list[str]:

@@ -113,7 +113,8 @@ def _of_history(con: Connection, previous: Record, record: Record) -> Iterator[R
         load, had = record.loads.get(table), previous.rows.get(table, 0)
         held = f"It holds {counted(had, 'row')} as the history of its files"
         if has_history(was) and had and not load:
-            yield _loss(record, table, had, had, f"{held}, and no cell loads the table any more.", _PUT_BACK)
+            safe_way = f'{_PUT_BACK} Silver can give it another name, with cleanse(…, source="{table}").'
+            yield _loss(record, table, had, had, f"{held}, and no cell loads the table any more.", safe_way)
         elif has_history(was) and had and record.is_invented != previous.is_invented:
             yield _loss(record, table, had, had, f"{held}, and the sample would replace them.", _ELSEWHERE)
         elif has_history(load):

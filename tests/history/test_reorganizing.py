@@ -1,0 +1,57 @@
+"""Models that move between a plain notebook and a kept one, or are retired, and a workbook's new name."""
+
+import pytest
+
+from support import Shop, assay, edit_notebook, query, write_notebook
+
+pytestmark = pytest.mark.slow
+
+NEWEST = [
+    "%%sql\nCREATE OR REPLACE TABLE gold.newest AS SELECT max(id) AS id FROM silver.orders",
+    'gold.check("newest", unique("id"))',
+]
+LOG = ["%%sql\nCREATE TABLE IF NOT EXISTS gold.log AS FROM silver.orders", 'gold.check("log", unique("id"))']
+COPY = [
+    "%%sql\nCREATE OR REPLACE TABLE gold.copy AS FROM silver.orders",
+    'gold.check("copy", unique("id"), equal_rowcount("silver.orders"))',
+]
+
+
+@pytest.fixture
+def shop(tmp_path):
+    shop = Shop(tmp_path)
+    shop.deliver("1,tea,2", "2,tea,2")
+    return shop
+
+
+def run(shop, plain, kept):
+    for name, cells in {"30_gold": plain, "35_kept": kept}.items():
+        opening = f'gold = assay.open_layer("gold", out, keep={cells is kept})'
+        opening = f"import assay\nfrom assay.checks import *\n{opening}"
+        write_notebook(shop.notebooks / f"{name}.ipynb", "out = None", opening, *cells, "gold.publish()")
+    return shop.run("--source", shop.data)
+
+
+def test_a_table_that_has_left_the_kept_notebook_goes_with_its_cells(shop):
+    run(shop, NEWEST, LOG + COPY)
+    run(shop, NEWEST + COPY, LOG)
+    run(shop, NEWEST, LOG)
+    tables = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'gold' AND schema_name = 'main'"
+    assert sorted(query(shop.out, tables)) == [("log",), ("newest",)]
+
+
+def test_one_that_has_entered_it_stays_but_its_deleted_check_does_not(shop):
+    run(shop, NEWEST + COPY, LOG)
+    run(shop, NEWEST, LOG + COPY)
+    shop.deliver("1,tea,2", "2,tea,2", "3,tea,2")
+    assert "No cell makes gold.copy any more" in run(shop, NEWEST, LOG)
+    assert query(shop.out, "SELECT count(*) FROM gold.copy") == [(2,)]
+
+
+def test_a_new_name_does_not_leave_the_history_behind_unsaid(shop):
+    edit_notebook(shop.notebooks / "10_bronze.ipynb", "Layout()", "Layout(), history=True")
+    assay("run", shop.root, "--source", shop.data)
+    (shop.notebooks / "workbook.toml").write_text('name = "store"')
+    assert 'write name = "shop"' in assay("run", shop.root, "--source", shop.data, expect=2)
+    (shop.root / "build" / "shop").rename(shop.root / "archive")
+    assay("run", shop.root, "--source", shop.data)
