@@ -23,6 +23,7 @@ def layer(inbox):
         MERGE.format("arrived", "UPDATE", "INSERT BY NAME"),
         MERGE.format("(FROM arrived) AS arrived", "UPDATE SET tax = 0", "INSERT *"),
         "INSERT INTO bronze.t FROM arrived",
+        "INSERT INTO bronze.t SELECT * FROM arrived UNION ALL FROM arrived EXCEPT FROM bronze.t",
         "INSERT INTO bronze.t AS kept SELECT DISTINCT a.* FROM arrived AS a RETURNING id",
         "WITH new AS (FROM arrived) INSERT OR REPLACE INTO bronze.t (SELECT * FROM new)",
         "INSERT INTO bronze.t WITH new AS (FROM arrived) FROM new ON CONFLICT DO NOTHING",
@@ -98,6 +99,14 @@ def test_no_kept_value_is_rounded_to_make_room(inbox):
 def test_so_it_is_however_the_table_is_made(inbox, made):
     collect(inbox.out, "1", made)
     assert collect(inbox.out, "2.5e0", made) == [("1.0",), ("2.5",)]
+
+
+def test_so_it_is_if_another_statement_first_made_it(inbox):
+    first = assay.open_layer("bronze", inbox.out)
+    first.execute("CREATE TABLE bronze.t AS SELECT 1 AS Öl")
+    first.check("t", not_null("Öl"))
+    first.publish()
+    assert collect(inbox.out, "2.5e0") == [("1.0",), ("2.5",)]
 
 
 def test_a_narrower_type_between_does_not_hide_a_wider_one(inbox):

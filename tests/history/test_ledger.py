@@ -348,7 +348,15 @@ def test_next_months_export_under_the_same_name_is_no_correction(inbox):
         inbox.bronze(history=True)
 
 
-def test_nor_is_it_if_its_first_column_repeats(inbox):
+def test_one_that_restates_every_amount_under_a_key_of_two_columns_is(inbox):
+    for amount in (10, 100):
+        lines = (f"shop {n % 5},{n // 5},{amount + n}\n" for n in range(20))
+        (inbox.folder / "orders.csv").write_text("shop,month,amount\n" + "".join(lines))
+        inbox.bronze(columns=("shop", "month", "amount"), history=True)
+    assert inbox.rows(columns="min(amount), count(*)") == [("100", 20)]
+
+
+def test_next_months_is_none_even_if_its_first_column_repeats(inbox):
     def deliver(first, amount):
         lines = (f"North,{first + n},{amount + n % 3}\n" for n in range(20))
         (inbox.folder / "orders.csv").write_text("shop,id,amount\n" + "".join(lines))

@@ -48,10 +48,20 @@ def test_one_that_has_entered_it_stays_but_its_deleted_check_does_not(shop):
     assert query(shop.out, "SELECT count(*) FROM gold.copy") == [(2,)]
 
 
+def test_the_checks_of_a_table_that_is_made_only_on_some_nights_stand(shop):
+    write = "gold.execute('CREATE OR REPLACE TABLE gold.copy AS FROM silver.orders')"
+    cell = f"if gold.con.sql('FROM silver.orders').shape[0] == 2:\n    {write}\n    {COPY[1]}"
+    run(shop, NEWEST, [*LOG, cell])
+    shop.deliver("1,tea,2", "2,tea,2", "3,tea,2")
+    said = shop.run(expect=1)
+    assert "equal_rowcount" in said and "No cell makes" not in said
+
+
 def test_a_new_name_does_not_leave_the_history_behind_unsaid(shop):
     edit_notebook(shop.notebooks / "10_bronze.ipynb", "Layout()", "Layout(), history=True")
     assay("run", shop.root, "--source", shop.data)
     (shop.notebooks / "workbook.toml").write_text('name = "store"')
     assert 'write name = "shop"' in assay("run", shop.root, "--source", shop.data, expect=2)
+    assert not (shop.root / "build" / "store").exists()
     (shop.root / "build" / "shop").rename(shop.root / "archive")
     assay("run", shop.root, "--source", shop.data)

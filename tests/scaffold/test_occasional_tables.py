@@ -49,6 +49,24 @@ def test_where_every_first_file_had_it_its_absence_is_asked_about(tmp_path, kind
         book.deliver(month(2, kind, "orders")).run()
 
 
+def test_the_sheets_beside_it_may_be_named_for_their_months(tmp_path):
+    orders, back = [["order_id", "amount"], [1, 2.5]], [["return_id", "reason", "pieces"], [2, "torn", 1]]
+    book = Generated(
+        tmp_path, {"sales_1.xlsx": xlsx(Jan=orders), "sales_2.xlsx": xlsx(Feb=orders, Returns=back)}
+    )
+    assert returns(book.deliver({"sales_3.xlsx": xlsx(Mar=[orders[0], [3, 4.5]])})) == [2]
+    book.edit("10_bronze", r'ignore=\["Returns"', 'ignore=["Returns", "returns "')
+    with pytest.raises(AssayError, match="sales_4.xlsx has no sheet 'Returns'"):
+        book.deliver({"sales_4.xlsx": xlsx(Apr=[orders[0], [4, 1.5]], **{"returns ": back})}).run()
+
+
+def test_an_object_in_the_place_of_the_array_is_not_taken_for_its_absence(tmp_path):
+    book = Generated(tmp_path, month(1, "json", "orders") | month(2, "json", "orders", "returns"))
+    assert returns(book.deliver({"sales_2024-03.json": '{"orders": [], "returns": null}'})) == [2]
+    with pytest.raises(AssayError, match="returns is there, but is no array"):
+        book.deliver({"sales_2024-03.json": '{"orders": [], "returns": {"return_id": 3}}'}).run()
+
+
 def test_a_namesake_with_other_columns_is_not_taken(tmp_path):
     codes = [["code", "label"], [1, "one"]]
     files = {

@@ -14,8 +14,6 @@ from assay.record.storage import readable_records
 
 def before_run(workbook: Workbook, out: Path, other: Path | None) -> None:
     """What JupyterLab or an older Assay has published is kept now, before the run replaces it."""
-    if not other and out == workbook.root / "build" / workbook.name and not any(out.glob("*.duckdb")):
-        _require_no_earlier_name(workbook, out.parent)
     with folder_lock(out):
         finish_putting_back(out)
         notes = [*free_layers(out), keep_if_good(out, workbook)]
@@ -26,10 +24,12 @@ def before_run(workbook: Workbook, out: Path, other: Path | None) -> None:
         print(f"Starting from the layers in {other}")
 
 
-def _require_no_earlier_name(workbook: Workbook, builds: Path) -> None:
+def require_no_earlier_name(workbook: Workbook, out: Path) -> None:
     """A workbook's name is that of its output folder, so a new one would leave its history behind."""
+    if out != workbook.root / "build" / workbook.name or any(out.glob("*.duckdb")):
+        return
     names = {each.name for each in Workbook.all_in(workbook.root)}
-    for folder in (each for each in sorted(builds.glob("*/")) if each.name not in names):
+    for folder in (each for each in sorted(out.parent.glob("*/")) if each.name not in names):
         records = [each for each in readable_records(folder).values() if each.workbook == folder.name]
         if any(is_lasting(each, table) for each in records if not each.is_invented for table in each.rows):
             raise AssayError(

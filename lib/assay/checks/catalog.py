@@ -95,15 +95,13 @@ class Catalog:
 
     def _named(self, wanted: tuple[str, ...]) -> list[_Entry]:
         """Listing them all for each check would take a time that grows with the square of the tables."""
-        if self._where.cache_info().currsize >= _FEW_NAMES:
+        if self._where.cache_info().currsize >= _FEW_NAMES or not wanted[-1].isascii():
             return [entry for entry in self.entries if entry.name.lower() == wanted[-1]]
         is_named = may_be_named("name", wanted[-1])
         if self.layer and len(wanted) == 1:
             return self._where(f"{is_named} AND database_name IN ('temp', {literal(self.layer)})")
         is_there = f"lower(database_name) = {literal(wanted[0])} AND schema_name = 'main'"
-        return (
-            len(wanted) == 2 and wanted[-1].isascii() and self._where(f"{is_named} AND {is_there}")
-        ) or self._where(is_named)
+        return (len(wanted) == 2 and self._where(f"{is_named} AND {is_there}")) or self._where(is_named)
 
     def find(self, table: Any) -> Relation:
         if is_frame(table):

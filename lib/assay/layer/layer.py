@@ -1,4 +1,4 @@
-"""What a notebook does with a layer: load, cleanse, store, merge and check."""
+"""What a notebook does with a layer: load, cleanse, store, snapshot and check."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,6 @@ from assay.checks.model import Check, several
 from assay.checks.recording import described
 from assay.checks.results import Results
 from assay.core.database import Connection
-from assay.core.errors import AssayError
 from assay.core.formatting import Table, counted
 from assay.core.sql_text import quote
 from assay.layer import bronze_load, chunked_write, private_columns
@@ -20,24 +19,23 @@ from assay.layer.cleansing import accounting, example_rows, file_precedence, sha
 from assay.layer.cleansing.staged_copy import StagedCopy
 from assay.layer.diff import Diff, of_draft
 from assay.layer.drafts import draft_start
-from assay.layer.history import incremental, kept_columns, snapshots
-from assay.layer.publisher import PublishingDraft
+from assay.layer.history import incremental, snapshots
+from assay.layer.kept_draft import KeptDraft
 from assay.layer.publishing import missing_files, standing_checks
 from assay.layer.publishing.standing_checks import Call
 from assay.notebook.cell_runs import CellStep
 from assay.notebook.fetched import bounds_in
 from assay.notebook.progress import watched
-from assay.record.catalog import columns_of, sql_name
-from assay.record.entries import Answer, Types
+from assay.record.catalog import columns_of
+from assay.record.entries import Answer
 from assay.record.fingerprints import Reading
-from assay.record.journal import note, say
 from assay.record.parsing import parse
 from assay.sources import loading
 
 _FILE_NAMES = "variable file_names"
 
 
-class Layer(PublishingDraft):
+class Layer(KeptDraft):
     """What `open_layer` returns."""
 
     @property
@@ -158,35 +156,13 @@ class Layer(PublishingDraft):
         self._copy.make(table, rows, width, lambda sql: self._execute_watched(sql, table))
 
     def _run_given(self, sql: str, parameters: Any, *, quiet: bool) -> None:
-        given = self._fit_kept_table(sql, parameters) if self.keep else {}
         if self.is_published or not self._copy.serves(sql):
             with shadowed_names.advised(sql), self._knowing_of_new_sql():
-                super()._run_given(sql, parameters, quiet=quiet)
-        else:
-            with self._copy.standing_in():
-                super()._run_given(sql, parameters, quiet=quiet)
-            self._copy.discard()
-            self._clear_result()
-        if given:
-            self.record.statements[-1]["given"] = given
-
-    def _fit_kept_table(self, sql: str, parameters: Any) -> Types:
-        """For the statement that makes one, return the types that are its query's and not the user's."""
-        parsed, target = parse(sql), self.session.state.effect(sql).target
-        if parsed.by_position:
-            kept_columns.require_same_order(self.con, target, parsed.by_position, parameters)
-        if not (parsed.kind == "create table" and parsed.if_absent and target.startswith(f"{self.name}.")):
-            return {}
-        earlier = [*(self.previous.statements if self.previous else ()), *self.record.statements]
-        given, wider = kept_columns.fitting_types(self.con, target, parsed, parameters, earlier)
-        for name, type_ in wider.items():
-            with kept_columns.explained(target, name, type_):
-                self._run(
-                    f"ALTER TABLE {sql_name(self.con, target)} ALTER {quote(name)} TYPE {type_}",
-                    generated=True,
-                )
-            say(f"{target}.{name} becomes {type_}, to hold what its query now gives.")
-        return given
+                return super()._run_given(sql, parameters, quiet=quiet)
+        with self._copy.standing_in():
+            super()._run_given(sql, parameters, quiet=quiet)
+        self._copy.discard()
+        self._clear_result()
 
     @contextmanager
     def _knowing_of_new_sql(self) -> Iterator[None]:
@@ -237,60 +213,6 @@ class Layer(PublishingDraft):
             self.record.snapshots[table.lower()] = list(snapshot.key)
             print(f"{self.name}.{table}: {counted(self.stats.rows(self.name, table), 'version')}")
         return self.check(table, *snapshot.checks())
-
-    def merge_or_rebuild(self, **settings: Any) -> None:
-        """Drop the kept tables if the model, the kind of source or a setting has changed since."""
-        if not self.keep:
-            raise AssayError(
-                f'Only a kept layer can be merged into: open_layer("{self.name}", out, keep=True).'
-            )
-        with self._own_work():
-            was, self._merge_settings = self._basis(self.record) or self._basis(self.previous), settings
-            now, reasons = self._basis_now(was)
-            tables = {
-                t: kind for t, kind in self.stats.tables(self.name).items() if t not in self.start.handed_on
-            }
-            if tables and was and not reasons:
-                say(f"Merging into the published {self.name}.")
-            elif tables:
-                say(f"Rebuilding {self.name}: {'; '.join(reasons) or 'it was not built for merging'}.")
-                self._start_without(tables)
-            else:
-                say(f"Building {self.name} from nothing.")
-            self.record.basis |= {self._basis_prefix + name: value for name, value in now.items()}
-            # The same cells are about to run again, so the earlier runs' statements would only pile up.
-            carried, self.start.carried = {*map(id, self.start.carried)}, []
-            self.record.statements[:] = [each for each in self.record.statements if id(each) not in carried]
-
-    def _start_without(self, tables: dict[str, str]) -> None:
-        """As if the draft had never had them: Restart and Run All would drop them here too."""
-        if self.is_published:
-            self._reopen()
-        for table, kind in tables.items():
-            effect = self.session.effect(sql := f"DROP {kind} {quote(self.name, table)}")
-            self.con.execute(sql)
-            self.session.apply(sql, effect)
-            self._initial |= effect.writes
-            self.record.rebuilt[effect.target] = self.previous.build_id if self.previous else ""
-
-    def changes(self, **keys: str) -> Table:
-        """The rows inserted, updated and deleted in each table, which is given with its key."""
-        if not self.is_published:
-            with self._own_work():
-                for table, key in keys.items():
-                    self.record.changes[table] = incremental.changes(self.con, self.name, table, key)
-        found = {
-            table: {action: f"{n:,}" for action, n in counts.items()}
-            for table, counts in self.record.changes.items()
-            if table in keys
-        }
-        for table, counts in found.items():
-            line = ", ".join(f"{count} {action}" for action, count in counts.items())
-            note(f"{self.name}.{table}: {line}")
-        return Table(
-            ["table", "inserted", "updated", "deleted"],
-            [[t, *counts.values()] for t, counts in found.items()],
-        )
 
     def diff(self, table: str | None = None, key: str | Sequence[str] = ()) -> Diff:
         """How the draft, or one of its tables, differs from the published layer."""

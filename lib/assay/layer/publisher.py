@@ -13,7 +13,7 @@ from assay.core.formatting import counted
 from assay.core.options import Options
 from assay.layer import descriptions, private_columns, set_aside
 from assay.layer.cleansing import accounting, staged_views
-from assay.layer.drafts import failing_rows, keeping_builds
+from assay.layer.drafts import draft_start, failing_rows, keeping_builds
 from assay.layer.drafts.draft import folder_lock
 from assay.layer.history import incremental
 from assay.layer.notebooks import code_behind
@@ -42,7 +42,7 @@ from assay.sources.delivery import Delivery
 
 
 class PublishingDraft(OpenDraft):
-    """`Layer` builds on it, and adds what a notebook does before."""
+    """`KeptDraft` and `Layer` build on it, and add what a notebook does before."""
 
     def _tell_of_newer_types(self) -> None:
         """DuckDB refuses to store its other new types in the older format, but lets this one through."""
@@ -255,12 +255,15 @@ class PublishingDraft(OpenDraft):
         return [{**result.under(self.options).summary(), "notebook": homes[result]} for result in results]
 
     def _without_cells(self, checked: set[str], stated: list[CheckResult]) -> set[str]:
-        """The kept tables that this notebook has checked before, and that it no longer writes or checks."""
+        """The kept tables that this notebook has checked before, and of which no cell speaks any more."""
         if not self.options.notebook:
             return set()
         written = {each["target"] for each in self.record.statements_since(self.previous)}
         own = {check["table"].lower() for check in stated if check.get("notebook") == self.notebook}
-        idle = {table for table in own - checked - written if table.startswith(f"{self.name}.")}
+        names = [key.partition(".")[2] for key in own - checked - written if key.startswith(f"{self.name}.")]
+        notebooks = [self.share.notebook, *self.share.later]
+        spoken = {name for path in notebooks for name in draft_start.spoken_of(names, path)}
+        idle = {f"{self.name}.{name}" for name in names if name not in spoken}
         for table in sorted(idle) if not self.is_published else ():
             say(f"No cell makes {table} any more, so it stays as it was. DROP TABLE IF EXISTS removes it.")
         return idle

@@ -27,7 +27,7 @@ from assay.record.fingerprints import Effect, fingerprint_in, is_relation
 from assay.record.parsing import parse
 
 LARGE_FILE = 32_000_000  # bytes; from here on, copying the file is quicker than copying its tables
-FEW_ROWS = 1000
+FEW_ROWS = 1000  # up to here, a table's room is not worth a checkpoint
 MOST_ROWS_OF_A_STEP = 1_000_000  # a larger temporary table is not worth its room in the layer's file
 
 
@@ -101,7 +101,7 @@ class Reuse:
             return False
         home, _, name = key.partition(".")
         if key.startswith(f"{QUARANTINE}/"):
-            source = next((s for s in self.published.accounts if s.lower() == key.partition("/")[2]), "")
+            source = self._quarantined_sources.get(key.partition("/")[2])
             self.con.execute(
                 f"INSERT INTO {QUARANTINE} FROM previous.quarantine WHERE source = {literal(source)}"
             )
@@ -119,6 +119,12 @@ class Reuse:
         return True
 
     @cached_property
+    def _quarantined_sources(self) -> dict[str, str]:
+        """Those with rows in the published quarantine, by their names in lower case."""
+        sources = self.con.execute("SELECT DISTINCT source FROM previous.quarantine").fetchall()
+        return {str(source).lower(): source for (source,) in sources}
+
+    @cached_property
     def _published_steps(self) -> dict[str, str]:
         """The name of each temporary table that the published build has kept, by its key."""
         return {step.lower(): step.removeprefix("temp.") for step in _steps(self.con, "previous")}
@@ -133,7 +139,6 @@ class Reuse:
             self.free(name)
 
     def free(self, table: str) -> None:
-        """A checkpoint takes longer with every table of the layer, and a small one leaves little room."""
         if not (self._has_set_aside and set_aside.discard(self.con, self.layer, table.lower())):
             return
         had = self.published.rows.items() if self.published else ()

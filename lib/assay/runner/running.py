@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assay.builds.preparing import after_good_run, before_run
+from assay.builds.preparing import after_good_run, before_run, require_no_earlier_name
 from assay.core import secrets
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError
@@ -64,6 +64,7 @@ def run(
     options: Options,
 ) -> int:
     """Run the workbook into `out`, and return the exit status."""
+    require_no_earlier_name(workbook, out)  # before there is a folder of the new name
     redact = without_secrets(workbook, out, source or "", {pair[0]: pair[1] for pair in parameters})
     with Stopping(Outcome(workbook, out, {}, redact, junit=junit), is_whole=not only) as stopping:
         notebooks = [workbook.notebook(only)] if only else workbook.notebooks

@@ -225,12 +225,12 @@ def _tables_of(share: Share, kept: Record, workbook: Workbook) -> list[str]:
     """Also those that it speaks of and their maker does not: a cell has moved, or a notebook was renamed."""
     found, paths = _made_by(kept, {share.name, None}), {path.stem: path for path in workbook.all_notebooks}
     for maker in {each["notebook"] for each in kept.statements} - {share.name, None}:
-        unclaimed = {*(made := _made_by(kept, {maker}))} - {*_spoken_of(made, paths.get(maker or ""))}
-        found += _spoken_of(sorted(unclaimed), share.notebook)
+        unclaimed = {*(made := _made_by(kept, {maker}))} - {*spoken_of(made, paths.get(maker or ""))}
+        found += spoken_of(sorted(unclaimed), share.notebook)
     return found
 
 
-def _spoken_of(names: list[str], notebook: Path | None) -> list[str]:
+def spoken_of(names: list[str], notebook: Path | None) -> list[str]:
     code = "\n".join(cell.source for cell in code_cells(notebook)) if notebook and names else ""
     return [name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code, re.IGNORECASE)]
 
@@ -262,7 +262,7 @@ def _copy_tables(con: Connection, layer: str, tables: list[str], notebook: Path 
         f"{literal(tables)} ORDER BY NOT is_table, place"
     ).fetchall()
     con.execute(f"USE {layer}")
-    for name in _spoken_of([*sequences], notebook):  # each starts where it has got to
+    for name in spoken_of([*sequences], notebook):  # each starts where it has got to
         con.execute(sequences[name].replace("SEQUENCE", "SEQUENCE IF NOT EXISTS", 1))
     for table, sql, is_table in definitions:
         con.execute(

@@ -9,6 +9,7 @@ import duckdb
 
 from assay.core.database import Connection
 from assay.core.errors import AssayError
+from assay.core.sql_text import as_compared
 from assay.layer.history.common_types import changed_values, common_types, described
 from assay.record.catalog import sql_name, types_of
 from assay.record.entries import Statement, Types
@@ -21,6 +22,8 @@ _EXACT = re.compile(r"U?(?:(?:TINY|SMALL|BIG|HUGE)INT|INTEGER)|DECIMAL\(\d+,(\d+
 def require_same_order(con: Connection, target: str, rows: str, parameters: Any) -> None:
     """`rows` is the query whose columns go into those of the `target`, from left to right."""
     tree = syntax_tree(rows) or {}
+    while tree.get("type") == "SET_OPERATION_NODE":  # the first query names the columns
+        tree = tree["children"][0] if "children" in tree else tree["left"]
     is_whole = any(each["class"] == "STAR" for each in tree.get("select_list", ()))
     if not is_whole or tree["from_table"]["type"] == "EXPRESSION_LIST":  # an order that is spelt out stands
         return
@@ -49,8 +52,7 @@ def fitting_types(
     if not create.query:
         return {}, {}
     now = _types_given(con, f"FROM ({create.query}\n) AS _{create.column_list}", parameters)
-    before = next((s["given"] for s in reversed(earlier) if s["target"] == target and "given" in s), {})
-    own = types_of(con, target)
+    before, own = _last_given(target, earlier), types_of(con, target)
     changed = [name for name in now if own.get(name, now[name]) != now[name] and name in before]
     wider = {n: now[n] for n in changed if own[n] == before[n] and not _holds(con, own[n], now[n])}
     for name, type_ in wider.items():
@@ -60,6 +62,15 @@ def fitting_types(
                 f" {count:,} of the kept values. In the query, cast it to a type that holds both."
             )
     return now | {name: before[name] for name in changed} | wider, wider
+
+
+def _last_given(target: str, statements: Sequence[Statement]) -> Types:
+    """A table that another kind of statement has made was given the types that it had at first."""
+    making = [each for each in statements if (each["target"], each["kind"]) == (target, "create table")]
+    first = {
+        as_compared(name): type_ for each in making[:1] for name, type_ in each.get("columns", {}).items()
+    }
+    return next((each["given"] for each in reversed(making) if "given" in each), first)
 
 
 @contextmanager

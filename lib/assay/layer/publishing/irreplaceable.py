@@ -157,13 +157,13 @@ def _of_namesakes(con: Connection, previous: Record, record: Record, table: str)
 
 
 def _has_same_ids(con: Connection, old: str, new: str, columns: list[str], rows: int) -> bool:
-    """Whether the first column has some of its values still, and one that tells the rows apart has most."""
+    """Whether the first column has some of its values still, and one, or the first few, tell most rows."""
 
     def in_both(column: str) -> int:
         values = f"SELECT {column} FROM {old} INTERSECT SELECT {column} FROM {new}"
         return database.one(con, f"SELECT count(*) FROM ({values})")[0]
 
-    counts = map(in_both, columns)
+    counts = map(in_both, [*columns, *(", ".join(columns[:n]) for n in range(2, min(len(columns), 5)))])
     return bool(first := next(counts)) and any(count > rows / 2 for count in chain([first], counts))
 
 

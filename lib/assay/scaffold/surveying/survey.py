@@ -210,7 +210,8 @@ def _layout(group: Group, files: set[str], everything: list[Part]) -> AnyLayout:
         split = any(getattr(part.layout, "split", False) for part in [*group.parts, *beside])
         layout = replace(layout, titles=titles, split=split, second_table=second_table)
         # Naming the other sheets lets next month's be read. That fails only where one name has two uses.
-        is_by_name = layout.names or others & set(own)
+        is_occasional = len(own) == 1 and len(files) > len(group.files)  # the others' names may change
+        is_by_name = layout.names or others & set(own) or is_occasional
         return replace(layout, names=own) if is_by_name else replace(layout, ignore=sorted(others))
     if len(encodings := {each.encoding for each in layouts} - {"utf-8"}) > 1:
         raise AssayError(

@@ -10,6 +10,7 @@ from typing import Any
 
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text
+from assay.core.sql_text import fold
 from assay.record.entries import LoadedFile, SkippedLine
 from assay.sources.csv import delimited, fields, header, skipped
 from assay.sources.csv.layout import Layout
@@ -133,10 +134,10 @@ def as_csv(file: File, layout: Sheets, folder: Path) -> tuple[list[Sheet], list[
             for own, table in tables.items():
                 copy = File(folder / str(len(sheets)), f"{file.name} [{own}]")
                 sheets.append(Sheet(own, copy, _write(table, copy.path), table is not grid, around))
-    if names and not (sheets := [sheet for sheet in sheets if sheet.name in names]) and layout.required:
-        raise AssayError(
-            f"{file.name} has no sheet {names[0]!r}. {nearest(names[0], book.visible)}\n{_MAY_LACK}"
-        )
+    is_required = layout.required or not {*map(fold, names)}.isdisjoint(map(fold, book.sheets))  # or misspelt
+    if names and not (sheets := [sheet for sheet in sheets if sheet.name in names]) and is_required:
+        advice = nearest(names[0], book.visible) + f"\n{_MAY_LACK}" * layout.required
+        raise AssayError(f"{file.name} has no sheet {names[0]!r}. {advice}")
     sheets = [sheet for sheet in sheets if sheet.width and sheet.name not in layout.ignore]
     if not sheets and layout.required:
         if ignored := as_text(", ".join(name for name in book.sheets if name in layout.ignore)):
