@@ -63,6 +63,7 @@ refresh: $(READY) ## Rewrite a workbook's stored outputs from its sample: [WORKB
 bench: $(READY) ## Time the check planner, a small run, the commands, then IMDb against a plain load: [SCALE=0.02]
 	@$(BIN)/python bench/planner.py
 	@$(BIN)/python bench/small_run.py
+	@$(BIN)/python bench/small_run.py --shops 10 --rounds 1
 	@$(BIN)/python bench/commands.py
 	@$(BIN)/python bench/readers.py
 	@$(BIN)/python bench/new.py
