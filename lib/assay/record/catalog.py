@@ -43,7 +43,7 @@ def columns_of(con: Connection, target: str) -> Types:
     columns = f"SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE {is_named}"
     # Given a condition on one column alone, DuckDB passes over all other databases, schemas and tables.
     for place in ("lower(database_name) = {} AND schema_name = 'main'", "lower(schema_name) = {}"):
-        rows = con.execute(f"{columns} AND {place.format(literal(home))}").fetchall()
+        rows = con.execute(f"{columns} AND {place.format(literal(home))} ORDER BY column_index").fetchall()
         if found := {column: type_ for name, column, type_ in rows if name.lower() == table}:
             return found
     return {}

@@ -37,9 +37,7 @@ class Parsed:
     macro: WrittenMacro | None = None
     query: str = ""  # what a table or view is made AS
     column_list: str = ""  # the names that its columns are given, in their brackets
-    by_position: str = (
-        ""  # the query whose rows an INSERT or MERGE writes without regard to names, if it is one
-    )
+    by_position: str = ""  # what an INSERT or MERGE writes without regard to names, if that is a query
 
 
 @lru_cache(maxsize=64)
