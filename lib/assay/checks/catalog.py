@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from assay.core.database import Connection, may_be_named, read_frames_whole
+from assay.core.database import Connection, may_be_named, read_frames_whole, types_given
 from assay.core.errors import AssayError, nearest
 from assay.core.sql_text import literal, quote
 
@@ -156,7 +156,7 @@ class Catalog:
         return Relation(name, quote(name), name)
 
     def _types(self, relation: str) -> dict[str, str]:
-        return {row[0]: row[1] for row in self.con.execute(f"DESCRIBE SELECT * FROM {relation}").fetchall()}
+        return types_given(self.con, f"SELECT * FROM {relation}")
 
 
 def _parts(name: str) -> list[str]:

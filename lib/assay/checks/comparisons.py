@@ -12,8 +12,9 @@ from assay.checks.columns import Column
 from assay.checks.custom import define
 from assay.checks.model import QueryRule, Rule, several, share_of
 from assay.checks.shape import has_columns
-from assay.checks.subject import FLOATS, Subject, listed, numbered
+from assay.checks.subject import Subject, listed, numbered
 from assay.core.errors import AssayError, nearest
+from assay.core.number_types import FLOATS
 from assay.core.sql_text import literal, quote
 
 NO_PREVIOUS = "there is no comparable published table"

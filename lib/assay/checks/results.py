@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from assay.checks.catalog import registered
 from assay.checks.model import Check
 from assay.checks.planner import Step
+from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.formatting import Table, as_text
@@ -34,7 +35,7 @@ def sample_query(sql: str, names: Sequence[str], first: Sequence[str] = ()) -> t
 
 def sample_of(con: Connection, sql: str, first: Sequence[str] = ()) -> Table:
     """The same few rows of a query each time, as text."""
-    names = [row[0] for row in con.execute(f"DESCRIBE SELECT * FROM ({sql}\n)").fetchall()]
+    names = [*database.types_given(con, f"SELECT * FROM ({sql}\n)")]
     chosen, top = sample_query(sql, names, first)
     return Table(chosen, con.execute(f"SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ({top})").fetchall())
 

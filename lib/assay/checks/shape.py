@@ -7,9 +7,11 @@ import duckdb
 from assay.checks.columns import Column, Expr
 from assay.checks.custom import define
 from assay.checks.model import GroupRule, QueryRule, Rule, several
-from assay.checks.subject import FLOATS, Subject, listed
+from assay.checks.subject import Subject, listed
 from assay.checks.values import within
+from assay.core import database
 from assay.core.errors import AssayError, nearest
+from assay.core.number_types import FLOATS
 from assay.core.sql_text import literal
 
 
@@ -101,7 +103,7 @@ def _problem(table: Subject, name: str, kind: str | None) -> str | None:
     if kind is None:
         return None
     try:  # DuckDB's own spelling, so that TEXT is VARCHAR
-        expected = table.con.execute(f"DESCRIBE SELECT CAST(NULL AS {kind})").fetchall()[0][1]
+        expected = database.type_of(table.con, f"SELECT CAST(NULL AS {kind})")
     except duckdb.Error:
         raise AssayError(f"{kind!r}, given for {name}, is not a DuckDB type.") from None
     return None if table.type_of(name) == expected else f"is {table.type_of(name)}, not {expected}"

@@ -7,11 +7,11 @@ from typing import Any
 
 from assay.checks.catalog import Catalog, Relation
 from assay.checks.columns import Column, Each, Expr
+from assay.core import database
 from assay.core.errors import AssayError, nearest
+from assay.core.number_types import FLOATS, exact_places
 from assay.core.sql_text import literal, quote, tokens
 
-FLOATS = ("FLOAT", "DOUBLE")
-_EXACT = re.compile(r"DECIMAL|U?(TINY|SMALL|BIG|HUGE)INT$|U?INTEGER$")
 # A time of day that an offset or the name of a zone follows.
 _ZONED = r":\d\d(\.\d+)?\s*([-+]\d|[A-Za-z])"
 
@@ -98,7 +98,7 @@ class Subject:
         if isinstance(value, str) and beside.startswith(("DATE", "TIMESTAMP")) and re.search(_ZONED, value):
             instant = "TIMESTAMPTZ " + literal(re.sub(" ([-+])", r"\1", value))
             return instant if _is_zoned(beside) else f"CAST({instant} AS TIMESTAMP)"
-        if isinstance(value, str) and _EXACT.match(beside) and re.fullmatch(r"-?\d+\.\d+", value):
+        if isinstance(value, str) and exact_places(beside) is not None and re.fullmatch(r"-?\d+\.\d+", value):
             return literal(Decimal(value))
         return self.sql(value) if isinstance(value, Expr) else literal(value)
 
@@ -127,7 +127,7 @@ class Subject:
         if name := self.spelling(column):
             return self.types[name]
         sql = f"{self.elements(column)}[1]" if isinstance(column, Each) else self.column(column)
-        return self.con.execute(f"DESCRIBE SELECT {sql} FROM {self.whole}").fetchall()[0][1]
+        return database.type_of(self.con, f"SELECT {sql} FROM {self.whole}")
 
     def is_float(self, column: Column) -> bool:
         return self.type_of(column) in FLOATS

@@ -5,8 +5,9 @@ from typing import Any
 from assay.checks.columns import Column, Expr
 from assay.checks.custom import define
 from assay.checks.model import RowRule, Rule
-from assay.checks.subject import FLOATS, Subject, listed
+from assay.checks.subject import Subject, listed
 from assay.core.errors import AssayError
+from assay.core.number_types import FLOATS
 from assay.core.sql_text import literal
 
 

@@ -154,6 +154,16 @@ def one(con: Connection, sql: str) -> tuple[Any, ...]:
     return con.execute(sql).fetchall()[0]
 
 
+def types_given(con: Connection, query: str, parameters: Any = None) -> dict[str, str]:
+    """The type of each column of a query, which is not run."""
+    return {name: type_ for name, type_, *_ in con.execute(f"DESCRIBE {query}", parameters).fetchall()}
+
+
+def type_of(con: Connection, query: str) -> str:
+    """Of its first column."""
+    return next(iter(types_given(con, query).values()))
+
+
 def concurrently(con: Connection, job: Callable[[Connection, T], R], items: Sequence[T]) -> list[R]:
     """Each on a connection of its own. DuckDB plans a query, and runs a small one, on a single core."""
 

@@ -12,6 +12,7 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import WIDEST, as_text
+from assay.core.number_types import FLOATS, exact_places
 from assay.core.sql_text import quote
 from assay.layer import row_diff
 from assay.layer.row_diff import ComparedRows, RowDiff
@@ -19,7 +20,6 @@ from assay.record import Record
 from assay.record.catalog import columns_in
 from assay.record.entries import CheckResult, Types
 
-_EXACT = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|DECIMAL\(\d+, ?\d+\)")
 _MOMENTS = re.compile(r"DATE|TIMESTAMP(_\w+)?")
 
 
@@ -252,11 +252,11 @@ def _common_type(one: str, other: str) -> str:
     """So that 12.5 equals 12.50 after a change of type."""
     if all(_MOMENTS.fullmatch(type_) for type_ in (one, other)):
         return "TIMESTAMP"
-    if not all(_EXACT.fullmatch(type_) or type_ in ("FLOAT", "DOUBLE") for type_ in (one, other)):
+    if not all(exact_places(type_) is not None or type_ in FLOATS for type_ in (one, other)):
         return "VARCHAR"
-    if {one, other} & {"FLOAT", "DOUBLE"}:
+    if one in FLOATS or other in FLOATS:
         return "DOUBLE"
-    scale = max(int(type_[:-1].partition(",")[2] or 0) for type_ in (one, other))
+    scale = max(exact_places(type_) or 0 for type_ in (one, other))
     return f"DECIMAL(38, {scale})" if scale else "HUGEINT"
 
 

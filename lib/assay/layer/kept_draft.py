@@ -78,10 +78,14 @@ class KeptDraft(PublishingDraft):
 
     def _fit_kept_table(self, sql: str, parameters: Any) -> Types:
         """For the statement that makes one, return the types that are its query's and not the user's."""
-        parsed, target = parse(sql), self.session.state.effect(sql).target
+        parsed = parse(sql)
+        may_be_there = parsed.kind == "create table" and parsed.if_absent
+        if not (parsed.by_position or may_be_there):
+            return {}
+        target = self.session.state.effect(sql).target
         if parsed.by_position:
             kept_columns.require_same_order(self.con, target, parsed.by_position, parameters)
-        if not (parsed.kind == "create table" and parsed.if_absent and target.startswith(f"{self.name}.")):
+        if not (may_be_there and target.startswith(f"{self.name}.")):
             return {}
         earlier = [*(self.previous.statements if self.previous else ()), *self.record.statements]
         given, wider = kept_columns.fitting_types(self.con, target, parsed, parameters, earlier)

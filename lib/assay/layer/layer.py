@@ -208,7 +208,10 @@ class Layer(KeptDraft):
             if failures := Results(snapshots.repeated_keys(self.con, snapshot, name)):
                 self._show_and_raise(failures)
             is_continued = bool(self.previous and self.previous.is_invented == self.record.is_invented)
-            for sql in snapshots.statements(self.con, snapshot, table, may_continue=is_continued):
+            making = snapshots.statement(self.con, snapshot, table, may_continue=is_continued)
+            self._run(making, generated=True)
+            self.record.statements[-1]["dated_by"] = snapshot.dated_by
+            for sql in snapshot.comments():
                 self._run(sql, generated=True)
             self.record.snapshots[table.lower()] = list(snapshot.key)
             print(f"{self.name}.{table}: {counted(self.stats.rows(self.name, table), 'version')}")

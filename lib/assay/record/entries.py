@@ -100,6 +100,7 @@ class Statement(Placed):
     seconds: float
     columns: NotRequired[Types]  # the target's, after CREATE or ALTER
     given: NotRequired[Types]  # by the query of a kept table's CREATE TABLE IF NOT EXISTS
+    dated_by: NotRequired[str]  # the column of its source that gives a snapshot's versions their times
     macros: NotRequired[list[Macro]]  # all of them, after one was made or dropped
     queried: NotRequired[list[str]]  # the tables of the build before whose rows Python may hold by now
 

@@ -38,6 +38,7 @@ class Parsed:
     query: str = ""  # what a table or view is made AS
     column_list: str = ""  # the names that its columns are given, in their brackets
     by_position: str = ""  # what an INSERT or MERGE writes without regard to names, if that is a query
+    error: str = ""  # why DuckDB cannot read it
 
 
 @lru_cache(maxsize=64)
@@ -60,7 +61,9 @@ def parse(sql: str) -> Parsed:
     """One statement. The result is shared, and must not be changed."""
     try:
         (statement,) = statements_in(sql)
-    except (duckdb.Error, ValueError):
+    except duckdb.Error as error:
+        return Parsed("unknown", error=str(error))
+    except ValueError:  # none, or several
         return Parsed("unknown")
     kind, words = statement.type.name, tokens(sql)
     first = words[0].word

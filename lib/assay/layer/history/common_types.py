@@ -9,8 +9,7 @@ from assay.record.entries import Types
 
 
 def described(con: Connection, query: str, parameters: Any = None) -> Types:
-    columns = con.execute(f"DESCRIBE {query}", parameters).fetchall()
-    return {as_compared(name): type_ for name, type_, *_ in columns}
+    return {as_compared(name): type_ for name, type_ in database.types_given(con, query, parameters).items()}
 
 
 def common_types(con: Connection, *relations: str) -> Types:

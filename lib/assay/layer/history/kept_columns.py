@@ -1,6 +1,5 @@
 """A kept table outlasts its model, so its columns may differ from the new rows' in order and type."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -9,14 +8,13 @@ import duckdb
 
 from assay.core.database import Connection
 from assay.core.errors import AssayError
+from assay.core.number_types import exact_places
 from assay.core.sql_text import as_compared
 from assay.layer.history.common_types import changed_values, common_types, described
 from assay.record.catalog import sql_name, types_of
 from assay.record.entries import Statement, Types
 from assay.record.parsing import Parsed
 from assay.record.query_uses import syntax_tree
-
-_EXACT = re.compile(r"U?(?:(?:TINY|SMALL|BIG|HUGE)INT|INTEGER)|DECIMAL\(\d+,(\d+)\)")  # with its places
 
 
 def require_same_order(con: Connection, target: str, rows: str, parameters: Any) -> None:
@@ -88,7 +86,8 @@ def _holds(con: Connection, own: str, new: str) -> bool:
     """Whether no value is changed in silence. An exact number that is too large is an error."""
     if own == "VARCHAR" or new == '"NULL"':
         return True
-    if (kept := _EXACT.fullmatch(own)) and (arriving := _EXACT.fullmatch(new)):
-        return int(kept[1] or 0) >= int(arriving[1] or 0)
+    kept, arriving = exact_places(own), exact_places(new)
+    if kept is not None and arriving is not None:
+        return kept >= arriving
     (common,) = common_types(con, *(f"(SELECT NULL::{each} AS x)" for each in (own, new))).values()
     return common == own != "FLOAT"

@@ -32,6 +32,7 @@ class Snapshot:
     as_of: str  # SQL: the time that the source as a whole tells of
     now: str  # SQL: the time to use where those are not after a row's last change
     types: Types  # the source's, by its columns' names in lower case
+    dated_by: str  # the column that was given as `at`, in lower case, or nothing
 
     @property
     def _keys(self) -> str:
@@ -103,6 +104,12 @@ FROM changed JOIN known USING ({self._keys}) WHERE changed.valid_from < _last"""
     def _same(one: str, other: str, columns: Sequence[str]) -> str:
         return " AND ".join(f"{one}.{quote(c)} IS NOT DISTINCT FROM {other}.{quote(c)}" for c in columns)
 
+    def comments(self) -> list[str]:
+        return [
+            f"COMMENT ON COLUMN {self.table}.valid_from IS 'When this version of the row began.'",
+            f"COMMENT ON COLUMN {self.table}.valid_to IS 'When it ended; NULL for the current version.'",
+        ]
+
     def checks(self) -> list[Check]:
         keys, is_filled = self._keys, " AND ".join(f"{quote(name)} IS NOT NULL" for name in self.key)
         versions = f"PARTITION BY {keys} ORDER BY valid_from, valid_to NULLS LAST"
@@ -163,7 +170,9 @@ def planned(
         starts, as_of = f"coalesce({starts}, {now})", f"(SELECT max({starts}) FROM {relation})"
     compared = [name for name in tracked if name not in keys]
     types = {as_compared(name): type_ for name, type_ in columns.items()}
-    return Snapshot(quote(layer, table), relation, keys, compared, starts, as_of, now, types)
+    return Snapshot(
+        quote(layer, table), relation, keys, compared, starts, as_of, now, types, (dated_by or "").lower()
+    )
 
 
 def _moment(at: Moment) -> datetime:
@@ -190,16 +199,12 @@ def repeated_keys(con: Connection, snapshot: Snapshot, source: str) -> list[Resu
     return [Result(source, name, "fail", rows, count, 0, sql, detail, sample_of(con, sql), con=con)]
 
 
-def statements(con: Connection, snapshot: Snapshot, table: str, *, may_continue: bool) -> list[str]:
-    """Those that make the table, from its published versions if it has any."""
+def statement(con: Connection, snapshot: Snapshot, table: str, *, may_continue: bool) -> str:
+    """The one that makes the table, from its published versions if it has any."""
     had = types_of(con, f"previous.{table}".lower()) if may_continue else {}
     if has_versions := set(PERIOD) <= set(had):
         _require_continuable(con, snapshot, table, had)
-    return [
-        snapshot.following(quote("previous", table)) if has_versions else snapshot.first(),
-        f"COMMENT ON COLUMN {snapshot.table}.valid_from IS 'When this version of the row began.'",
-        f"COMMENT ON COLUMN {snapshot.table}.valid_to IS 'When it ended; NULL for the current version.'",
-    ]
+    return snapshot.following(quote("previous", table)) if has_versions else snapshot.first()
 
 
 def _require_continuable(con: Connection, snapshot: Snapshot, table: str, had: Types) -> None:

@@ -19,7 +19,7 @@ from assay.layer.table_stats import TableStats
 from assay.record import LAYERS, QUARANTINE, Record
 from assay.record.fingerprints import State
 from assay.record.journal import say
-from assay.record.parsing import parse, split
+from assay.record.parsing import parse
 
 
 def require_tables(con: Connection, layer: str) -> None:
@@ -67,9 +67,8 @@ def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str,
     for test, path in tests.items():
         sql = path.read_text(encoding="utf-8-sig")
         if (parsed := parse(sql)).kind != "query":
-            raise AssayError(
-                f"tests/{test} must be one query, and DuckDB cannot read it as one.{_why_not(sql)}"
-            )
+            problem = f"tests/{test} must be one query, and DuckDB cannot read it as one."
+            raise AssayError(f"{problem}\n{parsed.error}".rstrip())
         named = {*state.reading(parsed.uses).named, *(".".join(name) for name in parsed.uses.maybe_names)}
         words = [token.name for token in tokens(sql)]
         tables = [
@@ -89,14 +88,6 @@ def singular_tests(workbook: Workbook, state: State) -> Iterator[tuple[str, str,
             )
         elif home not in built and built[-1:] == [state.layer]:
             say(f"tests/{test} has not run, since no notebook builds {home}.")
-
-
-def _why_not(sql: str) -> str:
-    try:
-        split(sql)
-    except duckdb.Error as error:
-        return f"\n{error}"
-    return ""
 
 
 def require_self_contained(file: Path, name: str) -> None:

@@ -142,18 +142,24 @@ def _of_namesakes(con: Connection, previous: Record, record: Record, table: str)
     for entry in ledger.entries_of(record, table) if shared else ():
         name, had = entry["name"], entry.get("rows_before", 0)
         is_elsewhere = folders.get(name) not in (None, entry.get("folder"))
-        if not (had and (is_elsewhere or (had >= _MANY_ROWS and not re.search(r"\d", name)))):
+        is_undated = had >= _MANY_ROWS and not re.search(r"\d", name)
+        if not (had and (is_elsewhere or is_undated)):
             continue
         old, new = (
             f"(SELECT {', '.join(shared)} FROM {quote(layer, table)} WHERE {_is_from(name, how, folders)})"
             for layer, how in (("previous", was), ("bronze", load))
         )
         (lost,) = database.one(con, f"SELECT count(*) FROM ({old} EXCEPT ALL {new})")
-        if lost > had / 2 if is_elsewhere else lost == had and not _has_same_ids(con, old, new, shared, had):
-            other = "a file from another folder or URL" if is_elsewhere else "an earlier file"
-            detail = f"{name} has the name of {other}, and lacks {lost:,} of its {had:,} rows."
-            safe_way = "If it is no correction of that one, give it a name of its own, with its date."
-            yield _loss(record, table, had, lost, detail, safe_way, f"{name} replaces only its own rows")
+        if is_elsewhere and lost > had / 2:
+            yield _replaced(record, table, name, "a file from another folder or URL", had, lost)
+        elif lost == had and not _has_same_ids(con, old, new, shared, had):
+            yield _replaced(record, table, name, "an earlier file", had, lost)
+
+
+def _replaced(record: Record, table: str, name: str, other: str, had: int, lost: int) -> Result:
+    detail = f"{name} has the name of {other}, and lacks {lost:,} of its {had:,} rows."
+    safe_way = "If it is no correction of that one, give it a name of its own, with its date."
+    return _loss(record, table, had, lost, detail, safe_way, f"{name} replaces only its own rows")
 
 
 def _has_same_ids(con: Connection, old: str, new: str, columns: list[str], rows: int) -> bool:

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count, dropwhile, takewhile
+from itertools import count
 
 from assay.core.files import digest
-from assay.core.sql_text import tokens
 from assay.record import entries
 from assay.record.column_sources.expressions import Rule
 from assay.record.column_sources.inputs import Description, Gap, Input, Note, Path, Read, Remark
@@ -114,7 +113,7 @@ class ColumnState:
             in_file = relation.in_files[[*relation.spellings].index(name)]
             return [ColumnState(file, in_file) for file in relation.steps[-1].reads]
         if relation.is_snapshot:  # its SQL reads the build before, whose versions came from the same place
-            own = _dated_by(relation.steps[-1].entry["sql"]) if name in ("valid_from", "valid_to") else name
+            own = relation.steps[-1].entry.get("dated_by", "") if name in ("valid_from", "valid_to") else name
             sources = [
                 ColumnState(r, r.spellings[own], self.path) for r in relation.reads if own in r.spellings
             ]
@@ -125,13 +124,6 @@ class ColumnState:
             else []
         )
         return [each for each in found if not isinstance(each, Description)]
-
-
-def _dated_by(snapshot: str) -> str:
-    """The column that was given as `at`. It is the only quoted name between the first * and `valid_from`."""
-    words = dropwhile(lambda token: token.word != "*", tokens(snapshot))
-    start = takewhile(lambda token: token.word != "valid_from", words)
-    return next((token.name for token in start if token.text.startswith('"')), "")
 
 
 class TableStates:
