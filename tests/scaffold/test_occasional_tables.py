@@ -79,7 +79,7 @@ def test_a_namesake_with_other_columns_is_not_taken(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["", "sales_2024-02.xlsx"])
-def test_add_takes_a_new_sheet_of_files_that_are_read(tmp_path, source):
+def test_add_takes_a_new_sheet_of_files_that_are_read(tmp_path, source, capsys):
     book = Generated(tmp_path, month(1, "xlsx", "orders")).run()
     book.deliver(month(2, "xlsx", "orders", "returns") | month(3, "xlsx", "orders", "returns"))
     command = ["add", str(book.folder), "--out", str(book.out), "--source", str(book.data / source)]
@@ -87,3 +87,5 @@ def test_add_takes_a_new_sheet_of_files_that_are_read(tmp_path, source):
     book.edit("10_bronze", r"Sheets\(ignore=\[\]\)", 'Sheets(ignore=["returns"])')
     assert returns(book.deliver(month(4, "xlsx", "orders", "returns"))) == [2, 3, 4]
     assert len(book.rows("sales")) == 12
+    assert main([*command, "--sheet", "Returns"]) == 2
+    assert "already reads the sheet returns, into returns" in capsys.readouterr().err

@@ -5,7 +5,9 @@ import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import duckdb
@@ -16,7 +18,7 @@ from assay.core.errors import AssayError
 from assay.core.files import write_text
 from assay.core.workbook import Workbook
 from assay.layer.notebooks import code_behind
-from assay.notebook.cell_code import calls_across
+from assay.notebook.cell_code import called, calls_across
 from assay.privacy.columns import written_in, yet_to_run
 from assay.record import published_records
 from assay.record.parsing import parse, split
@@ -62,6 +64,16 @@ def table_names(workbook: Workbook, out: Path) -> set[str]:
             names.update(part for sql in split(cell.sql or "") for part in parse(sql).name[-1:])
     affixes = [("staged_", ""), ("clean_", ""), ("", "_summary")]
     return names | {name.removeprefix(start).removesuffix(end) for name in names for start, end in affixes}
+
+
+def sheets_read(workbook: Workbook) -> Iterator[tuple[str, str]]:
+    """Each table whose `load` names a sheet, with that sheet."""
+    for load in calls_across(workbook.notebooks, "load"):
+        for layout in (node for node in ast.walk(load) if isinstance(node, ast.Call)):
+            names = [*layout.args[:1], *(each.value for each in layout.keywords if each.arg == "names")]
+            if called(layout) == "Sheets" and names and load.args:
+                with suppress(ValueError):  # it is computed
+                    yield from product([ast.literal_eval(load.args[0])], ast.literal_eval(names[0]))
 
 
 def private_columns(workbook: Workbook, built: Path | None) -> dict[str, list[str]]:

@@ -94,11 +94,18 @@ def _on_disk(
     reread = {entry.name for entry in entries if listing.matches(entry.name, shared)}
     if not shared and (not new or is_one_file(own)):  # one file is read whatever it is called
         raise _nothing_new(workbook, home, source, names)
+    _require_unread(workbook, home, shared, sheets)
     others = (glob.escape(entry.name) for entry in entries if entry.name not in new | (reread & having))
     old = [*(pattern for pattern in read if pattern not in shared), *others]
     is_folder = root.is_dir() or listing.is_zip(own)
     claimed = [*(f"/{pattern}" if is_folder else pattern for pattern in old), *ignored]
     return Overlap(home, claimed, [*dict.fromkeys(shared)], reread <= having)
+
+
+def _require_unread(workbook: Workbook, home: AddedSource, shared: list[str], sheets: Sequence[str]) -> None:
+    for table, name in existing.sheets_read(workbook) if shared else ():
+        if {*shared} <= {*home["files"].get(table, ())} and listing.matches(name, sheets):
+            raise AssayError(f"{workbook.name} already reads the sheet {as_text(name)}, into {table}.")
 
 
 def _has_sheet(entry: listing.Entry, sheets: Sequence[str]) -> bool:

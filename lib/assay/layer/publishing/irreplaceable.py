@@ -102,7 +102,7 @@ def _of_gone_files(previous: Record, record: Record, whole: Collection[str]) -> 
             detail=f"{label[0].upper()}{label[1:]} lacks {counted(len(gone), 'file')} that bronze has read:"
             f" {ledger.listed(gone)}.",
             advice=f'\nTo keep the rows, add history=True to bronze.load("{table}", …) or put the files back.'
-            f"\nTo drop them, run this, with the same --out if any:"
+            f"\nTo drop them, run this in the workbook's folder, with the same --out if any:"
             f" assay forget {shlex.quote(record.workbook)} {names}",
             is_change=True,
         )
