@@ -109,6 +109,22 @@ def test_so_it_is_if_another_statement_first_made_it(inbox):
     assert collect(inbox.out, "2.5e0") == [("1.0",), ("2.5",)]
 
 
+@pytest.mark.parametrize(
+    "remaking",
+    [
+        "CREATE OR REPLACE TABLE bronze.t AS SELECT 1.5::DECIMAL(9, 1) AS Öl",
+        "CREATE TABLE bronze.u AS SELECT 1.5 AS Öl; DROP TABLE bronze.t; ALTER TABLE bronze.u RENAME TO t",
+    ],
+)
+def test_so_it_is_if_another_statement_has_made_it_anew(inbox, remaking):
+    collect(inbox.out, "1")
+    between = assay.open_layer("bronze", inbox.out, keep=True)
+    between.execute(remaking)
+    between.check("t", not_null("Öl"))
+    between.publish(accept_changes=True)
+    assert collect(inbox.out, "2.25::DECIMAL(9, 2)") == [("1.50",), ("2.25",)]
+
+
 def test_a_narrower_type_between_does_not_hide_a_wider_one(inbox):
     collect(inbox.out, "1.5::DECIMAL(9, 1)")
     collect(inbox.out, "2")

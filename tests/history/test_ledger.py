@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+from contextlib import nullcontext
 
 import duckdb
 import pytest
@@ -354,6 +355,27 @@ def test_one_that_restates_every_amount_under_a_key_of_two_columns_is(inbox):
         (inbox.folder / "orders.csv").write_text("shop,month,amount\n" + "".join(lines))
         inbox.bronze(columns=("shop", "month", "amount"), history=True)
     assert inbox.rows(columns="min(amount), count(*)") == [("100", 20)]
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second", "is_correction"),
+    [
+        ("day", "2024-01-01", "2024-02-01", False),
+        ("Month", "Jan", "Feb", False),
+        ("day", "2024-01-01", "01/01/2024", True),
+        ("export_date", "2024-01-01", "2024-02-01", True),
+    ],
+)
+def test_the_same_ids_in_another_period_are_no_correction(inbox, column, first, second, is_correction):
+    def load(value):
+        lines = (f"shop {n % 5},item {n // 5},{value}\n" for n in range(20))
+        (inbox.folder / "orders.csv").write_text(f"shop,product,{column}\n" + "".join(lines))
+        inbox.bronze(columns=("shop", "product", column), history=True)
+
+    load(first)
+    with nullcontext() if is_correction else pytest.raises(CheckFailed, match="name of an earlier file"):
+        load(second)
+    assert inbox.rows(columns=f"DISTINCT {column}") == [(second if is_correction else first,)]
 
 
 def test_next_months_is_none_even_if_its_first_column_repeats(inbox):

@@ -48,6 +48,30 @@ def test_one_that_has_entered_it_stays_but_its_deleted_check_does_not(shop):
     assert query(shop.out, "SELECT count(*) FROM gold.copy") == [(2,)]
 
 
+@pytest.mark.parametrize(
+    "kind", ["TABLE gold.orders AS FROM silver.orders", "VIEW gold.orders AS FROM gold.log"]
+)
+def test_a_retired_one_stays_though_its_only_check_reads_another(shop, kind):
+    check = 'gold.check("orders", relationships("id", to="silver.orders", field="id"))'
+    run(shop, NEWEST, [*LOG, f"%%sql\nCREATE OR REPLACE {kind}", check])
+    for rows in (3, 4):
+        shop.deliver(*(f"{n},tea,2" for n in range(1, rows + 1)))
+        assert "No cell makes gold.orders any more" in run(shop, NEWEST, LOG)
+    assert query(shop.out, "SELECT count(*) FROM gold.orders") == [(2,)]
+
+
+def test_a_later_kept_notebooks_table_may_move_on_and_be_retired(shop):
+    opening = 'import assay\nfrom assay.checks import *\ngold = assay.open_layer("gold", out, keep=True)'
+    for home in ("35_kept", "38_last", None):
+        for name in ("30_gold", "35_kept", "38_last"):
+            cells = [cell.replace("newest", f"newest_{name}") for cell in NEWEST] + LOG * (name == home)
+            write_notebook(shop.notebooks / f"{name}.ipynb", "out = None", opening, *cells, "gold.publish()")
+        shop.deliver(f"1,for {home},2", "2,tea,2")
+        said = shop.run("--source", shop.data)
+    assert "No cell makes gold.log any more" in said
+    assert query(shop.out, "SELECT count(*) FROM gold.log") == [(2,)]
+
+
 def test_the_checks_of_a_table_that_is_made_only_on_some_nights_stand(shop):
     write = "gold.execute('CREATE OR REPLACE TABLE gold.copy AS FROM silver.orders')"
     cell = f"if gold.con.sql('FROM silver.orders').shape[0] == 2:\n    {write}\n    {COPY[1]}"

@@ -55,14 +55,26 @@ def test_the_sheets_beside_it_may_be_named_for_their_months(tmp_path):
         tmp_path, {"sales_1.xlsx": xlsx(Jan=orders), "sales_2.xlsx": xlsx(Feb=orders, Returns=back)}
     )
     assert returns(book.deliver({"sales_3.xlsx": xlsx(Mar=[orders[0], [3, 4.5]])})) == [2]
-    book.edit("10_bronze", r'ignore=\["Returns"', 'ignore=["Returns", "returns "')
+    namesakes = {"returns ": [back[0], [3, "late", 1]], "Returns (2)": [back[0], [4, "late", 1]]}
+    assert returns(book.deliver({"sales_4.xlsx": xlsx(Apr=[orders[0], [4, 1.5]], **namesakes)})) == [2, 3, 4]
+    book.edit("10_bronze", r'names=\["Returns\*"', 'names=["Returns"')
     with pytest.raises(AssayError, match="sales_4.xlsx has no sheet 'Returns'"):
-        book.deliver({"sales_4.xlsx": xlsx(Apr=[orders[0], [4, 1.5]], **{"returns ": back})}).run()
+        book.run()
+
+
+def test_it_may_be_named_for_its_month_too(tmp_path):
+    def sales(n, *sheets):
+        back = dict.fromkeys(sheets, [["return_id", "reason", "pieces"], [n, "torn", 1]])
+        return {f"sales_{n}.xlsx": xlsx(Orders=[["order_id", "amount"], [n, 2.5]], **back)}
+
+    book = Generated(tmp_path, sales(1) | sales(2, "Returns Feb")).deliver(sales(3, "Returns Mar")).run()
+    assert book.query("SELECT return_id FROM silver.returns_feb ORDER BY 1") == [(2,), (3,)]
 
 
 def test_an_object_in_the_place_of_the_array_is_not_taken_for_its_absence(tmp_path):
     book = Generated(tmp_path, month(1, "json", "orders") | month(2, "json", "orders", "returns"))
     assert returns(book.deliver({"sales_2024-03.json": '{"orders": [], "returns": null}'})) == [2]
+    assert returns(book.deliver({"sales_2024-03.json": '{"orders": [], "returns": {}}'})) == [2]
     with pytest.raises(AssayError, match="returns is there, but is no array"):
         book.deliver({"sales_2024-03.json": '{"orders": [], "returns": {"return_id": 3}}'}).run()
 

@@ -49,6 +49,13 @@ def test_a_table_that_is_only_an_input_holds_just_its_given_rows(tmp_path):
     assert run_model(book, "gold.t", {"gold.t": OLD}) == []
 
 
+def test_a_given_table_may_have_a_capital_that_duckdb_does_not_fold(tmp_path):
+    book = workbook(
+        tmp_path, "CREATE TABLE gold.Übersicht AS FROM gold.t; CREATE TABLE gold.u AS FROM gold.Übersicht"
+    )
+    assert run_model(book, "gold.u", {"gold.Übersicht": NEW}) == NEW
+
+
 def test_a_snapshot_goes_on_from_its_given_versions(tmp_path):
     book = workbook(tmp_path, "gold.snapshot('h', 'silver.t', key='id', at='2024-02-01')")
     given = {"gold.h": [OLD[0] | {"valid_from": "2024-01-01"}], "silver.t": NEW[:1]}

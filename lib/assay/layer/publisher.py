@@ -234,13 +234,12 @@ class PublishingDraft(OpenDraft):
                 self._run_call(call)
         own = {call.subject for call in calls}
         stated = self.start.checks_that_stand(own, self.stats, self.notebook)
-        idle = self._without_cells(own, stated)
-        stated = [
-            c for c in stated if c["table"].lower() not in idle or self.session.state.holds(c["fingerprints"])
-        ]
+        stated = standing_checks.with_retired(self.session.state, stated, self._without_cells(own, stated))
         inherited = standing_checks.inherited(
             self.session, self.start.base, stated, self.has_comparable_previous
         )
+        own_old = [check for check in inherited if check.get("notebook") == self.notebook]
+        self.record.trials += standing_checks.trials_of(self.start.base, own_old, self.record.trials)
         homes = {result: self.notebook for call in calls if call.applies for result in call.results}
         homes |= {Result.of(check): check.get("notebook") for check in inherited}
         results = missing_files.without_excused(self.record, self.stats, homes)
@@ -262,9 +261,10 @@ class PublishingDraft(OpenDraft):
         own = {check["table"].lower() for check in stated if check.get("notebook") == self.notebook}
         names = [key.partition(".")[2] for key in own - checked - written if key.startswith(f"{self.name}.")]
         notebooks = [self.share.notebook, *self.share.later]
-        spoken = {name for path in notebooks for name in draft_start.spoken_of(names, path)}
+        spoken = {name for path in notebooks for name in draft_start.spoken_of(names, path, self.name)}
         idle = {f"{self.name}.{name}" for name in names if name not in spoken}
-        for table in sorted(idle) if not self.is_published else ():
+        spelt = {check["table"].lower(): check["table"] for check in stated}
+        for table in map(spelt.get, sorted(idle) if not self.is_published else ()):
             say(f"No cell makes {table} any more, so it stays as it was. DROP TABLE IF EXISTS removes it.")
         return idle
 

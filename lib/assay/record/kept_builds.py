@@ -112,7 +112,7 @@ def if_no_different(out: Path, records: dict[str, Record], build: Build, option:
 
     def is_alike(other: Build) -> bool:
         theirs = readable_records(other.folder(out))
-        return [each.fingerprints for each in theirs.values()] == [r.fingerprints for r in records.values()]
+        return [*map(_making, theirs.values())] == [*map(_making, records.values())]
 
     differing = next((each for each in builds_before(out, records) if not is_alike(each)), None)
     if not differing or differing == build:
@@ -121,6 +121,12 @@ def if_no_different(out: Path, records: dict[str, Record], build: Build, option:
         f"! Build {build.number} is from the same rows and models as the one after it."
         f" The last that is not: {option} {differing.number}"
     ]
+
+
+def _making(record: Record) -> object:
+    """A table that goes on from the build before has a new fingerprint in each, so its inputs' must tell."""
+    goes_on = record.inputs and (record.is_kept or record.snapshots)
+    return (record.code, record.parameters, record.rows) if goes_on else record.fingerprints
 
 
 def named_build(out: Path, name: str) -> Build:

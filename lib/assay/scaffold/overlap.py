@@ -21,6 +21,7 @@ from assay.sources.files import listing
 from assay.sources.files.archives import File
 from assay.sources.settings import location_of
 from assay.sources.spreadsheets import cells
+from assay.sources.spreadsheets.sheets import is_among
 
 
 class Overlap(NamedTuple):
@@ -104,7 +105,8 @@ def _on_disk(
 
 def _require_unread(workbook: Workbook, home: AddedSource, shared: list[str], sheets: Sequence[str]) -> None:
     for table, name in existing.sheets_read(workbook) if shared else ():
-        if {*shared} <= {*home["files"].get(table, ())} and listing.matches(name, sheets):
+        is_asked_for = listing.matches(name, sheets) or any(is_among(each, [name]) for each in sheets)
+        if is_asked_for and {*shared} <= {*home["files"].get(table, ())}:
             raise AssayError(f"{workbook.name} already reads the sheet {as_text(name)}, into {table}.")
 
 

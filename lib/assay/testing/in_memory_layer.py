@@ -183,13 +183,13 @@ class InMemoryLayer:
 
     def _fill(self, target: str) -> None:
         layer, _, table = target.rpartition(".")
+        ((table, kind),) = database.relations(self.db, layer or "temp", table).items()
         name = quote(layer or "temp", "main", table)
-        kinds = {key.lower(): kind for key, kind in database.relations(self.db, layer or "temp").items()}
-        if target in self.changing and kinds[table].upper() == "TABLE":
+        if target in self.changing and kind == "table":
             self.db.execute(f"DELETE FROM {name}")  # ON CONFLICT needs the table's keys
         else:
             self.db.execute(f"CREATE OR REPLACE TABLE memory._shape AS FROM {name} LIMIT 0")
-            self.db.execute(f"DROP {kinds[table]} {name}")
+            self.db.execute(f"DROP {kind} {name}")
             self.db.execute(f"CREATE {'' if layer else 'TEMP '}TABLE {name} AS FROM memory._shape")
         self._insert(target, name)
 

@@ -202,11 +202,12 @@ def _going_on(
         record.snapshots |= {t: key for t, key in kept.snapshots.items() if f"{name}.{t}" in keys}
         record.rebuilt = {key: build for key, build in record.rebuilt.items() if key not in keys}
         record.collecting = [*(record.collecting or ()), *(t.lower() for t in own if accumulates(kept, t))]
-        # An earlier notebook has not got these tables, so its checks have moved here with them.
+    if kept:  # the earlier notebooks have left the checks of its tables to it
+        checked = {f"{name}.{table}".lower() for table in (*own, *_made_by(part, {share.name}))}
         checks: list[CheckResult] = [
             {**check, "notebook": share.name}
             for check in kept.checks
-            if check["table"].lower() in keys and "notebook" in check and check["notebook"] in there
+            if check["table"].lower() in checked and "notebook" in check and check["notebook"] in there
         ]
         base = replace(
             part,
@@ -225,14 +226,17 @@ def _tables_of(share: Share, kept: Record, workbook: Workbook) -> list[str]:
     """Also those that it speaks of and their maker does not: a cell has moved, or a notebook was renamed."""
     found, paths = _made_by(kept, {share.name, None}), {path.stem: path for path in workbook.all_notebooks}
     for maker in {each["notebook"] for each in kept.statements} - {share.name, None}:
-        unclaimed = {*(made := _made_by(kept, {maker}))} - {*spoken_of(made, paths.get(maker or ""))}
-        found += spoken_of(sorted(unclaimed), share.notebook)
+        made = _made_by(kept, {maker})
+        unclaimed = {*made} - {*spoken_of(made, paths.get(maker or ""), kept.layer)}
+        found += spoken_of(sorted(unclaimed), share.notebook, kept.layer)
     return found
 
 
-def spoken_of(names: list[str], notebook: Path | None) -> list[str]:
+def spoken_of(names: list[str], notebook: Path | None, layer: str) -> list[str]:
+    """Of the names in this layer, those that the notebook's cells have."""
     code = "\n".join(cell.source for cell in code_cells(notebook)) if notebook and names else ""
-    return [name for name in names if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code, re.IGNORECASE)]
+    start = "".join(rf"(?<!\b{other}\.)" for other in LAYERS if other != layer) + r"(?<!\w)"
+    return [name for name in names if re.search(rf"{start}{re.escape(name)}(?!\w)", code, re.IGNORECASE)]
 
 
 def _made_by(record: Record, notebooks: Collection[str | None]) -> list[str]:
@@ -262,7 +266,7 @@ def _copy_tables(con: Connection, layer: str, tables: list[str], notebook: Path 
         f"{literal(tables)} ORDER BY NOT is_table, place"
     ).fetchall()
     con.execute(f"USE {layer}")
-    for name in spoken_of([*sequences], notebook):  # each starts where it has got to
+    for name in spoken_of([*sequences], notebook, layer):  # each starts where it has got to
         con.execute(sequences[name].replace("SEQUENCE", "SEQUENCE IF NOT EXISTS", 1))
     for table, sql, is_table in definitions:
         con.execute(

@@ -13,8 +13,9 @@ from assay.core.sql_text import as_compared
 from assay.layer.history.common_types import changed_values, common_types, described
 from assay.record.catalog import sql_name, types_of
 from assay.record.entries import Statement, Types
-from assay.record.parsing import Parsed
+from assay.record.parsing import Parsed, parse
 from assay.record.query_uses import syntax_tree
+from assay.record.replay import follow
 
 
 def require_same_order(con: Connection, target: str, rows: str, parameters: Any) -> None:
@@ -63,12 +64,17 @@ def fitting_types(
 
 
 def _last_given(target: str, statements: Sequence[Statement]) -> Types:
-    """A table that another kind of statement has made was given the types that it had at first."""
-    making = [each for each in statements if (each["target"], each["kind"]) == (target, "create table")]
-    first = {
-        as_compared(name): type_ for each in making[:1] for name, type_ in each.get("columns", {}).items()
-    }
-    return next((each["given"] for each in reversed(making) if "given" in each), first)
+    """A table that another kind of statement has made was given the types that it had then."""
+    given: dict[str, Types] = {}
+    for each in statements:
+        table = each["target"]
+        if "given" in each:
+            given[table] = each["given"]
+        elif each["kind"] == "create table" and not (table in given and parse(each["sql"]).if_absent):
+            given[table] = {as_compared(name): type_ for name, type_ in each.get("columns", {}).items()}
+        elif each["kind"] in ("drop", "rename"):
+            follow(each, given)
+    return given.get(target, {})
 
 
 @contextmanager

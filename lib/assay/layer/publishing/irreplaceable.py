@@ -29,6 +29,9 @@ _GO_ON_MERGING = (
     " and change the table with ALTER TABLE."
 )
 _MANY_ROWS = 20  # of fewer, a correction may well change every one
+_DAY = "Y[-/.]9[-/.]9|9[-/. ]9[-/. ]Y|9/9/9"  # in the shape of a value, Y is a year and 9 any other part
+_PERIOD = re.compile(r"(?<![a-z])(year|quarter|month|week|period)\W*$", re.IGNORECASE)
+_OF_THE_EXPORT = re.compile(r"export|extract|download|generat|load|sync|updat|modif", re.IGNORECASE)
 _MOST_NAMES = 5  # in a command to copy
 
 
@@ -152,7 +155,9 @@ def _of_namesakes(con: Connection, previous: Record, record: Record, table: str)
         (lost,) = database.one(con, f"SELECT count(*) FROM ({old} EXCEPT ALL {new})")
         if is_elsewhere and lost > had / 2:
             yield _replaced(record, table, name, "a file from another folder or URL", had, lost)
-        elif lost == had and not _has_same_ids(con, old, new, shared, had):
+        elif lost == had and (
+            _is_of_another_period(con, old, new, shared) or not _has_same_ids(con, old, new, shared, had)
+        ):
             yield _replaced(record, table, name, "an earlier file", had, lost)
 
 
@@ -160,6 +165,22 @@ def _replaced(record: Record, table: str, name: str, other: str, had: int, lost:
     detail = f"{name} has the name of {other}, and lacks {lost:,} of its {had:,} rows."
     safe_way = "If it is no correction of that one, give it a name of its own, with its date."
     return _loss(record, table, had, lost, detail, safe_way, f"{name} replaces only its own rows")
+
+
+def _is_of_another_period(con: Connection, old: str, new: str, columns: list[str]) -> bool:
+    """Whether a column of days or months has only new ones, spelt as the old ones were."""
+    for column in (column for column in columns if not _OF_THE_EXPORT.search(column)):
+        sides = f"SELECT {column} AS v, 0 AS side FROM {old} UNION SELECT {column}, 1 FROM {new}"
+        shape = r"regexp_replace(regexp_replace(v, '\d{4}', 'Y', 'g'), '\d+|\pL{2,}', '9', 'g')"
+        has_one_shape, are_days, are_apart = database.one(
+            con,
+            "SELECT count(DISTINCT shape) = 1 AND count(DISTINCT side) = 2,"
+            f" bool_and(regexp_full_match(shape, '{_DAY}')), count(DISTINCT v) = count(*)"
+            f" FROM (SELECT *, {shape} AS shape FROM ({sides}) WHERE v <> '')",
+        )
+        if has_one_shape and are_apart and (are_days or _PERIOD.search(column)):
+            return True
+    return False
 
 
 def _has_same_ids(con: Connection, old: str, new: str, columns: list[str], rows: int) -> bool:

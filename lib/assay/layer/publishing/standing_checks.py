@@ -1,6 +1,6 @@
 """The checks of a draft. Each is a rule that stands until its own cell is edited or deleted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -20,8 +20,10 @@ from assay.layer.session import Session
 from assay.notebook.cell_runs import CellRun
 from assay.record import Record
 from assay.record.catalog import columns_of
-from assay.record.entries import CheckPlan, CheckResult, Fingerprints, each_once
-from assay.record.fingerprints import is_relation
+from assay.record.entries import CheckPlan, CheckResult, Fingerprints, Trial, each_once
+from assay.record.fingerprints import State, is_relation
+
+_UNCHANGED = "unchanged since its last check"
 
 
 @dataclass(eq=False)
@@ -124,6 +126,18 @@ def _is_in_a_notebook(run: CellRun) -> bool:
     return bool(run.cell.id or run.cell.number)
 
 
+def with_retired(state: State, checks: list[CheckResult], retired: Collection[str]) -> list[CheckResult]:
+    """A table that no cell makes any more stays as it was checked, and need not keep up with others."""
+    tables = {name for name in retired if not state.definitions.get(name)}  # a view's rows still change
+    standing = [c for c in checks if c["table"].lower() not in tables or state.holds(c["fingerprints"])]
+    unchecked = tables - {check["table"].lower() for check in standing}
+    for name, last in {check["table"].lower(): check for check in checks}.items():
+        if name in unchecked and state.holds(own := {name: last["fingerprints"].get(name)}):
+            result = Result(last["table"], _UNCHANGED, "pass", last["examined"], 0, fingerprints=own)
+            standing.append({**result.summary(), "notebook": last.get("notebook")})
+    return standing
+
+
 def inherited(
     session: Session, base: Record, checks: list[CheckResult], has_previous: bool
 ) -> list[CheckResult]:
@@ -136,6 +150,12 @@ def inherited(
             again = _counted_again(session, base, *planned, old, has_previous)
             found += [{**result.summary(), "notebook": old.get("notebook")} for result in again]
     return found
+
+
+def trials_of(base: Record, checks: list[CheckResult], known: list[Trial]) -> list[Trial]:
+    """Those with the plans of inherited checks, which the next build needs too, unless they are `known`."""
+    wanted = {id(planned[0]) for check in checks if (planned := _plan_of(base, check))}
+    return [trial for trial in base.trials if id(trial.get("checking")) in wanted and trial not in known]
 
 
 def _plan_of(base: Record, old: CheckResult) -> tuple[CheckPlan, int] | None:

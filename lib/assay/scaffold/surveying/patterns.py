@@ -54,6 +54,11 @@ def table_name(names: list[str]) -> str:
     return " ".join(words) or (letters.pop() if len(letters) == 1 else "")
 
 
+def undated(name: str) -> str:
+    """Without the dates and numbers at its end."""
+    return re.sub(rf"(?i)(?:(?:^|[\W_]+)(?:{_CHANGING.pattern})(?![^\W_]))*[\W_]*$", "", name, count=1)
+
+
 def series(name: str) -> str:
     """What the name has in common with the next file's."""
     return re.sub(r"\d", "", table_name([name]))

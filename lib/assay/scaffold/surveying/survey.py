@@ -20,6 +20,7 @@ from assay.sources.csv.header import folded
 from assay.sources.files import listing
 from assay.sources.files.archives import File
 from assay.sources.files.listing import Entry
+from assay.sources.spreadsheets.sheets import is_among
 from assay.sources.structured.jsonrows import OUTER
 
 
@@ -96,6 +97,8 @@ def survey(
         own = set(map(listing.plain_name, names))
         group.patterns = patterns.patterns(names, [n for n in unwanted if listing.plain_name(n) not in own])
         group.name = spelling.table(_name(group, source), [*taken, *(other.name for other in groups)])
+    for group in (group for group in groups if lacking[id(group)]):
+        _take_namesakes(group, groups)
     tables = [(group.parts, group.layout) for group in groups]
     return groups, [*notes, *json_documents.left_out(tables), *_near_misses(groups)]
 
@@ -177,6 +180,25 @@ def _may_come_to_have(group: Group, groups: list[Group]) -> list[str]:
     parts = (part for other in groups for part in other.parts)
     clashing = {part.file.name for part in parts if place(part) in {"", *places}}
     return [name for name in files if name not in clashing]
+
+
+def _take_namesakes(group: Group, groups: list[Group]) -> None:
+    """After an occasional `Returns Feb`, a later file may have `Returns Mar`, or `Returns (2)` beside it."""
+    match group.layout, group.parts[0].layout:
+        case Sheets(names=[sheet], split=False), Sheets(names=[]):
+            start = patterns.undated(sheet)
+        case _:
+            return
+    parts = [part for other in groups for part in other.parts]
+    others = {part.sheet for part in parts if part not in group.parts}.union(*(p.unread for p in parts))
+    if start in ("", "Sheet") or any(is_among(name, [f"{start}*"]) for name in others):
+        return
+    for each in groups:
+        if isinstance(layout := each.layout, Sheets):
+            ignore = [f"{start}*" if name == sheet else name for name in layout.ignore]
+            each.layout = replace(
+                layout, ignore=ignore, names=[f"{start}*"] if each is group else layout.names
+            )
 
 
 def _with_the_same_fields(found: list[Part]) -> list[Part]:

@@ -26,7 +26,10 @@ _AS_IN_LAYOUT = ("titles", "header", "part", "second_table", "optional")
 
 @dataclass(frozen=True)
 class Sheets:
-    """The sheets that hold a table: those of `names` that a file has, or else all its visible ones."""
+    """The sheets that hold a table: those of `names` that a file has, or else all its visible ones.
+
+    In `names` and `ignore`, `Returns*` is each visible sheet that starts so, in any case.
+    """
 
     names: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -122,9 +125,11 @@ def as_csv(file: File, layout: Sheets, folder: Path) -> tuple[list[Sheet], list[
     with cells.opened(file) as book:
         named = [name for name in names if name in book.sheets]
         offered = book.sheets if layout.hidden else book.visible
-        others = [name for name in offered if name not in named and (layout.split or not names)]
-        hidden = [name for name in book.sheets if name not in (*offered, *layout.ignore) and not names]
-        for name in (name for name in [*named, *others] if layout.split or name not in layout.ignore):
+        unnamed = [name for name in book.sheets if name not in named]
+        wanted = [name for name in unnamed if not names or is_among(name, names)]
+        others = [name for name in (unnamed if layout.split else wanted) if name in offered]
+        hidden = [name for name in wanted if name not in offered and not is_among(name, layout.ignore)]
+        for name in (name for name in [*named, *others] if layout.split or not is_among(name, layout.ignore)):
             grid = book.grid(name)
             tables, rest = (
                 regions.cut(name, grid, book.declared(name)) if layout.split else ({name: grid}, [])
@@ -135,15 +140,21 @@ def as_csv(file: File, layout: Sheets, folder: Path) -> tuple[list[Sheet], list[
                 copy = File(folder / str(len(sheets)), f"{file.name} [{own}]")
                 sheets.append(Sheet(own, copy, _write(table, copy.path), table is not grid, around))
     is_required = layout.required or not {*map(fold, names)}.isdisjoint(map(fold, book.sheets))  # or misspelt
-    if names and not (sheets := [sheet for sheet in sheets if sheet.name in names]) and is_required:
+    if names and not (sheets := [sheet for sheet in sheets if is_among(sheet.name, names)]) and is_required:
         advice = nearest(names[0], book.visible) + f"\n{_MAY_LACK}" * layout.required
         raise AssayError(f"{file.name} has no sheet {names[0]!r}. {advice}")
-    sheets = [sheet for sheet in sheets if sheet.width and sheet.name not in layout.ignore]
+    sheets = [sheet for sheet in sheets if sheet.width and not is_among(sheet.name, layout.ignore)]
     if not sheets and layout.required:
-        if ignored := as_text(", ".join(name for name in book.sheets if name in layout.ignore)):
+        if ignored := as_text(", ".join(name for name in book.sheets if is_among(name, layout.ignore))):
             raise AssayError(f"{file.name} has no sheet with a header but {ignored}.\n{_MAY_LACK}")
         raise AssayError(f"{file.name} is empty: it has not even a header.")
     return sheets, hidden
+
+
+def is_among(sheet: str, names: Sequence[str]) -> bool:
+    """No sheet can have a star in its own name."""
+    starts = tuple(name[:-1].casefold() for name in names if name.endswith("*"))
+    return sheet in names or sheet.casefold().startswith(starts)
 
 
 def _write(grid: cells.Grid, target: Path) -> int:

@@ -121,8 +121,10 @@ def _below(stream: Stream, prefix: str, layout: Json, found: list[str], unread: 
         if prefix + key == layout.under and stream.peek() == ("{" if layout.keyed_by else "["):
             found.append(key)
             yield from _held(stream, layout)
-        elif prefix + key == layout.under and not layout.required and stream.peek() != "n":  # null
-            raise AssayError(f"{stream.place()}: {layout.under} is there, but is no array of rows.")
+        elif prefix + key == layout.under and not layout.required:
+            place = stream.place()
+            if stream.value() not in (None, {}):
+                raise AssayError(f"{place}: {layout.under} is there, but is no array of rows.")
         else:
             yield from _below(stream, f"{prefix}{key}.", layout, found, unread)
 
