@@ -85,6 +85,19 @@ def test_names_of_personal_columns():
         assert kind_of_name(column, "products") is None, column
 
 
+def test_an_aside_in_a_name_hides_nothing():
+    assert kind_of_name("Home address (optional)") == personal.ADDRESS
+    assert kind_of_name("billing_details.name") == personal.NAME
+    assert kind_of_values(["07700900001"], "Your phone number (optional)") == personal.PHONE
+
+
+def test_a_title_line_may_name_a_person():
+    for line in ("Account holder:,Quixote", "Account number;87654321", "Hours for Al Quix", "Exported by,Al"):
+        assert personal.may_name_a_person(line), line
+    for line in ("Sales for 2024", "Customer list,,,", "Sales by region,,", "Period:,March"):
+        assert not personal.may_name_a_person(line), line
+
+
 @pytest.fixture
 def bronze(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

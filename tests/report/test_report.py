@@ -106,7 +106,7 @@ def test_a_secret_leaves_the_history_and_spares_the_script(out):
 
 def test_the_top_names_the_gold_that_a_missing_file_left_empty(out):
     (out / "in").mkdir()
-    (out / "in" / "a.csv").write_text("Sales\nv\n1\n")
+    (out / "in" / "a.csv").write_text("Sales\nHolder: Quixote\nv\n1\n")
     fetch("in", out, publisher=Publisher("Shop"), files={"a": "a.csv", "b": "b.csv"}, optional=["b"])
     for name, earlier in [("bronze", None), ("silver", "bronze"), ("gold", "silver")]:
         layer = assay.open_layer(name, out)
@@ -119,7 +119,7 @@ def test_the_top_names_the_gold_that_a_missing_file_left_empty(out):
         layer.publish()
     said = words(page(out))
     assert "Empty for want of a file. Without b.csv: gold.b " in said
-    assert "a.csv 1 above the header Sales" in said
+    assert "a.csv 1 above the header Sales" in said and "Quixote" not in said
 
 
 def test_a_large_lineage_opens_on_one_table(out, monkeypatch):

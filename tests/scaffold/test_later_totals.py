@@ -133,3 +133,25 @@ def test_so_it_is_in_their_later_files_where_any_other_total_stops_the_run(tmp_p
 def test_where_the_first_files_do_not_tell_which_total_is_a_record_new_asks(tmp_path, rows, cause):
     with pytest.raises(AssayError, match=f"t.csv: {cause}.*--totals skip"):
         Generated(tmp_path, {"t.csv": f"firm,sold\n{rows}"})
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ",Week 1 total,12\n2024-01-21,Acme,7\n,Week 2 total,7\n",
+        "2024-01-21,Acme,7\n,Total debits,12\n,Total credits,7\n,Approved by,\n",
+        "2024-01-21,Acme,7\n,Closing balance,1019\n",
+    ],
+)
+def test_an_amount_with_no_date_that_speaks_of_a_total_is_asked_about(tmp_path, rows):
+    files = {"t_1.csv": f"day,firm,sold\n2024-01-13,Acme,5\n2024-01-14,Zeta,7\n{rows}"}
+    with pytest.raises(AssayError, match="has an amount and no date.* --totals skip"):
+        Generated(tmp_path, files)
+    book = Generated(tmp_path, files, totals="skip")
+    book.deliver({"t_2.csv": "day,firm,sold\n2024-02-01,Total Care,1\n,Balance carried forward,20\n"}).run()
+    assert book.query("SELECT sum(sold) FROM silver.t") == [(20,)]
+
+
+def test_in_a_later_file_it_stops_the_run(tmp_path):
+    with pytest.raises(CheckFailed, match="looks like a totals row in t_2.csv"):
+        later(tmp_path, DAYS, "2024-02-01,Beta,20\n,Closing balance,1020\n")

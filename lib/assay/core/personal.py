@@ -96,6 +96,16 @@ _NAMES = {
     r"(_?\d(_.*)?)?|zip",
     BIRTH: r"(.*_)?(birth_?(date|day)|date_?of_?birth|dob|d_o_b|born(_on|_at)?|geburtsdatum)",
 }
+_ASIDES = re.compile(r"_(details|info)(?=_name$)|(_(optional|required|if_any|home|work))+$")
+_ABOUT_A_PERSON = re.compile(
+    rf"(?i:\b({PEOPLE}|name|account|acct|card|address|iban|inhaber|konto|by)\b[^:,;|\t]{{0,20}}[:,;|\t])\W*\w"
+    r"|\b(?i:by|for) [A-Z]\w+ [A-Z]|\b(Mrs?|Ms|Miss|Dr|Herr|Frau)\.? [A-Z]"
+)
+
+
+def may_name_a_person(line: str) -> bool:
+    """As `Account holder: …` or `Time sheet for Ann Lee` does, above or below a table."""
+    return bool(_ABOUT_A_PERSON.search(line))
 
 
 def personal_parts(text: str) -> Iterator[tuple[str, re.Match[str]]]:
@@ -174,7 +184,8 @@ def _fields_of(text: str, column: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _named(column: str, names: dict[str, str]) -> str | None:
-    return next((kind for kind, pattern in names.items() if re.fullmatch(pattern, as_words(column))), None)
+    words = _ASIDES.sub("", as_words(column))
+    return next((kind for kind, pattern in names.items() if re.fullmatch(pattern, words)), None)
 
 
 def as_words(name: str) -> str:

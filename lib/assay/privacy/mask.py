@@ -12,7 +12,7 @@ from assay.core import database, secrets
 from assay.core.database import Connection
 from assay.core.errors import AssayError
 from assay.core.files import digest, read_cache, write_json
-from assay.core.personal import kind_of_values, personal_parts
+from assay.core.personal import kind_of_values, may_name_a_person, personal_parts
 from assay.core.sql_text import WORD, tokens, words_in
 from assay.privacy.aliases import ALIAS, Aliases
 from assay.privacy.columns import PrivateColumns, names_in, remembered, yet_to_run
@@ -297,10 +297,11 @@ class Mask:
     def _load(self, table: str, load: Load) -> Load:
         """A line that is no row has no columns, so beside private ones nothing of it is shown."""
         has_private = f"bronze.{table}".lower() in self.columns.why
-        lines = [
-            {**line, "text": MASKED if has_private and line["text"] else self.text(line["text"])}
-            for line in load.get("skipped", [])
-        ]
+
+        def shown(text: str) -> str:
+            return MASKED if text and (has_private or may_name_a_person(text)) else self.text(text)
+
+        lines = [{**line, "text": shown(line["text"])} for line in load.get("skipped", [])]
         return {**load, "skipped": lines}  # type: ignore[typeddict-item]
 
     def profile(self, table: str, profile: TableProfile, *, only_counts: bool = False) -> TableProfile:

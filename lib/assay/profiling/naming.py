@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 _IDENTIFIERS = {"id", "key", "code", "no", "nr", "number", "uuid", "guid", "sku", "ref", "reference", "isbn"}
+_CODES = {"account", "centre", "center", "department", "dept"}  # of a ledger; many rows have the same
 _ORDINALS = {"ordering", "line", "seq", "sequence", "position", "index", "rank", "version", "num"}
 _PERIODS = {"year", "quarter", "month", "week", "day", "hour", "season", "period"}
 _CATEGORIES = {"type", "status", "state", "kind", "class", "category"}
@@ -23,7 +24,7 @@ _AMOUNTS = {
     "tax",
     "profit",
 }
-_AMOUNTS |= {"gross", "betrag", "umsatz"}
+_AMOUNTS |= {"gross", "debit", "credit", "deposit", "withdrawal", "betrag", "umsatz"}
 _COUNTS = {"quantity", "qty", "count", "sold", "unit", "volume", "value", "sum", "hour", "minute", "distance"}
 # Measures of one thing at one time, or ratios: the sum of several means nothing.
 _LEVELS = {
@@ -42,7 +43,7 @@ _LEVELS |= {"average", "avg", "mean", "median", "min", "max", "minimum", "maximu
 _LEVELS |= {"age", "height", "weight", "depth", "speed", "pressure", "humidity", "level", "density", "size"}
 _LEVELS |= {"temperature", "temp", "anomaly", "elevation", "altitude", "score", "rating", "star", "grade"}
 _LEVELS |= {"balance", "odometer", "reading", "margin", "growth", "index", "prozent", "preis"}
-_LEVELS |= {"satisfaction", "satisfied", "nps"}
+_LEVELS |= {"satisfaction", "satisfied", "nps", "likely", "old", "limit", "ppm", "rssi", "uptime"}
 _PLACES = {"latitude", "lat", "longitude", "lon", "lng", "easting", "northing", "timestamp", "epoch", "born"}
 _SCALES = {
     **dict.fromkeys(("latitude", "lat"), [(-90, 90)]),
@@ -87,9 +88,14 @@ def is_category(name: str) -> bool:
     return [word for word in words(name) if word not in ("id", "code")][-1:] in ([w] for w in _CATEGORIES)
 
 
+def is_ledger_code(name: str) -> bool:
+    return _spelt(name)[-1] in _CODES and "per" not in _spelt(name)
+
+
 def is_amount(name: str) -> bool:
     """Whether it is named as money that adds up."""
-    return not _AMOUNTS.isdisjoint(words(name)) and not is_level(name)
+    is_flow = words(name)[:2] in ([what, way] for what in ("paid", "money") for way in ("in", "out"))
+    return (is_flow or not _AMOUNTS.isdisjoint(words(name))) and not is_level(name)
 
 
 def is_surcharge(name: str) -> bool:
@@ -109,12 +115,12 @@ def is_level(name: str) -> bool:
 
 
 def is_quantity(name: str) -> bool:
-    return not (_AMOUNTS | _COUNTS | _LEVELS | _PLACES | _SIGNED).isdisjoint(words(name))
+    return is_amount(name) or not (_AMOUNTS | _COUNTS | _LEVELS | _PLACES | _SIGNED).isdisjoint(words(name))
 
 
 def is_coordinate(name: str) -> bool:
     """A number that places a row on a map or in time, and measures nothing."""
-    return not _PLACES.isdisjoint(words(name))
+    return not _PLACES.isdisjoint(words(name)) or words(name) in (["created"], ["updated"], ["modified"])
 
 
 def is_signed(name: str) -> bool:

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import combinations, groupby, pairwise
 from pathlib import Path
 
-from assay.sources.files import archives
+from assay.sources.files import archives, listing
 
 Date = tuple[int, ...]  # year, month and day, as far as the name gives them
 _FIELD_ORDERS = ("ymd", "dmy", "mdy")
@@ -41,6 +41,18 @@ _REVISED = "v(?=[ .]?\\d)|version|rev|revised|corrected|correction|fixed|fix|upd
 _REVISION = re.compile(
     rf"{_GAP}*\((\d{{1,3}})\)$|(?:{_GAP}+|(?<=\d))(?:{_REVISED}){_GAP}?(\d{{0,3}})$|^copy of "
 )
+_CLOCK = re.compile(r"(?<!\d)(\d\d?)((?:[-._:h]\d\d){0,2})[-_ ]?([ap])m(?![a-z])")
+_OF_NO_SUBJECT = re.compile(
+    rf"{_MONTH}|{_REVISED}|[ap]m|[a-z]|st|nd|rd|th|week|sheet|part|page|chunk|batch|shard|snappy|zip|gz|bz"
+    f"|{'|'.join(ending[1:] for ending in listing.READABLE)}"
+)
+# A UUID, as pyarrow and Spark name files; a longer hash; or a short one, unlike `DE1001` or `01dec24`.
+RANDOM_ID = re.compile(
+    r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}"
+    r"|(?<![^\W_])(?=\d*[a-f]+\d+[a-f]|\d+[a-f]+\d)(?!\d\d[a-f]{3}\d\d(?:\d\d)?(?![^\W_]))"
+    r"[\da-f]{6,}(?![^\W_])",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -54,7 +66,8 @@ class _Place:
 
     def tells(self, other: "_Place") -> bool:
         if self.date and other.date and self.date != other.date:
-            return True
+            # With no year, January may follow December.
+            return bool(self.date[0] or other.date[0]) or abs(self.date[1] - other.date[1]) <= 6
         return (self.date, self.words) == (other.date, other.words) and self != other
 
 
@@ -98,6 +111,22 @@ def issue_of(name: str) -> str:
     return str([(place.date, place.numbers) if place.date or place.numbers else place.words, *partitions])
 
 
+def subject_of(name: str) -> frozenset[str]:
+    """Its words, in lower case, without those that only date, number or revise a file."""
+    words = re.findall(r"[^\W\d_]+", RANDOM_ID.sub("0", name.lower()))
+    return frozenset(word for word in words if not _OF_NO_SUBJECT.fullmatch(word))
+
+
+def unlike_pair(groups: Iterable[Iterable[str]]) -> tuple[str, str] | None:
+    """Two names of one group that each have a word of their own, as anna.csv and ben.csv do."""
+    for group in groups:
+        subjects = {subject_of(name): name for name in sorted(group, reverse=True)}
+        for one, other in combinations(subjects, 2):
+            if one - other and other - one:
+                return subjects[other], subjects[one]
+    return None
+
+
 def revisions(names: Iterable[str]) -> list[tuple[str, str]]:
     """Each two files, the earlier first, that are named as one and its correction: `a.csv`, `a (1).csv`."""
     places = _readings(names)[0]
@@ -112,7 +141,19 @@ def _readings(names: Iterable[str]) -> list[dict[str, _Place]]:
     places = {name: _places(name) for name in names}
     fitting = {order: sum(bool(each[order].date) for each in places.values()) for order in _FIELD_ORDERS}
     best = [order for order in _FIELD_ORDERS if fitting[order] == max(fitting.values())]
+    either = [each for each in places.values() if each["ymd"].date and each["dmy"].date[:1] == (0,)]
+    if either and {"ymd", "dmy"} <= {
+        *best
+    }:  # `Dec-23` has a year or a day: take what brings the files nearer
+        as_years, as_days = (_widest_gap(each[order].date for each in either) for order in ("ymd", "dmy"))
+        best = [order for order in best if (order == "ymd") == (as_years <= max(1, as_days))]
     return [{name: each[order] for name, each in places.items()} for order in best]
+
+
+def _widest_gap(dates: Iterable[Date]) -> int:
+    """In months, from one to the next."""
+    months = sorted(12 * year + month for year, month, *_ in dates)
+    return max((later - earlier for earlier, later in pairwise(months)), default=0)
 
 
 @cache
@@ -136,6 +177,7 @@ def _places(name: str) -> dict[str, _Place]:
                 f"{stem[: match.start()]} {match.groupdict().get('time') or ''} {stem[match.end() :]}",
             )
             break
+    rest = _CLOCK.sub(lambda time: f"{int(time[1]) % 12 + 12 * (time[3] == 'p')}{time[2]}", rest)
     words, numbers = tuple(re.findall(r"[^\W\d_]+", rest)), tuple(map(int, re.findall(r"\d+", rest)))
     return {order: _Place(date, words, numbers, tuple(revision)) for order, date in dates.items()}
 
@@ -155,6 +197,8 @@ def _date(fields: dict[str, str | None], order: str) -> Date:
     year, month = numbers.get("y", 0), _MONTHS.get(fields.get("name") or "") or numbers["m"]
     if not 1 <= month <= 12:
         return ()
+    if order == "ymd" and not year and len(fields.get("d") or "") == 2:
+        return numbers["d"] + (1900 if numbers["d"] > 68 else 2000), month
     if "d" not in numbers:
         return year, month
     return (year, month, numbers["d"]) if 1 <= numbers["d"] <= calendar.monthrange(year, month)[1] else ()

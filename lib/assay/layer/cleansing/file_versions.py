@@ -9,7 +9,7 @@ from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.layer.cleansing.accounting import SUPERSEDED
 from assay.sources.ledger import file_of
-from assay.sources.ordering import file_order, revisions, unordered_pair
+from assay.sources.ordering import file_order, revisions, unlike_pair, unordered_pair
 
 Pair = tuple[str, str]
 FILTERED_IN = "last_filtered_in"  # beside a suspect row: the rank of the last file whose version is left out
@@ -91,6 +91,19 @@ class Files:
                 f"{as_text(pair[0])} and {as_text(pair[1])} have different rows for one {key}, and their"
                 " names do not tell which is later. Put a date or a number in the names, or give cleanse the"
                 f" files from first to last, as in last_file_wins={listed!r}."
+            )
+
+    def require_one_subject(self, con: Connection, suspects: str, key: str) -> None:
+        """Two people may work the same hours on a day. So a `key` with a date may hold only within a file."""
+        if self.versions or not unlike_pair([self.names]):
+            return
+        sharing = f"SELECT DISTINCT list(DISTINCT {self.name} ORDER BY {self.name}) FROM {suspects}"
+        sharing += f" WHERE is_repeated GROUP BY {key} ORDER BY ALL"
+        if pair := unlike_pair(filter(None, names) for (names,) in con.execute(sharing).fetchall()):
+            raise AssayError(
+                f"{as_text(pair[0])} and {as_text(pair[1])} have rows for one {key}, but are named for"
+                " different things. If both count, stage the file's column, add it to key, and give"
+                " bronze.load by_name=True. If they overlap, give cleanse last_file_wins=True."
             )
 
     def require_no_correction(self, con: Connection, rows: str, columns: Sequence[str]) -> None:

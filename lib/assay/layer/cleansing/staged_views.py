@@ -101,6 +101,9 @@ def separate(
     write(suspect)
     if files:
         files.require_order(con, staged.suspect, staged.key, staged.has_filter)
+    is_dated = any(c.name in key and c.type.id.startswith(("date", "time")) for c in staged.columns)
+    if files and is_dated:
+        files.require_one_subject(con, staged.suspect, staged.key)
     write(clean)
     create, *comments = split(QUARANTINE_TABLE)
     is_described = accounts and database.relations(con, "silver", "quarantine")

@@ -15,7 +15,7 @@ from assay.profiling.facts import facts_of
 from assay.scaffold.choices import Choices
 from assay.scaffold.inferring.plan import Identity, PlannedTable
 from assay.sources.ledger import file_of
-from assay.sources.ordering import revisions
+from assay.sources.ordering import revisions, unlike_pair
 
 TYPED = "temp.typed"  # the table's rows under silver's names, with their files
 
@@ -127,6 +127,8 @@ def _order(con: Connection, table: PlannedTable, key: list[str], choices: Choice
         f" QUALIFY content <> arg_max(content, {versions.rank('file')}) OVER one_key ORDER BY ALL"
     ).fetchall()
     untold, disputed = versions.untold(rivals), [f for f in versions.files if any(f in r for r in rivals)]
+    if not (rivals or choices.last_file_wins or stated):
+        _require_one_subject(con, table, key)
     if not rivals or (not untold and (choices.last_file_wins or stated)):
         return stated
     if choices.last_file_wins and not stated:
@@ -144,6 +146,25 @@ def _order(con: Connection, table: PlannedTable, key: list[str], choices: Choice
         f"{first} and {second} have different rows for one {', '.join(key)}. Are they versions of one"
         " another, or different things, such as months or shops?\n"
         f"  Versions: {as_versions}.\n"
+        f"{_as_different_things(table, key)}"
+    )
+
+
+def _require_one_subject(con: Connection, table: PlannedTable, key: list[str]) -> None:
+    """As `cleanse` will."""
+    if not any(c.name in key and c.reading.type.startswith(("DATE", "TIME")) for c in table.columns):
+        return
+    sharing = "SELECT DISTINCT list(file ORDER BY file) FROM temp.repeats GROUP BY key ORDER BY ALL"
+    if pair := unlike_pair(files for (files,) in con.execute(sharing).fetchall()):
+        raise AssayError(
+            f"{as_text(pair[0])} and {as_text(pair[1])} have the same row for one {', '.join(key)}. Do they"
+            " overlap, or are they of different things, such as people or shops?\n"
+            f"  They overlap: --last-file-wins keeps such a row once.\n{_as_different_things(table, key)}"
+        )
+
+
+def _as_different_things(table: PlannedTable, key: list[str]) -> str:
+    return (
         f"  Different things: --key {table.name}={','.join([table.file, *key])} keeps each row with its"
         f" file's name, and --key {table.name}= keeps each without a key."
     )

@@ -1,15 +1,17 @@
-"""Columns for what only the names of a table's files, folders or sheets say: a date, a year or a number."""
+"""Columns for what only the names of a table's files, folders or sheets say: a date, a number or a word."""
 
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from assay.core import database
 from assay.core.database import Connection
+from assay.core.errors import AssayError
+from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
-from assay.scaffold.inferring.plan import NameColumn, PlannedTable
-from assay.scaffold.surveying.patterns import RANDOM_ID
-from assay.sources.ordering import date_in
+from assay.scaffold.inferring.plan import LABEL, NameColumn, PlannedTable
+from assay.sources.ordering import RANDOM_ID, date_in, subject_of
 
 _YEAR, _MONTH, _DAY, _GAP = r"(?:1[89]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", "[-_./]?"
 _MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -18,27 +20,81 @@ _BOOKKEEPING = re.compile(
     r"(?i)(?:(?<![a-z])(?:part|page|chunk|batch|shard|data|sheet|copy|rev|v)[-_ .]?|[(#])$"
 )
 
+_YEAR_LAST = rf"\d\d?[-_.]\d\d?[-_.]{_YEAR}"
+_ORDERS = {"day-first": "%d-%m-%Y", "month-first": "%m-%d-%Y"}
+_LETTER, _BETWEEN = r"[^\d _.,()/\[\]-]", r"[\d _.,()/\[\]-]"  # which Python and DuckDB read alike
+_MOST_WORDS = 8  # before the one in which names differ
 
-def found(con: Connection, table: PlannedTable, typed: str) -> list[NameColumn]:
+
+def found(con: Connection, table: PlannedTable, typed: str, dates: str | None) -> list[NameColumn]:
     """`typed` has the typed rows, with their files. What one of its columns says too is left out."""
     taken, columns = [table.file, *table.content], []
-    for column in _candidates(sorted(table.file_names)):
-        if not _is_in_the_rows(con, table, typed, column):
-            name = spelling.unused(column.name, taken)
-            columns.append(NameColumn(name, column.type, column.sql))
+    for readings in _candidates(table, dates):
+        if any(_is_in_the_rows(con, table, typed, column) for column in readings):
+            continue
+        if len(readings) == 1:
+            name = spelling.unused(readings[0].name, taken)
+            columns.append(NameColumn(name, readings[0].type, readings[0].sql))
             taken.append(name)
+        elif not table.period and (table.file in table.identity.key or not table.identity.key):
+            raise AssayError(
+                f"Only its file's name dates a row of {table.name}, and in {as_text(min(table.file_names))}"
+                " the day or the month may come first. Settle it with --dates day-first or month-first."
+            )
     return columns
 
 
-def _candidates(names: list[str]) -> Iterator[NameColumn]:
-    if not names:
+def _candidates(table: PlannedTable, dates: str | None) -> Iterator[list[NameColumn]]:
+    """Each column, in every way in which the names can be read."""
+    if not (names := sorted(table.file_names)):
         return
     if partitions := re.findall(r"(?:^|/)(\w+)=[^/]*(?=/)", names[0], re.ASCII):
-        yield from (_partition(key, names) for key in partitions if all(f"{key}=" in name for name in names))
+        yield from (
+            [_partition(key, names)] for key in partitions if all(f"{key}=" in name for name in names)
+        )
         return
-    period, pattern = _period(names)
-    yield from period
-    yield from _numbers(names, pattern)
+    period, pattern = _year_last(names, dates) or _period(names)
+    yield from filter(None, [period])
+    yield from ([column] for column in _numbers(names, pattern))
+    if not table.identity.last_file_wins and (label := _label(names)):
+        yield [label]
+
+
+def _last(digits: str) -> str:
+    return rf"^(?:.*\D)?({digits})(?:\D|$)"
+
+
+def _year_last(names: list[str], dates: str | None) -> tuple[list[NameColumn], str] | None:
+    """As `_period`, for `31.01.2024` or `01-31-2024`. Those who write dots put the day first."""
+    texts = [text for name in names for text in re.findall(_last(_YEAR_LAST), name)]
+    parts = [[*map(int, re.findall(r"\d+", text))] for text in texts]
+    fitting = [
+        order
+        for order, day, month in (("day-first", 0, 1), ("month-first", 1, 0))
+        if all(1 <= each[day] <= 31 and 1 <= each[month] <= 12 for each in parts)
+    ]
+    if len(texts) < len(names) or not fitting or _period(names)[0][0].length == 10:
+        return None
+    if len(fitting) == 2 and (dates in fitting or "." in texts[0]):
+        fitting = [dates if dates in fitting else "day-first"]
+    text = f"regexp_replace({_extract(_last(_YEAR_LAST))}, '\\D', '-', 'g')"
+    readings = (f"as_date({text}, ['{_ORDERS[order]}'])" for order in fitting)
+    return [NameColumn("file_date", "DATE", sql, 10) for sql in readings], _YEAR_LAST
+
+
+def _label(names: list[str]) -> NameColumn | None:
+    """The word, or the run of words, in which alone the names differ: `kitchen` in `sensor_kitchen_1.csv`."""
+    if len({*map(subject_of, names)}) < 2:
+        return None
+    for more, before in product(("", f"(?:[ _-]{_LETTER}+)*"), range(_MOST_WORDS)):
+        pattern = f"^{_BETWEEN}*(?:{_LETTER}+{_BETWEEN}+){{{before}}}({_LETTER}+{more})"
+        found = [match for name in names if (match := re.match(pattern, name)) and subject_of(match[1])]
+        rests = {
+            subject_of(f"{match.string[: match.start(1)]} {match.string[match.end() :]}") for match in found
+        }
+        if len(found) == len(names) and len(rests) == 1:
+            return NameColumn(LABEL, "VARCHAR", f"nullif({_extract(pattern)}, '')")
+    return None
 
 
 def _partition(key: str, names: list[str]) -> NameColumn:
@@ -56,9 +112,6 @@ def _partition(key: str, names: list[str]) -> NameColumn:
 def _period(names: list[str]) -> tuple[list[NameColumn], str]:
     """The finest that all the names have, and the pattern of its digits."""
 
-    def last(digits: str) -> str:
-        return rf"^(?:.*\D)?({digits})(?:\D|$)"
-
     def all_have(pattern: str) -> bool:
         return all(re.search(pattern, name) for name in names)
 
@@ -66,16 +119,16 @@ def _period(names: list[str]) -> tuple[list[NameColumn], str]:
         ("file_date", f"{_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}", "%Y%m%d", 10),
         ("file_month", f"{_YEAR}{_GAP}{_MONTH}", "%Y%m", 7),
     ]:
-        if all_have(last(digits)) and all(_is_its_date(name, last(digits)) for name in names):
-            sql = f"as_date(regexp_replace({_extract(last(digits))}, '\\D', '', 'g'), ['{spelt}'])"
+        if all_have(_last(digits)) and all(_is_its_date(name, _last(digits)) for name in names):
+            sql = f"as_date(regexp_replace({_extract(_last(digits))}, '\\D', '', 'g'), ['{spelt}'])"
             return [NameColumn(column, "DATE", sql, length)], digits
-    if not all_have(last(_YEAR)):
+    if not all_have(_last(_YEAR)):
         return [], ""
     month = f"(?i)(?:^|[^a-z])({_MONTH_NAME})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?:[^a-z]|$)"
     if all_have(month):
-        sql = f"as_date({_extract(last(_YEAR))} || ' ' || {_extract(month)}, ['%Y %b'])"
+        sql = f"as_date({_extract(_last(_YEAR))} || ' ' || {_extract(month)}, ['%Y %b'])"
         return [NameColumn("file_month", "DATE", sql, 7)], _YEAR
-    return [NameColumn("file_year", "BIGINT", f"TRY_CAST({_extract(last(_YEAR))} AS BIGINT)", 4)], _YEAR
+    return [NameColumn("file_year", "BIGINT", f"TRY_CAST({_extract(_last(_YEAR))} AS BIGINT)", 4)], _YEAR
 
 
 def _is_its_date(name: str, pattern: str) -> bool:

@@ -14,11 +14,12 @@ from assay.core.sql_text import literal, quote
 from assay.profiling import naming
 from assay.scaffold import spelling
 from assay.scaffold.inferring.columns import SourceColumn
-from assay.scaffold.inferring.plan import Filter, PlannedTable, Totals
+from assay.scaffold.inferring.plan import DATES, Filter, PlannedTable, Totals
 from assay.scaffold.inferring.values import UNITS
 from assay.sources.csv.fields import VALUE
 
 DEEPEST = 3  # rows of units or labels; a Qualtrics export has two
+_WIDEST = 6  # columns of one kind that are looked at for a totals row's name and amounts
 _UNIT = re.compile(rf"\(.+\)|\[.+\]|units?|(in )?([%$€£¥]|deg ?[CF]|({UNITS})(/\w+)?)", re.IGNORECASE)
 _RULE = re.compile(r"[-=:+ ]{2,}")
 _AVERAGE = "(?i)(average|mean|median|count|min|max|mittelwert|durchschnitt) ?:?"
@@ -226,6 +227,36 @@ def worded_totals(con: Connection, table: PlannedTable, choice: str | None) -> l
             ]
             found += [sign for sign in signs if holds_for_any(con, table, f"{sign} AND {is_long}")]
     return [Filter(sign, "totals row") for sign in found]
+
+
+def undated_totals(con: Connection, table: PlannedTable, choice: str | None) -> list[Filter]:
+    """Week 1 total, or Closing balance: the only rows that have an amount and no date."""
+    if choice == "keep" or table.group.is_of_database or not (sign := is_undated_total(con, table)):
+        return []
+    first = f"SELECT {table.origin}, {_words(table)} FROM {table.bronze} WHERE {sign} ORDER BY rowid LIMIT 1"
+    for file, label in con.execute(first).fetchall():
+        if not choice:
+            ask(file, f"the row {as_text(label, 100)!r} has an amount and no date, so it may be no record")
+        return [Filter(sign, "totals row")]
+    return []
+
+
+def is_undated_total(con: Connection, table: PlannedTable) -> str | None:
+    """SQL for such a row, if all other rows with an amount have a date."""
+    date = next((column for column in table.columns if column.reading.type in DATES), None)
+    if not (date and amounts(table)):
+        return None
+    some = ", ".join(f"nullif(trimmed({table.text(column)}), '')" for column in amounts(table)[:_WIDEST])
+    is_undated = f"{is_gap(table, date)} AND coalesce({some}) IS NOT NULL"
+    speaks = f"speaks_of_total({_words(table)})"
+    return (
+        None if holds_for_any(con, table, f"{is_undated} AND NOT {speaks}") else f"{is_undated} AND {speaks}"
+    )
+
+
+def _words(table: PlannedTable) -> str:
+    texts = [table.text(column) for column in table.columns if column.reading.type == "VARCHAR"]
+    return f"concat_ws(' ', {', '.join(texts[:_WIDEST] or ['NULL'])})"
 
 
 def labels(table: PlannedTable) -> list[SourceColumn]:

@@ -14,6 +14,8 @@ from assay.scaffold.surveying.survey import Group
 from assay.sources import Json
 
 MOST_MEASURES = 4
+DATES = ("DATE", "TIMESTAMP", "TIMESTAMP_NS")
+LABEL = "file_label"  # the column for the word in which the names of its files differ
 _CURRENCY = {"currency", "ccy", "wahrung", "waehrung", "devise", "moneda"}
 _NUMBER = re.compile(r"\w+INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 
@@ -151,7 +153,7 @@ class PlannedTable:
     @property
     def is_by_name(self) -> bool:
         """Whether equal rows of two files are two records, which only the files' names tell apart."""
-        is_dated = any(not column.name.startswith("file_number") for column in self.from_names)
+        is_dated = any(not column.name.startswith(("file_number", LABEL)) for column in self.from_names)
         key, is_overlapping = self.identity.key, self.identity.drops_repeated_lines
         return self.file in key or (is_dated and not key and not is_overlapping)
 
@@ -200,7 +202,7 @@ class PlannedTable:
     @property
     def period(self) -> SourceColumn | None:
         """The first date that nearly all rows have, or else the first."""
-        dates = (c for c in self.columns if c.reading.type in ("DATE", "TIMESTAMP", "TIMESTAMP_NS"))
+        dates = (c for c in self.columns if c.reading.type in DATES)
         public = (
             c for c in dates if c.name not in self.private and (self.filled.get(c.name) != 0 or not self.rows)
         )
@@ -220,6 +222,13 @@ class PlannedTable:
         return next((kind for kind in kinds if kind in alike or not alike), None)
 
     @property
+    def kinds(self) -> list[str]:
+        """The columns that its summary is grouped by, besides the month."""
+        label = next((column for column in self.from_names if column.name.startswith(LABEL)), None)
+        columns = [label, self.category, self.currency if self.measures else None]
+        return [*dict.fromkeys(column.name for column in columns if column)]
+
+    @property
     def currency(self) -> SourceColumn | None:
         texts = (column for column in self.columns if column.reading.type == "VARCHAR")
         return next((c for c in texts if _CURRENCY & {*naming.words(c.name)}), None)
@@ -237,14 +246,14 @@ class PlannedTable:
             for column in self.numbers
             if column.header not in self.group.outer
             and column.name not in (*self.identity.key, *self.private, *self.repeated_totals)
-            and not any(test(column.name) for test in tests)
+            and not any(test(column.name) for test in (*tests, naming.is_ledger_code))
         ]
         found.sort(key=lambda column: (not naming.is_amount(column.name), naming.is_surcharge(column.name)))
         return found[:MOST_MEASURES]
 
     @property
     def has_summary(self) -> bool:
-        return bool(self.period or self.category or self.measures)
+        return bool(self.period or self.kinds or self.measures)
 
     @property
     def amount(self) -> str | None:

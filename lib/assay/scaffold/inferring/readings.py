@@ -130,7 +130,7 @@ def is_numbering(values: Shapes, name: str, file: str) -> bool:
 
 
 def is_money(name: str) -> bool:
-    return not _MONEY.isdisjoint(naming.words(name))
+    return naming.is_amount(name) or not _MONEY.isdisjoint(naming.words(name))
 
 
 def _unit(values: Shapes) -> tuple[str, str]:

@@ -36,6 +36,7 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     columns.decide(con, table.bronze, table.file, untyped, table.layout, choices)
     non_data_rows.leave_out(con, table, non_data_rows.bare_totals(con, table, choices.totals))
     non_data_rows.leave_out(con, table, non_data_rows.worded_totals(con, table, choices.totals))
+    non_data_rows.leave_out(con, table, non_data_rows.undated_totals(con, table, choices.totals))
     table.by_locale = _by_locale(con, table, choices)
     table.private = _private(con, table, choices.private)
     file = quote(table.file)
@@ -43,7 +44,7 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     typed = ", ".join(f"{value} AS {quote(name)}" for name, value in _silver_values(table).items())
     con.execute(f"CREATE OR REPLACE TEMP TABLE {TYPED} AS SELECT {typed}, {file} FROM {table.bronze}")
     table.identity = keying.identity(con, table, others, choices)
-    table.from_names = name_columns.found(con, table, TYPED)
+    table.from_names = name_columns.found(con, table, TYPED, choices.dates)
     target = quote("silver", table.name)
     con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
     names = [column.name for column in table.columns]

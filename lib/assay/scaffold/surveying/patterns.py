@@ -8,17 +8,11 @@ from pathlib import PurePosixPath
 
 from assay.scaffold.surveying.parts import ending
 from assay.sources.files import archives, listing
+from assay.sources.ordering import RANDOM_ID
 
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _CHANGING = re.compile(
     rf"(?:q|w|v|part|page)?\d+(?:t\d+z?)?|{_MONTHS}|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
-)
-# A UUID, as pyarrow and Spark name files; a longer hash; or a short one, unlike `DE1001` or `01dec24`.
-RANDOM_ID = re.compile(
-    r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}"
-    r"|(?<![^\W_])(?=\d*[a-f]+\d+[a-f]|\d+[a-f]+\d)(?!\d\d[a-f]{3}\d\d(?:\d\d)?(?![^\W_]))"
-    r"[\da-f]{6,}(?![^\W_])",
-    re.IGNORECASE,
 )
 
 
