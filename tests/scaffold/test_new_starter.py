@@ -111,8 +111,9 @@ def test_a_monthly_file_in_cents_is_compared_with_the_months_before(tmp_path):
 
 @pytest.mark.parametrize("flows", [("debit", "credit"), ("paid_in", "paid_out")])
 def test_a_ledger_sums_its_flows_and_not_its_codes(tmp_path, flows):
-    lines = (f"2024-01-{n},{4000 + n % 3},{10 + n % 2},{n}.25,1.50\n" for n in range(11, 31))
-    text = f"day,account,cost centre,{','.join(flows)}\n{''.join(lines)}"
+    entry = "{0},2024-01-{0},4000,10,{0}.25,,0.50\n{0},2024-01-{0},1200,20,,{0}.25,0.75\n"
+    lines = "".join(map(entry.format, range(11, 31)))
+    text = f"journal no,day,account,cost centre,{','.join(flows)},tax\n{lines}"
     book = Generated(tmp_path, {"t.csv": text}).run("[0123]*")
     sums = {name: kind for name, kind, *_ in book.query("DESCRIBE gold.t_summary") if name.endswith("_sum")}
-    assert sums == {f"{flow}_sum": "DECIMAL(38,2)" for flow in flows}
+    assert sums == {f"{flow}_sum": "DECIMAL(38,2)" for flow in (*flows, "tax")}

@@ -95,7 +95,7 @@ def is_ledger_code(name: str) -> bool:
 def is_amount(name: str) -> bool:
     """Whether it is named as money that adds up."""
     is_flow = words(name)[:2] in ([what, way] for what in ("paid", "money") for way in ("in", "out"))
-    return (is_flow or not _AMOUNTS.isdisjoint(words(name))) and not is_level(name)
+    return (is_flow or not _AMOUNTS.isdisjoint(words(name))) and not (is_level(name) or is_ledger_code(name))
 
 
 def is_surcharge(name: str) -> bool:

@@ -19,7 +19,8 @@ def found(con: Connection, table: PlannedTable) -> set[str]:
         return set()
     rows = f"(FROM {quote('silver', table.name)} LIMIT {_ROWS})"
     columns = [*map(quote, (table.period.name, *names))]
-    same = ", ".join(f"min({column}) IS NOT DISTINCT FROM max({column})" for column in columns)
+    # An amount that only one line has, as a debit or a credit, is not repeated.
+    same = ", ".join(f"min([{column}]) IS NOT DISTINCT FROM max([{column}])" for column in columns)
     for id_ in map(quote, ids[:_MOST_IDS]):
         each = f"SELECT {same} FROM {rows} WHERE {id_} IS NOT NULL GROUP BY {id_} HAVING count(*) > 1"
         asked = f"SELECT count(*), bool_and(COLUMNS(*)) FROM ({each})"

@@ -12,7 +12,7 @@ from assay.sources.ordering import RANDOM_ID
 
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _CHANGING = re.compile(
-    rf"(?:q|w|v|part|page)?\d+(?:t\d+z?)?|{_MONTHS}|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
+    rf"(?:q|w|v|part|page)?\d+(?:t\d+z?)?|{_MONTHS}|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec|[ap]m"
 )
 
 
