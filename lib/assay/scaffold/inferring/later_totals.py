@@ -31,10 +31,8 @@ def allow_for(con: Connection, table: PlannedTable, choice: str | None) -> None:
             others += _unlike_records(con, table, amounts, " OR ".join(watched.values()))
     if amounts and choice != "keep":  # where Total is a record's name, only a sum is in doubt
         others += [f"(is_total({t}) AND {is_sum(table, amounts[0])})" for t in texts if t not in watched]
-        undated = non_data_rows.is_undated_total(con, table) if non_data_rows.labels(table) else None
-        if undated and choice:
-            table.later_filters += {Filter(undated, "totals row")} - {*table.filters}
-        elif undated:
+        undated = non_data_rows.is_undated_total(con, table)
+        if undated and not any(sign.startswith(f"({undated.partition(' AND ')[0]}") for sign in others):
             others.append(f"({undated})")
     table.watched = _OR.join(
         [*watched.values(), *(sign for sign in others if not holds_for_any(con, table, sign))]

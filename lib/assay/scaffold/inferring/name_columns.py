@@ -86,7 +86,7 @@ def _label(names: list[str]) -> NameColumn | None:
     """The word, or the run of words, in which alone the names differ: `kitchen` in `sensor_kitchen_1.csv`."""
     if len({*map(subject_of, names)}) < 2:
         return None
-    for more, before in product(("", f"(?:[ _-]{_LETTER}+)*"), range(_MOST_WORDS)):
+    for more, before in product(("", f"(?:[ _-]{_LETTER}+)*"), range(_MOST_WORDS, -1, -1)):
         pattern = f"^{_BETWEEN}*(?:{_LETTER}+{_BETWEEN}+){{{before}}}({_LETTER}+{more})"
         found = [match for name in names if (match := re.match(pattern, name)) and subject_of(match[1])]
         rests = {

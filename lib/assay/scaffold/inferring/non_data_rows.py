@@ -16,10 +16,11 @@ from assay.scaffold import spelling
 from assay.scaffold.inferring.columns import SourceColumn
 from assay.scaffold.inferring.plan import DATES, Filter, PlannedTable, Totals
 from assay.scaffold.inferring.values import UNITS
+from assay.sources import Layout, Sheets
 from assay.sources.csv.fields import VALUE
 
 DEEPEST = 3  # rows of units or labels; a Qualtrics export has two
-_WIDEST = 6  # columns of one kind that are looked at for a totals row's name and amounts
+_MOST_TEXTS = 4  # columns in which an undated totals row may have its name
 _UNIT = re.compile(rf"\(.+\)|\[.+\]|units?|(in )?([%$€£¥]|deg ?[CF]|({UNITS})(/\w+)?)", re.IGNORECASE)
 _RULE = re.compile(r"[-=:+ ]{2,}")
 _AVERAGE = "(?i)(average|mean|median|count|min|max|mittelwert|durchschnitt) ?:?"
@@ -231,9 +232,10 @@ def worded_totals(con: Connection, table: PlannedTable, choice: str | None) -> l
 
 def undated_totals(con: Connection, table: PlannedTable, choice: str | None) -> list[Filter]:
     """Week 1 total, or Closing balance: the only rows that have an amount and no date."""
-    if choice == "keep" or table.group.is_of_database or not (sign := is_undated_total(con, table)):
+    if choice == "keep" or not (sign := is_undated_total(con, table)):
         return []
-    first = f"SELECT {table.origin}, {_words(table)} FROM {table.bronze} WHERE {sign} ORDER BY rowid LIMIT 1"
+    rows = f"{table.bronze} WHERE {sign} AND {_has_amount(table)}"
+    first = f"SELECT {table.origin}, {_words(table)} FROM {rows} ORDER BY rowid LIMIT 1"
     for file, label in con.execute(first).fetchall():
         if not choice:
             ask(file, f"the row {as_text(label, 100)!r} has an amount and no date, so it may be no record")
@@ -244,19 +246,24 @@ def undated_totals(con: Connection, table: PlannedTable, choice: str | None) -> 
 def is_undated_total(con: Connection, table: PlannedTable) -> str | None:
     """SQL for such a row, if all other rows with an amount have a date."""
     date = next((column for column in table.columns if column.reading.type in DATES), None)
-    if not (date and amounts(table)):
+    if not (date and amounts(table) and _texts(table) and isinstance(table.layout, Layout | Sheets)):
         return None
-    some = ", ".join(f"nullif(trimmed({table.text(column)}), '')" for column in amounts(table)[:_WIDEST])
-    is_undated = f"{is_gap(table, date)} AND coalesce({some}) IS NOT NULL"
-    speaks = f"speaks_of_total({_words(table)})"
-    return (
-        None if holds_for_any(con, table, f"{is_undated} AND NOT {speaks}") else f"{is_undated} AND {speaks}"
-    )
+    is_undated, is_named = f"{table.text(date)} IS NULL", f"may_be_total({_words(table)})"
+    if holds_for_any(con, table, f"{is_undated} AND {_has_amount(table)} AND NOT {is_named}"):
+        return None
+    return f"{is_undated} AND {is_named}"
+
+
+def _has_amount(table: PlannedTable) -> str:
+    return f"concat({', '.join(map(table.text, amounts(table)))}) <> ''"
+
+
+def _texts(table: PlannedTable) -> list[SourceColumn]:
+    return [column for column in table.columns if column.reading.type == "VARCHAR"][:_MOST_TEXTS]
 
 
 def _words(table: PlannedTable) -> str:
-    texts = [table.text(column) for column in table.columns if column.reading.type == "VARCHAR"]
-    return f"concat_ws(' ', {', '.join(texts[:_WIDEST] or ['NULL'])})"
+    return f"concat_ws(' ', {', '.join(map(table.text, _texts(table)))})"
 
 
 def labels(table: PlannedTable) -> list[SourceColumn]:

@@ -22,6 +22,7 @@ _CODES = {"zip", "zipcode", "postcode", "postal", "plz", "phone", "telephone", "
 _CODES |= {"ean", "gtin", "upc", "barcode", "last4", "digit", "suffix", "ssn", "mrn", "mcc", "naics", "fips"}
 _NUMBERED = {"section", "subsection", "clause", "chapter", "paragraph", "release", "wbs", "icd"}
 _MONEY = {"amount", "price", "cost", "total", "revenue", "fee", "tax", "balance", "salary", "gross", "betrag"}
+_MONEY |= {"debit", "credit", "deposit", "withdrawal", "paid", "money"}
 _MONEY |= set(CURRENCIES.lower().split("|"))
 _DATE_WORDS = {"date", "datum", "datetime", "timestamp"}
 _CLOCK_WORDS = {"at", "start", "end", "from", "to", "open", "close", "arrival", "departure", "clock"}
@@ -130,7 +131,7 @@ def is_numbering(values: Shapes, name: str, file: str) -> bool:
 
 
 def is_money(name: str) -> bool:
-    return naming.is_amount(name) or not _MONEY.isdisjoint(naming.words(name))
+    return not _MONEY.isdisjoint(naming.words(name))
 
 
 def _unit(values: Shapes) -> tuple[str, str]:

@@ -207,9 +207,5 @@ CREATE OR REPLACE MACRO is_in_total(n, file, label, is_apart) AS
         sum(if(is_apart, NULL, n)) OVER (PARTITION BY file) - 2 * max(if(is_total(label), n, NULL)) OVER (PARTITION BY file)
     ) < abs(n) / 1000;
 
--- Among dated records, a row that has no date and says so is seldom one of them.
-CREATE OR REPLACE MACRO speaks_of_total(text) AS
-    regexp_matches(lower(text), '\b((sub)?totals?|sum|summe|gesamt|insgesamt|balance|saldo|(brought|carried) forward)\b');
-
-CREATE OR REPLACE MACRO may_be_total(text) AS
-    regexp_matches(lower(text), '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale)\b');
+CREATE OR REPLACE MACRO may_be_total(text) AS regexp_matches(lower(text),
+    '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale|balance|saldo|(brought|carried) forward)\b');
