@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -33,6 +33,8 @@ class _Entry(NamedTuple):
         return self.database if self.schema == "main" else self.schema
 
 
+# For a name in lower case, that of the layer's table, if it is known to exist and no temporary one hides it.
+Spelling = Callable[[str], str | None]
 _FEW_NAMES = 8
 _ENTRIES = """
 SELECT database_name, schema_name, name, in_search_path(database_name, schema_name), is_table FROM (
@@ -80,8 +82,10 @@ def _with_readable_types(frame: Any) -> Any:
 class Catalog:
     """Names are looked up, not tried: an error would abort a transaction that the user has open."""
 
-    def __init__(self, con: Connection, layer: str | None, has_previous: bool) -> None:
-        self.con, self.layer, self.has_previous = con, layer, has_previous
+    def __init__(
+        self, con: Connection, layer: str | None, has_previous: bool, spelling: Spelling | None = None
+    ) -> None:
+        self.con, self.layer, self.has_previous, self._spelling = con, layer, has_previous, spelling
         self.frames: dict[str, Any] = {}
         # The checks of one call ask the same questions about their table.
         self.types, self._where = cache(self._types), cache(self._entries_where)
@@ -95,6 +99,9 @@ class Catalog:
 
     def _named(self, wanted: tuple[str, ...]) -> list[_Entry]:
         """Listing them all for each check would take a time that grows with the square of the tables."""
+        is_own = wanted[:-1] in ((), (self.layer,))
+        if self.layer and is_own and self._spelling and (name := self._spelling(wanted[-1])):
+            return [_Entry(self.layer, "main", name, False, True)]
         if self._where.cache_info().currsize >= _FEW_NAMES or not wanted[-1].isascii():
             return [entry for entry in self.entries if entry.name.lower() == wanted[-1]]
         is_named = may_be_named("name", wanted[-1])

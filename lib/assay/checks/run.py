@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from assay.checks import planner
-from assay.checks.catalog import Catalog, Relation, is_frame, registered
+from assay.checks.catalog import Catalog, Relation, Spelling, is_frame, registered
 from assay.checks.model import Check, GroupRule, QueryRule, RowRule
 from assay.checks.planner import Step, Tally
 from assay.checks.results import CheckFailed, Result, Results, sample_of
@@ -68,13 +68,14 @@ def evaluate(
     layer: str | None = None,
     has_previous: bool = False,
     recall: Recall = lambda _, count: count(),
+    spelling: Spelling | None = None,
 ) -> Results:
     """The results of the checks, in their order. A failure is neither shown nor raised.
 
     `recall` may know the counts of a batch already, and else has them counted.
     """
     checks = _distinct_names(checks)
-    catalog = Catalog(con, layer, has_previous)
+    catalog = Catalog(con, layer, has_previous, spelling)
     with registered(con, catalog.frames):
         relation = catalog.find(table)
         steps = [_bind(catalog, relation, each) for each in checks]

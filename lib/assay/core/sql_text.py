@@ -71,10 +71,15 @@ class Token(NamedTuple):
     depth: int  # of brackets, which themselves count as outside
 
     @property
-    def name(self) -> str:
-        """The name that it would be, in lower case."""
+    def spelling(self) -> str:
+        """The name that it would be."""
         mark = self.text[0]
-        return self.word or self.text[1:-1].replace(mark * 2, mark).lower()
+        return self.text if self.word else self.text[1:-1].replace(mark * 2, mark)
+
+    @property
+    def name(self) -> str:
+        """The same in lower case."""
+        return self.word or self.spelling.lower()
 
 
 @lru_cache(maxsize=256)

@@ -91,6 +91,7 @@ class Layer(KeptDraft):
         try:
             yield
         except BaseException:
+            self.session.made.clear()
             with suppress(duckdb.Error):
                 if columns_of(self.con, f"{self.name}.{table}".lower()):
                     self._run(f"DROP TABLE {quote(self.name, table)}", generated=True)

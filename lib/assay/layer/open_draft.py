@@ -53,7 +53,7 @@ class OpenDraft(Recorder):
         self.keep, self.parameters = keep, parameters
         self.draft = Draft(out, name)
         super().__init__(name, self.draft.folder / "spill", options)
-        self.notebook, self.stats = share.name, DuckDBTableStats(self.con)
+        self.notebook, self.stats = share.name, DuckDBTableStats(self.con, self.session.made)
         self.reusable_sql = workbook.reusable_sql()
         self.calls: list[Call] = []
         self.declarations: list[private_columns.PrivacyDeclaration] = []

@@ -20,7 +20,7 @@ from assay.notebook.cell_runs import CellStep, watcher
 from assay.notebook.fetched import fetched_by_script
 from assay.notebook.progress import measure, watched
 from assay.record import QUARANTINE, Record
-from assay.record.catalog import columns_of, macros_in, sql_name
+from assay.record.catalog import macros_in, sql_name
 from assay.record.entries import CHANGES_ROWS, Fingerprints, Macro, Placed, Statement
 from assay.record.fingerprints import Effect, is_relation
 from assay.record.journal import Attempt, say
@@ -77,7 +77,7 @@ class Recorder:
                 f" {self.name}.execute or %%sql, which open a new draft, or run the notebook from the top."
             )
         else:
-            self._note(sql, effect, time.time())
+            self._note(sql, effect, time.time(), is_foreign=True)
 
     def _reopen(self) -> None:
         raise NotImplementedError
@@ -194,10 +194,15 @@ class Recorder:
             "execution": run.execution if run else None,
         }
 
-    def _note(self, sql: str, effect: Effect, started: float, generated: bool = False) -> None:
-        """Take note of a statement that has run."""
+    def _note(
+        self, sql: str, effect: Effect, started: float, generated: bool = False, *, is_foreign: bool = False
+    ) -> None:
+        """Take note of a statement that has run. A foreign one may have failed."""
         replaced = self.session.state.fingerprints.get(effect.target)
         self.session.apply(sql, effect)
+        is_table = effect.kind == "create table" and effect.target.startswith((f"{self.name}.", "temp."))
+        if is_table and not is_foreign and (generated or not parse(sql).if_absent):
+            self.session.made.note_made(sql, effect.target)
         if self.cells:
             read = effect.reading
             self.cells.note(
@@ -246,7 +251,7 @@ class Recorder:
         if effect.kind in ("create macro", "drop macro"):
             entry["macros"] = self._macros = macros_in(self.con, [sql], self._macros)
         elif effect.kind in ("create table", "create view", "alter", "rename"):
-            entry["columns"] = columns_of(self.con, effect.target)
+            entry["columns"] = self.session.columns_of(effect.target)
         else:
             return entry
         self._clear_result()

@@ -11,13 +11,14 @@ from assay.core import database
 from assay.core.database import Connection
 from assay.core.files import digest
 from assay.core.reusable_sql import macro_scripts
-from assay.core.sql_text import literal
+from assay.core.sql_text import literal, quote
 from assay.core.workbook import Workbook
+from assay.layer.made_tables import MadeTables
 from assay.layer.reuse import Reuse
 from assay.notebook.inputs import note_inputs
 from assay.record import Record
 from assay.record.catalog import columns_in, columns_of, sql_name, views_in
-from assay.record.entries import Fingerprints
+from assay.record.entries import Fingerprints, Types
 from assay.record.fingerprints import SEARCH_PATH, Effect, State, is_relation
 from assay.record.parsing import parse, split
 from assay.record.query_uses import uses_of
@@ -72,7 +73,7 @@ class Session:
         self._log = con.cursor()  # a connection of its own, which disturbs no result
         self._log.execute(_PREPARE)
         self._clear_log()
-        self.reuse = Reuse(con)
+        self.reuse, self.made = Reuse(con), MadeTables()
         self._contents: dict[object, str | None] = {}
 
     @contextmanager
@@ -124,6 +125,7 @@ class Session:
     def apply(self, sql: str, effect: Effect) -> None:
         self.state.apply(effect)
         self.reuse.note(effect)
+        self.made.note(effect)
         note_inputs(effect.reading)
         if effect.kind == "set" and parse(sql).name[0] in SEARCH_PATH:
             path, database_name = database.one(
@@ -132,6 +134,13 @@ class Session:
             parts = (part.replace('"', "").lower().removesuffix(".main") for part in path.split(",") if part)
             homes = [database_name if part == "main" else part.rpartition(".")[2] for part in parts]
             self.state.homes = tuple(homes or [database_name])
+
+    def columns_of(self, target: str) -> Types:
+        if target not in self.made:
+            return columns_of(self.con, target)
+        return database.types_given(
+            self.con, f"FROM {quote(target.partition('.')[0], 'main', self.made[target])}"
+        )
 
     def fingerprints_of(self, query: str) -> Fingerprints:
         """Of all that it reads."""

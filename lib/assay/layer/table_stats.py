@@ -1,6 +1,7 @@
 """The few questions that the row accounting and the gate ask about a build's tables."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Container
 from typing import Any
 
 from assay.checks.results import sample_of
@@ -48,15 +49,16 @@ class TableStats(ABC):
 class DuckDBTableStats(TableStats):
     con: Connection
 
-    def __init__(self, con: Connection) -> None:
-        self.con = con
+    def __init__(self, con: Connection, made: Container[str] = ()) -> None:
+        """`made` has tables that are known to exist."""
+        self.con, self._made = con, made
 
     def tables(self, catalog: str) -> dict[str, str]:
         return database.relations(self.con, catalog)
 
     def has(self, relation: str) -> bool:
         catalog, _, name = relation.lower().partition(".")
-        return bool(database.relations(self.con, catalog, name))
+        return relation in self._made or bool(database.relations(self.con, catalog, name))
 
     def rows(self, catalog: str, table: str) -> int:
         return database.one(self.con, f"SELECT count(*) FROM {quote(catalog, table)}")[0]

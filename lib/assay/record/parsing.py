@@ -38,6 +38,7 @@ class Parsed:
     query: str = ""  # what a table or view is made AS
     column_list: str = ""  # the names that its columns are given, in their brackets
     by_position: str = ""  # what an INSERT or MERGE writes without regard to names, if that is a query
+    spelling: str = ""  # of the table, view or macro that it creates
     error: str = ""  # why DuckDB cannot read it
 
 
@@ -205,7 +206,8 @@ def _definition(sql: str, words: Words) -> Parsed:
     if thing == "macro" and verb != "create":
         rest = _skip(rest, "table")[1]
     if_absent, rest = _skip(_skip(rest, "if", "exists")[1], "if", "not", "exists")
-    name, rest = dotted_name(rest)
+    name, after = dotted_name(rest)
+    spelling, rest = rest[2 * len(name) - 2].spelling, after
     if verb == "comment":
         if thing == "column":
             return Parsed("comment", name[:-1], part=name[-1])
@@ -228,7 +230,9 @@ def _definition(sql: str, words: Words) -> Parsed:
         if is_rename:
             return Parsed("rename", name, part=new[0].name)
         return Parsed("alter", name, guessed_uses(rest, Uses(), has_tables=False))
-    made = Parsed(cast(Kind, f"create {thing}"), name, Uses(), is_temporary, replaces, if_absent)
+    made = Parsed(
+        cast(Kind, f"create {thing}"), name, Uses(), is_temporary, replaces, if_absent, spelling=spelling
+    )
     start = _place(rest, "as")
     if start is None:  # a default may read the clock; it has no rows whatever is empty
         return replace(made, uses=guessed_uses(rest, Uses(empty_if=[frozenset()]), has_tables=False))

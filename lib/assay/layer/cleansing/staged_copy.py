@@ -46,7 +46,7 @@ class StagedCopy:
         except (duckdb.DataError, duckdb.InvalidInputException):
             return  # a strict cast has failed, perhaps on a row that the statements themselves never cast
         self._basis = read
-        if columns_of(con, f"temp.{_COPY}") != types:  # a table has no type NULL
+        if database.types_given(con, f"FROM temp.{_COPY}") != types:  # a table has no type NULL
             self.discard()
 
     def serves(self, sql: str) -> bool:

@@ -66,7 +66,11 @@ def evaluated(session: Session, table: Any, checks: Sequence[Check], has_previou
         rows = session.reuse.answer(planner.query(batch), fingerprints, lambda: [*count()], len(batch))
         return [Tally(*row) for row in rows]
 
-    results = evaluate(session.con, table, checks, session.state.layer, has_previous, recall)
+    def spelling(name: str) -> str | None:
+        return None if state.has(f"temp.{name}") else session.made.get(f"{state.layer}.{name}")
+
+    state = session.state
+    results = evaluate(session.con, table, checks, state.layer, has_previous, recall, spelling)
     for result in results:
         assert result.step
         result.fingerprints = dict(read(result.step))
