@@ -28,9 +28,11 @@ def test_by_its_own_spelling(layer):
     assert found(layer) == ("bronze.t", 3)
 
 
-def test_a_temporary_one_hides_it(layer):
+def test_a_temporary_namesake_is_asked_about(layer):
     layer.con.execute("CREATE TEMP VIEW t AS FROM range(5)")
-    assert found(layer) == ("temp.t", 5)
+    with pytest.raises(AssayError, match="Write bronze.t or temp.t"):
+        found(layer)
+    assert [found(layer, "temp.t"), found(layer, "bronze.t")] == [("temp.t", 5), ("bronze.T", 2)]
 
 
 @pytest.mark.parametrize("through_con", [False, True])

@@ -92,7 +92,7 @@ def test_an_aside_in_a_name_hides_nothing():
 
 
 def test_a_title_line_may_name_a_person():
-    for line in ("Account holder:,Quixote", "Account number;87654321", "Hours for Al Quix", "Exported by,Al"):
+    for line in ("Account holder:,Quixote", "Account number;87654321", "For Él-Jo Quix", "Exported by,Al"):
         assert personal.may_name_a_person(line), line
     for line in ("Sales for 2024", "Customer list,,,", "Sales by region,,", "Period:,March"):
         assert not personal.may_name_a_person(line), line

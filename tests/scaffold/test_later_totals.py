@@ -155,3 +155,10 @@ def test_an_amount_with_no_date_that_speaks_of_a_total_is_asked_about(tmp_path, 
 def test_in_a_later_file_it_stops_the_run(tmp_path):
     with pytest.raises(CheckFailed, match="looks like a totals row in t_2.csv"):
         later(tmp_path, DAYS, "2024-02-01,Beta,20\n,Closing balance,1020\n")
+
+
+@pytest.mark.parametrize("row", [",7,Total Recall,20", ",,New Balance 574,20"])
+def test_an_undated_record_with_an_id_or_a_name_of_its_own_stays(tmp_path, row):
+    text = "day,order_no,firm,sold\n2024-01-13,1,Acme,5\n2024-01-14,1,Zeta,7\n"
+    book = Generated(tmp_path, {"t_1.csv": f"{text}{row}\n"}).run()
+    assert book.query("SELECT sum(sold) FROM silver.t") == [(32,)]

@@ -6,6 +6,7 @@ import pytest
 from generated import Generated, xlsx
 
 from assay import AssayError
+from assay.record import published_records
 
 STOCK = "sku,qty\nA,{}\n"
 
@@ -53,7 +54,35 @@ def test_the_word_in_which_names_differ_keeps_their_rows_apart(tmp_path, pattern
     ]
 
 
-@pytest.mark.parametrize("other", ["t_feb.csv", "t_jan_final.csv", "t_jan.txt", "t_jan_3f9a1c2e.csv"])
+@pytest.mark.parametrize(
+    "pattern", ["t_{}.csv", "T {} 2024-01.csv", "{}-t.csv", "t_{}_jan.csv", "t_feb_{}.csv", "{}/t.csv"]
+)
+def test_a_later_one_may_have_more_words(tmp_path, pattern):
+    book = Generated(tmp_path, {pattern.format(n): STOCK.format(len(n)) for n in ("North", "East")})
+    book.deliver({pattern.format("North East"): STOCK.format(1)}).run()
+    labels = book.query("SELECT file_label FROM silver.t ORDER BY qty")
+    assert labels == [("North East",), ("East",), ("North",)]
+
+
+@pytest.mark.parametrize(
+    ("labels", "header", "private"),
+    [
+        (("anna", "ben"), "sku", []),
+        (("Quix", "Zarkov"), "last_name", []),
+        (("Quix", "Zarkov"), "sku", ["file_label"]),
+    ],
+)
+def test_one_that_may_name_a_person_is_private_and_not_in_the_summary(tmp_path, labels, header, private):
+    files = {f"t_{label}.csv": f"{header},qty\nA,{len(label)}\n" for label in labels}
+    book = Generated(tmp_path, files, private=private).run("[0123]*")
+    assert published_records(book.out)["silver"].private["silver.t"]["file_label"]
+    assert "file_label" not in [name for name, *_ in book.query("DESCRIBE gold.t_summary")]
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["t_feb.csv", "t_Februar.csv", "t_jan_Mon.csv", "t_jan_final.csv", "t_jan.txt", "t_jan_3f9a1c2e.csv"],
+)
 def test_a_month_a_revision_or_an_id_is_no_such_word(tmp_path, other):
     book = Generated(tmp_path, {"t_jan.csv": STOCK.format(1), other: STOCK.format(2)}).run()
     assert "file_label" not in book.types("t")

@@ -56,8 +56,11 @@ def test_the_sheets_beside_it_may_be_named_for_their_months(tmp_path):
     )
     assert returns(book.deliver({"sales_3.xlsx": xlsx(Mar=[orders[0], [3, 4.5]])})) == [2]
     namesakes = {"returns ": [back[0], [3, "late", 1]], "Returns (2)": [back[0], [4, "late", 1]]}
-    assert returns(book.deliver({"sales_4.xlsx": xlsx(Apr=[orders[0], [4, 1.5]], **namesakes)})) == [2, 3, 4]
-    book.edit("10_bronze", r'names=\["Returns\*"', 'names=["Returns"')
+    with pytest.raises(AssayError, match=r"returns  and Returns \(2\), and one may be a copy"):
+        book.deliver({"sales_4.xlsx": xlsx(Apr=[orders[0], [4, 1.5]], **namesakes)}).run()
+    book.edit("10_bronze", r'names=\["Returns\*"', 'names=["Returns*", "Returns (2)"')
+    assert returns(book) == [2, 3, 4]
+    book.edit("10_bronze", r"names=\[.*?\]", 'names=["Returns"]')
     with pytest.raises(AssayError, match="sales_4.xlsx has no sheet 'Returns'"):
         book.run()
 

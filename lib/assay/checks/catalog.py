@@ -131,7 +131,11 @@ class Catalog:
 
     def lookup(self, *parts: str) -> Relation | None:
         wanted = tuple(part.lower() for part in parts)
-        for entry in self._named(wanted) if wanted else ():
+        entries = self._named(wanted) if wanted else []
+        if self.layer and len(wanted) == 1 and sum(map(self._is_near, entries)) > 1:
+            name = parts[0]
+            raise AssayError(f"There are two called {name!r}. Write {self.layer}.{name} or temp.{name}.")
+        for entry in entries:
             database, schema, name = (part.lower() for part in entry[:3])
             if self._is_near(entry) and wanted in ((name,), (schema, name)):
                 if not self.layer:  # DuckDB knows best which of several on the search path is meant

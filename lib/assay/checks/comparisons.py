@@ -14,8 +14,9 @@ from assay.checks.model import QueryRule, Rule, several, share_of
 from assay.checks.shape import has_columns
 from assay.checks.subject import Subject, listed, numbered
 from assay.core.errors import AssayError, nearest
-from assay.core.number_types import FLOATS
+from assay.core.number_types import FLOATS, exact_places
 from assay.core.sql_text import literal, quote
+from assay.record import LAYERS
 
 NO_PREVIOUS = "there is no comparable published table"
 
@@ -45,7 +46,7 @@ def _row_counts(table: Subject, compare_model: Any, examined: str, failed: str) 
 
 
 def _same_rows(
-    table: Subject, other: Subject, ours: list[str], theirs: list[str], names: list[str]
+    table: Subject, other: Subject, ours: Sequence[str], theirs: Sequence[str], names: list[str]
 ) -> QueryRule:
     both = _side_by_side(table, other, ours, theirs)
     keys = [
@@ -80,6 +81,18 @@ def _rounded(side: Subject, column: Column, precision: int | None) -> str:
     return f"round({f'CAST({value} AS DOUBLE)' if kind == 'FLOAT' else value}, {literal(precision)})"
 
 
+def _comparable(
+    table: Subject, column: Column, other: Subject, field: Column, precision: int | None = None
+) -> tuple[str, str]:
+    """Either side's value. A union of wide decimals, as sums are, would round one to the other's places."""
+    ours, theirs = _rounded(table, column, precision), _rounded(other, field, precision)
+    here, there = exact_places(table.type_of(column)), exact_places(other.type_of(field))
+    if here is None or there is None or here == there:
+        return ours, theirs
+    common = f"DECIMAL(38, {max(here, there)})"
+    return f"CAST({ours} AS {common})", f"CAST({theirs} AS {common})"
+
+
 @define
 def equality(
     table: Subject,
@@ -106,18 +119,16 @@ def equality(
     if not compare_columns and not all(map(table.spelling, theirs)):
         return has_columns(theirs).rule(table)
 
-    def values(side: Subject) -> list[str]:
-        return [_rounded(side, column, precision) for column in columns]
-
+    here, there = zip(*(_comparable(table, c, other, c, precision) for c in columns), strict=True)
     names = [table.spelling(column) or str(column) for column in columns]
-    return replace(_same_rows(table, other, values(table), values(other), names), same_as=other.label)
+    return replace(_same_rows(table, other, here, there, names), same_as=other.label)
 
 
 @define(named_by=["column_name", "to"])
 def cardinality_equality(table: Subject, column_name: Column, to: Any, field: Column | None = None) -> Rule:
     """Each value occurs as often here as in column `field` of table `to`."""
     other = table.other(to, grouped=True)
-    ours, theirs = table.column(column_name), other.column(field or column_name)
+    ours, theirs = _comparable(table, column_name, other, field or column_name)
     return _same_rows(table, other, [ours], [theirs], [table.spelling(column_name) or str(column_name)])
 
 
@@ -144,6 +155,9 @@ def changed_at_most(table: Subject, limit: float | str, expression: str = "count
     """An aggregate is within `limit` of the last published one: a number, or a share such as `"10%"`."""
     if share_of(limit) is None and not (isinstance(limit, Real) and float(limit) >= 0):
         raise AssayError(f'limit is a number, or a share such as "10%", not {limit!r}.')
+    home, layer = table.label.partition(".")[0], table.catalog.layer
+    if layer and home in LAYERS and home != layer:
+        raise AssayError(f"Only the last {layer} is there to compare with. Put it in the notebook of {home}.")
     before = copy(table)
     before.rows = table.rows.replace(table.whole, quote("previous", table.relation.name), 1)
     compared = _change(table, limit, expression, _measured(before, expression, "NULL", "{value}", "count(*)"))

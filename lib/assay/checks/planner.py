@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from assay.checks.model import Check, GroupRule, QueryRule, RowRule, Rule, share_of
 from assay.checks.subject import Subject, listed
+from assay.core.errors import AssayError
 from assay.core.sql_text import quote, tokens
 
 WORST_GROUPS = 10
@@ -66,20 +68,35 @@ class Tally(NamedTuple):
     worst: list[dict[str, Any]]
 
 
-def _has_window(rule: RowRule) -> bool:
-    """Whether the rule has an OVER of its own, outside its subqueries."""
-    in_subquery, before = [False], ""
-    for token in (each.word for each in tokens(rule.holds)):
-        if token == "(":
+def _own_words(sql: str) -> list[str]:
+    """Those outside its subqueries."""
+    in_subquery, before, found = [False], "", []
+    for word in (each.word for each in tokens(sql)):
+        if word == "(":
             in_subquery.append(False)
-        elif token == ")" and len(in_subquery) > 1:
+        elif word == ")" and len(in_subquery) > 1:
             in_subquery.pop()
-        elif before == "(" and token in ("select", "with", "from"):
+        elif before == "(" and word in ("select", "with", "from"):
             in_subquery[-1] = True
-        elif (before, token) == (")", "over") and not any(in_subquery):
-            return True
-        before = token
-    return False
+        found += [] if any(in_subquery) else [word]
+        before = word
+    return found
+
+
+def _has_window(rule: RowRule) -> bool:
+    return (")", "over") in pairwise(_own_words(rule.holds))
+
+
+def require_one_value(step: Step) -> None:
+    """In a shared query, more rows or columns from one check would change the counts of all."""
+    if isinstance(step.rule, QueryRule):
+        return
+    words = ["", *_own_words(listed(step.rule.holds, step.table.where or "true", *step.table.groups))]
+    for before, word, after in zip(words, words[1:], words[2:], strict=False):
+        if after == "(" and word in ("unnest", "unlist", "generate_subscripts", "regexp_split_to_table"):
+            raise AssayError(f"{word} makes several rows of one. For the elements of a list, use each(…).")
+        if (word, after) == ("columns", "(") and before != "*":
+            raise AssayError("COLUMNS makes several checks of one. Give one for each column.")
 
 
 def batches(steps: Sequence[Step]) -> list[list[Step]]:

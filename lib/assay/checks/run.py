@@ -126,7 +126,8 @@ def _bind(catalog: Catalog, relation: Relation, check: Check) -> Step:
             raise AssayError("Its function must return a RowRule, a GroupRule or a QueryRule.")
         if isinstance(rule, GroupRule):
             tables[0].sql(rule.note)  # it may quote a column's value, so that column is among those used
-        return Step(check, tables[0], rule)
+        planner.require_one_value(step := Step(check, tables[0], rule))
+        return step
 
 
 def _count(con: Connection, batch: Sequence[Step]) -> list[Tally]:

@@ -12,7 +12,7 @@ from assay.checks.values import within
 from assay.core import database
 from assay.core.errors import AssayError, nearest
 from assay.core.number_types import FLOATS
-from assay.core.sql_text import literal
+from assay.core.sql_text import literal, tokens
 
 
 @define
@@ -60,6 +60,8 @@ def aggregate_between(
 ) -> Rule:
     """An aggregate such as `"avg(rating)"` lies within the bounds."""
     value, kind = table.sql(expression), table.type_of(Expr(str(expression)))
+    if [token.word for token in tokens(str(expression)) if not token.depth] == ["count_if", "(", ")"]:
+        value = f"coalesce({value}, 0)"  # DuckDB's is NULL where there is nothing but NULL to count
     # Rounded, since the last digits of a parallel sum differ from run to run.
     found = f"printf('%.10g', {value})" if kind in FLOATS else value
     holds = within(table, value, min_value, max_value, inclusive, kind)

@@ -28,6 +28,16 @@ def listed(*parts: str) -> str:
     return ", ".join(parts)
 
 
+def has_offset(value: object) -> bool:
+    """Whether it is text for a date and time, with an offset or the name of a zone."""
+    return isinstance(value, str) and bool(re.match(rf"\d{{4}}\W.*{_ZONED}", value))
+
+
+def as_instant(text: str) -> str:
+    """Of SQL for such text. DuckDB allows no space before the offset."""
+    return f"CAST(regexp_replace({text}, ' ([-+])', '\\1') AS TIMESTAMPTZ)"
+
+
 def _is_zoned(kind: str) -> bool:
     return kind.startswith(("TIMESTAMP WITH", "TIMESTAMPTZ"))
 
@@ -95,9 +105,11 @@ class Subject:
 
     def value(self, value: Any, beside: str = "") -> str:
         """`beside` is the type that it is compared with. DuckDB's cast would drop an offset, or round."""
-        if isinstance(value, str) and beside.startswith(("DATE", "TIMESTAMP")) and re.search(_ZONED, value):
+        if beside.startswith(("DATE", "TIMESTAMP")) and has_offset(value):
             instant = "TIMESTAMPTZ " + literal(re.sub(" ([-+])", r"\1", value))
             return instant if _is_zoned(beside) else f"CAST({instant} AS TIMESTAMP)"
+        if isinstance(value, str) and beside == "DATE" and ":" in value:
+            return f"TIMESTAMP {literal(value)}"
         if isinstance(value, str) and exact_places(beside) is not None and re.fullmatch(r"-?\d+\.\d+", value):
             return literal(Decimal(value))
         return self.sql(value) if isinstance(value, Expr) else literal(value)
@@ -140,7 +152,7 @@ class Subject:
         zoned = f"SELECT regexp_matches({value}, {literal(_ZONED)}) AS _zoned FROM {self.rows}"
         if not self.con.execute(f"FROM ({zoned}) WHERE _zoned LIMIT 1").fetchall():
             return None
-        return f"CAST(regexp_replace({value}, ' ([-+])', '\\1') AS TIMESTAMPTZ)"
+        return as_instant(value)
 
     def other(self, table: Any, where: str | None = None, *, grouped: bool = False) -> "Subject":
         """Another table, found by the same rules as this one."""

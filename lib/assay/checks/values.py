@@ -5,15 +5,17 @@ from typing import Any
 from assay.checks.columns import Column, Expr
 from assay.checks.custom import define
 from assay.checks.model import RowRule, Rule
-from assay.checks.subject import Subject, listed
+from assay.checks.subject import Subject, as_instant, has_offset, listed
 from assay.core.errors import AssayError
-from assay.core.number_types import FLOATS
+from assay.core.number_types import FLOATS, exact_places
 from assay.core.sql_text import literal
 
 
 def within(table: Subject, value: str, low: Any, high: Any, inclusive: bool, kind: str) -> str:
     if low is None and high is None:
         raise AssayError("Give min_value, max_value or both.")
+    if kind == "VARCHAR" and any(map(has_offset, (low, high))):
+        value, kind = as_instant(value), "TIMESTAMPTZ"
     equal = "=" if inclusive else ""
     bounds = ((">", low), ("<", high))
     tests = [f"{value} {sign}{equal} {table.value(v, kind)}" for sign, v in bounds if v is not None]
@@ -119,4 +121,7 @@ def expression_is_true(
         return RowRule(table.every(column_name, lambda value: table.sql(f"{value} {expression}")))
     if not (whole := expression or column_name):
         raise AssayError("Give an expression.")
+    kind = "" if table.spelling(whole) else table.type_of(Expr(str(whole)))  # a column may be a flag, 0 or 1
+    if kind in FLOATS or exact_places(kind) is not None:
+        raise AssayError("It gives a number, not true or false. Compare that with something, as in = 0.")
     return RowRule(table.sql(str(whole)))

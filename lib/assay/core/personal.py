@@ -97,9 +97,10 @@ _NAMES = {
     BIRTH: r"(.*_)?(birth_?(date|day)|date_?of_?birth|dob|d_o_b|born(_on|_at)?|geburtsdatum)",
 }
 _ASIDES = re.compile(r"_(details|info)(?=_name$)|(_(optional|required|if_any|home|work))+$")
+_CAPITAL = r"[^\W\d_a-zß-ÿ]"
 _ABOUT_A_PERSON = re.compile(
     rf"(?i:\b({PEOPLE}|name|account|acct|card|address|iban|inhaber|konto|by)\b[^:,;|\t]{{0,20}}[:,;|\t])\W*\w"
-    r"|\b(?i:by|for) [A-Z]\w+ [A-Z]|\b(Mrs?|Ms|Miss|Dr|Herr|Frau)\.? [A-Z]"
+    rf"|\b(?i:by|for) {_CAPITAL}[\w'.-]+ {_CAPITAL}|\b(Mrs?|Ms|Miss|Dr|Herr|Frau)\.? {_CAPITAL}"
 )
 
 

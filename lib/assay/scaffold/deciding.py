@@ -128,7 +128,7 @@ def _require_used(found: list[PlannedTable], choices: Choices) -> None:
         for table in found
         for prefix in ("", f"{table.name}.")
         for column in table.columns
-        for name in (column.name, column.header)
+        for name in (column.name, column.header, *([table.label.name] if table.label else []))
     ]
     files = [name for table in found for label in table.file_names for name in (label, file_of(label))]
     for option, kind, given, known in [

@@ -42,8 +42,14 @@ _REVISION = re.compile(
     rf"{_GAP}*\((\d{{1,3}})\)$|(?:{_GAP}+|(?<=\d))(?:{_REVISED}){_GAP}?(\d{{0,3}})$|^copy of "
 )
 _CLOCK = re.compile(r"(?<!\d)(\d\d?)((?:[-._:h]\d\d){0,2})[-_ ]?([ap])m(?![a-z])")
+_CALENDAR = """
+mon(day)? tue(s|sday)? wed(nesday)? thu(r|rs|rsday)? fri(day)? sat(urday)? sun(day)?
+januar februar m(ä|ae)rz mai juni juli oktober dezember okt dez kw
+janvier f[ée]vrier mars avril juin juillet ao[uû]t septembre octobre novembre d[ée]cembre
+enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre
+"""
 _OF_NO_SUBJECT = re.compile(
-    rf"{_MONTH}|{_REVISED}|[ap]m|[a-z]|st|nd|rd|th|week|sheet|part|page|chunk|batch|shard|snappy|zip|gz|bz"
+    rf"{_MONTH}|{_REVISED}|{'|'.join(_CALENDAR.split())}|[ap]m|[a-z]|st|nd|rd|th|week|sheet|part|page|chunk|batch|shard|snappy|zip|gz|bz"
     f"|{'|'.join(ending[1:] for ending in listing.READABLE)}"
 )
 # A UUID, as pyarrow and Spark name files; a longer hash; or a short one, unlike `DE1001` or `01dec24`.
@@ -141,13 +147,19 @@ def _readings(names: Iterable[str]) -> list[dict[str, _Place]]:
     places = {name: _places(name) for name in names}
     fitting = {order: sum(bool(each[order].date) for each in places.values()) for order in _FIELD_ORDERS}
     best = [order for order in _FIELD_ORDERS if fitting[order] == max(fitting.values())]
-    either = [each for each in places.values() if each["ymd"].date and each["dmy"].date[:1] == (0,)]
-    if either and {"ymd", "dmy"} <= {
-        *best
-    }:  # `Dec-23` has a year or a day: take what brings the files nearer
-        as_years, as_days = (_widest_gap(each[order].date for each in either) for order in ("ymd", "dmy"))
-        best = [order for order in best if (order == "ymd") == (as_years <= max(1, as_days))]
+    if {"ymd", "dmy"} <= {*best} and any(each["dmy"].date[:1] == (0,) for each in places.values()):
+        best = _as_years_or_days([*places.values()], best)
     return [{name: each[order] for name, each in places.items()} for order in best]
+
+
+def _as_years_or_days(places: list[dict[str, _Place]], orders: list[str]) -> list[str]:
+    """`Dec-23` has a year under "ymd", and else a day. The reading that brings the files nearer holds."""
+    years = _widest_gap(each["ymd"].date for each in places if each["ymd"].date[1:])
+    days = _widest_gap(each["dmy"].date for each in places if each["dmy"].date[:1] == (0,))
+    as_days = [order for order in orders if order != "ymd"]
+    if years > max(1, days):
+        return as_days
+    return ["ymd"] if years <= 3 else [*as_days, "ymd"]
 
 
 def _widest_gap(dates: Iterable[Date]) -> int:
@@ -177,7 +189,8 @@ def _places(name: str) -> dict[str, _Place]:
                 f"{stem[: match.start()]} {match.groupdict().get('time') or ''} {stem[match.end() :]}",
             )
             break
-    rest = _CLOCK.sub(lambda time: f"{int(time[1]) % 12 + 12 * (time[3] == 'p')}{time[2]}", rest)
+    if any(dates.values()):  # or the number before PM may be the day's
+        rest = _CLOCK.sub(lambda time: f"{int(time[1]) % 12 + 12 * (time[3] == 'p')}{time[2]}", rest)
     words, numbers = tuple(re.findall(r"[^\W\d_]+", rest)), tuple(map(int, re.findall(r"\d+", rest)))
     return {order: _Place(date, words, numbers, tuple(revision)) for order, date in dates.items()}
 

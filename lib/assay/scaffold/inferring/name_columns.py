@@ -1,8 +1,8 @@
 """Columns for what only the names of a table's files, folders or sheets say: a date, a number or a word."""
 
 import re
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from assay.core import database
 from assay.core.database import Connection
@@ -23,7 +23,9 @@ _BOOKKEEPING = re.compile(
 _YEAR_LAST = rf"\d\d?[-_.]\d\d?[-_.]{_YEAR}"
 _ORDERS = {"day-first": "%d-%m-%Y", "month-first": "%m-%d-%Y"}
 _LETTER, _BETWEEN = r"[^\d _.,()/\[\]-]", r"[\d _.,()/\[\]-]"  # which Python and DuckDB read alike
-_MOST_WORDS = 8  # before the one in which names differ
+_PIECE = re.compile(rf"\d+|{_LETTER}+|.")
+_WHOLE_MONTH = f"({_MONTH_NAME})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_ANY_MONTH = f"(?:{_MONTH_NAME})[a-z]*"
 
 
 def found(con: Connection, table: PlannedTable, typed: str, dates: str | None) -> list[NameColumn]:
@@ -83,18 +85,39 @@ def _year_last(names: list[str], dates: str | None) -> tuple[list[NameColumn], s
 
 
 def _label(names: list[str]) -> NameColumn | None:
-    """The word, or the run of words, in which alone the names differ: `kitchen` in `sensor_kitchen_1.csv`."""
+    """The words in which alone the names differ: `kitchen` in `sensor_kitchen_1.csv`."""
     if len({*map(subject_of, names)}) < 2:
         return None
-    for more, before in product(("", f"(?:[ _-]{_LETTER}+)*"), range(_MOST_WORDS, -1, -1)):
-        pattern = f"^{_BETWEEN}*(?:{_LETTER}+{_BETWEEN}+){{{before}}}({_LETTER}+{more})"
-        found = [match for name in names if (match := re.match(pattern, name)) and subject_of(match[1])]
-        rests = {
-            subject_of(f"{match.string[: match.start(1)]} {match.string[match.end() :]}") for match in found
-        }
-        if len(found) == len(names) and len(rests) == 1:
-            return NameColumn(LABEL, "VARCHAR", f"nullif({_extract(pattern)}, '')")
-    return None
+    pieces = [[*map(_as_pattern, _PIECE.findall(name.lower()))] for name in names]
+    start = "".join(_shared(pieces))
+    pattern = f"(?i)^{start}({_LETTER}+(?:[ _-]+{_LETTER}+)*?){_label_end(pieces)}"
+    found = [match for name in names if (match := re.match(pattern, name)) and subject_of(match[1])]
+    rests = {subject_of(match.string[match.end(1) :]) for match in found}
+    is_whole = len(found) == len(names) and len(rests) == 1
+    return NameColumn(LABEL, "VARCHAR", f"nullif({_extract(pattern)}, '')") if is_whole else None
+
+
+def _as_pattern(piece: str) -> str:
+    """What takes the place of a name's number, word or sign in the next name."""
+    if piece.isdigit():
+        return r"\d+"
+    if re.fullmatch(_WHOLE_MONTH, piece):
+        return _ANY_MONTH
+    return piece if re.fullmatch(r"[\w /-]+", piece) else "." * len(piece)
+
+
+def _shared(sequences: Iterable[Iterable[str]]) -> list[str]:
+    """What they all start with."""
+    places = takewhile(lambda place: len({*place}) == 1, zip(*sequences, strict=False))
+    return [place[0] for place in places]
+
+
+def _label_end(pieces: list[list[str]]) -> str:
+    """A later label may have more words than the first ones, so it goes on to what follows in every name."""
+    following = _shared(map(reversed, pieces))[::-1]
+    word = next((piece for piece in following if piece not in " _-"), ".")
+    words = [r"v\d", *([] if word in (".", "/", r"\d+") else [f"{word}(?:{_BETWEEN}|$)"])]
+    return rf"(?:[ _-]*(?:[\d.(/\]]|$)|[ _-]+(?:{'|'.join(words)}))"
 
 
 def _partition(key: str, names: list[str]) -> NameColumn:
@@ -124,7 +147,7 @@ def _period(names: list[str]) -> tuple[list[NameColumn], str]:
             return [NameColumn(column, "DATE", sql, length)], digits
     if not all_have(_last(_YEAR)):
         return [], ""
-    month = f"(?i)(?:^|[^a-z])({_MONTH_NAME})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?:[^a-z]|$)"
+    month = f"(?i)(?:^|[^a-z]){_WHOLE_MONTH}(?:[^a-z]|$)"
     if all_have(month):
         sql = f"as_date({_extract(_last(_YEAR))} || ' ' || {_extract(month)}, ['%Y %b'])"
         return [NameColumn("file_month", "DATE", sql, 7)], _YEAR

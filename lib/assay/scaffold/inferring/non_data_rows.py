@@ -244,14 +244,15 @@ def undated_totals(con: Connection, table: PlannedTable, choice: str | None) -> 
 
 
 def is_undated_total(con: Connection, table: PlannedTable) -> str | None:
-    """SQL for such a row, if all other rows with an amount have a date."""
+    """SQL for such a row, if all other rows with an amount have a date. One with an id is a record."""
     date = next((column for column in table.columns if column.reading.type in DATES), None)
     if not (date and amounts(table) and _texts(table) and isinstance(table.layout, Layout | Sheets)):
         return None
     is_undated, is_named = f"{table.text(date)} IS NULL", f"may_be_total({_words(table)})"
     if holds_for_any(con, table, f"{is_undated} AND {_has_amount(table)} AND NOT {is_named}"):
         return None
-    return f"{is_undated} AND {is_named}"
+    own_id = [f"{table.text(c)} IS NULL" for c in table.columns if naming.is_identifier(c.name)][:1]
+    return " AND ".join([is_undated, *own_id, is_named])
 
 
 def _has_amount(table: PlannedTable) -> str:

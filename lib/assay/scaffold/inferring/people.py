@@ -1,7 +1,7 @@
 """Whether a column holds people's names, where its own name does not plainly say so."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from assay.core.personal import PEOPLE, as_words
 from assay.profiling import naming
@@ -58,6 +58,11 @@ def holds_names(values: Iterable[object], column: str, *, is_of_people: bool) ->
         not _GIVEN_NAMES.isdisjoint(map(str.lower, each[:2])) for each in (names if is_role else full)
     )
     return bool(texts) and (4 * known >= len(texts) or bool(is_role) and 2 * len(full) >= len(texts))
+
+
+def are_given_names(texts: Collection[str]) -> bool:
+    """Whether a quarter of them begin with a common one."""
+    return 4 * sum(text.split()[0].lower() in _GIVEN_NAMES for text in texts) >= len(texts) > 0
 
 
 def _could_be_a_name(text: str) -> bool:

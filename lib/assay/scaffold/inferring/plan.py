@@ -222,9 +222,13 @@ class PlannedTable:
         return next((kind for kind in kinds if kind in alike or not alike), None)
 
     @property
+    def label(self) -> NameColumn | None:
+        return next((column for column in self.from_names if column.name.startswith(LABEL)), None)
+
+    @property
     def kinds(self) -> list[str]:
         """The columns that its summary is grouped by, besides the month."""
-        label = next((column for column in self.from_names if column.name.startswith(LABEL)), None)
+        label = None if self.label and self.label.name in self.private else self.label
         columns = [label, self.category, self.currency if self.measures else None]
         return [*dict.fromkeys(column.name for column in columns if column)]
 

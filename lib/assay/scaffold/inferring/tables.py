@@ -45,6 +45,7 @@ def decide(con: Connection, table: PlannedTable, others: list[str], choices: Cho
     con.execute(f"CREATE OR REPLACE TEMP TABLE {TYPED} AS SELECT {typed}, {file} FROM {table.bronze}")
     table.identity = keying.identity(con, table, others, choices)
     table.from_names = name_columns.found(con, table, TYPED, choices.dates)
+    table.private |= _private_label(con, table, choices.private)
     target = quote("silver", table.name)
     con.execute(f"CREATE OR REPLACE TABLE {target} AS {keying.kept_rows(table)}")
     names = [column.name for column in table.columns]
@@ -109,6 +110,17 @@ def _private(con: Connection, table: PlannedTable, given: list[str]) -> dict[str
     if "file_name" in outer and found.keys() & {*outer}:  # the file is about a person
         found.setdefault("file_name", f"named like {personal.NAME}")
     return {column.name: found[column.name] for column in table.columns if column.name in found}
+
+
+def _private_label(con: Connection, table: PlannedTable, given: list[str]) -> dict[str, str]:
+    """Files are often named for the person whom they are about."""
+    if not (label := table.label):
+        return {}
+    if {label.name, f"{table.name}.{label.name}"} & {*given}:
+        return {label.name: "you said so"}
+    found = con.execute(f"SELECT DISTINCT {label.sql.replace('{}', quote(table.file))} FROM {TYPED}")
+    names = [re.sub("[_-]", " ", text) for (text,) in found.fetchall() if text]
+    return {label.name: "may be a person's name"} if table.private or people.are_given_names(names) else {}
 
 
 def _by_locale(con: Connection, table: PlannedTable, choices: Choices) -> dict[str, str]:

@@ -208,4 +208,4 @@ CREATE OR REPLACE MACRO is_in_total(n, file, label, is_apart) AS
     ) < abs(n) / 1000;
 
 CREATE OR REPLACE MACRO may_be_total(text) AS regexp_matches(lower(text),
-    '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale|balance|saldo|(brought|carried) forward)\b');
+    '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale)\b|^\s*((opening|closing|ending|beginning) )?(balance|saldo)( (brought|carried) forward)?:?\s*$');

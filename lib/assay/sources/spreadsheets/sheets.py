@@ -28,7 +28,7 @@ _AS_IN_LAYOUT = ("titles", "header", "part", "second_table", "optional")
 class Sheets:
     """The sheets that hold a table: those of `names` that a file has, or else all its visible ones.
 
-    In `names` and `ignore`, `Returns*` is each visible sheet that starts so, in any case.
+    In `names` and `ignore`, `Returns*` is a visible sheet that starts so, in any case.
     """
 
     names: Sequence[str] = ()
@@ -139,6 +139,8 @@ def as_csv(file: File, layout: Sheets, folder: Path) -> tuple[list[Sheet], list[
             for own, table in tables.items():
                 copy = File(folder / str(len(sheets)), f"{file.name} [{own}]")
                 sheets.append(Sheet(own, copy, _write(table, copy.path), table is not grid, around))
+    for pattern in (name for name in names if name.endswith("*") and not layout.split):
+        _require_named(file, [sheet.name for sheet in sheets if is_among(sheet.name, [pattern])], names)
     is_required = layout.required or not {*map(fold, names)}.isdisjoint(map(fold, book.sheets))  # or misspelt
     if names and not (sheets := [sheet for sheet in sheets if is_among(sheet.name, names)]) and is_required:
         advice = nearest(names[0], book.visible) + f"\n{_MAY_LACK}" * layout.required
@@ -149,6 +151,15 @@ def as_csv(file: File, layout: Sheets, folder: Path) -> tuple[list[Sheet], list[
             raise AssayError(f"{file.name} has no sheet with a header but {ignored}.\n{_MAY_LACK}")
         raise AssayError(f"{file.name} is empty: it has not even a header.")
     return sheets, hidden
+
+
+def _require_named(file: File, alike: list[str], names: Sequence[str]) -> None:
+    """Of several sheets that one pattern takes, one may be a copy of another."""
+    if len(unnamed := [name for name in alike if name not in names]) > 1:
+        raise AssayError(
+            f"{file.name} has the sheets {as_text(unnamed[0])} and {as_text(unnamed[1])}, and one may be a"
+            " copy. In the bronze notebook, give Sheets its name: in names to read it, or in ignore."
+        )
 
 
 def is_among(sheet: str, names: Sequence[str]) -> bool:
