@@ -13,7 +13,9 @@ from assay.checks import (
     equality,
     expr,
     expression_is_true,
+    mutually_exclusive_ranges,
     not_null,
+    relationships,
 )
 from assay.checks.run import evaluate
 
@@ -24,9 +26,9 @@ def db():
     con.execute("""
         SET TimeZone = 'UTC';
         CREATE TABLE t AS FROM (VALUES
-            (1, ['a'], 5, 1, 'paid', DATE '2024-01-01', '2024-01-01T12:00:00+05:00'),
-            (NULL, [], 5, -1, NULL, DATE '2024-01-02', '2024-01-01T12:00:00Z')
-        ) AS v(id, tags, net_amount, tax_amount, status, day, seen);
+            (1, ['a'], 5, 1, 'paid', DATE '2024-01-01', '2024-01-01T12:00:00+05:00', 1),
+            (NULL, [], 5, -1, NULL, DATE '2024-01-02', '2024-01-01T12:00:00Z', 0)
+        ) AS v(id, tags, net_amount, tax_amount, status, day, seen, flag);
         CREATE TABLE cents AS SELECT sum(100.00) AS total;
         CREATE TABLE finer AS SELECT sum(100.004) AS total;
     """)
@@ -40,6 +42,8 @@ def db():
         (not_null("day", group_by_columns=[expr("UNNEST(tags)")]), "use each"),
         (expression_is_true("COLUMNS('_amount$') >= 0"), "COLUMNS makes several"),
         (not_null("day", where="COLUMNS('_amount$') >= 0"), "COLUMNS makes several"),
+        (expression_is_true("2 * COLUMNS('_amount$') >= 0"), "COLUMNS makes several"),
+        (expression_is_true("net_amount", "- tax_amount"), "gives a number"),
         (expression_is_true("net_amount - tax_amount"), "gives a number"),
     ],
 )
@@ -53,6 +57,11 @@ def test_what_is_not_one_truth_for_a_row_is_refused(db, check, problem):
     [
         expression_is_true("'a' IN (SELECT unnest(tags))"),
         aggregate_between("count_if(status = 'paid')", 1, group_by_columns=["day"]),
+        aggregate_between("countif(status = 'paid') / count(*)", 0.5, group_by_columns=["day"]),
+        expression_is_true('t."flag"'),
+        accepted_range(expr("if(flag, 'low', 'high')::ENUM('low', 'medium', 'high')"), max_value="medium"),
+        accepted_range(expr("if(flag, seen, '')"), min_value="2024-01-01T00:00:00Z"),
+        mutually_exclusive_ranges("seen", "if(flag, '2024-01-01T12:00:30Z', '2024-01-01T13:00:00Z')"),
         accepted_range("day", min_value="2024-01-01 12:00:00"),
         accepted_range("seen", min_value="2024-01-01T11:30:00Z"),
     ],
@@ -66,6 +75,7 @@ def test_one_of_the_two_rows_fails(db, check):
 def test_sums_are_compared_to_their_last_place(db):
     checks = [equality("finer"), cardinality_equality("total", "finer"), equality("finer", precision=2)]
     assert [result.status for result in evaluate(db, "cents", checks)] == ["fail", "fail", "pass"]
+    assert evaluate(db, "finer", [relationships("total", "cents")])[0].status == "fail"
 
 
 def test_another_layers_table_is_not_held_against_this_ones_last(db):

@@ -140,7 +140,8 @@ def test_where_the_first_files_do_not_tell_which_total_is_a_record_new_asks(tmp_
     [
         ",Week 1 total,12\n2024-01-21,Acme,7\n,Week 2 total,7\n",
         "2024-01-21,Acme,7\n,Total debits,12\n,Total credits,7\n,Approved by,\n",
-        "2024-01-21,Acme,7\n,Closing balance,1019\n",
+        "2024-01-21,Acme,7\n,Closing balance at 31 Jan,1019\n",
+        ",Brought forward,1000\n2024-01-21,Acme,7\n",
     ],
 )
 def test_an_amount_with_no_date_that_speaks_of_a_total_is_asked_about(tmp_path, rows):

@@ -41,6 +41,7 @@ def test_its_order_is_asked_for_only_if_nothing_else_dates_a_row(tmp_path):
     ("pattern", "labels"),
     [
         ("t_{}_2024-01.csv", ["freezer", "kitchen"]),
+        ("t_{}.csv", ["mars", "nestle"]),
         ("{}/t.csv", ["current", "savings"]),
         ("t 2024 {}.csv", ["Köln", "New York"]),
     ],
@@ -62,6 +63,12 @@ def test_a_later_one_may_have_more_words(tmp_path, pattern):
     book.deliver({pattern.format("North East"): STOCK.format(1)}).run()
     labels = book.query("SELECT file_label FROM silver.t ORDER BY qty")
     assert labels == [("North East",), ("East",), ("North",)]
+
+
+def test_a_correction_has_the_label_of_its_original(tmp_path):
+    book = Generated(tmp_path, {"t_north.csv": STOCK.format(1), "t_east.csv": STOCK.format(2)})
+    book.deliver({"t_south_corrected.csv": STOCK.format(3), "t_west - Copy.csv": STOCK.format(4)}).run()
+    assert [label for *_, label in book.rows("t")] == ["north", "east", "south", "west"]
 
 
 @pytest.mark.parametrize(

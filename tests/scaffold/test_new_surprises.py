@@ -52,7 +52,7 @@ def test_no_chart_is_written_that_would_have_no_rows(tmp_path):
     ("name", "found"),
     [
         ("t_January 15, 2024_10.30.csv", date(2024, 1, 1)),
-        ("t_31-01-2024_09-15.csv", 2024),
+        ("t_31-01-2024_09-15.csv", date(2024, 1, 31)),
         ("t_2024-01-31_09-15.csv", date(2024, 1, 31)),
     ],
 )

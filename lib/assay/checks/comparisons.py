@@ -12,9 +12,9 @@ from assay.checks.columns import Column
 from assay.checks.custom import define
 from assay.checks.model import QueryRule, Rule, several, share_of
 from assay.checks.shape import has_columns
-from assay.checks.subject import Subject, listed, numbered
+from assay.checks.subject import Subject, listed, numbered, unrounded
 from assay.core.errors import AssayError, nearest
-from assay.core.number_types import FLOATS, exact_places
+from assay.core.number_types import FLOATS
 from assay.core.sql_text import literal, quote
 from assay.record import LAYERS
 
@@ -84,13 +84,8 @@ def _rounded(side: Subject, column: Column, precision: int | None) -> str:
 def _comparable(
     table: Subject, column: Column, other: Subject, field: Column, precision: int | None = None
 ) -> tuple[str, str]:
-    """Either side's value. A union of wide decimals, as sums are, would round one to the other's places."""
-    ours, theirs = _rounded(table, column, precision), _rounded(other, field, precision)
-    here, there = exact_places(table.type_of(column)), exact_places(other.type_of(field))
-    if here is None or there is None or here == there:
-        return ours, theirs
-    common = f"DECIMAL(38, {max(here, there)})"
-    return f"CAST({ours} AS {common})", f"CAST({theirs} AS {common})"
+    values = _rounded(table, column, precision), _rounded(other, field, precision)
+    return unrounded(*values, table.type_of(column), other.type_of(field))
 
 
 @define

@@ -7,7 +7,7 @@ from assay.checks import duplicate_keys
 from assay.checks.columns import Column, Each
 from assay.checks.custom import define
 from assay.checks.model import QueryRule, RowRule, Rule, several
-from assay.checks.subject import Subject, listed, numbered
+from assay.checks.subject import Subject, listed, numbered, unrounded
 from assay.core import database
 from assay.core.errors import AssayError
 
@@ -84,9 +84,15 @@ def _references(table: Subject, columns: Columns, parent: Subject, field: Column
     target = _columns(parent, field)
     if len(own) != len(target):
         raise AssayError(f"The key has {len(own)} columns here and {len(target)} in {parent.label}.")
+    is_of_list = len(own) == 1 and isinstance(own[0], Each)
+    key = [] if is_of_list else _columns(table, own)
+    for place, (ours, theirs) in enumerate(zip(own, several(field), strict=True) if key else ()):
+        key[place], target[place] = unrounded(
+            key[place], target[place], table.type_of(ours), parent.type_of(theirs)
+        )
     keys = f"SELECT {_packed(target)} FROM {parent.rows} WHERE {_present(target)}"
     table.catalog.types(f"({keys})")  # alone first, so that it cannot borrow a column of the child
-    if len(own) == 1 and isinstance(own[0], Each):
+    if is_of_list:
         # A lambda cannot hold a subquery, so find the few lists with an orphan and look each row up in them.
         elements = table.elements(own[0])
         broken = (
@@ -94,7 +100,6 @@ def _references(table: Subject, columns: Columns, parent: Subject, field: Column
             f" WHERE _value IS NOT NULL AND _value NOT IN ({keys})"
         )
         return f"CASE WHEN list_count({elements}) > 0 THEN {elements} NOT IN ({broken}) END"
-    key = _columns(table, own)
     return f"CASE WHEN {_present(key)} THEN {_packed(key)} IN ({keys}) END"
 
 

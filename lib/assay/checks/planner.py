@@ -91,11 +91,12 @@ def require_one_value(step: Step) -> None:
     """In a shared query, more rows or columns from one check would change the counts of all."""
     if isinstance(step.rule, QueryRule):
         return
-    words = ["", *_own_words(listed(step.rule.holds, step.table.where or "true", *step.table.groups))]
-    for before, word, after in zip(words, words[1:], words[2:], strict=False):
+    words = ["", "", *_own_words(listed(step.rule.holds, step.table.where or "true", *step.table.groups))]
+    for first, second, word, after in zip(words, words[1:], words[2:], words[3:], strict=False):
         if after == "(" and word in ("unnest", "unlist", "generate_subscripts", "regexp_split_to_table"):
             raise AssayError(f"{word} makes several rows of one. For the elements of a list, use each(…).")
-        if (word, after) == ("columns", "(") and before != "*":
+        is_unpacked = second == "*" and first in ("(", ",", "[")
+        if (word, after) == ("columns", "(") and not is_unpacked:
             raise AssayError("COLUMNS makes several checks of one. Give one for each column.")
 
 

@@ -85,7 +85,8 @@ def mutually_exclusive_ranges(
     if gaps not in _GAPS:
         raise AssayError(f"gaps cannot be {gaps!r}. {nearest(str(gaps), _GAPS)}")
     partition = [table.sql(sql) for sql in several(partition_by)]
-    lower, upper = table.sql(lower_bound_column), table.sql(upper_bound_column)
+    bounds = (table.sql(sql) for sql in (lower_bound_column, upper_bound_column))
+    lower, upper = (table.instant(Expr(sql)) or sql for sql in bounds)
     following = f"lead({lower}) {table.over([lower, upper], partition)}"
     # A NULL bound fails, as in dbt-utils: skipping it would hide an open range that overlaps all later ones.
     return RowRule(

@@ -1,5 +1,6 @@
 """Checks of a table, or of each group in it, as a whole."""
 
+from itertools import pairwise
 from typing import Any
 
 import duckdb
@@ -12,7 +13,8 @@ from assay.checks.values import within
 from assay.core import database
 from assay.core.errors import AssayError, nearest
 from assay.core.number_types import FLOATS
-from assay.core.sql_text import literal, tokens
+from assay.core.sql_text import Token, literal, tokens
+from assay.record.query_uses import respelt
 
 
 @define
@@ -59,9 +61,7 @@ def aggregate_between(
     table: Subject, expression: str, min_value: Any = None, max_value: Any = None, inclusive: bool = True
 ) -> Rule:
     """An aggregate such as `"avg(rating)"` lies within the bounds."""
-    value, kind = table.sql(expression), table.type_of(Expr(str(expression)))
-    if [token.word for token in tokens(str(expression)) if not token.depth] == ["count_if", "(", ")"]:
-        value = f"coalesce({value}, 0)"  # DuckDB's is NULL where there is nothing but NULL to count
+    value, kind = table.sql(_counting_from_0(str(expression))), table.type_of(Expr(str(expression)))
     # Rounded, since the last digits of a parallel sum differ from run to run.
     found = f"printf('%.10g', {value})" if kind in FLOATS else value
     holds = within(table, value, min_value, max_value, inclusive, kind)
@@ -71,6 +71,16 @@ def aggregate_between(
         f"concat('found ', {found}, ', expected ', {_bounds(table, min_value, max_value)})",
         on_empty="fail" if of_no_rows == [(0, False)] else "empty",  # as a count does that must not be 0
     )
+
+
+def _counting_from_0(sql: str) -> str:
+    """DuckDB's count_if is NULL where it has only NULLs to count, and that would skip the group."""
+    words, changes = tokens(sql), dict[Token, str]()
+    for place, (name, opening) in enumerate(pairwise(words)):
+        closing = (token for token in words[place + 2 :] if token.depth == name.depth)
+        if name.word in ("count_if", "countif") and opening.word == "(" and (end := next(closing, None)):
+            changes |= {name: "count", opening: "(CASE WHEN ", end: " THEN 1 END)"}
+    return respelt(sql, changes)
 
 
 def _bounds(table: Subject, low: Any, high: Any) -> str:

@@ -28,6 +28,15 @@ def listed(*parts: str) -> str:
     return ", ".join(parts)
 
 
+def unrounded(one: str, other: str, *types: str) -> tuple[str, str]:
+    """Two values to compare. Of wide decimals, as sums are, DuckDB would round one to the other's places."""
+    here, there = map(exact_places, types)
+    if here is None or there is None or here == there:
+        return one, other
+    common = f"DECIMAL(38, {max(here, there)})"
+    return f"CAST({one} AS {common})", f"CAST({other} AS {common})"
+
+
 def has_offset(value: object) -> bool:
     """Whether it is text for a date and time, with an offset or the name of a zone."""
     return isinstance(value, str) and bool(re.match(rf"\d{{4}}\W.*{_ZONED}", value))

@@ -2,20 +2,18 @@
 
 from typing import Any
 
-from assay.checks.columns import Column, Expr
+from assay.checks.columns import Column, Each, Expr
 from assay.checks.custom import define
 from assay.checks.model import RowRule, Rule
 from assay.checks.subject import Subject, as_instant, has_offset, listed
 from assay.core.errors import AssayError
 from assay.core.number_types import FLOATS, exact_places
-from assay.core.sql_text import literal
+from assay.core.sql_text import literal, tokens
 
 
 def within(table: Subject, value: str, low: Any, high: Any, inclusive: bool, kind: str) -> str:
     if low is None and high is None:
         raise AssayError("Give min_value, max_value or both.")
-    if kind == "VARCHAR" and any(map(has_offset, (low, high))):
-        value, kind = as_instant(value), "TIMESTAMPTZ"
     equal = "=" if inclusive else ""
     bounds = ((">", low), ("<", high))
     tests = [f"{value} {sign}{equal} {table.value(v, kind)}" for sign, v in bounds if v is not None]
@@ -79,10 +77,19 @@ def accepted_range(
     table: Subject, column_name: Column, min_value: Any = None, max_value: Any = None, inclusive: bool = True
 ) -> Rule:
     """Every value lies within the bounds. NaN lies within none."""
-    kind = table.type_of(column_name)
-    return RowRule(
-        table.every(column_name, lambda v: within(table, v, min_value, max_value, inclusive, kind))
-    )
+    kind, bounds = table.type_of(column_name), (min_value, max_value)
+    if kind.startswith("ENUM"):  # beside text, DuckDB would go by the alphabet
+        min_value, max_value = (
+            Expr(f"CAST({literal(b)} AS {kind})") if isinstance(b, str) else b for b in bounds
+        )
+
+    def holds(value: str) -> str:
+        if kind != "VARCHAR" or not any(map(has_offset, bounds)):
+            return within(table, value, min_value, max_value, inclusive, kind)
+        is_within = within(table, f"TRY_{as_instant(value)}", min_value, max_value, inclusive, "TIMESTAMPTZ")
+        return f"CASE WHEN {value} IS NOT NULL THEN coalesce({is_within}, FALSE) END"
+
+    return RowRule(table.every(column_name, holds))
 
 
 @define
@@ -118,10 +125,18 @@ def expression_is_true(
 ) -> Rule:
     """SQL is true of every row: `("a + b = 1")`, or a column and what follows it, `("a", "> 0")`."""
     if column_name is not None and expression is not None:
+        if not isinstance(column_name, Each):
+            _require_truth(table, f"{table.column(column_name)} {expression}")
         return RowRule(table.every(column_name, lambda value: table.sql(f"{value} {expression}")))
     if not (whole := expression or column_name):
         raise AssayError("Give an expression.")
-    kind = "" if table.spelling(whole) else table.type_of(Expr(str(whole)))  # a column may be a flag, 0 or 1
-    if kind in FLOATS or exact_places(kind) is not None:
-        raise AssayError("It gives a number, not true or false. Compare that with something, as in = 0.")
+    _require_truth(table, str(whole))
     return RowRule(table.sql(str(whole)))
+
+
+def _require_truth(table: Subject, sql: str) -> None:
+    """DuckDB takes any number but 0 for true. That is meant only of a column that is a flag."""
+    words = tokens(sql)
+    is_column = table.spelling(sql) or (len(words) % 2 and all(token.word == "." for token in words[1::2]))
+    if not is_column and ((kind := table.type_of(Expr(sql))) in FLOATS or exact_places(kind) is not None):
+        raise AssayError("It gives a number, not true or false. Compare that with something, as in = 0.")

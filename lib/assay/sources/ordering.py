@@ -37,7 +37,8 @@ _DATES = [
         rf"{_MONTH}(?:{_GAP}*{_DAY})?",
     )
 ]
-_REVISED = "v(?=[ .]?\\d)|version|rev|revised|corrected|correction|fixed|fix|updated|update|final|copy"
+REVISION_WORDS = "version|rev|revised|corrected|correction|fixed|fix|updated|update|final|copy"
+_REVISED = rf"v(?=[ .]?\d)|{REVISION_WORDS}"
 _REVISION = re.compile(
     rf"{_GAP}*\((\d{{1,3}})\)$|(?:{_GAP}+|(?<=\d))(?:{_REVISED}){_GAP}?(\d{{0,3}})$|^copy of "
 )
@@ -159,7 +160,8 @@ def _as_years_or_days(places: list[dict[str, _Place]], orders: list[str]) -> lis
     as_days = [order for order in orders if order != "ymd"]
     if years > max(1, days):
         return as_days
-    return ["ymd"] if years <= 3 else [*as_days, "ymd"]
+    recur = len({each["ymd"].date[:1] for each in places}) < len({each["ymd"].date for each in places})
+    return ["ymd"] if years <= 3 or recur else [*as_days, "ymd"]
 
 
 def _widest_gap(dates: Iterable[Date]) -> int:
@@ -189,7 +191,9 @@ def _places(name: str) -> dict[str, _Place]:
                 f"{stem[: match.start()]} {match.groupdict().get('time') or ''} {stem[match.end() :]}",
             )
             break
-    if any(dates.values()):  # or the number before PM may be the day's
+    if any(dates.values()) or re.search(
+        r"\d[.:]\d\d ?[ap]m", rest
+    ):  # or the number before PM may be the day's
         rest = _CLOCK.sub(lambda time: f"{int(time[1]) % 12 + 12 * (time[3] == 'p')}{time[2]}", rest)
     words, numbers = tuple(re.findall(r"[^\W\d_]+", rest)), tuple(map(int, re.findall(r"\d+", rest)))
     return {order: _Place(date, words, numbers, tuple(revision)) for order, date in dates.items()}

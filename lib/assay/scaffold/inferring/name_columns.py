@@ -11,7 +11,7 @@ from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
 from assay.scaffold.inferring.plan import LABEL, NameColumn, PlannedTable
-from assay.sources.ordering import RANDOM_ID, date_in, subject_of
+from assay.sources.ordering import RANDOM_ID, REVISION_WORDS, date_in, subject_of
 
 _YEAR, _MONTH, _DAY, _GAP = r"(?:1[89]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", "[-_./]?"
 _MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -91,7 +91,7 @@ def _label(names: list[str]) -> NameColumn | None:
     pieces = [[*map(_as_pattern, _PIECE.findall(name.lower()))] for name in names]
     start = "".join(_shared(pieces))
     pattern = f"(?i)^{start}({_LETTER}+(?:[ _-]+{_LETTER}+)*?){_label_end(pieces)}"
-    found = [match for name in names if (match := re.match(pattern, name)) and subject_of(match[1])]
+    found = [match for name in names if (match := re.match(pattern, name))]
     rests = {subject_of(match.string[match.end(1) :]) for match in found}
     is_whole = len(found) == len(names) and len(rests) == 1
     return NameColumn(LABEL, "VARCHAR", f"nullif({_extract(pattern)}, '')") if is_whole else None
@@ -116,8 +116,8 @@ def _label_end(pieces: list[list[str]]) -> str:
     """A later label may have more words than the first ones, so it goes on to what follows in every name."""
     following = _shared(map(reversed, pieces))[::-1]
     word = next((piece for piece in following if piece not in " _-"), ".")
-    words = [r"v\d", *([] if word in (".", "/", r"\d+") else [f"{word}(?:{_BETWEEN}|$)"])]
-    return rf"(?:[ _-]*(?:[\d.(/\]]|$)|[ _-]+(?:{'|'.join(words)}))"
+    words = "|".join(["v", REVISION_WORDS, *([] if word in (".", "/", r"\d+") else [word])])
+    return rf"(?:[ _-]*(?:[\d.(/\]]|$)|[ _-]+(?:{words})(?:{_BETWEEN}|$))"
 
 
 def _partition(key: str, names: list[str]) -> NameColumn:

@@ -207,5 +207,8 @@ CREATE OR REPLACE MACRO is_in_total(n, file, label, is_apart) AS
         sum(if(is_apart, NULL, n)) OVER (PARTITION BY file) - 2 * max(if(is_total(label), n, NULL)) OVER (PARTITION BY file)
     ) < abs(n) / 1000;
 
-CREATE OR REPLACE MACRO may_be_total(text) AS regexp_matches(lower(text),
-    '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale)\b|^\s*((opening|closing|ending|beginning) )?(balance|saldo)( (brought|carried) forward)?:?\s*$');
+CREATE OR REPLACE MACRO is_balance(text) AS regexp_matches(lower(trimmed(text)),
+    '^((opening|closing|ending|beginning) balance|(balance )?(brought|carried) forward|(balance|saldo):?$)');
+
+CREATE OR REPLACE MACRO may_be_total(text) AS is_balance(text)
+    OR regexp_matches(lower(text), '^[\s\xa0]*$|\b((sub)?totals?|sum|summe|gesamt|insgesamt|totaal|totale)\b');
