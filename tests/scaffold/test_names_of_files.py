@@ -41,6 +41,7 @@ def test_its_order_is_asked_for_only_if_nothing_else_dates_a_row(tmp_path):
     ("pattern", "labels"),
     [
         ("t_{}_2024-01.csv", ["freezer", "kitchen"]),
+        ("t_{}.csv", ["A", "B"]),
         ("t_{}.csv", ["mars", "nestle"]),
         ("{}/t.csv", ["current", "savings"]),
         ("t 2024 {}.csv", ["Köln", "New York"]),

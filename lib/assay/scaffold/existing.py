@@ -12,6 +12,7 @@ from pathlib import Path
 
 import duckdb
 
+from assay.checks.model import several
 from assay.core.added_sources import AddedSource, added_sources, as_toml
 from assay.core.cells import code_cells
 from assay.core.errors import AssayError
@@ -73,7 +74,7 @@ def sheets_read(workbook: Workbook) -> Iterator[tuple[str, str]]:
             names = [*layout.args[:1], *(each.value for each in layout.keywords if each.arg == "names")]
             if called(layout) == "Sheets" and names and load.args:
                 with suppress(ValueError):  # it is computed
-                    yield from product([ast.literal_eval(load.args[0])], ast.literal_eval(names[0]))
+                    yield from product([ast.literal_eval(load.args[0])], several(ast.literal_eval(names[0])))
 
 
 def private_columns(workbook: Workbook, built: Path | None) -> dict[str, list[str]]:

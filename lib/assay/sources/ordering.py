@@ -8,13 +8,13 @@ from functools import cache
 from itertools import combinations, groupby, pairwise
 from pathlib import Path
 
-from assay.sources.files import archives, listing
+from assay.sources.files import archives
 
 Date = tuple[int, ...]  # year, month and day, as far as the name gives them
 _FIELD_ORDERS = ("ymd", "dmy", "mdy")
 _MONTH_NAMES = [name.lower() for name in calendar.month_name[1:]]
 _MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES, 1) for size in (3, 9)} | {"sept": 9}
-_MONTH = rf"(?<![a-z])(?P<name>{'|'.join(_MONTHS)})(?![a-z])"
+MONTH = rf"(?<![a-z])(?P<name>{'|'.join(_MONTHS)})(?![a-z])"
 _YEAR, _DAY, _GAP = r"(?P<y>(?:19|20)\d\d)", r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"[-_., ]"
 # The first that matches decides. The day and the month in `a` and `b` may be either way round.
 _DATES = [
@@ -24,42 +24,25 @@ _DATES = [
         rf"{_YEAR}(?P<m>\d\d)(?P<d>\d\d)(?P<time>\d{{4}}|\d{{6}})?",
         rf"(?P<a>\d\d?)(?P<gap>{_GAP})(?P<b>\d\d?)(?P=gap){_YEAR}",
         rf"(?P<a>\d\d)(?P<b>\d\d){_YEAR}",
-        rf"{_MONTH}{_GAP}*{_DAY}{_GAP}+{_YEAR}",
-        rf"{_DAY}{_GAP}*{_MONTH}{_GAP}*{_YEAR}",
-        rf"{_YEAR}{_GAP}*{_MONTH}(?:{_GAP}*{_DAY})?",
-        rf"{_MONTH}{_GAP}*{_YEAR}",
+        rf"{MONTH}{_GAP}*{_DAY}{_GAP}+{_YEAR}",
+        rf"{_DAY}{_GAP}*{MONTH}{_GAP}*{_YEAR}",
+        rf"{_YEAR}{_GAP}*{MONTH}(?:{_GAP}*{_DAY})?",
+        rf"{MONTH}{_GAP}*{_YEAR}",
         r"(?P<a>\d\d)(?P<gap>[-.])(?P<b>\d\d)(?P=gap)(?P<c>\d\d)",
         rf"{_YEAR}{_GAP}?(?P<m>\d\d)",
         rf"{_YEAR}{_GAP}?(?:q|h|w|week){_GAP}?(?P<part>\d\d?)",
         rf"(?<![a-z])(?:q|h|w|week){_GAP}?(?P<part>\d\d?){_GAP}{_YEAR}",
         rf"{_YEAR}{_GAP}(?P<part>\d{{1,3}})",
         rf"(?P<m>\d\d?){_GAP}{_YEAR}",
-        rf"{_MONTH}(?:{_GAP}*{_DAY})?",
+        rf"{MONTH}(?:{_GAP}*{_DAY})?",
     )
 ]
 REVISION_WORDS = "version|rev|revised|corrected|correction|fixed|fix|updated|update|final|copy"
-_REVISED = rf"v(?=[ .]?\d)|{REVISION_WORDS}"
+REVISED = rf"v(?=[ .]?\d)|{REVISION_WORDS}"
 _REVISION = re.compile(
-    rf"{_GAP}*\((\d{{1,3}})\)$|(?:{_GAP}+|(?<=\d))(?:{_REVISED}){_GAP}?(\d{{0,3}})$|^copy of "
+    rf"{_GAP}*\((\d{{1,3}})\)$|(?:{_GAP}+|(?<=\d))(?:{REVISED}){_GAP}?(\d{{0,3}})$|^copy of "
 )
 _CLOCK = re.compile(r"(?<!\d)(\d\d?)((?:[-._:h]\d\d){0,2})[-_ ]?([ap])m(?![a-z])")
-_CALENDAR = """
-mon(day)? tue(s|sday)? wed(nesday)? thu(r|rs|rsday)? fri(day)? sat(urday)? sun(day)?
-januar februar m(ä|ae)rz mai juni juli oktober dezember okt dez kw
-janvier f[ée]vrier mars avril juin juillet ao[uû]t septembre octobre novembre d[ée]cembre
-enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre
-"""
-_OF_NO_SUBJECT = re.compile(
-    rf"{_MONTH}|{_REVISED}|{'|'.join(_CALENDAR.split())}|[ap]m|[a-z]|st|nd|rd|th|week|sheet|part|page|chunk|batch|shard|snappy|zip|gz|bz"
-    f"|{'|'.join(ending[1:] for ending in listing.READABLE)}"
-)
-# A UUID, as pyarrow and Spark name files; a longer hash; or a short one, unlike `DE1001` or `01dec24`.
-RANDOM_ID = re.compile(
-    r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32,}"
-    r"|(?<![^\W_])(?=\d*[a-f]+\d+[a-f]|\d+[a-f]+\d)(?!\d\d[a-f]{3}\d\d(?:\d\d)?(?![^\W_]))"
-    r"[\da-f]{6,}(?![^\W_])",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, order=True)
@@ -116,22 +99,6 @@ def issue_of(name: str) -> str:
     place = _readings([name])[0][name]
     partitions = [folder for folder in name.split("/")[:-1] if "=" in folder]
     return str([(place.date, place.numbers) if place.date or place.numbers else place.words, *partitions])
-
-
-def subject_of(name: str) -> frozenset[str]:
-    """Its words, in lower case, without those that only date, number or revise a file."""
-    words = re.findall(r"[^\W\d_]+", RANDOM_ID.sub("0", name.lower()))
-    return frozenset(word for word in words if not _OF_NO_SUBJECT.fullmatch(word))
-
-
-def unlike_pair(groups: Iterable[Iterable[str]]) -> tuple[str, str] | None:
-    """Two names of one group that each have a word of their own, as anna.csv and ben.csv do."""
-    for group in groups:
-        subjects = {subject_of(name): name for name in sorted(group, reverse=True)}
-        for one, other in combinations(subjects, 2):
-            if one - other and other - one:
-                return subjects[other], subjects[one]
-    return None
 
 
 def revisions(names: Iterable[str]) -> list[tuple[str, str]]:

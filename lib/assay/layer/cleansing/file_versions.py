@@ -9,7 +9,8 @@ from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.layer.cleansing.accounting import SUPERSEDED
 from assay.sources.ledger import file_of
-from assay.sources.ordering import file_order, revisions, unlike_pair, unordered_pair
+from assay.sources.ordering import file_order, revisions, unordered_pair
+from assay.sources.subjects import unlike_pair
 
 Pair = tuple[str, str]
 FILTERED_IN = "last_filtered_in"  # beside a suspect row: the rank of the last file whose version is left out

@@ -15,7 +15,8 @@ from assay.profiling.facts import facts_of
 from assay.scaffold.choices import Choices
 from assay.scaffold.inferring.plan import Identity, PlannedTable
 from assay.sources.ledger import file_of
-from assay.sources.ordering import revisions, unlike_pair
+from assay.sources.ordering import revisions
+from assay.sources.subjects import unlike_pair
 
 TYPED = "temp.typed"  # the table's rows under silver's names, with their files
 

@@ -1,8 +1,7 @@
 """Columns for what only the names of a table's files, folders or sheets say: a date, a number or a word."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from collections.abc import Iterator
 
 from assay.core import database
 from assay.core.database import Connection
@@ -10,11 +9,12 @@ from assay.core.errors import AssayError
 from assay.core.formatting import as_text
 from assay.core.sql_text import literal, quote
 from assay.scaffold import spelling
+from assay.scaffold.inferring import name_labels
 from assay.scaffold.inferring.plan import LABEL, NameColumn, PlannedTable
-from assay.sources.ordering import RANDOM_ID, REVISION_WORDS, date_in, subject_of
+from assay.sources.ordering import date_in
+from assay.sources.subjects import RANDOM_ID
 
 _YEAR, _MONTH, _DAY, _GAP = r"(?:1[89]|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", "[-_./]?"
-_MONTH_NAME = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 # Numbers that tell only how a file was cut up, saved or downloaded.
 _BOOKKEEPING = re.compile(
     r"(?i)(?:(?<![a-z])(?:part|page|chunk|batch|shard|data|sheet|copy|rev|v)[-_ .]?|[(#])$"
@@ -22,10 +22,6 @@ _BOOKKEEPING = re.compile(
 
 _YEAR_LAST = rf"\d\d?[-_.]\d\d?[-_.]{_YEAR}"
 _ORDERS = {"day-first": "%d-%m-%Y", "month-first": "%m-%d-%Y"}
-_LETTER, _BETWEEN = r"[^\d _.,()/\[\]-]", r"[\d _.,()/\[\]-]"  # which Python and DuckDB read alike
-_PIECE = re.compile(rf"\d+|{_LETTER}+|.")
-_WHOLE_MONTH = f"({_MONTH_NAME})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
-_ANY_MONTH = f"(?:{_MONTH_NAME})[a-z]*"
 
 
 def found(con: Connection, table: PlannedTable, typed: str, dates: str | None) -> list[NameColumn]:
@@ -58,8 +54,8 @@ def _candidates(table: PlannedTable, dates: str | None) -> Iterator[list[NameCol
     period, pattern = _year_last(names, dates) or _period(names)
     yield from filter(None, [period])
     yield from ([column] for column in _numbers(names, pattern))
-    if not table.identity.last_file_wins and (label := _label(names)):
-        yield [label]
+    if not table.identity.last_file_wins and (label := name_labels.pattern_of(names)):
+        yield [NameColumn(LABEL, "VARCHAR", f"nullif({_extract(label)}, '')")]
 
 
 def _last(digits: str) -> str:
@@ -82,42 +78,6 @@ def _year_last(names: list[str], dates: str | None) -> tuple[list[NameColumn], s
     text = f"regexp_replace({_extract(_last(_YEAR_LAST))}, '\\D', '-', 'g')"
     readings = (f"as_date({text}, ['{_ORDERS[order]}'])" for order in fitting)
     return [NameColumn("file_date", "DATE", sql, 10) for sql in readings], _YEAR_LAST
-
-
-def _label(names: list[str]) -> NameColumn | None:
-    """The words in which alone the names differ: `kitchen` in `sensor_kitchen_1.csv`."""
-    if len({*map(subject_of, names)}) < 2:
-        return None
-    pieces = [[*map(_as_pattern, _PIECE.findall(name.lower()))] for name in names]
-    start = "".join(_shared(pieces))
-    pattern = f"(?i)^{start}({_LETTER}+(?:[ _-]+{_LETTER}+)*?){_label_end(pieces)}"
-    found = [match for name in names if (match := re.match(pattern, name))]
-    rests = {subject_of(match.string[match.end(1) :]) for match in found}
-    is_whole = len(found) == len(names) and len(rests) == 1
-    return NameColumn(LABEL, "VARCHAR", f"nullif({_extract(pattern)}, '')") if is_whole else None
-
-
-def _as_pattern(piece: str) -> str:
-    """What takes the place of a name's number, word or sign in the next name."""
-    if piece.isdigit():
-        return r"\d+"
-    if re.fullmatch(_WHOLE_MONTH, piece):
-        return _ANY_MONTH
-    return piece if re.fullmatch(r"[\w /-]+", piece) else "." * len(piece)
-
-
-def _shared(sequences: Iterable[Iterable[str]]) -> list[str]:
-    """What they all start with."""
-    places = takewhile(lambda place: len({*place}) == 1, zip(*sequences, strict=False))
-    return [place[0] for place in places]
-
-
-def _label_end(pieces: list[list[str]]) -> str:
-    """A later label may have more words than the first ones, so it goes on to what follows in every name."""
-    following = _shared(map(reversed, pieces))[::-1]
-    word = next((piece for piece in following if piece not in " _-"), ".")
-    words = "|".join(["v", REVISION_WORDS, *([] if word in (".", "/", r"\d+") else [word])])
-    return rf"(?:[ _-]*(?:[\d.(/\]]|$)|[ _-]+(?:{words})(?:{_BETWEEN}|$))"
 
 
 def _partition(key: str, names: list[str]) -> NameColumn:
@@ -147,7 +107,7 @@ def _period(names: list[str]) -> tuple[list[NameColumn], str]:
             return [NameColumn(column, "DATE", sql, length)], digits
     if not all_have(_last(_YEAR)):
         return [], ""
-    month = f"(?i)(?:^|[^a-z]){_WHOLE_MONTH}(?:[^a-z]|$)"
+    month = f"(?i)(?:^|[^a-z]){name_labels.WHOLE_MONTH}(?:[^a-z]|$)"
     if all_have(month):
         sql = f"as_date({_extract(_last(_YEAR))} || ' ' || {_extract(month)}, ['%Y %b'])"
         return [NameColumn("file_month", "DATE", sql, 7)], _YEAR

@@ -244,13 +244,13 @@ class PlannedTable:
     @property
     def measures(self) -> list[SourceColumn]:
         """Amounts of money first, and of those the whole before its parts."""
-        tests = (naming.is_identifier, naming.is_ordinal, naming.is_category, naming.is_coordinate)
+        codes = (naming.is_identifier, naming.is_category, naming.is_ledger_code)
         found = [
             column
             for column in self.numbers
             if column.header not in self.group.outer
             and column.name not in (*self.identity.key, *self.private, *self.repeated_totals)
-            and not any(test(column.name) for test in (*tests, naming.is_ledger_code))
+            and not any(test(column.name) for test in (*codes, naming.is_ordinal, naming.is_coordinate))
         ]
         found.sort(key=lambda column: (not naming.is_amount(column.name), naming.is_surcharge(column.name)))
         return found[:MOST_MEASURES]

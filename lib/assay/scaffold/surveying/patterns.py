@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from assay.scaffold.surveying.parts import ending
 from assay.sources.files import archives, listing
-from assay.sources.ordering import RANDOM_ID
+from assay.sources.subjects import RANDOM_ID
 
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _CHANGING = re.compile(
