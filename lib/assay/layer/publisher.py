@@ -258,13 +258,13 @@ class PublishingDraft(OpenDraft):
         if not self.options.notebook:
             return set()
         written = {each["target"] for each in self.record.statements_since(self.previous)}
-        own = {check["table"].lower() for check in stated if check.get("notebook") == self.notebook}
-        names = [key.partition(".")[2] for key in own - checked - written if key.startswith(f"{self.name}.")]
+        own = {c["table"].lower(): c["table"] for c in stated if c.get("notebook") == self.notebook}
+        untouched = own.keys() - checked - written
+        names = [key.partition(".")[2] for key in untouched if key.startswith(f"{self.name}.")]
         notebooks = [self.share.notebook, *self.share.later]
         spoken = {name for path in notebooks for name in draft_start.spoken_of(names, path, self.name)}
         idle = {f"{self.name}.{name}" for name in names if name not in spoken}
-        spelt = {check["table"].lower(): check["table"] for check in stated}
-        for table in map(spelt.get, sorted(idle) if not self.is_published else ()):
+        for table in map(own.get, sorted(idle) if not self.is_published else ()):
             say(f"No cell makes {table} any more, so it stays as it was. DROP TABLE IF EXISTS removes it.")
         return idle
 

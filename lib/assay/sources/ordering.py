@@ -158,9 +158,8 @@ def _places(name: str) -> dict[str, _Place]:
                 f"{stem[: match.start()]} {match.groupdict().get('time') or ''} {stem[match.end() :]}",
             )
             break
-    if any(dates.values()) or re.search(
-        r"\d[.:]\d\d ?[ap]m", rest
-    ):  # or the number before PM may be the day's
+    # With neither a date nor minutes, the number before PM may be the day's.
+    if any(dates.values()) or re.search(r"\d[.:]\d\d ?[ap]m", rest):
         rest = _CLOCK.sub(lambda time: f"{int(time[1]) % 12 + 12 * (time[3] == 'p')}{time[2]}", rest)
     words, numbers = tuple(re.findall(r"[^\W\d_]+", rest)), tuple(map(int, re.findall(r"\d+", rest)))
     return {order: _Place(date, words, numbers, tuple(revision)) for order, date in dates.items()}

@@ -21,6 +21,12 @@ def _stated_place(label: str, stated: Sequence[str]) -> int | None:
     return next((stated.index(name) for name in (label, file_of(label)) if name in stated), None)
 
 
+def unlike_files(con: Connection, rows: str, file: str, key: str) -> Pair | None:
+    """Two files that have rows for one key, and are named for different things. The arguments are SQL."""
+    sharing = f"SELECT DISTINCT list(DISTINCT {file} ORDER BY {file}) FROM {rows} GROUP BY {key} ORDER BY ALL"
+    return unlike_pair(filter(None, names) for (names,) in con.execute(sharing).fetchall())
+
+
 @dataclass(frozen=True)
 class Versions:
     """A table's files, from first to last. The user has `stated` the order of some."""
@@ -98,9 +104,7 @@ class Files:
         """Two people may work the same hours on a day. So a `key` with a date may hold only within a file."""
         if self.versions or not unlike_pair([self.names]):
             return
-        sharing = f"SELECT DISTINCT list(DISTINCT {self.name} ORDER BY {self.name}) FROM {suspects}"
-        sharing += f" WHERE is_repeated GROUP BY {key} ORDER BY ALL"
-        if pair := unlike_pair(filter(None, names) for (names,) in con.execute(sharing).fetchall()):
+        if pair := unlike_files(con, f"{suspects} WHERE is_repeated", self.name, key):
             raise AssayError(
                 f"{as_text(pair[0])} and {as_text(pair[1])} have rows for one {key}, but are named for"
                 " different things. If both count, stage the file's column, add it to key, and give"

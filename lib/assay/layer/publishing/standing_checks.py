@@ -59,6 +59,7 @@ class Call:
 
 def evaluated(session: Session, table: Any, checks: Sequence[Check], has_previous: bool) -> Results:
     """The results, each with the fingerprints of what it read."""
+    state = session.state
     read = cache(lambda step: session.fingerprints_of(step.everything_read))
 
     def recall(batch: Sequence[Step], count: Callable[[], list[Tally]]) -> list[Tally]:
@@ -69,14 +70,13 @@ def evaluated(session: Session, table: Any, checks: Sequence[Check], has_previou
     def spelling(name: str) -> str | None:
         return None if state.has(f"temp.{name}") else session.made.get(f"{state.layer}.{name}")
 
-    state = session.state
     results = evaluate(session.con, table, checks, state.layer, has_previous, recall, spelling)
     for result in results:
         assert result.step
         result.fingerprints = dict(read(result.step))
         if result.is_change:
             published = f"previous.{result.step.table.relation.name.lower()}"
-            result.fingerprints[published] = session.state.fingerprints.get(published)
+            result.fingerprints[published] = state.fingerprints.get(published)
     return results
 
 

@@ -9,14 +9,13 @@ from assay.core.database import Connection
 from assay.core.errors import AssayError, nearest
 from assay.core.formatting import as_text, counted
 from assay.core.sql_text import quote
-from assay.layer.cleansing.file_versions import Versions
+from assay.layer.cleansing.file_versions import Versions, unlike_files
 from assay.profiling import keys, naming
 from assay.profiling.facts import facts_of
 from assay.scaffold.choices import Choices
 from assay.scaffold.inferring.plan import Identity, PlannedTable
 from assay.sources.ledger import file_of
 from assay.sources.ordering import revisions
-from assay.sources.subjects import unlike_pair
 
 TYPED = "temp.typed"  # the table's rows under silver's names, with their files
 
@@ -155,8 +154,7 @@ def _require_one_subject(con: Connection, table: PlannedTable, key: list[str]) -
     """As `cleanse` will."""
     if not any(c.name in key and c.reading.type.startswith(("DATE", "TIME")) for c in table.columns):
         return
-    sharing = "SELECT DISTINCT list(file ORDER BY file) FROM temp.repeats GROUP BY key ORDER BY ALL"
-    if pair := unlike_pair(files for (files,) in con.execute(sharing).fetchall()):
+    if pair := unlike_files(con, "temp.repeats", "file", "key"):
         raise AssayError(
             f"{as_text(pair[0])} and {as_text(pair[1])} have the same row for one {', '.join(key)}. Do they"
             " overlap, or are they of different things, such as people or shops?\n"

@@ -51,7 +51,9 @@ def _candidates(table: PlannedTable, dates: str | None) -> Iterator[list[NameCol
             [_partition(key, names)] for key in partitions if all(f"{key}=" in name for name in names)
         )
         return
-    period, pattern = _year_last(names, dates) or _period(names)
+    period, pattern = _period(names)
+    if not any(column.name == "file_date" for column in period):
+        period, pattern = _year_last(names, dates) or (period, pattern)
     yield from filter(None, [period])
     yield from ([column] for column in _numbers(names, pattern))
     if not table.identity.last_file_wins and (label := name_labels.pattern_of(names)):
@@ -71,7 +73,7 @@ def _year_last(names: list[str], dates: str | None) -> tuple[list[NameColumn], s
         for order, day, month in (("day-first", 0, 1), ("month-first", 1, 0))
         if all(1 <= each[day] <= 31 and 1 <= each[month] <= 12 for each in parts)
     ]
-    if len(texts) < len(names) or not fitting or _period(names)[0][0].length == 10:
+    if len(texts) < len(names) or not fitting:
         return None
     if len(fitting) == 2 and (dates in fitting or "." in texts[0]):
         fitting = [dates if dates in fitting else "day-first"]
